@@ -1,0 +1,266 @@
+//! The kernel API as data, for the generator's interpreter. Not public API.
+//!
+//! One line below binds a function, and the compiler checks that line against the function itself.
+//! So the interpreter names no instruction, and cannot drift from the compiled API.
+
+use std::sync::{Arc, LazyLock};
+
+use super::*;
+use crate::npu::hazard::HazardKind;
+use crate::npu::isa::Site;
+
+/// A type that a register holds.
+pub trait Word: Copy + 'static {
+    /// Its name in kernel source.
+    const TYPE: &'static str;
+    /// Puts it in a register.
+    fn wrap(self) -> Value;
+    /// Takes it from a register that the type checker has shown to hold it.
+    fn unwrap(value: &Value) -> Self;
+}
+
+macro_rules! words {
+    ($($variant:ident($type:ty)),*) => {
+        /// What one of the interpreter's registers holds.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[expect(missing_docs, reason = "each variant is its type")]
+        pub enum Value { $($variant($type)),* }
+
+        /// The names of all types that a register can hold.
+        pub const TYPES: &[&str] = &[$(stringify!($type)),*];
+
+        impl Value {
+            /// The name of its type.
+            pub fn type_name(&self) -> &'static str {
+                match self { $(Self::$variant(_) => <$type>::TYPE),* }
+            }
+        }
+
+        $(impl Word for $type {
+            const TYPE: &'static str = stringify!($type);
+
+            #[inline(always)]
+            fn wrap(self) -> Value {
+                Value::$variant(self)
+            }
+
+            #[inline(always)]
+            fn unwrap(value: &Value) -> Self {
+                match value {
+                    Value::$variant(word) => *word,
+                    _ => unreachable!("a checked program keeps to its types"),
+                }
+            }
+        })*
+    };
+}
+
+words! {
+    Unit(()), Usize(usize), Bool(bool), F32(f32),
+    Global(Global), Local(Local), Slots(Slots), Ring(Ring), Flag(Flag),
+    DType(DType), Space(Space), Layout(Layout), Pipe(Pipe), Peers(Peers),
+    UnitFlag(UnitFlag), Activation(Activation)
+}
+
+/// How to call a function, given the registers and the indices of those that hold its arguments.
+#[derive(Clone, Copy)]
+pub enum Body {
+    /// A `const fn`.
+    Pure(fn(&[Value], &[u32]) -> Value),
+    /// A method of [`Core`].
+    OnCore(fn(&mut Core, &[Value], &[u32]) -> Value),
+}
+
+/// One function of the kernel API.
+pub struct Function {
+    /// `Type::name`.
+    pub path: &'static str,
+    /// The parameters' types, starting with `self` unless that is the core.
+    pub parameters: Vec<&'static str>,
+    /// The result's type.
+    pub result: &'static str,
+    /// The function itself.
+    pub body: Body,
+}
+
+macro_rules! returned {
+    () => {
+        ()
+    };
+    ($result:ty) => {
+        $result
+    };
+}
+
+/// Declares functions by their paths and parameters. The compiler checks each against the real one.
+macro_rules! functions {
+    ($($owner:ident { $($name:ident($($parameter:ty),*) $(-> $result:ty)?;)* })*) => {
+        vec![$($(Function {
+            path: concat!(stringify!($owner), "::", stringify!($name)),
+            parameters: vec![$(<$parameter>::TYPE),*],
+            result: <returned!($($result)?)>::TYPE,
+            body: functions!(@body $owner $name($($parameter),*) -> returned!($($result)?)),
+        }),*),*]
+    };
+    (@body Core $name:ident($($parameter:ty),*) -> $result:ty) => {
+        Body::OnCore(|core, registers, arguments| {
+            let mut _values = arguments.iter().map(|&index| &registers[index as usize]);
+            <$result as Word>::wrap(core.$name($(next::<$parameter>(&mut _values)),*))
+        })
+    };
+    (@body $owner:ident $name:ident($($parameter:ty),*) -> $result:ty) => {
+        Body::Pure(|registers, arguments| {
+            let mut values = arguments.iter().map(|&index| &registers[index as usize]);
+            <$result as Word>::wrap($owner::$name($(next::<$parameter>(&mut values)),*))
+        })
+    };
+}
+
+#[inline(always)]
+fn next<'a, T: Word>(values: &mut impl Iterator<Item = &'a Value>) -> T {
+    T::unwrap(values.next().unwrap_or(&Value::Unit(())))
+}
+
+/// Every function that a kernel may call.
+pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    functions! {
+        Core {
+            block() -> usize;
+            blocks() -> usize;
+            lane() -> usize;
+            lanes() -> usize;
+
+            set_flag(Flag);
+            wait_flag(Flag);
+            barrier(Pipe);
+            signal(Pipe, Peers, usize);
+            await_signal(Pipe, usize);
+
+            open(Ring);
+            close(Ring);
+            acquire(Ring, usize, usize) -> Local;
+            publish(Local);
+            take(Ring) -> Local;
+            release(Local);
+
+            copy_in(Local, Global);
+            copy_out(Global, Local);
+            clear(Local);
+            load(Local, Local);
+            mmad(Local, Local, Local, bool, UnitFlag);
+            mmad_onto(Local, Local, Local, Local, UnitFlag);
+            fixpipe(Global, Local, Activation, UnitFlag);
+
+            cast(Local, Local);
+            abs(Local, Local);
+            exp(Local, Local);
+            sqrt(Local, Local);
+            add(Local, Local, Local);
+            sub(Local, Local, Local);
+            mul(Local, Local, Local);
+            div(Local, Local, Local);
+            max(Local, Local, Local);
+            min(Local, Local, Local);
+            add_scalar(Local, Local, f32);
+            mul_scalar(Local, Local, f32);
+            max_scalar(Local, Local, f32);
+            min_scalar(Local, Local, f32);
+            leaky_relu(Local, Local, f32);
+            axpy(Local, Local, f32);
+            fill(Local, f32);
+        }
+        Global {
+            rows(Global) -> usize;
+            cols(Global) -> usize;
+            pitch(Global) -> usize;
+            lines(Global) -> usize;
+            line(Global, usize) -> Global;
+            block(Global, usize, usize, usize, usize) -> Global;
+        }
+        Local {
+            rows(Local) -> usize;
+            cols(Local) -> usize;
+            fractals(Local) -> usize;
+            slot(Local) -> usize;
+            line(Local, usize) -> Local;
+            block(Local, usize, usize, usize, usize) -> Local;
+            part(Local, usize, usize, usize, usize) -> Local;
+        }
+        Slots {
+            new(Space, Layout, DType, usize, usize) -> Slots;
+            at(Slots, usize) -> Slots;
+            times(Slots, usize) -> Slots;
+            end(Slots) -> usize;
+            slot(Slots, usize, usize, usize) -> Local;
+        }
+        Ring {
+            new(Slots, Pipe, Pipe, usize) -> Ring;
+            stages(Ring) -> usize;
+            end(Ring) -> usize;
+        }
+        Flag {
+            new(Pipe, Pipe, usize) -> Flag;
+        }
+    }
+});
+
+macro_rules! constants {
+    ($($path:path),* $(,)?) => { [$((stringify!($path), $path.wrap())),*] };
+}
+
+/// The value of a constant or variant that a kernel may name.
+pub fn constant(path: &str) -> Option<Value> {
+    let all = constants![
+        FRACTAL,
+        MAX_PITCH,
+        SHORT_MMAD,
+        usize::MAX,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        DType::F32,
+        DType::F16,
+        DType::Bf16,
+        Space::L1,
+        Space::L0a,
+        Space::L0b,
+        Space::L0c,
+        Space::BiasTable,
+        Space::Ub,
+        Layout::Rows,
+        Layout::Zn,
+        Layout::Nz,
+        Layout::Zz,
+        Pipe::Scalar,
+        Pipe::Mte1,
+        Pipe::Mte2,
+        Pipe::Mte3,
+        Pipe::Cube,
+        Pipe::Vector,
+        Pipe::Fixpipe,
+        Peers::Partners,
+        Peers::Siblings,
+        Peers::All,
+        UnitFlag::Off,
+        UnitFlag::Hold,
+        UnitFlag::Pass,
+        Activation::Identity,
+        Activation::Relu,
+    ];
+    all.into_iter().find(|(name, _)| *name == path).map(|(_, value)| value)
+}
+
+/// Gives a launch the files and lines that [`set_place`] refers to.
+pub fn set_places(launch: &mut Launch, places: Arc<[String]>) {
+    launch.places = places;
+}
+
+/// Says which place the instructions that follow come from.
+#[inline(always)]
+pub fn set_place(core: &mut Core, place: u32) {
+    core.place = Some(place);
+}
+
+/// Ends the launch for a fault in the interpreted program.
+pub fn abort(core: &mut Core, place: u32, message: String) -> ! {
+    core.issuer.abort(HazardKind::Aborted, message, Site::Interpreted(place))
+}

@@ -1,0 +1,227 @@
+//! The instructions that a kernel can issue.
+
+use std::panic::Location;
+
+use super::ring::Cursors;
+use crate::npu::isa::{
+    Activation, Flag, Math, Op, Peers, Site, Source, Start, UnitFlag, narrow_id,
+};
+use crate::npu::space::Pipe;
+use crate::npu::stream::Issuer;
+use crate::npu::view::{Global, Local};
+
+/// A cube core or a vector core, as its program sees it.
+///
+/// Each method queues an instruction on a pipe and returns at once. An instruction of zero size
+/// does nothing. One that the core or the chip does not have ends the launch with a
+/// [`Hazard`](crate::Hazard) that names the caller's line.
+pub struct Core<'a> {
+    pub(crate) issuer: Issuer<'a>,
+    pub(super) cursors: Cursors,
+    /// Where the interpreter is, if it is the caller.
+    pub(super) place: Option<u32>,
+    blocks: usize,
+    lanes: usize,
+}
+
+impl<'a> Core<'a> {
+    pub(crate) fn new(issuer: Issuer<'a>, blocks: usize, lanes: usize) -> Self {
+        Self { issuer, cursors: Cursors::default(), place: None, blocks, lanes }
+    }
+
+    #[track_caller]
+    #[inline(always)]
+    pub(super) fn site(&self) -> Site {
+        self.place.map_or(Site::Compiled(Location::caller()), Site::Interpreted)
+    }
+
+    #[track_caller]
+    #[inline(always)]
+    fn issue(&mut self, op: Op) {
+        self.issuer.issue(op, self.site());
+    }
+
+    #[track_caller]
+    fn compute(&mut self, math: Math, to: Local, x: Source, y: Source) {
+        self.issue(Op::Vector { math, to, x, y });
+    }
+}
+
+/// Who this core is.
+impl Core<'_> {
+    /// This core's block, from 0. A cube core and its vector cores share one.
+    pub fn block(&self) -> usize {
+        self.issuer.core.block
+    }
+
+    /// The number of blocks in the launch.
+    pub fn blocks(&self) -> usize {
+        self.blocks
+    }
+
+    /// Which of its block's vector cores this is; 0 on a cube core.
+    pub fn lane(&self) -> usize {
+        self.issuer.core.lane.unwrap_or(0)
+    }
+
+    /// The number of vector cores in a block.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+}
+
+/// Synchronisation.
+impl Core<'_> {
+    /// Raises a flag once all earlier work on its source pipe has finished.
+    #[track_caller]
+    pub fn set_flag(&mut self, flag: Flag) {
+        self.issuer.set_or_wait(flag, Op::Set(flag), self.site());
+    }
+
+    /// Holds the flag's target pipe until the flag is up, and lowers it.
+    #[track_caller]
+    pub fn wait_flag(&mut self, flag: Flag) {
+        self.issuer.set_or_wait(flag, Op::Wait(flag), self.site());
+    }
+
+    /// Holds a pipe until its earlier work has finished. [`Pipe::Scalar`] waits for all pipes.
+    #[track_caller]
+    pub fn barrier(&mut self, pipe: Pipe) {
+        self.issue(Op::Barrier(pipe));
+    }
+
+    /// Adds one to the counter `id` of `peers`, once earlier work on the pipe `after` has finished
+    /// here and on every other sender. A counter holds at most 15.
+    #[track_caller]
+    pub fn signal(&mut self, after: Pipe, peers: Peers, id: usize) {
+        self.issue(Op::Signal { after, peers, id: narrow_id(id) });
+    }
+
+    /// Waits until this core's counter `id` is positive, and takes one from it. `before` is the
+    /// pipe that needs the wait; on A2 it stops all further issue.
+    #[track_caller]
+    pub fn await_signal(&mut self, before: Pipe, id: usize) {
+        self.issue(Op::Await { before, id: narrow_id(id) });
+    }
+}
+
+/// Copies and multiplication.
+impl Core<'_> {
+    /// MTE2: global memory to L1 or UB. To L1, row-major becomes zN and column-major nZ, and
+    /// several lines may be at most [`MAX_PITCH`](super::MAX_PITCH) apart.
+    #[track_caller]
+    pub fn copy_in(&mut self, to: Local, from: Global) {
+        self.issue(Op::CopyIn { to, from });
+    }
+
+    /// MTE3: UB to global memory.
+    #[track_caller]
+    pub fn copy_out(&mut self, to: Global, from: Local) {
+        self.issue(Op::CopyOut { to, from });
+    }
+
+    /// MTE2: fills a matrix in L1 with zeros.
+    #[track_caller]
+    pub fn clear(&mut self, to: Local) {
+        self.issue(Op::Clear { to });
+    }
+
+    /// MTE1: L1 to L0A or L0B, transposing fractals where the layouts ask for it; or one row to
+    /// the bias table, which may widen f16.
+    #[track_caller]
+    pub fn load(&mut self, to: Local, from: Local) {
+        self.issue(Op::Load { to, from });
+    }
+
+    /// M: `to = a × b`, or `to += a × b`.
+    #[track_caller]
+    pub fn mmad(&mut self, to: Local, a: Local, b: Local, accumulate: bool, unit: UnitFlag) {
+        let start = if accumulate { Start::Sums } else { Start::Zero };
+        self.issue(Op::Mmad { to, a, b, start, unit });
+    }
+
+    /// M: `to = bias + a × b`, with a row from the bias table.
+    #[track_caller]
+    pub fn mmad_onto(&mut self, to: Local, a: Local, b: Local, bias: Local, unit: UnitFlag) {
+        self.issue(Op::Mmad { to, a, b, start: Start::Bias(bias), unit });
+    }
+
+    /// FIX: L0C to global memory, rounded to its type.
+    #[track_caller]
+    pub fn fixpipe(&mut self, to: Global, from: Local, activation: Activation, unit: UnitFlag) {
+        self.issue(Op::Fixpipe { to, from, activation, unit });
+    }
+}
+
+macro_rules! unary {
+    ($($(#[$doc:meta])* $name:ident: $math:ident,)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&mut self, to: Local, x: Local) {
+            self.compute(Math::$math, to, Source::Matrix(x), Source::None);
+        }
+    )*};
+}
+
+macro_rules! binary {
+    ($y:ty as $source:ident; $($(#[$doc:meta])* $name:ident: $math:ident,)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&mut self, to: Local, x: Local, y: $y) {
+            self.compute(Math::$math, to, Source::Matrix(x), Source::$source(y));
+        }
+    )*};
+}
+
+/// The vector unit, element by element in UB. A source of one row or one column is repeated. It
+/// must be the target itself or share no byte with it. Types must agree, except in a cast.
+impl Core<'_> {
+    unary! {
+        /// Converts to or from `f32`, rounding to nearest even; between equal types, copies.
+        cast: Cast,
+        /// `|x|`.
+        abs: Abs,
+        /// `e^x`.
+        exp: Exp,
+        /// `√x`.
+        sqrt: Sqrt,
+    }
+
+    binary! {
+        Local as Matrix;
+        /// `x + y`.
+        add: Add,
+        /// `x - y`.
+        sub: Sub,
+        /// `x * y`.
+        mul: Mul,
+        /// `x / y`.
+        div: Div,
+        /// The greater, or NaN if either is.
+        max: Max,
+        /// The lesser, or NaN if either is.
+        min: Min,
+    }
+
+    binary! {
+        f32 as Scalar;
+        /// `x + y`.
+        add_scalar: Add,
+        /// `x * y`.
+        mul_scalar: Mul,
+        /// The greater, or NaN if either is.
+        max_scalar: Max,
+        /// The lesser, or NaN if either is.
+        min_scalar: Min,
+        /// `x` where it is positive, else `x * y`.
+        leaky_relu: LeakyRelu,
+        /// `to += x * y`, rounded once.
+        axpy: MulAdd,
+    }
+
+    /// Sets every element to `value`.
+    #[track_caller]
+    pub fn fill(&mut self, to: Local, value: f32) {
+        self.compute(Math::Fill, to, Source::None, Source::Scalar(value));
+    }
+}

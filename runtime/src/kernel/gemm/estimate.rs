@@ -1,0 +1,55 @@
+//! Closed-form figures for a GEMM kernel, cheap enough to compute for every candidate of every
+//! request. They use the timing model's parameters, but only to rank: no report shows them as time.
+
+use super::{Problem, Spec};
+use crate::Soc;
+use crate::kernel::FRACTAL;
+
+const LINE_BYTES: f64 = 512.0;
+
+/// Two loads, one multiplication, and four flags for each of the two operands.
+const INSTRUCTIONS_PER_MMAD: f64 = 11.0;
+
+/// The number of pieces of at most `size` in `total`.
+fn pieces(total: usize, size: usize) -> f64 {
+    total.div_ceil(size) as f64
+}
+
+/// A lower bound on the instructions in a launch.
+pub(super) fn instructions(spec: &Spec, Problem { m, n, k, .. }: Problem) -> f64 {
+    INSTRUCTIONS_PER_MMAD
+        * pieces(m, spec.l0[0])
+        * pieces(n, spec.l0[1])
+        * pieces(k.max(1), spec.l0[2])
+}
+
+/// The busiest core's tiles, each at its slowest stage; or HBM, if that is slower still.
+pub(super) fn time_us(spec: &Spec, Problem { m, n, k, cores }: Problem, soc: &Soc) -> f64 {
+    let timing = &soc.0.timing;
+    let [tile_m, tile_n] = [spec.l1[0].min(m), spec.l1[1].min(n)];
+    let [rows, cols] = [tile_m, tile_n].map(|size| size.next_multiple_of(FRACTAL) as f64);
+    let [a_size, b_size, c_size] =
+        [spec.a, spec.b, spec.c].map(|operand| operand.dtype.bits() as f64 / 8.0);
+    let depth = k as f64;
+    let (blocks_m, blocks_n) = (pieces(tile_m, spec.l0[0]), pieces(tile_n, spec.l0[1]));
+    let mmads = blocks_m * blocks_n * pieces(k, spec.l0[2]);
+
+    let per_cycle = FRACTAL * FRACTAL * soc.cube_k_per_cycle(spec.a.dtype).unwrap_or(1);
+    let multiply = rows * cols * depth / per_cycle as f64 + mmads * timing.mmad_overhead_cycles;
+    let feed = depth * rows * a_size / timing.l0a_bytes_per_cycle
+        + depth * cols * b_size * blocks_m / timing.l0b_bytes_per_cycle
+        + 2.0 * mmads * timing.mte1_overhead_cycles;
+    let cycles_per_byte =
+        1.0 / timing.load_bytes_per_cycle + timing.line_request_cycles / LINE_BYTES;
+    let load = depth * (tile_m as f64 * a_size + tile_n as f64 * b_size) * cycles_per_byte;
+    let store = (tile_m * tile_n) as f64 * c_size / timing.fixpipe_bytes_per_cycle;
+
+    let combine = |overlap: bool, a: f64, b: f64| if overlap { a.max(b) } else { a + b };
+    let tile =
+        combine(spec.overlaps_loads, load, combine(spec.overlaps_feeds, feed, multiply)) + store;
+    let waves = (pieces(m, spec.l1[0]) * pieces(n, spec.l1[1]) / cores.max(1) as f64).ceil();
+    let read_bytes = depth * (m as f64 * a_size + n as f64 * b_size);
+    let launch =
+        timing.launch_us + if spec.uses_vector_cores() { timing.vector_launch_us } else { 0.0 };
+    launch + (waves * tile / soc.mhz()).max(read_bytes / (timing.hbm_gb_s * 1e3))
+}

@@ -1,0 +1,151 @@
+//! The plain description of a GEMM kernel.
+
+use std::ops::RangeInclusive;
+
+use super::Problem;
+use crate::kernel::Space;
+use crate::{DType, Extent, Order, Step};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Operand {
+    pub dtype: DType,
+    pub order: Order,
+}
+
+/// What the router needs to know of a GEMM kernel. Generated `register` modules build one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Spec {
+    pub(super) name: String,
+    pub(super) architecture: String,
+    pub(super) a: Operand,
+    pub(super) b: Operand,
+    pub(super) c: Operand,
+    pub(super) l1: [usize; 3],
+    pub(super) l0: [usize; 3],
+    pub(super) overlaps_loads: bool,
+    pub(super) overlaps_feeds: bool,
+    pub(super) epilogue: Vec<Step>,
+    pub(super) inputs: Vec<(String, DType)>,
+    pub(super) buffers: Vec<(Space, usize)>,
+    pub(super) priority: i32,
+    pub(super) prefer: Vec<Ranges>,
+}
+
+impl Spec {
+    /// A row-major f16 kernel with the smallest tiles and no epilogue; the other methods say more.
+    pub fn new(name: &str, architecture: &str) -> Self {
+        let operand = Operand { dtype: DType::F16, order: Order::RowMajor };
+        Self {
+            name: name.to_owned(),
+            architecture: architecture.to_owned(),
+            a: operand,
+            b: operand,
+            c: operand,
+            l1: [16; 3],
+            l0: [16; 3],
+            overlaps_loads: false,
+            overlaps_feeds: false,
+            epilogue: Vec::new(),
+            inputs: Vec::new(),
+            buffers: Vec::new(),
+            priority: 100,
+            prefer: Vec::new(),
+        }
+    }
+
+    /// A's type and order.
+    pub fn a(self, dtype: DType, order: Order) -> Self {
+        Self { a: Operand { dtype, order }, ..self }
+    }
+
+    /// B's type and order.
+    pub fn b(self, dtype: DType, order: Order) -> Self {
+        Self { b: Operand { dtype, order }, ..self }
+    }
+
+    /// C's type and order.
+    pub fn c(self, dtype: DType, order: Order) -> Self {
+        Self { c: Operand { dtype, order }, ..self }
+    }
+
+    /// The m, n and k of the L1 tile and of the L0 tile.
+    pub fn tiles(self, l1: [usize; 3], l0: [usize; 3]) -> Self {
+        Self { l1: l1.map(|size| size.max(1)), l0: l0.map(|size| size.max(1)), ..self }
+    }
+
+    /// The fewest stages that A or B has in L1, and in L0.
+    pub fn stages(self, l1: usize, l0: usize) -> Self {
+        Self { overlaps_loads: l1 > 1, overlaps_feeds: l0 > 1, ..self }
+    }
+
+    /// Appends a step to the epilogue.
+    pub fn step(mut self, step: Step) -> Self {
+        self.epilogue.push(step);
+        self
+    }
+
+    /// The type of one of the epilogue's inputs.
+    pub fn input(mut self, name: &str, dtype: DType) -> Self {
+        self.inputs.push((name.to_owned(), dtype));
+        self
+    }
+
+    /// The bytes that the kernel needs of a buffer. A kernel that needs UB uses the vector cores.
+    pub fn needs(mut self, space: Space, bytes: usize) -> Self {
+        self.buffers.push((space, bytes));
+        self
+    }
+
+    /// Higher wins.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Adds sizes that the kernel is meant for. Any one entry may match.
+    pub fn prefer(mut self, ranges: Ranges) -> Self {
+        self.prefer.push(ranges);
+        self
+    }
+
+    pub(super) fn extent_of(&self, input: &str) -> Option<Extent> {
+        let mut inputs = self.epilogue.iter().filter_map(Step::input);
+        inputs.find(|&(name, _)| name == input).map(|(_, extent)| extent)
+    }
+
+    pub(super) fn uses_vector_cores(&self) -> bool {
+        self.buffers.iter().any(|&(space, bytes)| space == Space::Ub && bytes > 0)
+    }
+}
+
+/// Inclusive ranges of m, n and k.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Ranges([RangeInclusive<usize>; 3]);
+
+impl Ranges {
+    /// Every size.
+    pub const ANY: Self = Self([0..=usize::MAX, 0..=usize::MAX, 0..=usize::MAX]);
+
+    /// Limits m.
+    pub fn m(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[0] = range;
+        self
+    }
+
+    /// Limits n.
+    pub fn n(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[1] = range;
+        self
+    }
+
+    /// Limits k.
+    pub fn k(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[2] = range;
+        self
+    }
+
+    pub(super) fn contain(&self, Problem { m, n, k, .. }: Problem) -> bool {
+        self.0.iter().zip([m, n, k]).all(|(range, size)| range.contains(&size))
+    }
+}

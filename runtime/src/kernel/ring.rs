@@ -1,0 +1,190 @@
+//! A kernel's map of its buffers: slots, and rings of slots that own their flags.
+
+use super::Core;
+use crate::DType;
+use crate::npu::hazard::HazardKind;
+use crate::npu::isa::{EVENT_IDS, Flag};
+use crate::npu::space::{Layout, Pipe, Space, round_up};
+use crate::npu::view::{Flaw, Local};
+
+/// Equal places for a matrix, one after another in one of a core's buffers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slots {
+    first: Local,
+    slot_bytes: usize,
+    stages: usize,
+}
+
+impl Slots {
+    /// One slot at address 0, for a matrix of up to `rows` × `cols`.
+    pub const fn new(space: Space, layout: Layout, dtype: DType, rows: usize, cols: usize) -> Self {
+        let slot_bytes = round_up(layout.bytes(space, dtype, rows, cols), space.alignment());
+        Self { first: Local::at(space, layout, dtype, 0), slot_bytes, stages: 1 }
+    }
+
+    /// The same slots, starting at a byte address.
+    #[must_use]
+    pub const fn at(mut self, address: usize) -> Self {
+        self.first = Local::at(self.first.space, self.first.layout, self.first.dtype, address);
+        self
+    }
+
+    /// This many slots.
+    #[must_use]
+    pub const fn times(mut self, stages: usize) -> Self {
+        self.stages = stages;
+        self
+    }
+
+    /// The address after the last slot.
+    pub const fn end(self) -> usize {
+        self.address(self.stages)
+    }
+
+    /// A `rows` × `cols` matrix at the start of a slot.
+    pub const fn slot(self, index: usize, rows: usize, cols: usize) -> Local {
+        let Local { space, layout, dtype, .. } = self.first;
+        let mut matrix = Local::at(space, layout, dtype, self.address(index)).dense(rows, cols);
+        matrix.slot = index as u8;
+        if index >= self.stages || layout.bytes(space, dtype, rows, cols) > self.slot_bytes {
+            matrix.flaw = Some(Flaw::Outside);
+        }
+        matrix
+    }
+
+    const fn address(self, index: usize) -> usize {
+        self.slot_bytes.saturating_mul(index).saturating_add(self.first.offset as usize)
+    }
+}
+
+/// Slots that one pipe fills and another empties, in turn.
+///
+/// Each slot has two flags with one event id: "filled" from the producer to the consumer, and
+/// "free" the other way. The producer calls [`acquire`](Core::acquire) and
+/// [`publish`](Core::publish), the consumer [`take`](Core::take) and [`release`](Core::release),
+/// all between [`open`](Core::open) and [`close`](Core::close).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ring {
+    slots: Slots,
+    /// The first slot's "filled" flag.
+    first: Flag,
+}
+
+impl Ring {
+    /// A ring whose slots take the event ids from `first_event` on.
+    pub const fn new(slots: Slots, producer: Pipe, consumer: Pipe, first_event: usize) -> Self {
+        Self { slots, first: Flag::new(producer, consumer, first_event) }
+    }
+
+    /// The number of slots.
+    pub const fn stages(self) -> usize {
+        self.slots.stages
+    }
+
+    /// The address after the last slot.
+    pub const fn end(self) -> usize {
+        self.slots.end()
+    }
+
+    const fn filled(self, slot: usize) -> Flag {
+        Flag::new(self.first.from, self.first.to, self.first.id as usize + slot)
+    }
+
+    fn matrix(self, slot: usize, [rows, cols]: [usize; 2]) -> Local {
+        Local { filled: Some(self.filled(slot)), ..self.slots.slot(slot, rows, cols) }
+    }
+}
+
+/// Where each open ring's producer and consumer are. It lives in the core, so that a kernel needs
+/// no mutable state of its own.
+#[derive(Default)]
+pub(super) struct Cursors(Vec<Cursor>);
+
+struct Cursor {
+    ring: Flag,
+    acquires: usize,
+    takes: usize,
+    /// The shape that each slot was last acquired with.
+    shapes: [[usize; 2]; EVENT_IDS],
+}
+
+/// Gives the slot that a cursor is at, and moves it on.
+fn step(cursor: &mut usize, stages: usize) -> usize {
+    let next = if *cursor + 1 >= stages { 0 } else { *cursor + 1 };
+    std::mem::replace(cursor, next)
+}
+
+/// Rings.
+impl Core<'_> {
+    /// Marks every slot free.
+    #[track_caller]
+    pub fn open(&mut self, ring: Ring) {
+        for slot in 0..ring.stages() {
+            self.set_flag(ring.filled(slot).reversed());
+        }
+        let cursor = Cursor { ring: ring.first, acquires: 0, takes: 0, shapes: [[0; 2]; _] };
+        self.cursors.0.push(cursor);
+    }
+
+    /// Waits for every slot to be free again, so that no flag is left set for the next kernel.
+    #[track_caller]
+    pub fn close(&mut self, ring: Ring) {
+        for slot in 0..ring.stages() {
+            self.wait_flag(ring.filled(slot).reversed());
+        }
+        self.cursors.0.retain(|cursor| cursor.ring != ring.first);
+    }
+
+    /// Makes the producer wait until the next slot is free, and gives a matrix in it.
+    #[track_caller]
+    pub fn acquire(&mut self, ring: Ring, rows: usize, cols: usize) -> Local {
+        let cursor = self.cursor(ring);
+        let slot = step(&mut cursor.acquires, ring.stages());
+        cursor.shapes[slot % EVENT_IDS] = [rows, cols];
+        self.wait_flag(ring.filled(slot).reversed());
+        ring.matrix(slot, [rows, cols])
+    }
+
+    /// Marks an acquired slot filled, once the producer has finished its earlier work.
+    #[track_caller]
+    pub fn publish(&mut self, slot: Local) {
+        let filled = self.flag_of(slot);
+        self.set_flag(filled);
+    }
+
+    /// Makes the consumer wait until the next slot is filled, and gives the matrix that was
+    /// acquired in it.
+    #[track_caller]
+    pub fn take(&mut self, ring: Ring) -> Local {
+        let cursor = self.cursor(ring);
+        let slot = step(&mut cursor.takes, ring.stages());
+        let shape = cursor.shapes[slot % EVENT_IDS];
+        self.wait_flag(ring.filled(slot));
+        ring.matrix(slot, shape)
+    }
+
+    /// Marks a taken slot free, once the consumer has finished its earlier work.
+    #[track_caller]
+    pub fn release(&mut self, slot: Local) {
+        let filled = self.flag_of(slot);
+        self.set_flag(filled.reversed());
+    }
+
+    #[track_caller]
+    fn cursor(&mut self, ring: Ring) -> &mut Cursor {
+        match self.cursors.0.iter().position(|cursor| cursor.ring == ring.first) {
+            Some(index) => &mut self.cursors.0[index],
+            None => {
+                self.issuer.abort(HazardKind::Deadlock, "the ring is not open".into(), self.site())
+            }
+        }
+    }
+
+    #[track_caller]
+    fn flag_of(&mut self, slot: Local) -> Flag {
+        let site = self.site();
+        slot.filled.unwrap_or_else(|| {
+            self.issuer.abort(HazardKind::IllegalField, "the matrix is not in a ring".into(), site)
+        })
+    }
+}

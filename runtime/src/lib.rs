@@ -1,0 +1,39 @@
+//! What generated kernels compile against: a simulated Ascend NPU, the API that kernels call, and
+//! the boost-comm registry that routes a request to a kernel.
+//!
+//! Kernels run on the simulator, never on a board, and every time reported here is simulated.
+//!
+//! | Module | For |
+//! |---|---|
+//! | the crate root | Callers: `Device`, `Tensor`, `Registry` and their reports |
+//! | [`kernel`] | Kernels, generated or written by hand |
+//! | `boost_comm` | Operator libraries, and callers that want a route explained |
+//!
+//! The simulator needs optimisation to be fast. Add this to the `Cargo.toml` of your workspace:
+//!
+//! ```toml
+//! [profile.dev.package.catlass-runtime]
+//! opt-level = 3
+//! ```
+
+#[cfg(feature = "execute")]
+pub mod boost_comm;
+pub mod kernel;
+mod npu;
+mod opbase;
+
+pub use npu::soc::Soc;
+#[doc(hidden)]
+pub use opbase::text;
+pub use opbase::{DType, Error, Extent, Order, Result, Step, TensorDesc};
+
+#[cfg(feature = "execute")]
+pub use {
+    boost_comm::{Fused, Registry},
+    half::{bf16, f16},
+    npu::device::Device,
+    npu::hazard::{Hazard, HazardKind, Party},
+    npu::report::{PipeUse, Report},
+    npu::tensor::{Element, Tensor},
+    npu::values::SimdLevel,
+};

@@ -1,0 +1,239 @@
+//! The simulated device, as its host sees it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::launch::Launch;
+use super::memory::{Allocation, Hbm};
+use super::report::Report;
+use super::rounds::Executor;
+use super::soc::Soc;
+use super::tensor::{Element, Tensor};
+use super::timing::{self, Cache};
+use super::values::SimdLevel;
+use crate::{Error, Result, TensorDesc};
+
+/// One simulated NPU.
+///
+/// [`launch`](Self::launch) only enqueues. The queue runs at [`synchronize`](Self::synchronize),
+/// or when the host reads or writes a tensor, and that call returns any hazard.
+///
+/// ```
+/// # use catlass_runtime::Device;
+/// let mut npu = Device::new("Ascend910B2")?;
+/// let x = npu.upload(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0], [2, 3])?;
+/// assert_eq!(npu.download::<f32>(&x.t())?, [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+/// # Ok::<(), catlass_runtime::Error>(())
+/// ```
+pub struct Device {
+    soc: Soc,
+    cores: usize,
+    hbm: Arc<Hbm>,
+    cache: Cache,
+    /// `None` on a device that only keeps time.
+    executor: Option<Executor>,
+    threads: Option<rayon::ThreadPool>,
+    queue: VecDeque<Launch>,
+    last_report: Option<Report>,
+    elapsed_us: f64,
+}
+
+impl Device {
+    /// A built-in chip, with values, hazard checks and time.
+    pub fn new(soc: &str) -> Result<Self> {
+        Soc::named(soc).map(Self::with_soc)
+    }
+
+    /// Any chip, with values, hazard checks and time.
+    pub fn with_soc(soc: Soc) -> Self {
+        Self { executor: Some(Executor::new()), ..Self::timing_only(soc) }
+    }
+
+    /// A chip that only keeps time. Its tensors hold no values and cost the host no memory.
+    pub fn timing_only(soc: Soc) -> Self {
+        Self {
+            cores: soc.cube_cores(),
+            hbm: Hbm::new(soc.clone()),
+            cache: Cache::new(&soc),
+            executor: None,
+            threads: None,
+            queue: VecDeque::new(),
+            last_report: None,
+            elapsed_us: 0.0,
+            soc,
+        }
+    }
+
+    /// The chip.
+    pub fn soc(&self) -> &Soc {
+        &self.soc
+    }
+
+    /// The number of blocks that a launch may use.
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
+    /// Lets launches use only this many of the chip's cube cores.
+    pub fn set_cores(&mut self, cores: usize) -> Result<()> {
+        let (name, all) = (self.soc.name(), self.soc.cube_cores());
+        if !(1..=all).contains(&cores) {
+            return Err(Error::Invalid(format!("{name} has 1 to {all} cube cores, not {cores}")));
+        }
+        self.cores = cores;
+        Ok(())
+    }
+
+    /// Simulates on this many host threads, not on rayon's global pool. Results do not change.
+    pub fn set_threads(&mut self, threads: usize) -> Result<()> {
+        const MOST: usize = 1024;
+        if !(1..=MOST).contains(&threads) {
+            return Err(Error::Invalid(format!("use 1 to {MOST} threads, not {threads}")));
+        }
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
+                Error::Host { what: format!("{threads} threads"), cause: cause.to_string() }
+            })?;
+        self.threads = Some(pool);
+        Ok(())
+    }
+
+    /// Computes values with these host instructions, not the best ones. Results do not change.
+    pub fn set_simd(&mut self, level: SimdLevel) {
+        if let Some(executor) = &mut self.executor {
+            executor.simd = level;
+        }
+    }
+
+    /// The bytes of device memory that tensors hold.
+    pub fn memory_used(&self) -> u64 {
+        self.hbm.used()
+    }
+
+    /// A tensor that nothing has written yet. Reading it before then is an error.
+    pub fn empty(&mut self, desc: TensorDesc) -> Result<Tensor> {
+        Ok(Tensor { allocation: self.allocate(desc.bytes()?)?, offset: 0, desc })
+    }
+
+    /// A dense tensor of `values`, which have the last axis fastest.
+    pub fn upload<T: Element>(
+        &mut self,
+        values: &[T],
+        shape: impl Into<Vec<usize>>,
+    ) -> Result<Tensor> {
+        let tensor = self.empty(TensorDesc::new(T::DTYPE, shape))?;
+        if self.executor.is_some() {
+            tensor.scatter(values)?;
+        }
+        Ok(tensor)
+    }
+
+    /// Runs the queue, then overwrites a tensor with `values`, which have the last axis fastest.
+    pub fn write<T: Element>(&mut self, tensor: &Tensor, values: &[T]) -> Result<()> {
+        self.check_owner(&tensor.allocation)?;
+        self.synchronize()?;
+        if self.executor.is_some() { tensor.scatter(values) } else { Ok(()) }
+    }
+
+    /// Runs the queue, then gives a tensor's values with the last axis fastest.
+    pub fn download<T: Element>(&mut self, tensor: &Tensor) -> Result<Vec<T>> {
+        self.check_owner(&tensor.allocation)?;
+        if self.executor.is_none() {
+            return Err(Error::Invalid("a device that only keeps time has no values".into()));
+        }
+        self.synchronize()?;
+        tensor.gather()
+    }
+
+    /// Enqueues a launch, which keeps its tensors alive until it has run.
+    pub fn launch(&mut self, launch: Launch) -> Result<()> {
+        if launch.blocks > self.cores {
+            let (name, blocks, cores) = (&launch.name, launch.blocks, self.cores);
+            return Err(Error::Invalid(format!("{name} asks for {blocks} blocks of {cores}")));
+        }
+        for allocation in launch.bindings.iter().flat_map(|binding| &binding.allocation) {
+            self.check_owner(allocation)?;
+        }
+        self.queue.push_back(launch);
+        Ok(())
+    }
+
+    /// Runs the queue, and gives a report for each launch in it.
+    ///
+    /// A launch with a hazard gives [`Error::Hazards`]. Those queued after it are dropped, since
+    /// they may read what it wrote; the device itself stays usable.
+    pub fn synchronize(&mut self) -> Result<Vec<Report>> {
+        let queue = std::mem::take(&mut self.queue);
+        queue.into_iter().map(|launch| self.run(launch)).collect()
+    }
+
+    /// The report of the launch that ran last.
+    pub fn last_report(&self) -> Option<&Report> {
+        self.last_report.as_ref()
+    }
+
+    /// The simulated time of all launches that have run.
+    pub fn elapsed_us(&self) -> f64 {
+        self.elapsed_us
+    }
+
+    /// Empties L2, so that the next launch to run starts cold.
+    pub fn flush_cache(&mut self) {
+        self.cache = Cache::new(&self.soc);
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Arc<Allocation>> {
+        self.hbm.allocate(bytes, self.executor.is_some())
+    }
+
+    fn check_owner(&self, allocation: &Allocation) -> Result<()> {
+        if Arc::ptr_eq(&allocation.hbm, &self.hbm) {
+            return Ok(());
+        }
+        Err(Error::Invalid("the tensor belongs to another device".into()))
+    }
+
+    fn run(&mut self, launch: Launch) -> Result<Report> {
+        let started = Instant::now();
+        let allocations = launch.bindings.iter().map(|binding| {
+            binding.allocation.clone().map_or_else(|| self.allocate(binding.bytes as u64), Ok)
+        });
+        let allocations = allocations.collect::<Result<Vec<_>>>()?;
+        let launch = Arc::new(launch);
+
+        let Self { soc, cache, executor, threads, .. } = self;
+        let mut keep_time = || timing::simulate(&launch, soc, &allocations, cache);
+        let (faults, timed) = match executor {
+            None => (Ok(Vec::new()), keep_time()),
+            Some(executor) => {
+                let both = || rayon::join(|| executor.run(&launch, soc, &allocations), keep_time);
+                if let Some(pool) = threads { pool.install(both) } else { both() }
+            }
+        };
+
+        let mut faults = faults?;
+        let mut report = timed?.unwrap_or_else(|fault| {
+            // With values, the hazard reader has met the same fault.
+            if faults.is_empty() {
+                faults.push(*fault);
+            }
+            Report::default()
+        });
+        report.kernel.clone_from(&launch.name);
+        report.blocks = launch.blocks;
+        report.hazards =
+            faults.into_iter().map(|fault| fault.into_hazard(&launch.places)).collect();
+        report.host_seconds = started.elapsed().as_secs_f64();
+        self.elapsed_us += report.time_us;
+        self.last_report = Some(report.clone());
+        if report.hazards.is_empty() { Ok(report) } else { Err(Error::Hazards(Box::new(report))) }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Device").field("soc", &self.soc.name()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,198 @@
+//! A launch: the programs for a number of cores, and the memory that they may touch.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::isa::{CoreId, Flag, Op};
+use super::memory::Allocation;
+use super::soc::Soc;
+use super::stream::Stream;
+use super::tensor::Tensor;
+use super::view::Global;
+use crate::kernel::Core;
+use crate::{DType, Error, Order, Result, TensorDesc};
+
+type Program = Arc<dyn Fn(&mut Core) + Send + Sync>;
+
+/// One allocation as a launch sees it.
+#[derive(Clone)]
+pub(crate) struct Binding {
+    /// How reports refer to it.
+    pub name: String,
+    pub bytes: usize,
+    pub writable: bool,
+    /// `None` for a workspace, which exists only while the launch runs.
+    pub allocation: Option<Arc<Allocation>>,
+}
+
+/// A kernel and its tensors, ready for [`Device::launch`](crate::Device::launch).
+///
+/// A block is a cube core and the vector cores beside it. Each core of each block runs the program
+/// for its kind. A program must issue the same instructions every time it is called, because the
+/// simulator calls it once for values and hazards and once for time.
+#[derive(Clone)]
+pub struct Launch {
+    pub(crate) name: String,
+    pub(crate) blocks: usize,
+    pub(crate) bindings: Vec<Binding>,
+    pub(crate) dropped_flag: Option<Flag>,
+    /// The files and lines of an interpreted kernel.
+    pub(crate) places: Arc<[String]>,
+    cube: Option<Program>,
+    vector: Option<Program>,
+}
+
+impl Launch {
+    /// A launch on `blocks` blocks, with no tensors and no programs yet.
+    pub fn new(name: impl Into<String>, blocks: usize) -> Self {
+        Self {
+            name: name.into(),
+            blocks,
+            bindings: Vec::new(),
+            dropped_flag: None,
+            places: Arc::default(),
+            cube: None,
+            vector: None,
+        }
+    }
+
+    /// Lets the programs read a matrix stored in `order`. A vector counts as one row.
+    pub fn input(&mut self, name: &str, tensor: &Tensor, order: Order) -> Result<Global> {
+        self.bind(name, tensor, order, false)
+    }
+
+    /// Lets the programs read and write a matrix stored in `order`. A vector counts as one row.
+    pub fn output(&mut self, name: &str, tensor: &Tensor, order: Order) -> Result<Global> {
+        self.bind(name, tensor, order, true)
+    }
+
+    /// A row-major scratch matrix that exists while the launch runs, and starts uninitialised.
+    pub fn workspace(&mut self, dtype: DType, rows: usize, cols: usize) -> Result<Global> {
+        let desc = TensorDesc::new(dtype, [rows, cols]);
+        let (name, bytes) = ("the workspace".to_owned(), desc.bytes()? as usize);
+        let view = view(&name, &desc, Order::RowMajor, self.bindings.len())?;
+        self.bindings.push(Binding { name, bytes, writable: true, allocation: None });
+        Ok(Global { writable: true, ..view })
+    }
+
+    /// Sets the program of the cube cores.
+    pub fn on_cube(&mut self, program: impl Fn(&mut Core) + Send + Sync + 'static) {
+        self.cube = Some(Arc::new(program));
+    }
+
+    /// Sets the program of the vector cores.
+    pub fn on_vector(&mut self, program: impl Fn(&mut Core) + Send + Sync + 'static) {
+        self.vector = Some(Arc::new(program));
+    }
+
+    /// The bytes of device memory that the launch's workspaces take.
+    pub fn workspace_bytes(&self) -> u64 {
+        let workspaces = self.bindings.iter().filter(|binding| binding.allocation.is_none());
+        workspaces.map(|binding| binding.bytes as u64).sum()
+    }
+
+    /// Every instruction of every core, a line each, up to the first illegal one. The wording is
+    /// for people, and may change. Meant for small launches.
+    pub fn listing(&self, soc: &Soc) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        self.for_each_op(soc, |core, op| lines.push(format!("{core}: {op}")))?;
+        Ok(lines)
+    }
+
+    /// The flags that the programs set, in a fixed order.
+    pub fn flags(&self, soc: &Soc) -> Result<Vec<Flag>> {
+        let mut flags = BTreeSet::new();
+        self.for_each_op(soc, |_, op| {
+            if let Op::Set(flag) = op {
+                flags.insert(*flag);
+            }
+        })?;
+        Ok(flags.into_iter().collect())
+    }
+
+    /// The same launch with every set of `flag` and every wait for it left out. If that runs with
+    /// no hazard, the kernel does not need the flag on this shape.
+    #[must_use]
+    pub fn without_flag(&self, flag: Flag) -> Self {
+        Self { dropped_flag: Some(flag), ..self.clone() }
+    }
+
+    fn for_each_op(&self, soc: &Soc, mut visit: impl FnMut(CoreId, &Op)) -> Result<()> {
+        for mut stream in Stream::open_all(&Arc::new(self.clone()), soc)? {
+            let core = stream.core;
+            while let Ok(Some(instruction)) = stream.peek() {
+                visit(core, &instruction.op);
+                stream.advance();
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(
+        &mut self,
+        name: &str,
+        tensor: &Tensor,
+        order: Order,
+        writable: bool,
+    ) -> Result<Global> {
+        let name = format!("tensor `{name}`");
+        let is_same = |binding: &Binding| {
+            binding.allocation.as_ref().is_some_and(|ours| Arc::ptr_eq(ours, &tensor.allocation))
+        };
+        let index = self.bindings.iter().position(is_same).unwrap_or(self.bindings.len());
+        let view = view(&name, &tensor.desc.as_row(), order, index)?;
+        if index == self.bindings.len() {
+            let (bytes, allocation) = (tensor.allocation.bytes, Some(tensor.allocation.clone()));
+            self.bindings.push(Binding { name, bytes, writable, allocation });
+        }
+        self.bindings[index].writable |= writable;
+        Ok(Global { offset: tensor.offset, writable, ..view })
+    }
+
+    pub(crate) fn is_mixed(&self) -> bool {
+        self.cube.is_some() && self.vector.is_some()
+    }
+
+    /// The cores that have a program, block by block.
+    pub(crate) fn cores(&self, soc: &Soc) -> Vec<CoreId> {
+        let vectors = if self.vector.is_some() { soc.vectors_per_cube() } else { 0 };
+        let lanes = self.cube.iter().map(|_| None).chain((0..vectors).map(Some));
+        let block = |block| lanes.clone().map(move |lane| CoreId { block, lane });
+        (0..self.blocks).flat_map(block).collect()
+    }
+
+    pub(crate) fn run_program(&self, core: &mut Core) {
+        let program = if core.issuer.core.lane.is_none() { &self.cube } else { &self.vector };
+        if let Some(program) = program {
+            program(core);
+        }
+    }
+}
+
+fn view(name: &str, desc: &TensorDesc, order: Order, buffer: usize) -> Result<Global> {
+    let invalid = |problem: String| Error::Invalid(format!("{name} ({desc}) {problem}"));
+    let pitch = desc.pitch(order).ok_or_else(|| invalid(format!("is not a {order} matrix")))?;
+    let extent = |axis: usize| {
+        u32::try_from(desc.shape()[axis])
+            .map_err(|_| invalid(format!("has more than {} rows or columns", u32::MAX)))
+    };
+    Ok(Global {
+        offset: 0,
+        pitch,
+        rows: extent(0)?,
+        cols: extent(1)?,
+        buffer: u16::try_from(buffer).map_err(|_| invalid("is one tensor too many".into()))?,
+        dtype: desc.dtype(),
+        order,
+        writable: false,
+        flaw: None,
+    })
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, blocks, .. } = self;
+        f.debug_struct("Launch").field("name", name).field("blocks", blocks).finish_non_exhaustive()
+    }
+}

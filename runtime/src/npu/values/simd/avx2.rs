@@ -1,0 +1,124 @@
+//! AVX2, with FMA and F16C.
+
+use std::arch::x86_64::*;
+
+use bytemuck::{cast, cast_ref};
+
+use super::{Floats, Fractal, Line, Simd};
+
+/// Only [`Self::detect`] makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        let found = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c");
+        found.then_some(Self(()))
+    }
+}
+
+/// Runs intrinsics, in a method of [`Avx2`].
+macro_rules! detected {
+    ($($body:tt)*) => {
+        // SAFETY: `self` proves that the host has them, and none dereferences a pointer.
+        unsafe { $($body)* }
+    };
+}
+
+impl Avx2 {
+    /// Transposes the left or right half of `2 * N` lines, whose elements are `16 / N` bytes.
+    #[inline(always)]
+    fn transpose_side<const N: usize>(self, lines: &[Line], side: usize) -> [__m256i; N] {
+        let half = |line: usize| cast(cast_ref::<_, [[u8; 16]; 2]>(&lines[line])[side]);
+        let mut registers = [cast([0_u8; 32]); N];
+        for (line, register) in registers.iter_mut().enumerate() {
+            *register = detected! { _mm256_set_m128i(half(line + N), half(line)) };
+        }
+        for _ in 0..N.ilog2() {
+            let before = registers;
+            for pair in 0..N / 2 {
+                let (a, b) = (before[pair], before[pair + N / 2]);
+                (registers[2 * pair], registers[2 * pair + 1]) = detected! {
+                    match N {
+                        8 => (_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)),
+                        _ => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
+                    }
+                };
+            }
+        }
+        registers
+    }
+}
+
+impl Simd for Avx2 {
+    type Lanes = [__m256; 2];
+    const BLOCK: [usize; 2] = [4, 1];
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,f16c")]
+        fn with_features<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` proves that the host has these features.
+        unsafe { with_features(work) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::Lanes {
+        [detected! { _mm256_set1_ps(value) }; 2]
+    }
+
+    #[inline(always)]
+    fn load(self, values: &Floats) -> Self::Lanes {
+        cast(*values)
+    }
+
+    #[inline(always)]
+    fn store(self, lanes: Self::Lanes) -> Floats {
+        cast(lanes)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Self::Lanes, b: Self::Lanes, sum: Self::Lanes) -> Self::Lanes {
+        detected! { [_mm256_fmadd_ps(a[0], b[0], sum[0]), _mm256_fmadd_ps(a[1], b[1], sum[1])] }
+    }
+
+    #[inline(always)]
+    fn widen_f16(self, halves: &Line) -> Floats {
+        let [low, high]: [__m128i; 2] = cast(*halves);
+        cast(detected! { [_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)] })
+    }
+
+    #[inline(always)]
+    fn narrow_f16(self, values: &Floats) -> Line {
+        const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+        let [low, high] = self.load(values);
+        cast(detected! { [_mm256_cvtps_ph::<NEAREST>(low), _mm256_cvtps_ph::<NEAREST>(high)] })
+    }
+
+    #[inline(always)]
+    fn transpose_halves(self, fractal: &Fractal) -> Fractal {
+        cast([self.transpose_side::<8>(fractal, 0), self.transpose_side::<8>(fractal, 1)])
+    }
+
+    #[inline(always)]
+    fn transpose_words(self, fractal: &Fractal) -> Fractal {
+        let mut transposed = [[0; 32]; 16];
+        for quarter in 0..4 {
+            let (band, side) = (quarter / 2, quarter % 2);
+            let columns = self.transpose_side::<4>(&fractal[8 * band..], side);
+            for (col, words) in columns.into_iter().enumerate() {
+                transposed[2 * (4 * side + col) + band] = cast(words);
+            }
+        }
+        transposed
+    }
+
+    #[inline(always)]
+    fn prefetch(self, byte: &u8) {
+        detected! { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    }
+}

@@ -1,0 +1,138 @@
+//! AVX-512, as every processor from Skylake on has it.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::{Floats, Fractal, Line, Simd};
+
+/// Only [`Self::detect`] makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Avx512(());
+
+impl Avx512 {
+    pub fn detect() -> Option<Self> {
+        let found = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        found.then_some(Self(()))
+    }
+}
+
+/// Runs intrinsics, in a method of [`Avx512`].
+macro_rules! detected {
+    ($($body:tt)*) => {
+        // SAFETY: `self` proves that the host has AVX-512. No intrinsic here dereferences a
+        // pointer, and each transmute is between plain data of one size.
+        unsafe { $($body)* }
+    };
+}
+
+/// Picks, from two registers, the words `first`, `first + step`, … into one half of the result,
+/// and those from `second` into the other.
+const fn picks(first: u32, second: u32, step: u32) -> [u32; 16] {
+    let mut indices = [0; 16];
+    let mut at = 0;
+    while at < 8 {
+        indices[at] = first + at as u32 * step;
+        indices[at + 8] = second + at as u32 * step;
+        at += 1;
+    }
+    indices
+}
+
+const EVEN_AND_ODD: [[u32; 16]; 2] = [picks(0, 16, 2), picks(1, 17, 2)];
+
+impl Avx512 {
+    /// One round of a transpose: each pair of registers gives one to each half of the result.
+    #[inline(always)]
+    fn deal(self, registers: [__m512i; 8], picks: [[u32; 16]; 2]) -> [__m512i; 8] {
+        let mut dealt = registers;
+        for (at, register) in dealt.iter_mut().enumerate() {
+            let (low, high) = (registers[at % 4 * 2], registers[at % 4 * 2 + 1]);
+            *register = detected! {
+                _mm512_permutex2var_epi32(low, transmute::<[u32; 16], __m512i>(picks[at / 4]), high)
+            };
+        }
+        dealt
+    }
+
+    /// The first two of a transpose's three rounds.
+    #[inline(always)]
+    fn deal_twice(self, fractal: &Fractal) -> [__m512i; 8] {
+        let registers = detected! { transmute::<Fractal, [__m512i; 8]>(*fractal) };
+        self.deal(self.deal(registers, EVEN_AND_ODD), EVEN_AND_ODD)
+    }
+}
+
+impl Simd for Avx512 {
+    type Lanes = __m512;
+    const BLOCK: [usize; 2] = [8, 3];
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        fn with_features<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` proves that the host has these features.
+        unsafe { with_features(work) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> __m512 {
+        detected! { _mm512_set1_ps(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &Floats) -> __m512 {
+        detected! { transmute::<Floats, __m512>(*values) }
+    }
+
+    #[inline(always)]
+    fn store(self, lanes: __m512) -> Floats {
+        detected! { transmute::<__m512, Floats>(lanes) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
+        detected! { _mm512_fmadd_ps(a, b, sum) }
+    }
+
+    #[inline(always)]
+    fn widen_f16(self, halves: &Line) -> Floats {
+        self.store(detected! { _mm512_cvtph_ps(bytemuck::cast(*halves)) })
+    }
+
+    #[inline(always)]
+    fn narrow_f16(self, values: &Floats) -> Line {
+        bytemuck::cast(
+            detected! { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.load(values)) },
+        )
+    }
+
+    #[inline(always)]
+    fn transpose_halves(self, fractal: &Fractal) -> Fractal {
+        // Each 16 bytes now hold four columns of two rows. Pair those up by column.
+        const BY_COLUMN: [u8; 16] = [0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15];
+        let mut registers = self.deal_twice(fractal);
+        for register in &mut registers {
+            *register = detected! {
+                _mm512_shuffle_epi8(*register, transmute::<[[u8; 16]; 4], __m512i>([BY_COLUMN; 4]))
+            };
+        }
+        let columns = self.deal(registers, const { [picks(0, 1, 4), picks(2, 3, 4)] });
+        detected! { transmute::<[__m512i; 8], Fractal>(columns) }
+    }
+
+    #[inline(always)]
+    fn transpose_words(self, fractal: &Fractal) -> Fractal {
+        let columns = self.deal(self.deal_twice(fractal), EVEN_AND_ODD);
+        detected! { transmute::<[__m512i; 8], Fractal>(columns) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, byte: &u8) {
+        detected! { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    }
+}

@@ -1,0 +1,124 @@
+//! Epilogue steps: what may happen to a product before it is stored.
+
+use std::fmt;
+
+/// One step of an epilogue. Steps run in order, in `f32`, with one rounding at the end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Step {
+    /// Adds the input `bias`, one value per column.
+    Bias,
+    /// Adds the matrix `residual`.
+    Residual,
+    /// Multiplies by the input `row_scale`, one value per row.
+    RowScale,
+    /// Multiplies by the input `col_scale`, one value per column.
+    ColScale,
+    /// `alpha * x + beta * c_in`. The matrix `c_in` is not read when `beta` is zero.
+    LinearCombination,
+    /// `max(x, 0)`.
+    Relu,
+    /// GELU as defined by the error function.
+    Gelu,
+    /// GELU's tanh approximation.
+    GeluTanh,
+    /// `x * sigmoid(x)`.
+    Silu,
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid,
+    /// The hyperbolic tangent.
+    Tanh,
+    /// Multiplies negative values by a slope.
+    LeakyRelu(f32),
+    /// Limits to an inclusive range.
+    Clamp(f32, f32),
+    /// Multiplies by a constant.
+    Scale(f32),
+    /// Adds a constant.
+    Shift(f32),
+}
+
+/// How an epilogue's input lines up with the m × n output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// m × n values.
+    Matrix,
+    /// m values.
+    PerRow,
+    /// n values.
+    PerColumn,
+}
+
+impl Extent {
+    /// The input's rows and columns beside an m × n output.
+    pub const fn dims(self, m: usize, n: usize) -> [usize; 2] {
+        match self {
+            Self::Matrix => [m, n],
+            Self::PerRow => [m, 1],
+            Self::PerColumn => [1, n],
+        }
+    }
+
+    /// The shape of the input's tensor beside an m × n output.
+    pub fn shape(self, m: usize, n: usize) -> Vec<usize> {
+        match self {
+            Self::Matrix => vec![m, n],
+            Self::PerRow => vec![m],
+            Self::PerColumn => vec![n],
+        }
+    }
+}
+
+impl Step {
+    /// The step's name in a recipe.
+    pub const fn name(&self) -> &'static str {
+        match self {
+            Self::Bias => "bias",
+            Self::Residual => "residual",
+            Self::RowScale => "row_scale",
+            Self::ColScale => "col_scale",
+            Self::LinearCombination => "linear_combination",
+            Self::Relu => "relu",
+            Self::Gelu => "gelu",
+            Self::GeluTanh => "gelu_tanh",
+            Self::Silu => "silu",
+            Self::Sigmoid => "sigmoid",
+            Self::Tanh => "tanh",
+            Self::LeakyRelu(_) => "leaky_relu",
+            Self::Clamp(..) => "clamp",
+            Self::Scale(_) => "scale",
+            Self::Shift(_) => "shift",
+        }
+    }
+
+    /// The name and extent of the tensor that the step reads.
+    pub const fn input(&self) -> Option<(&'static str, Extent)> {
+        match self {
+            Self::Bias | Self::ColScale => Some((self.name(), Extent::PerColumn)),
+            Self::RowScale => Some((self.name(), Extent::PerRow)),
+            Self::Residual => Some((self.name(), Extent::Matrix)),
+            Self::LinearCombination => Some(("c_in", Extent::Matrix)),
+            _ => None,
+        }
+    }
+
+    /// The names of the numbers that the step is given at run time.
+    pub const fn scalars(&self) -> &'static [&'static str] {
+        match self {
+            Self::LinearCombination => &["alpha", "beta"],
+            _ => &[],
+        }
+    }
+}
+
+/// The step as a recipe writes it.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.name();
+        match self {
+            Self::LeakyRelu(x) | Self::Scale(x) | Self::Shift(x) => write!(f, "{{{name}: {x}}}"),
+            Self::Clamp(low, high) => write!(f, "{{{name}: [{low}, {high}]}}"),
+            _ => f.write_str(name),
+        }
+    }
+}
