@@ -62,13 +62,13 @@ words! {
     UnitFlag(UnitFlag), Activation(Activation)
 }
 
-/// How to call a function, given the registers and the indices of those that hold its arguments.
+/// How to call a function, given the registers, and the indices of its arguments and its result.
 #[derive(Clone, Copy)]
 pub enum Body {
     /// A `const fn`.
-    Pure(fn(&[Value], &[u32]) -> Value),
+    Pure(fn(&mut [Value], &[u32], u32)),
     /// A method of [`Core`].
-    OnCore(fn(&mut Core, &[Value], &[u32]) -> Value),
+    OnCore(fn(&mut Core, &mut [Value], &[u32], u32)),
 }
 
 /// One function of the kernel API.
@@ -103,15 +103,17 @@ macro_rules! functions {
         }),*),*]
     };
     (@body Core $name:ident($($parameter:ty),*) -> $result:ty) => {
-        Body::OnCore(|core, registers, arguments| {
+        Body::OnCore(|core, registers, arguments, to| {
             let mut _values = arguments.iter().map(|&index| &registers[index as usize]);
-            <$result as Word>::wrap(core.$name($(next::<$parameter>(&mut _values)),*))
+            let result: $result = core.$name($(next::<$parameter>(&mut _values)),*);
+            registers[to as usize] = result.wrap();
         })
     };
     (@body $owner:ident $name:ident($($parameter:ty),*) -> $result:ty) => {
-        Body::Pure(|registers, arguments| {
+        Body::Pure(|registers, arguments, to| {
             let mut values = arguments.iter().map(|&index| &registers[index as usize]);
-            <$result as Word>::wrap($owner::$name($(next::<$parameter>(&mut values)),*))
+            let result: $result = $owner::$name($(next::<$parameter>(&mut values)),*);
+            registers[to as usize] = result.wrap();
         })
     };
 }
@@ -197,6 +199,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             new(Slots, Pipe, Pipe, usize) -> Ring;
             stages(Ring) -> usize;
             end(Ring) -> usize;
+            slot(Ring, usize, usize, usize) -> Local;
         }
         Flag {
             new(Pipe, Pipe, usize) -> Flag;

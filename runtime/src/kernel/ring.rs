@@ -86,12 +86,13 @@ impl Ring {
         self.slots.end()
     }
 
-    const fn filled(self, slot: usize) -> Flag {
-        Flag::new(self.first.from, self.first.to, self.first.id as usize + slot)
+    /// A matrix in a slot, without waiting for it.
+    pub const fn slot(self, index: usize, rows: usize, cols: usize) -> Local {
+        Local { filled: Some(self.filled(index)), ..self.slots.slot(index, rows, cols) }
     }
 
-    fn matrix(self, slot: usize, [rows, cols]: [usize; 2]) -> Local {
-        Local { filled: Some(self.filled(slot)), ..self.slots.slot(slot, rows, cols) }
+    const fn filled(self, slot: usize) -> Flag {
+        Flag::new(self.first.from, self.first.to, slot.saturating_add(self.first.id as usize))
     }
 }
 
@@ -142,7 +143,7 @@ impl Core<'_> {
         let slot = step(&mut cursor.acquires, ring.stages());
         cursor.shapes[slot % EVENT_IDS] = [rows, cols];
         self.wait_flag(ring.filled(slot).reversed());
-        ring.matrix(slot, [rows, cols])
+        ring.slot(slot, rows, cols)
     }
 
     /// Marks an acquired slot filled, once the producer has finished its earlier work.
@@ -158,9 +159,9 @@ impl Core<'_> {
     pub fn take(&mut self, ring: Ring) -> Local {
         let cursor = self.cursor(ring);
         let slot = step(&mut cursor.takes, ring.stages());
-        let shape = cursor.shapes[slot % EVENT_IDS];
+        let [rows, cols] = cursor.shapes[slot % EVENT_IDS];
         self.wait_flag(ring.filled(slot));
-        ring.matrix(slot, shape)
+        ring.slot(slot, rows, cols)
     }
 
     /// Marks a taken slot free, once the consumer has finished its earlier work.

@@ -1,0 +1,156 @@
+//! The generator's front door, for `build.rs` and for the command line.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::emit::folder::{self, Change};
+use crate::emit::frame::{self, Files};
+use crate::emit::{self, Templates};
+use crate::{Error, Result, check, manifest, recipe};
+
+/// Generates Rust from recipes.
+///
+/// In a `build.rs`, this writes `kernels.rs` into `OUT_DIR`, and tells cargo what it read:
+///
+/// ```no_run
+/// fn main() -> catlass_gen::Result<()> {
+///     catlass_gen::Builder::new().recipes("recipes").generate()?;
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    recipes: Vec<PathBuf>,
+    out_dir: Option<PathBuf>,
+    soc: Option<String>,
+    runtime: Option<String>,
+    crate_name: Option<String>,
+}
+
+/// The files of an output folder, and what generating does to each.
+#[derive(Clone, Debug)]
+pub struct Generated {
+    folder: PathBuf,
+    changes: Vec<(PathBuf, Change)>,
+}
+
+impl Generated {
+    /// The output folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Each file's path from that folder, in order.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, Change)> {
+        self.changes.iter().map(|(path, change)| (path.as_path(), *change))
+    }
+
+    /// Whether the folder was already right.
+    pub fn is_fresh(&self) -> bool {
+        self.files().all(|(_, change)| change == Change::Unchanged)
+    }
+}
+
+impl Builder {
+    /// A builder that reads `recipes/` unless it is given other paths.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a recipe, or a folder of them.
+    pub fn recipes(mut self, path: impl AsRef<Path>) -> Self {
+        self.recipes.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Writes a whole crate into this folder, not one file into `OUT_DIR`.
+    pub fn out_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.out_dir = Some(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Overrides every recipe's chip, with a name or the path of a SoC file.
+    pub fn soc(mut self, name_or_file: impl Into<String>) -> Self {
+        self.soc = Some(name_or_file.into());
+        self
+    }
+
+    /// Where a whole crate finds `catlass-runtime`: a folder or a git URL. Later runs keep it.
+    /// At first it is the source that this generator was built from.
+    pub fn runtime(mut self, folder_or_url: impl Into<String>) -> Self {
+        self.runtime = Some(folder_or_url.into());
+        self
+    }
+
+    /// The name of a whole crate. Later runs keep it. At first it is `catlass-kernels`.
+    pub fn crate_name(mut self, name: impl Into<String>) -> Self {
+        self.crate_name = Some(name.into());
+        self
+    }
+
+    /// Checks the recipes and, if all pass, brings the output up to date.
+    pub fn generate(&self) -> Result<Generated> {
+        let (generated, files) = self.render()?;
+        folder::apply(&generated.folder, &files, &generated.changes)?;
+        Ok(generated)
+    }
+
+    /// What [`Self::generate`] would do. Nothing is written.
+    pub fn check(&self) -> Result<Generated> {
+        Ok(self.render()?.0)
+    }
+
+    fn render(&self) -> Result<(Generated, Files)> {
+        let paths =
+            if self.recipes.is_empty() { vec!["recipes".into()] } else { self.recipes.clone() };
+        let soc =
+            self.soc.as_deref().map(|name| recipe::find_soc(name, Path::new(""))).transpose()?;
+        let mut recipes = check::check_each(&paths, soc.as_ref())?;
+        if is_build_script() {
+            let soc_file = self.soc.iter().filter(|name| recipe::is_path(name)).map(PathBuf::from);
+            let read = recipes.iter().flat_map(|checked| checked.files_read.clone());
+            for path in
+                paths.iter().filter(|path| path.is_dir()).cloned().chain(read).chain(soc_file)
+            {
+                // A line break in a name would start another instruction to cargo.
+                println!(
+                    "cargo::rerun-if-changed={}",
+                    path.display().to_string().replace(['\n', '\r'], "?")
+                );
+            }
+        }
+
+        let templates = Templates::built_in()?;
+        let plans = check::plans(&mut recipes)?;
+        let mut modules =
+            plans.iter().map(|plan| emit::render(plan, &templates)).collect::<Result<Vec<_>>>()?;
+        modules.sort_by(|a, b| a.name.cmp(&b.name));
+
+        let (folder, files) = match &self.out_dir {
+            Some(folder) => {
+                let manifest =
+                    manifest::resolve(folder, self.crate_name.as_deref(), self.runtime.as_deref())?;
+                (folder.clone(), frame::whole_crate(&modules, &manifest, &templates)?)
+            }
+            None => {
+                let unset = || {
+                    Error::Usage(
+                        "OUT_DIR is not set; outside a build script, call `out_dir`".into(),
+                    )
+                };
+                (
+                    env::var_os("OUT_DIR").ok_or_else(unset)?.into(),
+                    frame::single_file(&modules, &templates)?,
+                )
+            }
+        };
+        let changes = folder::compare(&folder, &files, self.out_dir.is_some())?;
+        Ok((Generated { folder, changes }, files))
+    }
+}
+
+/// Cargo sets `OUT_DIR` for `cargo run` too, but this only for build scripts.
+fn is_build_script() -> bool {
+    env::var_os("CARGO_CFG_TARGET_ARCH").is_some()
+}

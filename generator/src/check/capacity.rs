@@ -1,0 +1,64 @@
+//! The rule that everything fits its buffer. Filling one exactly is legal.
+
+use catlass_runtime::kernel::Space;
+use catlass_runtime::text;
+
+use super::{Buffer, Buffers, Config, Violation};
+use crate::diagnostic::{Code, counted};
+use crate::recipe::Recipe;
+
+pub(super) fn check(config: &Config, buffers: &Buffers) -> Vec<Violation> {
+    let overflow = |&space| overflow(space, &config.recipe, buffers);
+    Space::ALL.iter().filter_map(overflow).collect()
+}
+
+fn overflow(
+    space: Space,
+    Recipe { soc, sizes, .. }: &Recipe,
+    buffers: &Buffers,
+) -> Option<Violation> {
+    let (used, capacity) = (buffers.used(space), soc.capacity(space));
+    if used <= capacity {
+        return None;
+    }
+    let (name, keys): (String, &[&str]) = match space {
+        Space::L1 => (space.to_string(), &["tile.l1", "buffering.l1a", "buffering.l1b"]),
+        Space::L0a => (space.to_string(), &["tile.l0", "buffering.l0a"]),
+        Space::L0b => (space.to_string(), &["tile.l0", "buffering.l0b"]),
+        Space::L0c => (space.to_string(), &["tile.l1", "buffering.l0c"]),
+        Space::BiasTable => ("the bias table".to_owned(), &["tile.l0", "epilogue"]),
+        _ => (space.to_string(), &["tile.ub", "buffering.ub"]),
+    };
+    let contents: Vec<&Buffer> = buffers.within(space).collect();
+    let (sum, notes) = match &contents[..] {
+        [only] => (arithmetic(only), Vec::new()),
+        several => {
+            let terms: Vec<String> = several.iter().map(|buffer| size(buffer.bytes())).collect();
+            let lines =
+                several.iter().map(|buffer| format!("{}: {}", buffer.holds, arithmetic(buffer)));
+            (format!("{} = {}", terms.join(" + "), size(used)), lines.collect())
+        }
+    };
+    let message = format!("{name} overflows: {sum}; {name} holds {}", size(capacity));
+    // A default L1 tile is as large as the L0 tile that is given.
+    let blame = |&key| if key == "tile.l1" && sizes.l1.is_none() { "tile.l0" } else { key };
+    let keys = keys.iter().map(blame);
+    let label = format!("needs {used} of {capacity} bytes");
+    Some(Violation { label, notes, ..Violation::new(Code::Capacity(space), keys, message) })
+}
+
+/// `2 stages × 256 × 128 × 2 B = 128 KiB`, with k last, as in a recipe.
+fn arithmetic(buffer: &Buffer) -> String {
+    let [rows, cols] = buffer.padded();
+    let [first, second] = if buffer.holds == "B" { [cols, rows] } else { [rows, cols] };
+    let stages = counted(buffer.stages, if buffer.holds == "scratch" { "piece" } else { "stage" });
+    format!(
+        "{stages} × {first} × {second} × {} B = {}",
+        buffer.dtype.bytes(1),
+        size(buffer.bytes())
+    )
+}
+
+fn size(bytes: usize) -> String {
+    text::size(bytes as u64)
+}

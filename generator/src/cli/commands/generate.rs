@@ -1,0 +1,94 @@
+//! `generate`: recipes to a crate.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::cli::{Context, Outcome, complain};
+use crate::diagnostic::counted;
+use crate::{Builder, Change, Error};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Recipes, or folders of them
+    #[arg(value_name = "PATH", default_value = "recipes")]
+    paths: Vec<PathBuf>,
+
+    /// The crate's folder
+    #[arg(long, value_name = "DIR", default_value = "generated")]
+    out: PathBuf,
+
+    /// Write nothing, and fail if the crate is out of date
+    #[arg(long)]
+    check: bool,
+
+    /// Where the crate finds catlass-runtime; later runs keep it [default: this program's source]
+    #[arg(long, value_name = "DIR|GIT_URL")]
+    runtime: Option<String>,
+
+    /// The crate's name; later runs keep it [default: catlass-kernels]
+    #[arg(long, value_name = "NAME")]
+    crate_name: Option<String>,
+
+    #[arg(long, value_name = "DIR", hide = true)]
+    templates: Option<PathBuf>,
+}
+
+pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+    if arguments.templates.is_some() {
+        bail!("templates of your own are not supported yet");
+    }
+    let mut builder =
+        arguments.paths.iter().fold(Builder::new(), Builder::recipes).out_dir(&arguments.out);
+    builder = context.soc_argument.iter().fold(builder, Builder::soc);
+    builder = arguments.runtime.iter().fold(builder, Builder::runtime);
+    builder = arguments.crate_name.iter().fold(builder, Builder::crate_name);
+
+    let generated = if arguments.check { builder.check() } else { builder.generate() };
+    if let Err(Error::Rejected(_)) = generated {
+        // Reading them again gives the JSON that `check` would.
+        context.plans(&arguments.paths)?;
+    }
+    let generated = generated?;
+
+    let word = |change| match (change, arguments.check) {
+        (Change::Unchanged, _) => "unchanged",
+        (Change::Created, false) => "created",
+        (Change::Updated, false) => "updated",
+        (Change::Removed, false) => "removed",
+        (Change::Created, true) => "missing",
+        (Change::Updated, true) => "stale",
+        (Change::Removed, true) => "orphaned",
+    };
+    let files: Vec<(String, Change)> = generated
+        .files()
+        .map(|(path, change)| (generated.folder().join(path).display().to_string(), change))
+        .collect();
+    let changed: Vec<_> = files.iter().filter(|(_, change)| *change != Change::Unchanged).collect();
+    let kept: Vec<_> = files
+        .iter()
+        .filter(|(_, change)| *change != Change::Removed)
+        .map(|(path, _)| path)
+        .collect();
+
+    let (folder, ok) = (arguments.out.display(), !arguments.check || generated.is_fresh());
+    let mut text: String =
+        changed.iter().map(|(path, change)| format!("{:>8} {path}\n", word(*change))).collect();
+    if ok {
+        text += &format!(
+            "{folder} is up to date: {}, {} changed\n",
+            counted(kept.len(), "file"),
+            changed.len()
+        );
+    } else {
+        complain(format!(
+            "error: {folder} is out of date; run `catlass-gen generate` without `--check`"
+        ));
+    }
+    let changes: Vec<_> = changed
+        .iter()
+        .map(|(path, change)| json!({"path": path, "change": word(*change)}))
+        .collect();
+    Ok(Outcome { ok, text, json: json!({"ok": ok, "files": kept, "changes": changes}) })
+}

@@ -1,0 +1,10 @@
+//! One file for each command.
+
+pub(super) mod check;
+pub(super) mod generate;
+pub(super) mod new;
+pub(super) mod profile;
+pub(super) mod route;
+pub(super) mod run;
+pub(super) mod socs;
+pub(super) mod test;

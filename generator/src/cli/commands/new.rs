@@ -1,0 +1,57 @@
+//! `new`: a starter recipe.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+
+use crate::cli::{Context, Outcome, complain};
+use crate::recipe::{DEFAULT_SOC, has_recipe_extension, is_path};
+
+const STARTER: &str = include_str!("../../../../templates/starter.yaml");
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The kernel's name, for recipes/NAME.yaml; or a path that ends in .yaml
+    name: PathBuf,
+}
+
+pub(in crate::cli) fn execute(
+    Arguments { name }: &Arguments,
+    context: &Context,
+) -> Result<Outcome> {
+    let path = if has_recipe_extension(name) {
+        name.clone()
+    } else if name.file_name() == Some(name.as_os_str()) && !name.to_string_lossy().starts_with('.')
+    {
+        Path::new("recipes").join(name).with_added_extension("yaml")
+    } else {
+        bail!("`{}` is neither a plain name nor a path that ends in .yaml", name.display());
+    };
+    let folder = path.parent().unwrap_or(Path::new(""));
+
+    let soc = match (&context.soc_argument, &context.soc) {
+        (Some(file), _) if is_path(file) => {
+            let (file, from) = (std::path::absolute(file)?, std::path::absolute(folder.join("."))?);
+            json!(pathdiff::diff_paths(&file, from).unwrap_or(file).to_string_lossy()).to_string()
+        }
+        (_, soc) => soc.as_ref().map_or(DEFAULT_SOC, |soc| soc.name()).to_owned(),
+    };
+    let text = STARTER.replacen(DEFAULT_SOC, &soc, 1);
+
+    let created = fs::create_dir_all(folder).and_then(|()| File::create_new(&path));
+    if created.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists) {
+        bail!("{} already exists", path.display());
+    }
+    created
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| path.display().to_string())?;
+    complain(format!("wrote {}", path.display()));
+    Ok(Outcome {
+        ok: true,
+        json: json!({"path": path.display().to_string(), "recipe": text}),
+        text,
+    })
+}

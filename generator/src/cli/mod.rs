@@ -1,0 +1,171 @@
+//! The command line. Results go to stdout, and diagnostics to stderr.
+
+mod commands;
+mod shape;
+mod simulate;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use annotate_snippets::Renderer;
+use anyhow::{Result, bail};
+use catlass_runtime::Soc;
+use clap::{CommandFactory, Parser, Subcommand};
+use serde_json::{Value, json};
+
+use self::commands::{check, generate, new, profile, route, run, socs, test};
+use crate::check::Plan;
+use crate::{Error, recipe};
+
+/// Checks recipes for Ascend matrix kernels, generates Rust from them, and runs them on a simulated NPU.
+#[derive(Parser)]
+#[command(name = "catlass-gen", version)]
+#[command(
+    after_help = "Exit status: 0 done; 1 a rejected recipe, bad input or failed verification; 2 wrong usage."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// The chip, in place of each recipe's own: a name (see `socs`) or a SoC file
+    #[arg(long, global = true, value_name = "NAME|FILE")]
+    soc: Option<String>,
+
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a commented starter recipe
+    New(new::Arguments),
+    /// Show resolved recipes, their buffer use, and what is wrong with them
+    Check(check::Arguments),
+    /// Write a crate of Rust kernels
+    Generate(generate::Arguments),
+    /// Simulate a kernel with values and hazard checks, and verify its result
+    Run(run::Arguments),
+    /// Simulate a kernel's time alone, and show what bounds it
+    Profile(profile::Arguments),
+    /// Run and verify recipes at the edges of their own tiles
+    Test(test::Arguments),
+    /// Show which recipe the router picks for a shape, and why not the others
+    Route(route::Arguments),
+    /// List the built-in chips
+    Socs,
+    /// Print the JSON Schema of recipes, for editors
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// What a command has to say, in both forms.
+struct Outcome {
+    ok: bool,
+    text: String,
+    json: Value,
+}
+
+/// What every command is given beside its own arguments.
+struct Context {
+    /// `--soc`, as it was typed and as a chip.
+    soc_argument: Option<String>,
+    soc: Option<Soc>,
+    /// The recipes read so far, for the JSON of a rejection.
+    recipes: Vec<crate::check::Checked>,
+}
+
+impl Context {
+    /// Recipes that are to be used together, if all of them pass.
+    fn plans(&mut self, paths: &[PathBuf]) -> Result<Vec<Plan>> {
+        self.recipes = crate::check::check_each(paths, self.soc.as_ref())?;
+        Ok(crate::check::plans(&mut self.recipes)?)
+    }
+
+    fn plan(&mut self, path: &Path) -> Result<Plan> {
+        if path.is_dir() {
+            bail!("{} is a folder; this command takes one recipe", path.display());
+        }
+        Ok(self.plans(&[path.to_owned()])?.remove(0))
+    }
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    let Arguments { command, soc, json } = Arguments::parse();
+    let mut context = Context { soc_argument: soc, soc: None, recipes: Vec::new() };
+    let outcome = execute(command, &mut context).unwrap_or_else(|error| failure(&error, &context));
+    let text = if json { format!("{:#}\n", outcome.json) } else { outcome.text };
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            complain(format!("error: cannot write the result: {cause}"));
+            ExitCode::FAILURE
+        }
+        _ if outcome.ok => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    }
+}
+
+fn execute(command: Command, context: &mut Context) -> Result<Outcome> {
+    context.soc = context
+        .soc_argument
+        .as_deref()
+        .map(|name| recipe::find_soc(name, Path::new("")))
+        .transpose()?;
+    match command {
+        Command::New(arguments) => new::execute(&arguments, context),
+        Command::Check(arguments) => check::execute(&arguments, context),
+        Command::Generate(arguments) => generate::execute(&arguments, context),
+        Command::Run(arguments) => run::execute(&arguments, context),
+        Command::Profile(arguments) => profile::execute(&arguments, context),
+        Command::Test(arguments) => test::execute(&arguments, context),
+        Command::Route(arguments) => route::execute(&arguments, context),
+        Command::Socs => socs::execute(context),
+        Command::Schema => {
+            let json = recipe::schema::schema();
+            Ok(Outcome { ok: true, text: format!("{json:#}\n"), json })
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "catlass-gen", &mut script);
+            let text = String::from_utf8(script)?;
+            Ok(Outcome { ok: true, json: json!({"script": text}), text })
+        }
+    }
+}
+
+fn failure(error: &anyhow::Error, context: &Context) -> Outcome {
+    let json = if let Some(Error::Rejected(diagnostics)) = error.downcast_ref() {
+        complain(diagnostics.render(&Renderer::styled()));
+        check::json(&context.recipes)
+    } else {
+        complain(format!("error: {error:#}"));
+        json!({"ok": false, "error": format!("{error:#}")})
+    };
+    Outcome { ok: false, text: String::new(), json }
+}
+
+/// Writes a line to stderr. If that is closed there is nobody left to tell.
+fn complain(message: impl std::fmt::Display) {
+    let _ = writeln!(anstream::stderr(), "{message}");
+}
+
+/// Columns with no borders. The first row is the header.
+fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt() + "\n"
+}
+
+/// A share from 0 to 1, as a bar and a percentage.
+fn gauge(share: f64) -> String {
+    const WIDTH: usize = 20;
+    let filled = ((share * WIDTH as f64).round() as usize).min(WIDTH);
+    format!("{}{} {:>3.0} %", "█".repeat(filled), "·".repeat(WIDTH - filled), share * 100.0)
+}

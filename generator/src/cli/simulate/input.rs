@@ -1,0 +1,219 @@
+//! Tensors in `.npy` and `.safetensors` files, read as a stream of numbers.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use catlass_runtime::{DType, bf16, f16, text};
+use npyz::{Endianness, NpyHeader, TypeChar};
+use safetensors::Dtype;
+use safetensors::tensor::Metadata;
+
+/// The format's own limit.
+const MAX_SAFETENSORS_HEADER: u64 = 100_000_000;
+
+/// An element's bytes, and how its little-endian form becomes a number.
+#[derive(Clone, Copy)]
+struct Encoding(usize, fn(&[u8]) -> f64);
+
+macro_rules! encoding {
+    ($type:ty, $to_f64:expr) => {
+        Encoding(size_of::<$type>(), |bytes| {
+            $to_f64(<$type>::from_le_bytes(bytemuck::pod_read_unaligned(bytes)))
+        })
+    };
+    ($type:ty) => {
+        encoding!($type, |number| number as f64)
+    };
+}
+
+pub(crate) struct TensorFile {
+    /// As the user wrote it.
+    source: String,
+    /// At the next element.
+    file: BufReader<File>,
+    /// In the order of storage: the last axis is contiguous.
+    stored_shape: Vec<usize>,
+    /// Whether the tensor that is meant is the transpose of that.
+    transposed: bool,
+    encoding: Encoding,
+    big_endian: bool,
+}
+
+impl TensorFile {
+    /// Opens `x.npy` or `model.safetensors:name`, with `.T` after either for the transpose.
+    pub fn open(source: &str) -> Result<Self> {
+        Self::open_as(source).with_context(|| source.to_owned())
+    }
+
+    fn open_as(source: &str) -> Result<Self> {
+        let (rest, transposed) =
+            source.strip_suffix(".T").map_or((source, false), |rest| (rest, true));
+        let lower = rest.to_ascii_lowercase();
+        let mut tensor = if let Some(at) = lower.rfind(".safetensors:") {
+            let (path, name) = rest.split_at(at + ".safetensors".len());
+            Self::safetensors(path.as_ref(), Some(&name[1..]))?
+        } else if lower.ends_with(".safetensors") {
+            Self::safetensors(rest.as_ref(), None)?
+        } else if lower.ends_with(".npy") {
+            Self::npy(rest.as_ref())?
+        } else {
+            bail!(
+                "an input is x.npy or model.safetensors:NAME, with .T after it for the transpose"
+            );
+        };
+        tensor.source = source.to_owned();
+        tensor.transposed ^= transposed;
+
+        let bytes = tensor
+            .stored_shape
+            .iter()
+            .fold(tensor.encoding.0, |bytes, &size| bytes.saturating_mul(size));
+        let present =
+            tensor.file.get_ref().metadata()?.len().saturating_sub(tensor.file.stream_position()?);
+        ensure!(
+            present >= bytes as u64,
+            "the file is cut short: it has {present} of the tensor's {bytes} bytes"
+        );
+        Ok(tensor)
+    }
+
+    fn npy(path: &Path) -> Result<Self> {
+        let mut file = BufReader::new(File::open(path)?);
+        let header = NpyHeader::from_reader(&mut file).context("this is not a .npy file")?;
+        let unusable = || anyhow!("its elements are {}, not real numbers", header.dtype().descr());
+        let npyz::DType::Plain(element) = header.dtype() else { return Err(unusable()) };
+        let dtype = match (element.type_char(), element.size_field()) {
+            (TypeChar::Float, 2) => Dtype::F16,
+            (TypeChar::Float, 4) => Dtype::F32,
+            (TypeChar::Float, 8) => Dtype::F64,
+            (TypeChar::Int, 1) => Dtype::I8,
+            (TypeChar::Int, 2) => Dtype::I16,
+            (TypeChar::Int, 4) => Dtype::I32,
+            (TypeChar::Int, 8) => Dtype::I64,
+            (TypeChar::Uint | TypeChar::Bool, 1) => Dtype::U8,
+            (TypeChar::Uint, 2) => Dtype::U16,
+            (TypeChar::Uint, 4) => Dtype::U32,
+            (TypeChar::Uint, 8) => Dtype::U64,
+            _ => return Err(unusable()),
+        };
+        let mut stored_shape: Vec<usize> =
+            header.shape().iter().map(|&size| size as usize).collect();
+        let transposed = header.order() == npyz::Order::Fortran;
+        if transposed {
+            stored_shape.reverse();
+        }
+        let (encoding, big_endian) = (encoding(dtype)?, element.endianness() == Endianness::Big);
+        Ok(Self { source: String::new(), file, stored_shape, transposed, encoding, big_endian })
+    }
+
+    /// A file of one tensor needs no name.
+    fn safetensors(path: &Path, name: Option<&str>) -> Result<Self> {
+        let mut file = BufReader::new(File::open(path)?);
+        let mut length = [0; 8];
+        let length = file.read_exact(&mut length).map_or(u64::MAX, |()| u64::from_le_bytes(length));
+        ensure!(length <= MAX_SAFETENSORS_HEADER, "this is not a .safetensors file");
+        let header: Metadata =
+            serde_json::from_reader((&mut file).take(length)).context("its header is broken")?;
+
+        let mut names = header.offset_keys();
+        names.sort();
+        let some = || {
+            format!(
+                "{}{}",
+                text::list(names.iter().take(5)),
+                if names.len() > 5 { ", …" } else { "" }
+            )
+        };
+        let name = match (name, &names[..]) {
+            (Some(name), _) => name,
+            (None, [only]) => only,
+            (None, _) => bail!("it holds {} tensors, so add `:NAME`: {}", names.len(), some()),
+        };
+        let Some(info) = header.info(name) else {
+            match text::closest(name, names.iter().map(String::as_str)) {
+                Some(near) => bail!("it has no tensor `{name}`; did you mean `{near}`?"),
+                None => bail!("it has no tensor `{name}`; it has {}", some()),
+            }
+        };
+        file.seek(SeekFrom::Start((8 + length).saturating_add(info.data_offsets.0 as u64)))?;
+        let (stored_shape, encoding) = (info.shape.clone(), encoding(info.dtype)?);
+        Ok(Self {
+            source: String::new(),
+            file,
+            stored_shape,
+            transposed: false,
+            encoding,
+            big_endian: false,
+        })
+    }
+
+    /// The shape of the tensor that is meant.
+    pub fn shape(&self) -> Vec<usize> {
+        let mut shape = self.stored_shape.clone();
+        if self.transposed {
+            shape.reverse();
+        }
+        shape
+    }
+
+    /// Whether [`Self::read`] goes column by column.
+    pub(super) fn is_transposed(&self) -> bool {
+        self.transposed
+    }
+
+    /// The next elements, on their way to becoming `target`.
+    pub(super) fn read(&mut self, values: &mut [f32], target: DType) -> Result<()> {
+        let Encoding(size, decode) = self.encoding;
+        let mut bytes = vec![0; values.len() * size];
+        self.file.read_exact(&mut bytes).with_context(|| self.source.clone())?;
+        for (value, element) in values.iter_mut().zip(bytes.chunks_exact_mut(size)) {
+            if self.big_endian {
+                element.reverse();
+            }
+            *value = if target == DType::F32 {
+                decode(element) as f32
+            } else {
+                round_to_odd(decode(element))
+            };
+        }
+        Ok(())
+    }
+}
+
+/// After this, rounding to a narrower type gives what rounding the original once would.
+fn round_to_odd(exact: f64) -> f32 {
+    let nearest = exact as f32;
+    match f64::from(nearest).partial_cmp(&exact) {
+        _ if nearest.to_bits() & 1 == 1 => nearest,
+        Some(std::cmp::Ordering::Less) => nearest.next_up(),
+        Some(std::cmp::Ordering::Greater) => nearest.next_down(),
+        _ => nearest,
+    }
+}
+
+fn encoding(dtype: Dtype) -> Result<Encoding> {
+    Ok(match dtype {
+        Dtype::F16 => encoding!(f16, f16::to_f64),
+        Dtype::BF16 => encoding!(bf16, bf16::to_f64),
+        Dtype::F32 => encoding!(f32),
+        Dtype::F64 => encoding!(f64),
+        Dtype::I8 => encoding!(i8),
+        Dtype::I16 => encoding!(i16),
+        Dtype::I32 => encoding!(i32),
+        Dtype::I64 => encoding!(i64),
+        Dtype::U8 | Dtype::BOOL => encoding!(u8),
+        Dtype::U16 => encoding!(u16),
+        Dtype::U32 => encoding!(u32),
+        Dtype::U64 => encoding!(u64),
+        other => bail!("its elements are {other}, which is not supported"),
+    })
+}
+
+impl fmt::Display for TensorFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.source)
+    }
+}

@@ -1,0 +1,98 @@
+//! A kernel's buffers: as the map at the top of its file, and as its constants.
+
+use std::fmt::Debug;
+
+use catlass_runtime::kernel::Space;
+use catlass_runtime::text;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::literal::integer;
+use crate::check::{Buffer, Plan};
+
+/// A variant of one of the runtime's enums, whose `Debug` is its name.
+pub(super) fn variant(owner: &str, value: impl Debug) -> TokenStream {
+    let (owner, name) = (format_ident!("{owner}"), format_ident!("{}", format!("{value:?}")));
+    quote!(#owner::#name)
+}
+
+fn used_spaces(plan: &Plan) -> impl Iterator<Item = Space> {
+    Space::ALL.iter().copied().filter(|&space| plan.buffers.used(space) > 0)
+}
+
+/// Lines of a module's documentation.
+pub(super) fn map(plan: &Plan) -> String {
+    let mut lines = vec!["```text".to_owned()];
+    for space in used_spaces(plan) {
+        let [used, capacity] = [plan.buffers.used(space), plan.config.recipe.soc.capacity(space)];
+        lines.push(format!(
+            "{space}: {} of {}",
+            text::size(used as u64),
+            text::size(capacity as u64)
+        ));
+        for buffer in plan.buffers.within(space) {
+            let Buffer {
+                name, stages, dtype, layout, address, shape: [(rows, _), (cols, _)], ..
+            } = buffer;
+            let bytes = format!("{address}..{}", address + buffer.bytes());
+            let slots = format!("{stages} × {rows}×{cols} {dtype} {layout}");
+            let flags = buffer.ring.map_or_else(String::new, |(from, to, first)| match stages {
+                1 => format!("{from} → {to}, event {first}"),
+                _ => format!("{from} → {to}, events {first}–{}", first + stages - 1),
+            });
+            lines.push(
+                format!("  {name:<12} {bytes:>14}  {slots:<21} {flags}").trim_end().to_owned(),
+            );
+        }
+    }
+    lines.push("```".to_owned());
+    lines.iter().map(|line| format!("//! {line}\n")).collect()
+}
+
+/// The constants, buffer by buffer, each followed by the assertion that they fit.
+pub(super) fn constants(plan: &Plan) -> String {
+    let mut source = String::new();
+    for space in used_spaces(plan) {
+        let mut last = None;
+        for buffer in plan.buffers.within(space) {
+            source += &constant(buffer, last);
+            last = Some(&buffer.name);
+        }
+        let (last, capacity) =
+            (last.map_or("", String::as_str), plan.config.recipe.soc.capacity(space));
+        let capacity = if capacity.is_multiple_of(1024) && capacity > 1024 {
+            format!("{} * 1024", capacity / 1024)
+        } else {
+            capacity.to_string()
+        };
+        source += &format!(
+            "const _: () = assert!({last}.end() <= {capacity}, \"{space} overflows\");\n\n"
+        );
+    }
+    source
+}
+
+fn constant(buffer: &Buffer, after: Option<&String>) -> String {
+    let name = format_ident!("{}", buffer.name);
+    let space = variant("Space", buffer.space);
+    let (layout, dtype) = (variant("Layout", buffer.layout), variant("DType", buffer.dtype));
+    let [rows, cols] =
+        buffer.shape.map(|(_, name)| name.parse::<TokenStream>().unwrap_or_default());
+
+    let mut slots = quote!(Slots::new(#space, #layout, #dtype, #rows, #cols));
+    if buffer.stages > 1 {
+        let stages = integer(buffer.stages);
+        slots.extend(quote!(.times(#stages)));
+    }
+    if let Some(previous) = after.map(|name| format_ident!("{name}")) {
+        slots.extend(quote!(.at(#previous.end())));
+    }
+    let item = match buffer.ring {
+        None => quote!(const #name: Slots = #slots;),
+        Some((from, to, first)) => {
+            let (from, to, first) = (variant("Pipe", from), variant("Pipe", to), integer(first));
+            quote!(const #name: Ring = Ring::new(#slots, #from, #to, #first);)
+        }
+    };
+    format!("{item}\n")
+}

@@ -1,0 +1,108 @@
+//! Brings a folder up to date. Only files that carry the banner are ever replaced or deleted, and
+//! a file that is already right is not touched, so cargo rebuilds nothing.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::BANNER;
+use super::frame::Files;
+use crate::{Error, Result};
+
+/// What generating does to one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// It was missing.
+    Created,
+    /// It had other contents.
+    Updated,
+    /// It was already right.
+    Unchanged,
+    /// No recipe gives it any more.
+    Removed,
+}
+
+/// What it takes to make `folder` hold `files`. With `prune`, generated modules that are not among
+/// them go.
+pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(PathBuf, Change)>> {
+    let mut changes = Vec::new();
+    for (name, wanted) in files {
+        let path = folder.join(name);
+        let change = match read(&path)? {
+            None => Change::Created,
+            Some(found) if found == *wanted => Change::Unchanged,
+            Some(found) if has_banner(&found) => Change::Updated,
+            Some(_) => return Err(Error::ForeignFile { path }),
+        };
+        changes.push((name.clone(), change));
+    }
+    for module in if prune { entries(&folder.join("src"))? } else { Vec::new() } {
+        for path in entries(&module)? {
+            let name = path.strip_prefix(folder).unwrap_or(&path);
+            let is_source =
+                path.extension().is_some_and(|extension| extension == "rs") && path.is_file();
+            if is_source
+                && !files.contains_key(name)
+                && read(&path)?.is_some_and(|found| has_banner(&found))
+            {
+                changes.push((name.to_owned(), Change::Removed));
+            }
+        }
+    }
+    changes.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(changes)
+}
+
+/// Writes every new file beside its place before it moves any, so a full disk changes nothing.
+pub(crate) fn apply(folder: &Path, files: &Files, changes: &[(PathBuf, Change)]) -> Result<()> {
+    let mut staged = Vec::new();
+    for (name, _) in
+        changes.iter().filter(|(_, change)| matches!(change, Change::Created | Change::Updated))
+    {
+        let path = folder.join(name);
+        staged.push((stage(&path, &files[name]).map_err(Error::io(&path))?, path));
+    }
+    for (draft, path) in staged {
+        draft.persist(&path).map_err(|failure| Error::io(&path)(failure.error))?;
+    }
+    for (name, _) in changes.iter().filter(|(_, change)| *change == Change::Removed) {
+        let path = folder.join(name);
+        fs::remove_file(&path).map_err(Error::io(&path))?;
+        // This only succeeds once the module's folder is empty, which is the point.
+        let _ = path.parent().map(fs::remove_dir);
+    }
+    Ok(())
+}
+
+fn stage(path: &Path, contents: &str) -> std::io::Result<tempfile::TempPath> {
+    let parent = path.parent().unwrap_or(path);
+    fs::create_dir_all(parent)?;
+    // Not `tempfile_in`, whose files only their owner may read.
+    let mut draft = tempfile::Builder::new().make_in(parent, |path| fs::File::create_new(path))?;
+    draft.write_all(contents.as_bytes())?;
+    Ok(draft.into_temp_path())
+}
+
+/// A file's text with the line ends that the generator writes, whatever git has made of them.
+pub(crate) fn read(path: &Path) -> Result<Option<String>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::io(path)(cause)),
+    }
+}
+
+pub(crate) fn has_banner(text: &str) -> bool {
+    text.trim_start_matches(['\u{feff}', '/', '#', ' ']).starts_with(BANNER)
+}
+
+/// What is inside a real folder. A link may lead to another output, so it counts as empty.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+        return Ok(Vec::new());
+    }
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    entries.map_err(Error::io(folder))
+}

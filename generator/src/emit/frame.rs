@@ -1,0 +1,86 @@
+//! What holds the modules together: a whole crate, or one file to `include!`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tera::Context;
+
+use super::{BANNER, Module, Templates, print};
+use crate::Result;
+
+/// The contents of each file, by its path from the output folder.
+pub(crate) type Files = BTreeMap<PathBuf, String>;
+
+/// The parts of a generated manifest that the recipes do not decide, as TOML values.
+pub(crate) struct Manifest {
+    pub name: String,
+    pub runtime: String,
+}
+
+const REGENERATE: &str = "Do not edit: run `catlass-gen generate`.";
+const LAUNCH: &str = "pub use self::register::launch;\n";
+
+pub(crate) fn whole_crate(
+    modules: &[Module],
+    manifest: &Manifest,
+    templates: &Templates,
+) -> Result<Files> {
+    let mut context = Context::new();
+    context.insert("name", &manifest.name);
+    context.insert("runtime", &manifest.runtime);
+    let manifest = templates.render("crate/Cargo.toml.tera", &context)?;
+    let declarations: String =
+        modules.iter().map(|module| format!("pub mod {};\n", module.name)).collect();
+    let about = "//! Matrix kernels for the simulated Ascend NPU, one module for each recipe.";
+    let root = format!(
+        "// {BANNER}. {REGENERATE}\n\n{about}\n\n{declarations}\n{}",
+        register_all(modules, templates)?
+    );
+    let style = "# The generator has its own printer, so that it needs no rustfmt.\ndisable_all_formatting = true";
+
+    let mut files = Files::from([
+        ("Cargo.toml".into(), format!("# {BANNER}. {REGENERATE}\n\n{manifest}")),
+        ("rustfmt.toml".into(), format!("# {BANNER}. {REGENERATE}\n\n{style}\n")),
+        ("src/lib.rs".into(), root),
+    ]);
+    for module @ Module { name, summary, banner, .. } in modules {
+        let path = |file: &str| PathBuf::from(format!("src/{name}/{file}.rs"));
+        let declarations = parts(module).map(|(part, _)| format!("pub mod {part};\n")).concat();
+        files.insert(path("mod"), format!("{banner}//! {summary}\n\n{declarations}\n{LAUNCH}"));
+        files.extend(parts(module).map(|(part, source)| (path(part), source.to_owned())));
+    }
+    Ok(files)
+}
+
+pub(crate) fn single_file(modules: &[Module], templates: &Templates) -> Result<Files> {
+    let mut text = format!("// {BANNER}. Do not edit: change the recipes, and build again.\n\n");
+    for module @ Module { name, summary, banner, .. } in modules {
+        let inner = parts(module)
+            .map(|(part, source)| nested(part, source.trim_start_matches(banner.as_str())));
+        text += &format!(
+            "/// {summary}\n{}\n",
+            nested(name, &format!("{}\n{LAUNCH}", inner.join("\n")))
+        );
+    }
+    text += &register_all(modules, templates)?;
+    Ok(Files::from([("kernels.rs".into(), text)]))
+}
+
+fn parts(module: &Module) -> [(&str, &str); 3] {
+    [("kernel", &module.kernel), ("register", &module.register), ("tiling", &module.tiling)]
+}
+
+fn nested(name: &str, body: &str) -> String {
+    let indented: String = body
+        .lines()
+        .map(|line| format!("{}{line}\n", if line.is_empty() { "" } else { "    " }))
+        .collect();
+    format!("pub mod {name} {{\n{indented}}}\n")
+}
+
+fn register_all(modules: &[Module], templates: &Templates) -> Result<String> {
+    let mut context = Context::new();
+    context.insert("modules", &modules.iter().map(|module| &module.name).collect::<Vec<_>>());
+    let source = templates.render("crate/register_all.rs.tera", &context)?;
+    Ok(print::Source::parse("lib.rs", &source)?.print())
+}

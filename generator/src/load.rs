@@ -1,0 +1,94 @@
+//! Recipes as kernels, at once and with no compiler.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use catlass_runtime::Registry;
+use catlass_runtime::boost_comm::{Kernel, Library};
+use catlass_runtime::kernel::gemm::{Gemm, Ranges, Spec};
+
+use crate::Result;
+use crate::check::{self, Plan};
+use crate::emit::{self, Setting, Templates};
+use crate::interpret::GemmProgram;
+use crate::recipe::Registration;
+
+/// Checks a recipe, or a folder of them, and prepares their kernels for the interpreter. They
+/// issue the very instructions that the generated code would.
+///
+/// ```
+/// use catlass_runtime::{Device, Registry};
+///
+/// let mut registry = Registry::new();
+/// catlass_gen::load("recipes")?.register(&mut registry)?;
+///
+/// let mut npu = Device::new("Ascend910B2")?;
+/// let a = npu.upload(&[1.0_f32, 2.0], [1, 2])?;
+/// let b = npu.upload(&[3.0_f32, 4.0], [2, 1])?;
+/// let c = registry.get_operation("MatMul")?.call(&mut npu, &[&a, &b])?;
+/// assert_eq!(npu.download::<f32>(&c)?, [11.0]);
+/// # Ok::<(), catlass_gen::Error>(())
+/// ```
+pub fn load(path: impl AsRef<Path>) -> Result<Loaded> {
+    let mut recipes = check::check_each(&[path.as_ref().to_owned()], None)?;
+    Loaded::from_plans(&check::plans(&mut recipes)?)
+}
+
+/// Interpreted kernels, one for each recipe.
+#[derive(Clone, Debug)]
+pub struct Loaded(Vec<(Registration, Gemm)>);
+
+impl Loaded {
+    pub(crate) fn from_plans(plans: &[Plan]) -> Result<Self> {
+        let templates = Templates::built_in()?;
+        let entry =
+            |plan: &Plan| Ok((plan.config.recipe.registration.clone(), kernel(plan, &templates)?));
+        plans.iter().map(entry).collect::<Result<_>>().map(Self)
+    }
+
+    /// Adds all of them to a registry, or on an error none. Each replaces any kernel of its name
+    /// that its library already has there, so register compiled kernels first.
+    pub fn register(&self, registry: &mut Registry) -> Result<()> {
+        let mut extended = registry.clone();
+        for (Registration { library, version, .. }, gemm) in &self.0 {
+            extended.shadow(Library::new(library, version)?.with(gemm.clone()))?;
+        }
+        *registry = extended;
+        Ok(())
+    }
+
+    /// The kernel of the recipe with this name, to call without the router.
+    pub fn get(&self, name: &str) -> Option<&Gemm> {
+        self.iter().find(|gemm| gemm.name() == name)
+    }
+
+    /// The kernels, in the order of their files.
+    pub fn iter(&self) -> impl Iterator<Item = &Gemm> {
+        self.0.iter().map(|(_, gemm)| gemm)
+    }
+}
+
+pub(crate) fn kernel(plan: &Plan, templates: &Templates) -> Result<Gemm> {
+    let program = Arc::new(GemmProgram::compile(&emit::render(plan, templates)?)?);
+    Ok(Gemm::new(spec(plan), move |call| program.prepare(call)))
+}
+
+fn spec(plan: &Plan) -> Spec {
+    let recipe = &plan.config.recipe;
+    let bare = Spec::new(&recipe.name, recipe.soc.architecture());
+    emit::settings(plan).into_iter().fold(bare, |spec, setting| match setting {
+        Setting::Operand(index, dtype, order) => {
+            [Spec::a, Spec::b, Spec::c][index](spec, dtype, order)
+        }
+        Setting::Tiles(l1, l0) => spec.tiles(l1, l0),
+        Setting::Stages(l1, l0) => spec.stages(l1, l0),
+        Setting::Step(step) => spec.step(step),
+        Setting::Input(name, dtype) => spec.input(name, dtype),
+        Setting::Needs(space, bytes) => spec.needs(space, bytes),
+        Setting::Priority(priority) => spec.priority(priority),
+        Setting::Prefer(ranges) => {
+            let [m, n, k] = ranges.map(|range| range.unwrap_or(0..=usize::MAX));
+            spec.prefer(Ranges::ANY.m(m).n(n).k(k))
+        }
+    })
+}

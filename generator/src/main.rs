@@ -1,0 +1,5 @@
+//! The `catlass-gen` program.
+
+fn main() -> std::process::ExitCode {
+    catlass_gen::cli::main()
+}
