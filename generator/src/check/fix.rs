@@ -143,6 +143,11 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
             let off = Sizes { unit_flag: Some(false), ..sizes };
             return if recipe.soc.has_unit_flag() { vec![off, one_stage] } else { vec![off] };
         }
+        (Code::L0ExceedsL1, &[(knob, size), (larger, l1)]) => {
+            let mut grown = larger.set(sizes, size);
+            grown.l0 = sizes.l0;
+            return vec![knob.set(sizes, l1), grown];
+        }
         (Code::Alignment, &[(knob, size)]) => {
             let unit = knob.unit(recipe);
             let mut neighbours = [(size / unit).max(1) * unit, size.next_multiple_of(unit)];
@@ -180,8 +185,7 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
             let half = (size / 2).next_multiple_of(knob.unit(recipe));
             (0 < half && half < size).then_some((size / knob.unit(recipe), knob.set(sizes, half)))
         };
-        let nearest =
-            found.first().filter(|_| violation.code == Code::L0ExceedsL1 || knobs.len() == 1);
+        let nearest = found.first().filter(|_| knobs.len() == 1);
         let largest = knobs.iter().filter_map(halved).max_by_key(|&(units, _)| units);
         moves.extend(nearest.map(|&(.., sizes)| sizes).or(largest.map(|(_, sizes)| sizes)));
     }

@@ -1,7 +1,7 @@
 //! Rules on what the chip can do at all.
 
 use super::{Config, Violation};
-use crate::diagnostic::{Code, counted};
+use crate::diagnostic::Code;
 use crate::recipe::Stage;
 
 pub(super) fn check(Config { recipe, stages, unit_flag, .. }: &Config) -> Vec<Violation> {
@@ -22,10 +22,7 @@ pub(super) fn check(Config { recipe, stages, unit_flag, .. }: &Config) -> Vec<Vi
             format!("{} has no unit flag", soc.name()),
         ));
     } else if *unit_flag && stages[Stage::L0c] > 1 {
-        let message = format!(
-            "the unit flag needs one stage of L0C, not {}",
-            counted(stages[Stage::L0c], "stage")
-        );
+        let message = format!("the unit flag needs one stage of L0C, not {}", stages[Stage::L0c]);
         found.push(Violation::new(Code::UnitFlag, ["unit_flag", "buffering.l0c"], message));
     }
     found

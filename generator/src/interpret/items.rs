@@ -146,7 +146,8 @@ impl<'a> Lowering<'a> {
         match self.definitions.get(name) {
             Some(Some(definition)) => return Ok(Some(definition.clone())),
             Some(None) => {
-                return self.error(used_at, format!("`{name}` uses itself; kernels cannot recurse"));
+                return self
+                    .error(used_at, format!("`{name}` uses itself; kernels cannot recurse"));
             }
             None if self.nesting == MAX_NESTING => {
                 return self.error(used_at, format!("items may nest {MAX_NESTING} deep"));

@@ -24,6 +24,11 @@ impl Footprint {
         self.start + self.count.saturating_sub(1) * self.pitch + self.run
     }
 
+    /// From its first byte to its last.
+    pub fn span(&self) -> Range<usize> {
+        self.start..self.end()
+    }
+
     pub fn is_contiguous(&self) -> bool {
         self.count <= 1 || self.run == self.pitch
     }

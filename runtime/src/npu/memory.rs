@@ -11,10 +11,14 @@ use crate::{Error, Result, text};
 
 /// Zeroed, page-aligned host memory that costs nothing until it is touched.
 pub(crate) fn host_bytes(count: usize) -> Result<MmapMut> {
-    MmapMut::map_anon(count).map_err(|cause| Error::Host {
+    let bytes = MmapMut::map_anon(count).map_err(|cause| Error::Host {
         what: format!("{} of memory", text::size(count as u64)),
         cause: cause.to_string(),
-    })
+    })?;
+    // Each row of a tile lies in another small page. The hint is only for speed.
+    #[cfg(target_os = "linux")]
+    let _ = bytes.advise(memmap2::Advice::HugePage);
+    Ok(bytes)
 }
 
 /// One device's global memory. Allocations give their bytes back when dropped.
@@ -44,9 +48,6 @@ impl Hbm {
         }
         let stored = if with_values { bytes as usize } else { 0 };
         let values = host_bytes(stored)?;
-        // Each row of a tile lies in another small page. The hint is only for speed.
-        #[cfg(target_os = "linux")]
-        let _ = values.advise(memmap2::Advice::HugePage);
         self.used.fetch_add(bytes, Ordering::Relaxed);
         Ok(Arc::new(Allocation {
             hbm: self.clone(),

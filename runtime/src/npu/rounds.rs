@@ -7,7 +7,7 @@
 //! undefined behaviour.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::hazard::Fault;
 use super::hazards::Checker;
@@ -17,7 +17,7 @@ use super::memory::Allocation;
 use super::signals::find_deadlock;
 use super::soc::Soc;
 use super::stream::Stream;
-use super::values::{self, CoreMemory, SimdLevel, StoreLog};
+use super::values::{self, Arena, CoreMemory, SimdLevel, Spare, StoreLog};
 use crate::Result;
 
 /// What one core may do in a round. Enough to amortise refilling the host's cache with the core's
@@ -29,9 +29,7 @@ const ROUND_STORE_BYTES: usize = 512 << 10;
 pub(crate) struct Executor {
     pub simd: SimdLevel,
     shares: Vec<Share>,
-    /// A core takes its buffers when it starts and returns them when it ends, so the next core
-    /// finds them still in the host's cache. Stale bytes are harmless: reading them is a hazard.
-    spare_memory: Mutex<Vec<CoreMemory>>,
+    arena: Option<Arena>,
 }
 
 /// One core's part of a round.
@@ -40,13 +38,17 @@ struct Share {
     ops: Vec<Op>,
     ends: bool,
     log: StoreLog,
-    memory: Option<CoreMemory>,
-    failure: Option<crate::Error>,
+}
+
+/// A core during one launch.
+struct Runner<'a> {
+    share: &'a mut Share,
+    memory: Option<CoreMemory<'a>>,
 }
 
 impl Executor {
     pub fn new() -> Self {
-        Self { simd: SimdLevel::best(), shares: Vec::new(), spare_memory: Mutex::default() }
+        Self { simd: SimdLevel::best(), shares: Vec::new(), arena: None }
     }
 
     /// Runs the launch, and gives its faults.
@@ -58,53 +60,61 @@ impl Executor {
     ) -> Result<Vec<Fault>> {
         let mut streams = Stream::open_all(launch, soc)?;
         let mut checker = Checker::new(launch, soc, allocations);
-        if self.shares.len() < streams.len() {
-            self.shares.resize_with(streams.len(), Share::default);
-        }
+        let arena = self.arena.take().map_or_else(|| Arena::new(soc), Ok)?;
+        let spare = self.arena.insert(arena).divide(soc);
+        self.shares.resize_with(self.shares.len().max(streams.len()), Share::default);
+        let shares = self.shares.iter_mut().take(streams.len());
+        let mut runners: Vec<_> = shares.map(|share| Runner { share, memory: None }).collect();
         let ending = loop {
-            match self.round(&mut streams, &mut checker, soc, allocations)? {
+            match round(self.simd, &mut streams, &mut runners, &mut checker, &spare, allocations) {
                 Ok(true) => checker.deliver_signals(),
                 Ok(false) => break find_deadlock(&mut streams),
                 Err(fault) => break Err(fault),
             }
         };
-        let spare = self.spare_memory.get_mut().unwrap_or_else(PoisonError::into_inner);
-        spare.extend(self.shares.iter_mut().filter_map(|share| share.memory.take()));
         Ok(checker.finish(ending))
     }
+}
 
-    /// Runs one round, and says whether any core moved.
-    fn round(
-        &mut self,
-        streams: &mut [Stream],
-        checker: &mut Checker,
-        soc: &Soc,
-        allocations: &[Arc<Allocation>],
-    ) -> Result<Result<bool, Box<Fault>>> {
-        let (simd, spare_memory) = (self.simd, &self.spare_memory);
-        self.shares.iter_mut().for_each(|share| share.log.clear());
-        let guards: Vec<_> = allocations.iter().map(|allocation| allocation.values()).collect();
-        let global: &[&[u8]] = &guards.iter().map(|values| &values[..]).collect::<Vec<_>>();
+/// Runs one round, and says whether any core moved.
+fn round<'a>(
+    simd: SimdLevel,
+    streams: &mut [Stream],
+    runners: &mut [Runner<'a>],
+    checker: &mut Checker,
+    spare: &Spare<'a>,
+    allocations: &[Arc<Allocation>],
+) -> Result<bool, Box<Fault>> {
+    runners.iter_mut().for_each(|runner| runner.share.log.clear());
+    let guards: Vec<_> = allocations.iter().map(|allocation| allocation.values()).collect();
+    let global: &[&[u8]] = &guards.iter().map(|values| &values[..]).collect::<Vec<_>>();
 
-        let moved = rayon::in_place_scope(|workers| {
-            let mut moved = false;
-            for (index, (stream, share)) in streams.iter_mut().zip(&mut self.shares).enumerate() {
-                moved |= share.take_from(stream, index, checker)?;
-                if !share.ops.is_empty() {
-                    workers.spawn(move |_| {
-                        share.failure = share.execute(simd, global, soc, spare_memory).err();
-                    });
-                }
+    let moved = rayon::in_place_scope(|workers| {
+        let mut moved = false;
+        for (index, (stream, runner)) in streams.iter_mut().zip(runners.iter_mut()).enumerate() {
+            moved |= runner.share.take_from(stream, index, checker)?;
+            let is_vector = stream.core.lane.is_some();
+            if !runner.share.ops.is_empty() {
+                workers.spawn(move |_| runner.execute(simd, global, spare, is_vector));
             }
-            Ok(moved)
-        });
-        drop(guards);
-
-        for share in &mut self.shares {
-            share.failure.take().map_or(Ok(()), Err)?;
-            share.log.commit(allocations);
         }
         Ok(moved)
+    });
+    drop(guards);
+    runners.iter().for_each(|runner| runner.share.log.commit(allocations));
+    moved
+}
+
+impl<'a> Runner<'a> {
+    fn execute(&mut self, simd: SimdLevel, global: &[&[u8]], spare: &Spare<'a>, is_vector: bool) {
+        let memory = self.memory.take().or_else(|| spare.of_kind(is_vector).pop());
+        let mut memory = memory.expect("a launch has no more cores than its chip");
+        values::execute(simd, &self.share.ops, &mut memory, global, &mut self.share.log);
+        if self.share.ends {
+            spare.of_kind(is_vector).push(memory);
+        } else {
+            self.memory = Some(memory);
+        }
     }
 }
 
@@ -133,25 +143,6 @@ impl Share {
         }
         self.ends = stream.peek()?.is_none();
         Ok(moved)
-    }
-
-    fn execute(
-        &mut self,
-        simd: SimdLevel,
-        global: &[&[u8]],
-        soc: &Soc,
-        spare_memory: &Mutex<Vec<CoreMemory>>,
-    ) -> Result<()> {
-        let spare = || spare_memory.lock().unwrap_or_else(PoisonError::into_inner);
-        let memory = self.memory.take().or_else(|| spare().pop());
-        let mut memory = memory.map_or_else(|| CoreMemory::new(soc), Ok)?;
-        values::execute(simd, &self.ops, &mut memory, global, &mut self.log);
-        if self.ends {
-            spare().push(memory);
-        } else {
-            self.memory = Some(memory);
-        }
-        Ok(())
     }
 }
 

@@ -28,7 +28,8 @@ pub fn fold(name: &str) -> String {
 /// The known name that `typed` is most likely a misspelling of.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = fold(typed).chars().take(64).collect();
-    let allowed = (typed.chars().count() / 3).max(1);
+    let letters = typed.chars().count();
+    let allowed = (letters / 3).max(usize::from(letters > 1));
     known
         .into_iter()
         .filter_map(|name| {

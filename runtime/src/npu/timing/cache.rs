@@ -1,17 +1,21 @@
 //! The L2 cache that all cores share: least recently used out first.
 //!
-//! Lines are tracked in patches of 16 rows by one line, so a tile costs a few look-ups, and two
+//! Lines are tracked in patches of 128 rows by one line, so a tile costs a look-up or two, and two
 //! copies that cut a matrix differently still meet in the same lines.
 
 use std::ops::Range;
 
 use lru::LruCache;
 
+use super::later;
 use crate::npu::footprint::Footprint;
 use crate::npu::soc::Soc;
 
 pub(super) const LINE: usize = 512;
-const PATCH_ROWS: usize = 16;
+const PATCH_ROWS: usize = u128::BITS as usize;
+
+/// The rows that share their times. No tile is lower.
+const BAND_ROWS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct PatchId {
@@ -21,19 +25,38 @@ struct PatchId {
     start: usize,
 }
 
+/// What a reader of some lines has to wait for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Times {
+    /// When they have come from HBM.
+    pub filled: f64,
+    /// When their last reader lets the next one in.
+    pub released: f64,
+}
+
+impl Times {
+    fn delay_to(&mut self, other: Self) {
+        self.filled = later(self.filled, other.filled);
+        self.released = later(self.released, other.released);
+    }
+}
+
 #[derive(Default)]
 struct Patch {
     /// A bit for each row.
-    present: u16,
-    dirty: u16,
+    present: u128,
+    dirty: u128,
     /// The bytes in each of its lines: fewer than [`LINE`] at a matrix's right edge.
-    width: u16,
-    /// The launch that the two times belong to.
+    width: usize,
+    /// The launch that the times belong to.
     launch: u64,
-    /// When its lines have come from HBM.
-    filled: f64,
-    /// When its last reader lets the next one in.
-    released: f64,
+    bands: [Times; PATCH_ROWS / BAND_ROWS],
+}
+
+impl Patch {
+    fn bands(&mut self, rows: &Range<usize>) -> &mut [Times] {
+        &mut self.bands[rows.start / BAND_ROWS..rows.end.div_ceil(BAND_ROWS)]
+    }
 }
 
 /// What an access found.
@@ -44,8 +67,7 @@ pub(super) struct Lookup {
     pub missed_bytes: usize,
     /// Dirty bytes that had to go to HBM to make room.
     pub evicted_bytes: usize,
-    pub filled: f64,
-    pub released: f64,
+    pub times: Times,
 }
 
 pub(crate) struct Cache {
@@ -72,23 +94,23 @@ impl Cache {
         for_each_patch(allocation, footprint, |id, rows, width| {
             let patch = self.patches.get_or_insert_mut(id, Patch::default);
             if patch.launch != self.launch {
-                (patch.launch, patch.filled, patch.released) = (self.launch, 0.0, 0.0);
+                (patch.launch, patch.bands) = (self.launch, Default::default());
             }
-            let missing = (rows & !patch.present).count_ones() as usize;
-            patch.width = width as u16;
-            patch.present |= rows;
-            patch.dirty |= if writes { rows } else { 0 };
-            found.lines += rows.count_ones() as usize;
+            let mask = (u128::MAX >> (PATCH_ROWS - rows.len())) << rows.start;
+            let missing = (mask & !patch.present).count_ones() as usize;
+            patch.width = width;
+            patch.present |= mask;
+            patch.dirty |= if writes { mask } else { 0 };
+            found.lines += rows.len();
             found.missed_lines += missing;
             found.missed_bytes += missing * width;
-            found.filled = found.filled.max(patch.filled);
-            found.released = found.released.max(patch.released);
+            patch.bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
         });
         self.used += found.missed_bytes;
         while self.used > self.capacity
             && let Some((_, patch)) = self.patches.pop_lru()
         {
-            let bytes = |rows: u16| rows.count_ones() as usize * usize::from(patch.width);
+            let bytes = |rows: u128| rows.count_ones() as usize * patch.width;
             self.used -= bytes(patch.present);
             found.evicted_bytes += bytes(patch.dirty);
         }
@@ -96,16 +118,10 @@ impl Cache {
     }
 
     /// Makes later readers of a footprint wait for this read.
-    pub(super) fn occupy(
-        &mut self,
-        allocation: u64,
-        footprint: Footprint,
-        filled: f64,
-        released: f64,
-    ) {
-        for_each_patch(allocation, footprint, |id, _, _| {
+    pub(super) fn occupy(&mut self, allocation: u64, footprint: Footprint, until: Times) {
+        for_each_patch(allocation, footprint, |id, rows, _| {
             if let Some(patch) = self.patches.peek_mut(&id) {
-                (patch.filled, patch.released) = (patch.filled.max(filled), released);
+                patch.bands(&rows).iter_mut().for_each(|band| band.delay_to(until));
             }
         });
     }
@@ -116,19 +132,17 @@ impl Cache {
 fn for_each_patch(
     allocation: u64,
     footprint: Footprint,
-    mut visit: impl FnMut(PatchId, u16, usize),
+    mut visit: impl FnMut(PatchId, Range<usize>, usize),
 ) {
     // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
     let pitch = footprint.pitch.max(LINE);
     let [rows, cols] = footprint.rectangle(pitch);
-    let below = |row: usize, first: usize| (1_u32 << row.saturating_sub(first).min(PATCH_ROWS)) - 1;
-    let from =
-        |range: Range<usize>, unit: usize| (range.start / unit * unit..range.end).step_by(unit);
-    for first in from(rows.clone(), PATCH_ROWS) {
-        let mask = below(rows.end, first) & !below(rows.start, first);
-        for col in from(cols.clone(), LINE) {
+    for first in (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
+    {
+        let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
+        for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
             let id = PatchId { allocation, pitch, start: first * pitch + col };
-            visit(id, mask as u16, LINE.min(pitch - col));
+            visit(id, within.clone(), LINE.min(pitch - col));
         }
     }
 }

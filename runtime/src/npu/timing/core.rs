@@ -1,10 +1,11 @@
 //! One core's pipes, each running as far ahead as it can without hearing from outside the core.
 
-use super::cost::{self, Work};
+use super::cost::{Task, Work};
+use super::feed::Feed;
 use super::memory::Transfer;
-use super::{Agenda, Arrival};
+use super::{Agenda, Arrival, later};
 use crate::npu::hazard::Fault;
-use crate::npu::isa::{Flag, Op, PIPES};
+use crate::npu::isa::{Flag, PIPES, UnitFlag};
 use crate::npu::soc::Soc;
 use crate::npu::space::Pipe;
 use crate::npu::stream::Stream;
@@ -21,8 +22,8 @@ struct Entry {
     /// When it was issued; once it has run, when it started.
     time: f64,
     /// With the unit flag: how many hand-overs the other pipe must have made first.
-    after_passes: Option<u32>,
-    passes: bool,
+    after_passes: u32,
+    unit: UnitFlag,
 }
 
 /// The hand-overs of L0C that a pipe has made by the unit flag.
@@ -55,7 +56,8 @@ pub(super) struct CoreTimer {
     index: usize,
     /// When the scalar unit issued its last instruction.
     now: f64,
-    queues: Vec<Queue>,
+    feed: Feed,
+    queues: [Queue; PIPES],
     /// A bit for each queue with entries to run.
     active: u32,
     flags: [f64; Flag::COUNT],
@@ -65,7 +67,8 @@ impl CoreTimer {
     pub fn new(index: usize, soc: &Soc) -> Self {
         let timing = &soc.0.timing;
         let queue = |pipe: usize| Queue {
-            ring: [Entry { work: Work::Drain, time: 0.0, after_passes: None, passes: false }; RING],
+            ring: [Entry { work: Work::Drain, time: 0.0, after_passes: 0, unit: UnitFlag::Off };
+                RING],
             issued: 0,
             retired: 0,
             waits_for_memory: false,
@@ -78,7 +81,8 @@ impl CoreTimer {
         Self {
             index,
             now: 0.0,
-            queues: (0..PIPES).map(queue).collect(),
+            feed: Feed::default(),
+            queues: std::array::from_fn(queue),
             active: 0,
             flags: [DOWN; _],
         }
@@ -108,22 +112,20 @@ impl CoreTimer {
     ) -> Result<bool, Box<Fault>> {
         let (depth, issue_cycles) = (soc.0.queue_depth, soc.0.timing.issue_cycles);
         let mut count = 0;
-        while let Some(instruction) = stream.peek()? {
-            let op = &instruction.op;
-            let pipe = op.pipe();
-            let earliest = match *op {
-                Op::Await { id, .. } => {
+        while let Some(task) = self.feed.peek(stream, soc)? {
+            let earliest = match (task.pipe, task.work) {
+                (Pipe::Scalar, Work::Await(id)) => {
                     agenda.signals.receive(self.index, id).map(|Arrival(at)| at)
                 }
-                Op::Barrier(Pipe::Scalar) => (self.active == 0).then(|| self.end()),
-                _ => self.queues[pipe as usize].room(depth),
+                (Pipe::Scalar, _) => (self.active == 0).then(|| self.end()),
+                (pipe, _) => self.queues[pipe as usize].room(depth),
             };
             let Some(earliest) = earliest else { break };
             self.now = later(self.now + issue_cycles, earliest);
-            if pipe != Pipe::Scalar {
-                self.enqueue(op, pipe, soc);
+            if task.pipe != Pipe::Scalar {
+                self.enqueue(task);
             }
-            stream.advance();
+            self.feed.advance();
             count += 1;
         }
         agenda.instructions += count;
@@ -131,15 +133,15 @@ impl CoreTimer {
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, op: &Op, pipe: Pipe, soc: &Soc) {
-        let after_passes =
-            op.unit_flag().map(|_| self.queues[partner(pipe as usize)].passes.issued);
-        let passes = after_passes.is_some() && cost::passes_unit_flag(op);
+    fn enqueue(&mut self, Task { work, pipe, unit }: Task) {
+        let mut after_passes = 0;
+        if unit != UnitFlag::Off {
+            after_passes = self.queues[partner(pipe as usize)].passes.issued;
+            self.queues[pipe as usize].passes.issued += u32::from(unit == UnitFlag::Pass);
+        }
         let queue = &mut self.queues[pipe as usize];
-        queue.ring[queue.issued % RING] =
-            Entry { work: cost::work(op, soc), time: self.now, after_passes, passes };
+        queue.ring[queue.issued % RING] = Entry { work, time: self.now, after_passes, unit };
         queue.issued += 1;
-        queue.passes.issued += u32::from(passes);
         self.active |= 1 << pipe as u32;
     }
 
@@ -163,8 +165,8 @@ impl CoreTimer {
         while queue.retired < queue.issued && !queue.waits_for_memory {
             let entry = &mut queue.ring[queue.retired % RING];
             let mut start = later(entry.time, queue.free);
-            if let Some(needed) = entry.after_passes {
-                if handed.done < needed {
+            if entry.unit != UnitFlag::Off {
+                if handed.done < entry.after_passes {
                     break;
                 }
                 start = later(start, handed.first_block);
@@ -184,15 +186,15 @@ impl CoreTimer {
                     }
                     start = later(start, raised);
                 }
-                Work::Drain => start = later(start, queue.done),
+                Work::Drain | Work::Await(_) => start = later(start, queue.done),
                 Work::Signal(peers, id) => {
                     agenda.signal(self.index, peers, id, later(start, queue.done))
                 }
                 Work::Busy(cycles) => {
-                    queue.finish(start, start + cycles, queue.latency, handed);
+                    queue.finish(start, start + f64::from(cycles), queue.latency, handed);
                     continue;
                 }
-                Work::Transfer(_) => {
+                Work::Transfer => {
                     queue.waits_for_memory = true;
                     agenda.transfer(start, self.index, pipe);
                     break;
@@ -217,8 +219,8 @@ impl CoreTimer {
     ) {
         let handed = self.queues[partner(pipe)].passes;
         let queue = &mut self.queues[pipe];
-        if let Work::Transfer(transfer) = &queue.ring[queue.retired % RING].work {
-            let end = serve(transfer);
+        if let Some(transfer) = self.feed.transfers[pipe].pop_front() {
+            let end = serve(&transfer);
             queue.finish(start, end, latency, handed);
             queue.waits_for_memory = false;
         }
@@ -247,11 +249,11 @@ impl Queue {
     fn finish(&mut self, start: f64, mut end: f64, latency: f64, handed: Passes) {
         let entry = &mut self.ring[self.retired % RING];
         self.busy += end - start;
-        if entry.after_passes.is_some() {
+        if entry.unit != UnitFlag::Off {
             // It follows the other pipe through L0C, block by block, and cannot overtake it.
             end = later(end, handed.last_block);
         }
-        if entry.passes {
+        if entry.unit == UnitFlag::Pass {
             self.passes.done += 1;
             (self.passes.first_block, self.passes.last_block) =
                 (start + self.latency, end + self.latency);
@@ -265,10 +267,4 @@ impl Queue {
 #[inline(always)]
 fn partner(pipe: usize) -> usize {
     if pipe == Pipe::Cube as usize { Pipe::Fixpipe as usize } else { Pipe::Cube as usize }
-}
-
-/// `f64::max` without its care for NaN, which costs more than the rest of a flag's timing.
-#[inline(always)]
-fn later(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }

@@ -1,9 +1,11 @@
 //! What each instruction asks of its pipe.
 
+use std::collections::VecDeque;
+
 use super::memory::Transfer;
-use crate::npu::isa::{Math, Op, Peers, Source, UnitFlag};
+use crate::npu::isa::{Math, Op, PIPES, Peers, Source, UnitFlag};
 use crate::npu::soc::Soc;
-use crate::npu::space::{FRACTAL, Space};
+use crate::npu::space::{FRACTAL, Pipe, Space};
 use crate::npu::view::{Global, Local};
 
 #[derive(Clone, Copy, Debug)]
@@ -12,51 +14,67 @@ pub(super) enum Work {
     Wait(u16),
     Drain,
     Signal(Peers, u8),
+    Await(u8),
     /// Holds the pipe for some cycles.
-    Busy(f64),
+    Busy(f32),
     /// Holds the pipe for as long as shared memory says.
-    Transfer(Transfer),
+    Transfer,
 }
 
-/// `op` is neither a cross-core wait nor a barrier on all pipes: those belong to the scalar unit.
-#[inline]
-pub(super) fn work(op: &Op, soc: &Soc) -> Work {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Task {
+    pub work: Work,
+    pub pipe: Pipe,
+    pub unit: UnitFlag,
+}
+
+/// What the instruction moves through shared memory goes to its pipe's `transfers`.
+#[inline(always)]
+pub(super) fn task(op: &Op, soc: &Soc, transfers: &mut [VecDeque<Transfer>; PIPES]) -> Task {
+    let of_flag = |work, pipe| Task { work, pipe, unit: UnitFlag::Off };
+    match op {
+        Op::Set(flag) => of_flag(Work::Set(flag.index() as u16), flag.from),
+        Op::Wait(flag) => of_flag(Work::Wait(flag.index() as u16), flag.to),
+        _ => {
+            let (pipe, unit) = (op.pipe(), op.unit_flag().map_or(UnitFlag::Off, |(_, unit)| unit));
+            Task { work: work(op, soc, &mut transfers[pipe as usize]), pipe, unit }
+        }
+    }
+}
+
+fn work(op: &Op, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Work {
     let timing = &soc.0.timing;
-    let transfer = |global: &Global, writes, bytes_per_cycle: f64| {
+    let mut transfer = |global: &Global, writes, bytes_per_cycle: f64| {
         let footprint = global.footprint();
         let port_cycles = footprint.bytes() as f64 / bytes_per_cycle;
-        Work::Transfer(Transfer { buffer: global.buffer, footprint, writes, port_cycles })
+        transfers.push_back(Transfer { buffer: global.buffer, footprint, writes, port_cycles });
+        Work::Transfer
     };
+    let busy = |cycles: f64| Work::Busy(cycles as f32);
     let bytes = |local: &Local| local.footprint().bytes() as f64;
     match op {
-        Op::Set(flag) => Work::Set(flag.index() as u16),
-        Op::Wait(flag) => Work::Wait(flag.index() as u16),
-        Op::Barrier(_) | Op::Await { .. } => Work::Drain,
+        Op::Set(_) | Op::Wait(_) | Op::Barrier(_) => Work::Drain,
+        Op::Await { id, .. } => Work::Await(*id),
         Op::Signal { peers, id, .. } => Work::Signal(*peers, *id),
         Op::CopyIn { from, .. } => transfer(from, false, timing.load_bytes_per_cycle),
         Op::CopyOut { to, .. } => transfer(to, true, timing.store_bytes_per_cycle),
         Op::Fixpipe { to, .. } => transfer(to, true, timing.fixpipe_bytes_per_cycle),
-        Op::Clear { to } => Work::Busy(bytes(to) / timing.load_bytes_per_cycle),
+        Op::Clear { to } => busy(bytes(to) / timing.load_bytes_per_cycle),
         Op::Load { to, .. } => {
             let bytes_per_cycle = match to.space {
                 Space::L0a => timing.l0a_bytes_per_cycle,
                 Space::L0b => timing.l0b_bytes_per_cycle,
                 _ => timing.bias_bytes_per_cycle,
             };
-            Work::Busy(bytes(to) / bytes_per_cycle + timing.mte1_overhead_cycles)
+            busy(bytes(to) / bytes_per_cycle + timing.mte1_overhead_cycles)
         }
         Op::Mmad { to, a, .. } => {
             let depth = (a.strips() * a.dtype.per_block()) as f64;
             let per_cycle = soc.cube_k_per_cycle(a.dtype).unwrap_or(FRACTAL) as f64;
-            Work::Busy(to.fractals() as f64 * depth / per_cycle + timing.mmad_overhead_cycles)
+            busy(to.fractals() as f64 * depth / per_cycle + timing.mmad_overhead_cycles)
         }
-        Op::Vector { math, to, x, y } => Work::Busy(vector_cycles(*math, to, [x, y], soc)),
+        Op::Vector { math, to, x, y } => busy(vector_cycles(*math, to, [x, y], soc)),
     }
-}
-
-/// Whether the instruction hands L0C over by the unit flag.
-pub(super) fn passes_unit_flag(op: &Op) -> bool {
-    matches!(op.unit_flag(), Some((_, UnitFlag::Pass)))
 }
 
 fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::{Cache, LINE};
+use super::cache::{Cache, LINE, Times};
 use crate::npu::footprint::Footprint;
 use crate::npu::memory::Allocation;
 use crate::npu::soc::{Soc, Timing};
@@ -90,12 +90,12 @@ impl<'a> SharedMemory<'a> {
             + misaligned * timing.misaligned_load_cycles;
         let wasted = if_strided(missed * timing.strided_line_bytes);
         let filled = self.hbm.pass(now, found.missed_bytes as f64 + wasted);
-        let released = now.max(found.released) + found.lines as f64 * timing.same_line_cycles;
-        self.cache.occupy(allocation, footprint, filled, released);
+        let released = now.max(found.times.released) + found.lines as f64 * timing.same_line_cycles;
+        self.cache.occupy(allocation, footprint, Times { filled, released });
 
         self.read_bytes += bytes;
         self.hit_bytes += bytes * (1.0 - missed / found.lines as f64);
-        (now + own).max(through_l2).max(filled).max(found.filled).max(released)
+        (now + own).max(through_l2).max(filled).max(found.times.filled).max(released)
     }
 
     pub fn l2_hit(&self) -> f64 {

@@ -7,6 +7,7 @@
 mod cache;
 mod core;
 mod cost;
+mod feed;
 mod memory;
 
 use std::cmp::Reverse;
@@ -127,4 +128,10 @@ fn run(
         instructions: agenda.instructions,
         ..Report::default()
     })
+}
+
+/// `f64::max` without its care for NaN, which costs more than the rest of a flag's timing.
+#[inline(always)]
+fn later(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

@@ -6,26 +6,12 @@ use std::cell::RefCell;
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::convert::widen;
+use super::panel::{Band, DEPTH, PANEL, Panel, Row};
 use super::simd::{Floats, Fractal, Line, Simd};
+use super::staging::Staging;
 use crate::DType;
-use crate::npu::space::FRACTAL;
+use crate::npu::space::{FRACTAL, Space};
 use crate::npu::view::Local;
-
-/// How much of k is widened at once. A panel of B this deep stays in the host's first cache.
-const DEPTH: usize = 64;
-
-/// The widest panel of B, in bands of 16 columns.
-const PANEL: usize = 3;
-
-/// One row of A.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Row([f32; DEPTH]);
-
-/// Sixteen columns of B, k by k.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Band([Floats; DEPTH]);
 
 thread_local! {
     static WIDENED: RefCell<(Vec<Row>, Vec<Band>)> = const { RefCell::new((Vec::new(), Vec::new())) };
@@ -39,42 +25,115 @@ pub(super) fn spread_bias(l0c: &mut [u8], to: &Local, bias: &[u8]) {
     }
 }
 
-pub(super) fn multiply<S: Simd>(
-    simd: S,
-    (l0c, to): (&mut [u8], &Local),
-    (l0a, a): (&[u8], &Local),
-    (l0b, b): (&[u8], &Local),
-    accumulate: bool,
-) {
-    let sums: &mut [Floats] = cast_slice_mut(&mut l0c[to.offset as usize..]);
-    let (a, b) = (Fractals::new(l0a, a), Fractals::new(l0b, b));
-    let (m, k, bands) = (to.rows(), a.view.cols(), to.strips());
-    let strip = to.pitch as usize / size_of::<Floats>();
+/// L0, and the multiplications that have been issued onto one block of sums but not yet done.
+/// Doing shallow ones together loads and stores each sum once.
+pub(super) struct Cube<'a> {
+    l0a: &'a mut [u8],
+    l0b: &'a mut [u8],
+    l0c: &'a mut [u8],
+    /// The sums, and whether they start from what they hold.
+    target: Option<(Local, bool)>,
+    factors: Vec<[Local; 2]>,
+}
 
-    WIDENED.with_borrow_mut(|(rows, panel)| {
-        rows.resize(rows.len().max(strip), Row([0.0; DEPTH]));
+impl<'a> Cube<'a> {
+    pub fn new(l0a: &'a mut [u8], l0b: &'a mut [u8], l0c: &'a mut [u8]) -> Self {
+        Self { l0a, l0b, l0c, target: None, factors: Vec::new() }
+    }
+
+    pub fn multiply(
+        &mut self,
+        simd: impl Simd,
+        to: &Local,
+        factors: [Local; 2],
+        accumulate: bool,
+        l1: &mut Staging,
+    ) {
+        let [a, _] = factors;
+        let depth: usize = self.factors.iter().map(|[a, _]| a.cols()).sum();
+        let continues = accumulate
+            && self.target.is_some_and(|(sums, _)| sums == *to)
+            && depth.is_multiple_of(a.dtype.per_block())
+            && depth + a.cols() <= DEPTH;
+        if !continues {
+            self.sums(simd, l1);
+            self.target = Some((*to, accumulate));
+        }
+        self.factors.push(factors);
+    }
+
+    /// L0A or L0B, once nothing needs the old contents of `to`.
+    pub fn operand_buffer(&mut self, simd: impl Simd, to: &Local, l1: &mut Staging) -> &mut [u8] {
+        let (side, bytes) = (usize::from(to.space == Space::L0b), to.footprint());
+        if self.factors.iter().any(|factors| factors[side].footprint().overlap(&bytes).is_some()) {
+            self.sums(simd, l1);
+        }
+        if side == 0 { self.l0a } else { self.l0b }
+    }
+
+    /// L0C, with every multiplication done.
+    pub fn sums(&mut self, simd: impl Simd, l1: &mut Staging) -> &mut [u8] {
+        if let Some((to, accumulate)) = self.target.take() {
+            WIDENED
+                .with_borrow_mut(|(rows, panel)| self.run(simd, &to, accumulate, rows, panel, l1));
+            self.factors.clear();
+        }
+        self.l0c
+    }
+
+    fn run<S: Simd>(
+        &mut self,
+        simd: S,
+        to: &Local,
+        accumulate: bool,
+        rows: &mut Vec<Row>,
+        panel: &mut Vec<Band>,
+        l1: &mut Staging,
+    ) {
+        let sums: &mut [Floats] = cast_slice_mut(&mut self.l0c[to.offset as usize..]);
+        let (m, bands, strip) = (to.rows(), to.strips(), to.pitch as usize / size_of::<Floats>());
+        let k: usize = self.factors.iter().map(|[a, _]| a.cols()).sum();
+        rows.resize(rows.len().max(strip), Row([0.0; _]));
         panel.resize(PANEL, Band([[0.0; FRACTAL]; DEPTH]));
+
+        // Several factors are one step deep in all, so only a single one ever has `k0` above zero.
         for k0 in (0..k).step_by(DEPTH) {
             let depth = DEPTH.min(k - k0);
-            a.widen_rows(simd, &mut rows[..m], k0, depth);
+            let parts = self.factors.iter().scan(0, |at, [a, b]| {
+                let part = Part { from: k0, to: *at, depth: a.cols().min(depth) };
+                *at += part.depth;
+                Some((a, b, part))
+            });
+            for (a, _, part) in parts.clone() {
+                Fractals::new(self.l0a, a).widen_rows(simd, &mut rows[..m], part);
+            }
             let mut band = 0;
             while band < bands {
                 // Four bands run better as two and two than as three and one.
                 let left = bands - band;
                 let width = S::BLOCK[1].min(if left == 4 { 2 } else { left });
-                b.widen_bands(simd, &mut panel[..width], band, k0, depth);
-                let accumulate = accumulate || k0 > 0;
-                let sums = &mut sums[band * strip..];
+                for (_, b, part) in parts.clone() {
+                    Fractals::new(self.l0b, b).widen_bands(simd, &mut panel[..width], band, part);
+                }
+                let (accumulate, sums) = (accumulate || k0 > 0, &mut sums[band * strip..]);
                 let block = Panel { rows, m, bands: panel, depth, sums, strip, accumulate };
                 match width {
-                    1 => block.multiply::<S, 1>(simd),
-                    2 => block.multiply::<S, 2>(simd),
-                    _ => block.multiply::<S, PANEL>(simd),
+                    1 => block.multiply::<S, 1>(simd, l1),
+                    2 => block.multiply::<S, 2>(simd, l1),
+                    _ => block.multiply::<S, PANEL>(simd, l1),
                 }
                 band += width;
             }
         }
-    });
+    }
+}
+
+/// A range of k: where it starts in an operand, and where among the widened values.
+#[derive(Clone, Copy)]
+struct Part {
+    from: usize,
+    to: usize,
+    depth: usize,
 }
 
 /// An operand in L0A or L0B. In both, a line runs along k.
@@ -95,33 +154,28 @@ impl<'a> Fractals<'a> {
         &self.fractals[band * self.steps[0] + strip * self.steps[1]]
     }
 
-    fn widen_rows(&self, simd: impl Simd, rows: &mut [Row], k0: usize, depth: usize) {
+    fn widen_rows(&self, simd: impl Simd, rows: &mut [Row], part: Part) {
         simd.enter(
             #[inline(always)]
             || match self.view.dtype {
                 DType::F32 => self.fill_rows::<8>(
                     rows,
-                    k0,
-                    depth,
+                    part,
                     #[inline(always)]
                     |line| cast(*line),
                 ),
                 DType::F16 => self.fill_rows(
                     rows,
-                    k0,
-                    depth,
+                    part,
                     #[inline(always)]
                     |line| simd.widen_f16(line),
                 ),
-                DType::Bf16 => {
-                    self.fill_rows(
-                        rows,
-                        k0,
-                        depth,
-                        #[inline(always)]
-                        |line| widen(simd, DType::Bf16, line),
-                    );
-                }
+                DType::Bf16 => self.fill_rows(
+                    rows,
+                    part,
+                    #[inline(always)]
+                    |line| widen(simd, DType::Bf16, line),
+                ),
             },
         );
     }
@@ -130,34 +184,27 @@ impl<'a> Fractals<'a> {
     fn fill_rows<const WIDTH: usize>(
         &self,
         rows: &mut [Row],
-        k0: usize,
-        depth: usize,
+        part: Part,
         widen: impl Fn(&Line) -> [f32; WIDTH],
     ) {
         for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
-            for strip in 0..depth.min(DEPTH).div_ceil(WIDTH) {
-                for (row, line) in rows.iter_mut().zip(self.at(band, k0 / WIDTH + strip)) {
-                    row.0.as_chunks_mut().0[strip] = widen(line);
+            for strip in 0..part.depth.div_ceil(WIDTH) {
+                for (row, line) in rows.iter_mut().zip(self.at(band, part.from / WIDTH + strip)) {
+                    row.0.as_chunks_mut().0[part.to / WIDTH + strip] = widen(line);
                 }
             }
         }
     }
 
-    fn widen_bands(
-        &self,
-        simd: impl Simd,
-        bands: &mut [Band],
-        first: usize,
-        k0: usize,
-        depth: usize,
-    ) {
+    fn widen_bands(&self, simd: impl Simd, bands: &mut [Band], first: usize, part: Part) {
         let dtype = self.view.dtype;
         let width = dtype.per_block();
-        let (first_strip, strips) = (k0 / width, depth.div_ceil(width));
+        let (first_strip, strips) = (part.from / width, part.depth.div_ceil(width));
         simd.enter(
             #[inline(always)]
             || {
                 for (band, Band(target)) in (first..).zip(bands) {
+                    let target = &mut target[part.to..];
                     for strip in 0..strips {
                         let fractal = self.at(band, first_strip + strip);
                         if dtype == DType::F32 {
@@ -180,71 +227,5 @@ impl<'a> Fractals<'a> {
                 }
             },
         );
-    }
-}
-
-/// All rows of A against one panel of B.
-struct Panel<'a> {
-    /// Padded to whole fractals. What lies past `m` only reaches the padding of the sums.
-    rows: &'a [Row],
-    m: usize,
-    bands: &'a [Band],
-    depth: usize,
-    sums: &'a mut [Floats],
-    /// The distance in `sums` from one band to the next.
-    strip: usize,
-    accumulate: bool,
-}
-
-impl Panel<'_> {
-    fn multiply<S: Simd, const BANDS: usize>(mut self, simd: S) {
-        simd.enter(
-            #[inline(always)]
-            || {
-                let mut row = 0;
-                while row < self.m {
-                    row += match self.m - row {
-                        1 => self.block::<S, 1, BANDS>(simd, row),
-                        5.. if S::BLOCK[0] == 8 => self.block::<S, 8, BANDS>(simd, row),
-                        _ => self.block::<S, 4, BANDS>(simd, row),
-                    };
-                }
-            },
-        );
-    }
-
-    /// Keeps `ROWS` × `BANDS` sums in registers for the whole depth. Returns `ROWS`.
-    #[inline(always)]
-    fn block<S: Simd, const ROWS: usize, const BANDS: usize>(
-        &mut self,
-        simd: S,
-        row: usize,
-    ) -> usize {
-        let (rows, bands) = (&self.rows[row..][..ROWS], &self.bands[..BANDS]);
-        let mut sums = [[simd.splat(0.0); ROWS]; BANDS];
-        if self.accumulate {
-            for (band, sums) in sums.iter_mut().enumerate() {
-                for (sum, stored) in
-                    sums.iter_mut().zip(&self.sums[band * self.strip + row..][..ROWS])
-                {
-                    *sum = simd.load(stored);
-                }
-            }
-        }
-        for k in 0..self.depth.min(DEPTH) {
-            for (row, a) in rows.iter().enumerate() {
-                let a = simd.splat(a.0[k]);
-                for (sums, b) in sums.iter_mut().zip(bands) {
-                    sums[row] = simd.mul_add(a, simd.load(&b.0[k]), sums[row]);
-                }
-            }
-        }
-        for (band, sums) in sums.iter().enumerate() {
-            for (sum, stored) in sums.iter().zip(&mut self.sums[band * self.strip + row..][..ROWS])
-            {
-                *stored = simd.store(*sum);
-            }
-        }
-        ROWS
     }
 }

@@ -1,38 +1,26 @@
 //! The value reader: every buffer holds real bytes in its real layout, and every copy happens.
 
+mod arena;
 mod convert;
 mod copy;
 mod mmad;
+mod panel;
 mod simd;
+mod staging;
 mod vector;
 
 use std::sync::Arc;
 
-use memmap2::MmapMut;
-
+pub(crate) use self::arena::{Arena, CoreMemory, Spare};
+use self::mmad::Cube;
 pub use self::simd::SimdLevel;
 use self::simd::{Simd, Task};
+use self::staging::Staging;
 use super::footprint::Footprint;
 use super::isa::{Op, Start};
-use super::memory::{Allocation, host_bytes};
-use super::soc::Soc;
-use super::space::Space;
+use super::memory::Allocation;
+use super::space::{Layout, Space};
 use super::view::Global;
-use crate::Result;
-
-/// Room after each buffer, so that work in whole registers needs no special case at its end.
-const SLACK: usize = 4096;
-
-/// One core's buffers, in the order of [`Space::ALL`].
-pub(crate) struct CoreMemory([MmapMut; Space::ALL.len()]);
-
-impl CoreMemory {
-    pub fn new(soc: &Soc) -> Result<Self> {
-        let buffer = |space| host_bytes(soc.capacity(space).next_multiple_of(SLACK) + SLACK);
-        let buffers: Vec<_> = Space::ALL.iter().copied().map(buffer).collect::<Result<_>>()?;
-        Ok(Self(buffers.try_into().expect("one buffer for each space")))
-    }
-}
 
 /// One core's stores to global memory in a round.
 #[derive(Default)]
@@ -79,41 +67,61 @@ pub(crate) fn execute(
     global: &[&[u8]],
     log: &mut StoreLog,
 ) {
-    level.dispatch(Execution { ops, memory, global, log });
+    level.dispatch(Execution {
+        ops,
+        buffers: memory.each_mut().map(|bytes| &mut **bytes),
+        global,
+        log,
+    });
 }
 
 struct Execution<'a> {
     ops: &'a [Op],
-    memory: &'a mut CoreMemory,
+    buffers: CoreMemory<'a>,
     global: &'a [&'a [u8]],
     log: &'a mut StoreLog,
 }
 
 impl Task for Execution<'_> {
     fn run(self, simd: impl Simd) {
-        let [l1, l0a, l0b, l0c, bias_table, ub] =
-            self.memory.0.each_mut().map(|bytes| &mut **bytes);
+        let [l1, l0a, l0b, l0c, bias_table, ub] = self.buffers;
+        let (mut l1, mut cube) = (Staging::new(l1), Cube::new(l0a, l0b, l0c));
         for op in self.ops {
             match op {
                 Op::CopyIn { to, from } => {
-                    let target = if to.space == Space::L1 { &mut *l1 } else { &mut *ub };
-                    copy::copy_in(simd, target, to, self.global[usize::from(from.buffer)], from);
+                    let source = self.global[usize::from(from.buffer)];
+                    match (to.space, to.layout) {
+                        (Space::Ub, _) => copy::copy_rows_in(ub, to, source, from),
+                        (_, Layout::Rows) => {
+                            let l1 = l1.settled(simd, to.footprint().span());
+                            copy::copy_rows_in(l1, to, source, from);
+                        }
+                        _ => l1.start(to, source, from),
+                    }
                 }
                 Op::CopyOut { to, from } => copy::copy_out(self.log.append(to), ub, from),
-                Op::Clear { to } => to.footprint().runs().for_each(|run| l1[run].fill(0)),
-                Op::Load { to, from } => match to.space {
-                    Space::L0a => copy::load_fractals(simd, l0a, to, l1, from),
-                    Space::L0b => copy::load_fractals(simd, l0b, to, l1, from),
-                    _ => copy::load_bias(simd, bias_table, to, l1, from),
-                },
+                Op::Clear { to } => {
+                    let l1 = l1.settled(simd, to.footprint().span());
+                    to.footprint().runs().for_each(|run| l1[run].fill(0));
+                }
+                Op::Load { to, from } if to.space == Space::BiasTable => {
+                    let l1 = l1.settled(simd, from.footprint().span());
+                    copy::load_bias(simd, bias_table, to, l1, from);
+                }
+                Op::Load { to, from } => {
+                    let target = cube.operand_buffer(simd, to, &mut l1);
+                    let l1 = l1.settled(simd, from.footprint().span());
+                    copy::load_fractals(simd, target, to, l1, from);
+                }
                 Op::Mmad { to, a, b, start, .. } => {
                     if let Start::Bias(bias) = start {
-                        mmad::spread_bias(l0c, to, &bias_table[bias.offset as usize..]);
+                        let bias = &bias_table[bias.offset as usize..];
+                        mmad::spread_bias(cube.sums(simd, &mut l1), to, bias);
                     }
-                    let accumulate = !matches!(start, Start::Zero);
-                    mmad::multiply(simd, (l0c, to), (l0a, a), (l0b, b), accumulate);
+                    cube.multiply(simd, to, [*a, *b], !matches!(start, Start::Zero), &mut l1);
                 }
                 Op::Fixpipe { to, from, activation, .. } => {
+                    let l0c = cube.sums(simd, &mut l1);
                     copy::fixpipe(simd, self.log.append(to), to.dtype, l0c, from, *activation);
                 }
                 Op::Vector { math, to, x, y } => vector::compute(simd, ub, *math, to, x, y),
@@ -124,5 +132,7 @@ impl Task for Execution<'_> {
                 | Op::Await { .. } => {}
             }
         }
+        cube.sums(simd, &mut l1);
+        l1.settled(simd, 0..usize::MAX);
     }
 }

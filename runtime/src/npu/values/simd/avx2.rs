@@ -118,7 +118,7 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn prefetch(self, byte: &u8) {
-        detected! { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    fn prefetch(self, byte: *const u8) {
+        detected! { _mm_prefetch::<_MM_HINT_T1>(byte.cast()) }
     }
 }

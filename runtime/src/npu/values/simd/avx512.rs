@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Floats, Fractal, Line, Simd};
+use super::{Floats, Fractal, Line, Simd, Square};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,15 +44,22 @@ const fn picks(first: u32, second: u32, step: u32) -> [u32; 16] {
 const EVEN_AND_ODD: [[u32; 16]; 2] = [picks(0, 16, 2), picks(1, 17, 2)];
 
 impl Avx512 {
+    /// Two registers of words picked from two others.
+    #[inline(always)]
+    fn pick(self, low: __m512i, high: __m512i, picks: [[u32; 16]; 2]) -> [__m512i; 2] {
+        detected! {{
+            let [first, second] = transmute::<[[u32; 16]; 2], [__m512i; 2]>(picks);
+            [_mm512_permutex2var_epi32(low, first, high), _mm512_permutex2var_epi32(low, second, high)]
+        }}
+    }
+
     /// One round of a transpose: each pair of registers gives one to each half of the result.
     #[inline(always)]
     fn deal(self, registers: [__m512i; 8], picks: [[u32; 16]; 2]) -> [__m512i; 8] {
         let mut dealt = registers;
-        for (at, register) in dealt.iter_mut().enumerate() {
-            let (low, high) = (registers[at % 4 * 2], registers[at % 4 * 2 + 1]);
-            *register = detected! {
-                _mm512_permutex2var_epi32(low, transmute::<[u32; 16], __m512i>(picks[at / 4]), high)
-            };
+        for pair in 0..4 {
+            [dealt[pair], dealt[pair + 4]] =
+                self.pick(registers[2 * pair], registers[2 * pair + 1], picks);
         }
         dealt
     }
@@ -132,7 +139,33 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn prefetch(self, byte: &u8) {
-        detected! { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    fn transpose_square(self, square: &Square) -> Square {
+        // First four rows at a time, by column; then the two halves of each column together.
+        const QUARTERS: [[u32; 16]; 2] = [
+            [0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27],
+            [4, 12, 20, 28, 5, 13, 21, 29, 6, 14, 22, 30, 7, 15, 23, 31],
+        ];
+        const COLUMNS: [[u32; 16]; 2] = [
+            [0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23],
+            [8, 9, 10, 11, 24, 25, 26, 27, 12, 13, 14, 15, 28, 29, 30, 31],
+        ];
+        let [a, b, c, d] = detected! { transmute::<Square, [__m512i; 4]>(*square) };
+        let ([upper_left, upper_right], [lower_left, lower_right]) =
+            (self.pick(a, b, QUARTERS), self.pick(c, d, QUARTERS));
+        let columns = [
+            self.pick(upper_left, lower_left, COLUMNS),
+            self.pick(upper_right, lower_right, COLUMNS),
+        ];
+        detected! { transmute::<[[__m512i; 2]; 2], Square>(columns) }
+    }
+
+    #[inline(always)]
+    fn prefetch_near(self, byte: *const u8) {
+        detected! { _mm_prefetch::<_MM_HINT_T0>(byte.cast()) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, byte: *const u8) {
+        detected! { _mm_prefetch::<_MM_HINT_T1>(byte.cast()) }
     }
 }

@@ -1,0 +1,163 @@
+//! Host speed, with hazard checks and timing on. Each figure is the median of several rounds, and
+//! each round runs both sides, so that a busy host slows them alike.
+//!
+//! `cargo bench -p catlass-benches [-- FILTER]`
+
+use std::fs;
+use std::time::Instant;
+
+use catlass_runtime::boost_comm::Call;
+use catlass_runtime::kernel::gemm::Gemm;
+use catlass_runtime::{DType, Device, SimdLevel, Soc, Tensor, TensorDesc, bf16, f16};
+
+const ROUNDS: usize = 11;
+const SOC: &str = "Ascend910B2";
+
+type Job<'a> = Box<dyn FnMut() + 'a>;
+
+fn main() {
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.contains(filter));
+    println!("{}, medians of {ROUNDS} rounds", SimdLevel::best());
+
+    let cube = [2048; 3];
+    let cases = [
+        (DType::F16, cube),
+        (DType::F16, [16, 4096, 4096]),
+        (DType::Bf16, cube),
+        (DType::F32, cube),
+    ];
+    for (dtype, shape @ [m, n, k]) in cases {
+        let name = format!("{dtype} {m}x{n}x{k}");
+        if wanted(&name) {
+            beside_peer(&name, dtype, shape);
+        }
+    }
+    if wanted("profile") {
+        let shape = [4096; 3];
+        let timed = Device::timing_only(Soc::named(SOC).unwrap());
+        let [run, profile] =
+            medians([ours(device(1), DType::F16, shape), ours(timed, DType::F16, shape)]);
+        println!(
+            "profile 4096³: {:.1} ms; a run on one thread {run:.2} s: {:.0}×",
+            profile * 1e3,
+            run / profile
+        );
+    }
+    if wanted("generate") {
+        let recipes = concat!(env!("CARGO_MANIFEST_DIR"), "/../recipes");
+        let generate = || {
+            let out = tempfile::tempdir().unwrap();
+            catlass_gen::Builder::new().recipes(recipes).out_dir(out.path()).generate().unwrap();
+        };
+        let [seconds] = medians([Box::new(generate)]);
+        let count = fs::read_dir(recipes).unwrap().count();
+        println!("generate: {:.1} ms a recipe", seconds * 1e3 / count as f64);
+    }
+}
+
+fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
+    let seconds = medians([
+        ours(device(1), dtype, shape),
+        peer(1, shape),
+        ours(device(2), dtype, shape),
+        peer(2, shape),
+    ]);
+    let rates = seconds.map(|seconds| 2e-9 * shape.iter().product::<usize>() as f64 / seconds);
+    for (threads, rates) in (1..).zip(rates.chunks(2)) {
+        let (ours, peer) = (rates[0], rates[1]);
+        println!(
+            "{name}, {threads} thread(s): {ours:.1} GFLOPS; gemm f32 {peer:.1}: {:.2}×",
+            ours / peer
+        );
+    }
+    println!(
+        "{name}, two threads over one: {:.2}×; gemm {:.2}×",
+        rates[2] / rates[0],
+        rates[3] / rates[1]
+    );
+}
+
+fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    // The first round pays for fresh pages, and is left out.
+    for round in 0..=ROUNDS {
+        for (job, times) in jobs.iter_mut().zip(&mut times) {
+            let started = Instant::now();
+            job();
+            times.extend((round > 0).then(|| started.elapsed().as_secs_f64()));
+        }
+    }
+    times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
+}
+
+fn device(threads: usize) -> Device {
+    let mut npu = Device::new(SOC).unwrap();
+    npu.set_threads(threads).unwrap();
+    npu
+}
+
+fn random(count: usize) -> impl Iterator<Item = f32> {
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    (0..count).map(move |_| random.f32() * 2.0 - 1.0)
+}
+
+fn matrix(npu: &mut Device, dtype: DType, dims @ [rows, cols]: [usize; 2]) -> Tensor {
+    let values = random(rows * cols);
+    let tensor = match dtype {
+        DType::F16 => npu.upload(&values.map(f16::from_f32).collect::<Vec<_>>(), dims),
+        DType::Bf16 => npu.upload(&values.map(bf16::from_f32).collect::<Vec<_>>(), dims),
+        _ => npu.upload(&values.collect::<Vec<_>>(), dims),
+    };
+    tensor.unwrap()
+}
+
+/// The default recipe for a type, interpreted as `catlass-gen run` does it.
+fn kernel(dtype: DType) -> Gemm {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("plain.yaml"), format!("dtype: {dtype}")).unwrap();
+    catlass_gen::load(folder.path()).unwrap().get("plain").unwrap().clone()
+}
+
+fn ours(mut npu: Device, dtype: DType, [m, n, k]: [usize; 3]) -> Job<'static> {
+    let (a, b) = (matrix(&mut npu, dtype, [m, k]), matrix(&mut npu, dtype, [k, n]));
+    let c = npu.empty(TensorDesc::new(dtype, [m, n])).unwrap();
+    let (kernel, call) = (kernel(dtype), Call::new(&[&a, &b]).output(&c));
+    Box::new(move || {
+        npu.flush_cache();
+        kernel.call(&mut npu, &call).unwrap();
+        npu.synchronize().unwrap();
+    })
+}
+
+/// The same row-major product in `f32`.
+fn peer(threads: usize, [m, n, k]: [usize; 3]) -> Job<'static> {
+    let (a, b): (Vec<f32>, Vec<f32>) = (random(m * k).collect(), random(k * n).collect());
+    let mut c = vec![0.0_f32; m * n];
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let parallelism =
+        if threads == 1 { gemm::Parallelism::None } else { gemm::Parallelism::Rayon(threads) };
+    Box::new(move || pool.install(|| peer_memory::multiply(&mut c, &a, &b, [m, n, k], parallelism)))
+}
+
+/// The peer only takes raw pointers.
+mod peer_memory {
+    pub fn multiply(
+        c: &mut [f32],
+        a: &[f32],
+        b: &[f32],
+        [m, n, k]: [usize; 3],
+        threads: gemm::Parallelism,
+    ) {
+        assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+        let (c, a, b) = (c.as_mut_ptr(), a.as_ptr(), b.as_ptr());
+        let (wide, deep) = (n as isize, k as isize);
+        // SAFETY: the three slices have the sizes that these dense strides span.
+        unsafe {
+            gemm::gemm(
+                m, n, k, c, 1, wide, false, a, 1, deep, b, 1, wide, 0.0, 1.0, false, false, false,
+                threads,
+            );
+        }
+    }
+}

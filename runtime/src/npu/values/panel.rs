@@ -1,0 +1,114 @@
+//! The innermost loop of a multiplication: blocks of sums that stay in the host's registers.
+
+use super::simd::{Floats, Simd};
+use super::staging::Staging;
+
+/// How much of k is widened at once. A panel of B this deep stays in the host's first cache.
+pub(super) const DEPTH: usize = 64;
+
+/// The widest panel of B, in bands of 16 columns.
+pub(super) const PANEL: usize = 3;
+
+/// One row of A. The extra line spreads short rows over all sets of the host's cache.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Row(pub [f32; DEPTH + 16]);
+
+/// Sixteen columns of B, k by k.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Band(pub [Floats; DEPTH]);
+
+/// All rows of A against one panel of B.
+pub(super) struct Panel<'a> {
+    /// Padded to whole fractals. What lies past `m` only reaches the padding of the sums.
+    pub rows: &'a [Row],
+    pub m: usize,
+    pub bands: &'a [Band],
+    pub depth: usize,
+    pub sums: &'a mut [Floats],
+    /// The distance in `sums` from one band to the next.
+    pub strip: usize,
+    pub accumulate: bool,
+}
+
+impl Panel<'_> {
+    pub fn multiply<S: Simd, const BANDS: usize>(mut self, simd: S, l1: &mut Staging) {
+        simd.enter(
+            #[inline(always)]
+            || {
+                let mut row = 0;
+                while row < self.m {
+                    let wanted = l1.step();
+                    row += match self.m - row {
+                        1 => self.block::<S, 1, BANDS>(simd, row, wanted),
+                        5.. if S::BLOCK[0] == 8 => self.block::<S, 8, BANDS>(simd, row, wanted),
+                        _ => self.block::<S, 4, BANDS>(simd, row, wanted),
+                    };
+                }
+            },
+        );
+    }
+
+    /// Keeps `ROWS` × `BANDS` sums in registers for the whole depth. Returns `ROWS`.
+    #[inline(always)]
+    fn block<S: Simd, const ROWS: usize, const BANDS: usize>(
+        &mut self,
+        simd: S,
+        row: usize,
+        wanted: Option<[&[u8]; 2]>,
+    ) -> usize {
+        let (rows, bands) = (&self.rows[row..][..ROWS], &self.bands[..BANDS]);
+        let mut sums = [[simd.splat(0.0); ROWS]; BANDS];
+        if self.accumulate {
+            for (band, sums) in sums.iter_mut().enumerate() {
+                for (sum, stored) in
+                    sums.iter_mut().zip(&self.sums[band * self.strip + row..][..ROWS])
+                {
+                    *sum = simd.load(stored);
+                }
+            }
+        }
+        macro_rules! steps {
+            ($($k:expr),*) => {$(
+                for (row, a) in rows.iter().enumerate() {
+                    let a = simd.splat(a.0[$k]);
+                    for (sums, b) in sums.iter_mut().zip(bands) {
+                        sums[row] = simd.mul_add(a, simd.load(&b.0[$k]), sums[row]);
+                    }
+                }
+            )*};
+        }
+
+        // Requests to memory are spread over the loop, since a burst of them would stall it.
+        const UNROLL: usize = 8;
+        let depth = self.depth.min(DEPTH);
+        let next_sums = self.sums.as_ptr().wrapping_add(row + ROWS);
+        for round in 0..depth / UNROLL {
+            for band in 0..BANDS {
+                simd.prefetch_near(next_sums.wrapping_add(band * self.strip + round % ROWS).cast());
+            }
+            if let Some(wanted) = wanted {
+                for row in wanted {
+                    if round * 128 < row.len() {
+                        simd.prefetch(row.as_ptr().wrapping_add(round * 128));
+                        simd.prefetch(row.as_ptr().wrapping_add(round * 128 + 64));
+                    }
+                }
+            }
+            // The remainder changes nothing, but shows the compiler that no index needs a check.
+            let k = round % (DEPTH / UNROLL) * UNROLL;
+            steps!(k, k + 1, k + 2, k + 3, k + 4, k + 5, k + 6, k + 7);
+        }
+        for k in depth / UNROLL * UNROLL..depth {
+            steps!(k);
+        }
+        for (band, sums) in sums.iter().enumerate() {
+            for (sum, stored) in sums.iter().zip(&mut self.sums[band * self.strip + row..][..ROWS])
+            {
+                *stored = simd.store(*sum);
+            }
+        }
+        ROWS
+    }
+}

@@ -1,0 +1,94 @@
+//! The committed crate: it is fresh, it is right, and the interpreter agrees with it.
+
+use std::fs;
+
+use catlass_runtime::boost_comm::Kernel;
+use catlass_runtime::kernel::gemm::Gemm;
+use catlass_runtime::{Device, Error, Fused, Registry, f16};
+
+use crate::support::Case;
+
+/// Each compiled kernel, with its recipe.
+pub fn shipped() -> Vec<(Gemm, String)> {
+    use catlass_kernels::*;
+    let kernels = [
+        gemm_bias_gelu::register::gemm(),
+        gemm_bias_relu::register::gemm(),
+        gemm_f16_f16::register::gemm(),
+        gemm_f32_f32::register::gemm(),
+    ];
+    assert_eq!(kernels.len(), fs::read_dir("recipes").unwrap().count());
+    let recipe = |name: &str| fs::read_to_string(format!("recipes/{name}.yaml")).unwrap();
+    kernels.map(|kernel| (kernel.clone(), recipe(kernel.name()))).into()
+}
+
+#[test]
+fn the_committed_crate_is_fresh() {
+    let generated = catlass_gen::Builder::new().out_dir("generated").check().unwrap();
+    assert!(generated.is_fresh(), "run `cargo run -- generate`: {generated:#?}");
+}
+
+#[test]
+fn compiled_and_interpreted_kernels_issue_the_same_instructions() {
+    for (compiled, recipe) in shipped() {
+        for shape in [[1, 1, 0], [17, 40, 9], [700, 530, 600], [300, 900, 270]] {
+            let case = Case::new(&recipe, shape);
+            let mut npu = case.device();
+            npu.set_cores(4).unwrap();
+            let (call, _) = case.call(&mut npu);
+            let [ours, theirs] = [&compiled, &case.kernel]
+                .map(|kernel| kernel.plan(&mut npu, &call).unwrap().0.listing(npu.soc()).unwrap());
+            assert!(ours.iter().any(|line| line.contains("mmad")));
+            assert_eq!(ours, theirs, "{} at {shape:?}", compiled.name());
+        }
+    }
+}
+
+#[test]
+fn compiled_kernels_are_right() {
+    for (kernel, recipe) in shipped() {
+        Case::of(kernel, &recipe, [270, 530, 610]).verify();
+    }
+}
+
+#[test]
+fn the_router_picks_by_type_and_epilogue_and_explains_a_miss() {
+    let mut registry = Registry::new();
+    catlass_kernels::register_all(&mut registry).unwrap();
+    let mut npu = Device::new("Ascend910B4").unwrap();
+    let half = npu.upload(&[f16::ONE; 4], [2, 2]).unwrap();
+    let single = npu.upload(&[1.0_f32; 4], [2, 2]).unwrap();
+    let bias = npu.upload(&[1.0_f32, -5.0], [2]).unwrap();
+
+    let plain = registry.get_operation("MatMul").unwrap();
+    let relu = plain.clone().epilogue([Fused::Bias(&bias), Fused::Relu]);
+    for (operation, input, name) in [
+        (&plain, &half, "gemm_f16_f16"),
+        (&plain, &single, "gemm_f32_f32"),
+        (&relu, &half, "gemm_bias_relu"),
+    ] {
+        operation.call(&mut npu, &[input, input]).unwrap();
+        assert_eq!(npu.synchronize().unwrap()[0].kernel, name);
+    }
+    let c = relu.call(&mut npu, &[&half, &half]).unwrap();
+    assert_eq!(npu.download::<f16>(&c).unwrap(), [3.0, 0.0, 3.0, 0.0].map(f16::from_f32));
+
+    let error = relu.call(&mut npu, &[&single, &single]).unwrap_err();
+    assert!(matches!(error, Error::NoKernel(_)));
+    assert!(error.to_string().contains("it takes A as f16, not f32"), "{error}");
+}
+
+#[test]
+fn a_loaded_recipe_shadows_the_compiled_one_of_its_name() {
+    let project = crate::support::Project::with(&[("gemm_f32_f32.yaml", "dtype: bf16")]);
+    let mut registry = Registry::new();
+    catlass_kernels::register_all(&mut registry).unwrap();
+    catlass_gen::load(project.path("")).unwrap().register(&mut registry).unwrap();
+
+    let mut npu = Device::new("Ascend910B2").unwrap();
+    let x = npu.upload(&[1.0_f32], [1, 1]).unwrap();
+    let error = registry.get_operation("MatMul").unwrap().call(&mut npu, &[&x, &x]).unwrap_err();
+    assert!(
+        error.to_string().contains("gemm_f32_f32 (catlass 1.0.0): rejected: it takes A as bf16")
+    );
+}

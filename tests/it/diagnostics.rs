@@ -1,0 +1,53 @@
+//! Each recipe in `tests/rejected` has its whole message beside it. A new file is a new test, and
+//! `SNAPSHOTS=overwrite cargo test` writes the messages.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{Project, random, try_kernel};
+
+#[test]
+fn rejected_recipes_have_their_recorded_messages() {
+    let files = fs::read_dir("tests/rejected").unwrap().map(|entry| entry.unwrap().path());
+    for recipe in files.filter(|path| path.extension().is_some_and(|end| end == "yaml")) {
+        let message = format!("{}\n", catlass_gen::load(&recipe).unwrap_err());
+        let recorded = snapbox::Data::read_from(&recipe.with_extension("txt"), None);
+        snapbox::assert_data_eq!(message.replace('\\', "/"), recorded.raw());
+    }
+}
+
+#[test]
+fn every_code_in_a_message_is_documented() {
+    let page = fs::read_to_string(Path::new("docs/diagnostics.md")).unwrap();
+    let Err(catlass_gen::Error::Rejected(all)) = catlass_gen::load("tests/rejected") else {
+        panic!("the folder holds rejected recipes");
+    };
+    for code in all.codes() {
+        assert!(page.contains(&format!("| {code} |")), "{code}");
+    }
+}
+
+#[test]
+fn the_fix_for_any_oversized_recipe_is_accepted() {
+    let mut fixes = 0;
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut recipe = random::recipe(&mut random);
+        for tile in ["l1", "l0"] {
+            recipe["tile"][tile] = json!([(); 3].map(|()| 8 * random.usize(1..=70)));
+        }
+        recipe["buffering"]["l1a"] = json!(random.usize(1..=9));
+        if try_kernel(&recipe.to_string()).is_ok() {
+            continue;
+        }
+        let checked = Project::with(&[("r.yaml", &recipe.to_string())]).json("check r.yaml", 1);
+        for diagnostic in checked["recipes"][0]["diagnostics"].as_array().unwrap() {
+            let fixed = crate::pitfalls::fixed(&recipe.to_string(), diagnostic);
+            assert!(try_kernel(&fixed).is_ok(), "{recipe}: {diagnostic}");
+            fixes += 1;
+        }
+    }
+    assert!(fixes > 100);
+}

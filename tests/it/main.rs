@@ -1,0 +1,14 @@
+//! Tests across the generator and the runtime. They are one program, so that they link once.
+
+mod accuracy;
+mod build_script;
+mod cli;
+mod compiled;
+mod diagnostics;
+mod flags;
+mod generate;
+mod pitfalls;
+mod saved_files;
+mod support;
+mod tensor_files;
+mod timing;

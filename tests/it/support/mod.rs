@@ -1,0 +1,16 @@
+//! What the tests share.
+
+mod case;
+mod program;
+pub mod random;
+
+use catlass_runtime::kernel::gemm::Gemm;
+
+pub use self::case::Case;
+pub use self::program::Project;
+
+/// The interpreted kernel of a recipe, or its rejection.
+pub fn try_kernel(recipe: &str) -> catlass_gen::Result<Gemm> {
+    let project = Project::with(&[("case.yaml", recipe)]);
+    Ok(catlass_gen::load(project.path("case.yaml"))?.iter().next().unwrap().clone())
+}

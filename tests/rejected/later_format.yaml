@@ -1,0 +1,2 @@
+format: 2
+dtype: f16

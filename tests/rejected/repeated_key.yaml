@@ -1,0 +1,3 @@
+dtype: f16
+buffering: single
+Buffering: double
