@@ -1,4 +1,4 @@
-//! Every flag of a generated kernel is needed, and the hazard reader notices its absence.
+//! The hazard reader notices each missing flag, unless other flags imply it.
 
 use catlass_runtime::{Error, HazardKind};
 
@@ -35,11 +35,40 @@ pub fn redundant_flags(case: &Case) -> Vec<String> {
     redundant
 }
 
+/// A and B are filled in that order, and freed together. So B's "filled" implies A's, and A's "free"
+/// implies B's. Ids 0 and 1 are A's, and 2 and 3 B's.
+pub const IMPLIED: [&str; 8] = [
+    "MTE1→MTE2 #2",
+    "MTE1→MTE2 #3",
+    "MTE1→M #0",
+    "MTE1→M #1",
+    "MTE2→MTE1 #0",
+    "MTE2→MTE1 #1",
+    "M→MTE1 #2",
+    "M→MTE1 #3",
+];
+
 #[test]
-fn dropping_any_flag_of_a_shipped_kernel_is_a_race() {
+fn dropping_a_flag_of_a_shipped_kernel_is_a_race_unless_others_imply_it() {
     for (kernel, recipe) in crate::compiled::shipped() {
         // Five tiles of five slices take every ring round twice.
-        let redundant = redundant_flags(&Case::of(kernel, &recipe, [520, 40, 1100]));
-        assert_eq!(redundant, [""; 0], "{recipe}");
+        let mut redundant = redundant_flags(&Case::of(kernel, &recipe, [520, 40, 1100]));
+        // The bias, with id 4, travels between A's and B's flags.
+        redundant.retain(|flag| !["MTE1→MTE2 #4", "MTE2→MTE1 #4", "M→MTE1 #4"].contains(&&**flag));
+        assert_eq!(redundant, IMPLIED, "{recipe}");
+    }
+}
+
+#[test]
+fn dropping_either_signal_of_the_workspace_is_a_race_between_cores() {
+    let case = Case::new("{dtype: f16, epilogue: [gelu]}", [520, 40, 30]);
+    for id in [0, 1] {
+        let mut npu = case.device();
+        npu.set_cores(1).unwrap();
+        let (call, _) = case.call(&mut npu);
+        let (launch, _) = case.kernel.plan(&mut npu, &call).unwrap();
+        npu.launch(launch.without_signal(id)).unwrap();
+        let error = npu.synchronize().unwrap_err().to_string();
+        assert!(error.contains("race in the workspace"), "{error}");
     }
 }

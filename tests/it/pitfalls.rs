@@ -86,7 +86,7 @@ fn multi_buffering_counts_against_ub() {
 #[test]
 fn a_missing_wait_is_a_race_even_when_the_values_are_right() {
     let case = Case::new("{dtype: bf16, tile: {l1: 16x64x128}}", [16, 64, 512]);
-    assert_eq!(crate::flags::redundant_flags(&case), [""; 0]);
+    assert_eq!(crate::flags::redundant_flags(&case), crate::flags::IMPLIED);
 }
 
 #[test]

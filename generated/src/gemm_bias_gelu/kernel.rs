@@ -308,7 +308,8 @@ pub fn workspace_shape(tiling: Tiling) -> [usize; 2] {
 }
 
 fn workspace_slot(args: Args, block: usize, turn: usize) -> Global {
-    let slot = block * WORKSPACE_STAGES + turn % WORKSPACE_STAGES;
+    let stages = args.workspace.rows() / TILE_M / args.tiling.blocks;
+    let slot = block * stages + turn % stages;
     args.workspace.block(slot * TILE_M, 0, TILE_M, TILE_N)
 }
 

@@ -74,14 +74,16 @@ impl Core<'_> {
 impl Core<'_> {
     /// Raises a flag once all earlier work on its source pipe has finished.
     #[track_caller]
+    #[inline]
     pub fn set_flag(&mut self, flag: Flag) {
-        self.issuer.set_or_wait(flag, Op::Set(flag), self.site());
+        self.issuer.set_or_wait(flag, true, self.site());
     }
 
     /// Holds the flag's target pipe until the flag is up, and lowers it.
     #[track_caller]
+    #[inline]
     pub fn wait_flag(&mut self, flag: Flag) {
-        self.issuer.set_or_wait(flag, Op::Wait(flag), self.site());
+        self.issuer.set_or_wait(flag, false, self.site());
     }
 
     /// Holds a pipe until its earlier work has finished. [`Pipe::Scalar`] waits for all pipes.
@@ -94,14 +96,20 @@ impl Core<'_> {
     /// here and on every other sender. A counter holds at most 15.
     #[track_caller]
     pub fn signal(&mut self, after: Pipe, peers: Peers, id: usize) {
-        self.issue(Op::Signal { after, peers, id: narrow_id(id) });
+        let id = narrow_id(id);
+        if self.issuer.dropped_signal != Some(id) {
+            self.issue(Op::Signal { after, peers, id });
+        }
     }
 
     /// Waits until this core's counter `id` is positive, and takes one from it. `before` is the
     /// pipe that needs the wait; on A2 it stops all further issue.
     #[track_caller]
     pub fn await_signal(&mut self, before: Pipe, id: usize) {
-        self.issue(Op::Await { before, id: narrow_id(id) });
+        let id = narrow_id(id);
+        if self.issuer.dropped_signal != Some(id) {
+            self.issue(Op::Await { before, id });
+        }
     }
 }
 

@@ -105,8 +105,8 @@ struct Cursor {
     ring: Flag,
     acquires: usize,
     takes: usize,
-    /// The shape that each slot was last acquired with.
-    shapes: [[usize; 2]; EVENT_IDS],
+    /// The matrix that each slot was last acquired with.
+    matrices: [Local; EVENT_IDS],
 }
 
 /// Gives the slot that a cursor is at, and moves it on.
@@ -123,7 +123,8 @@ impl Core<'_> {
         for slot in 0..ring.stages() {
             self.set_flag(ring.filled(slot).reversed());
         }
-        let cursor = Cursor { ring: ring.first, acquires: 0, takes: 0, shapes: [[0; 2]; _] };
+        let matrices = std::array::from_fn(|slot| ring.slot(slot, 0, 0));
+        let cursor = Cursor { ring: ring.first, acquires: 0, takes: 0, matrices };
         self.cursors.0.push(cursor);
     }
 
@@ -141,9 +142,13 @@ impl Core<'_> {
     pub fn acquire(&mut self, ring: Ring, rows: usize, cols: usize) -> Local {
         let cursor = self.cursor(ring);
         let slot = step(&mut cursor.acquires, ring.stages());
-        cursor.shapes[slot % EVENT_IDS] = [rows, cols];
+        let known = &mut cursor.matrices[slot % EVENT_IDS];
+        if [known.rows(), known.cols()] != [rows, cols] {
+            *known = ring.slot(slot, rows, cols);
+        }
+        let matrix = *known;
         self.wait_flag(ring.filled(slot).reversed());
-        ring.slot(slot, rows, cols)
+        matrix
     }
 
     /// Marks an acquired slot filled, once the producer has finished its earlier work.
@@ -159,9 +164,9 @@ impl Core<'_> {
     pub fn take(&mut self, ring: Ring) -> Local {
         let cursor = self.cursor(ring);
         let slot = step(&mut cursor.takes, ring.stages());
-        let [rows, cols] = cursor.shapes[slot % EVENT_IDS];
+        let matrix = cursor.matrices[slot % EVENT_IDS];
         self.wait_flag(ring.filled(slot));
-        ring.slot(slot, rows, cols)
+        matrix
     }
 
     /// Marks a taken slot free, once the consumer has finished its earlier work.
@@ -172,6 +177,7 @@ impl Core<'_> {
     }
 
     #[track_caller]
+    #[inline(always)]
     fn cursor(&mut self, ring: Ring) -> &mut Cursor {
         match self.cursors.0.iter().position(|cursor| cursor.ring == ring.first) {
             Some(index) => &mut self.cursors.0[index],
@@ -182,6 +188,7 @@ impl Core<'_> {
     }
 
     #[track_caller]
+    #[inline(always)]
     fn flag_of(&mut self, slot: Local) -> Flag {
         let site = self.site();
         slot.filled.unwrap_or_else(|| {

@@ -204,11 +204,19 @@ impl Device {
         let launch = Arc::new(launch);
 
         let Self { soc, cache, executor, threads, .. } = self;
-        let mut keep_time = || timing::simulate(&launch, soc, &allocations, cache);
+        let mut keep_time = |spare| timing::simulate(&launch, soc, &allocations, cache, spare);
         let (faults, timed) = match executor {
-            None => (Ok(Vec::new()), keep_time()),
+            None => {
+                // A caller that is itself one of rayon's workers has work for the others.
+                let all = threads
+                    .as_ref()
+                    .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
+                let is_alone = all == 1 || rayon::current_thread_index().is_some();
+                (Ok(Vec::new()), keep_time(if is_alone { 0 } else { all }))
+            }
             Some(executor) => {
-                let both = || rayon::join(|| executor.run(&launch, soc, &allocations), keep_time);
+                let mut both =
+                    || rayon::join(|| executor.run(&launch, soc, &allocations), || keep_time(0));
                 if let Some(pool) = threads { pool.install(both) } else { both() }
             }
         };

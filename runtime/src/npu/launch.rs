@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::isa::{CoreId, Flag, Op};
+use super::isa::{CoreId, Flag, Op, narrow_id};
 use super::memory::Allocation;
 use super::soc::Soc;
 use super::stream::Stream;
@@ -37,6 +37,7 @@ pub struct Launch {
     pub(crate) blocks: usize,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) dropped_flag: Option<Flag>,
+    pub(crate) dropped_signal: Option<u8>,
     /// The files and lines of an interpreted kernel.
     pub(crate) places: Arc<[String]>,
     cube: Option<Program>,
@@ -51,6 +52,7 @@ impl Launch {
             blocks,
             bindings: Vec::new(),
             dropped_flag: None,
+            dropped_signal: None,
             places: Arc::default(),
             cube: None,
             vector: None,
@@ -118,6 +120,12 @@ impl Launch {
         Self { dropped_flag: Some(flag), ..self.clone() }
     }
 
+    /// Likewise, without the cross-core signal `id`.
+    #[must_use]
+    pub fn without_signal(&self, id: usize) -> Self {
+        Self { dropped_signal: Some(narrow_id(id)), ..self.clone() }
+    }
+
     fn for_each_op(&self, soc: &Soc, mut visit: impl FnMut(CoreId, &Op)) -> Result<()> {
         for mut stream in Stream::open_all(&Arc::new(self.clone()), soc)? {
             let core = stream.core;
@@ -156,10 +164,14 @@ impl Launch {
 
     /// The cores that have a program, block by block.
     pub(crate) fn cores(&self, soc: &Soc) -> Vec<CoreId> {
-        let vectors = if self.vector.is_some() { soc.vectors_per_cube() } else { 0 };
-        let lanes = self.cube.iter().map(|_| None).chain((0..vectors).map(Some));
-        let block = |block| lanes.clone().map(move |lane| CoreId { block, lane });
+        let block = |block| self.lanes(soc).map(move |lane| CoreId { block, lane });
         (0..self.blocks).flat_map(block).collect()
+    }
+
+    /// Those of one block.
+    pub(crate) fn lanes(&self, soc: &Soc) -> impl Iterator<Item = Option<usize>> {
+        let vectors = if self.vector.is_some() { soc.vectors_per_cube() } else { 0 };
+        self.cube.iter().map(|_| None).chain((0..vectors).map(Some))
     }
 
     pub(crate) fn run_program(&self, core: &mut Core) {

@@ -55,8 +55,12 @@ impl<'a> Rules<'a> {
         }
     }
 
-    #[inline]
-    pub fn check_flag(&self, flag: Flag) -> Verdict {
+    #[inline(always)]
+    pub fn has_flag(&self, Flag { from, to, id }: Flag) -> bool {
+        id < self.event_ids[from as usize][to as usize]
+    }
+
+    fn check_flag(&self, flag: Flag) -> Verdict {
         let Flag { from, to, id } = flag;
         let ids = self.event_ids[from as usize][to as usize];
         require!(ids > 0, IllegalPath, "this core has no flags from {from} to {to}");
@@ -65,21 +69,24 @@ impl<'a> Rules<'a> {
     }
 
     /// Checks `op`, and says whether it does anything: one of zero size does not.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, op: &Op) -> Result<bool, Box<Fault>> {
         let (mut verdict, mut has_work) = (Ok(()), true);
-        op.operands(|operand, usage| {
-            if verdict.is_ok() {
-                verdict = match operand {
-                    Operand::Local(local) => self.check_local(local),
-                    Operand::Global(global) => self.check_global(global, usage),
+        op.operands(
+            #[inline(always)]
+            |operand, usage| {
+                if verdict.is_ok() {
+                    verdict = match operand {
+                        Operand::Local(local) => self.check_local(local),
+                        Operand::Global(global) => self.check_global(global, usage),
+                    };
+                }
+                has_work &= match operand {
+                    Operand::Local(local) => local.rows > 0 && local.cols > 0,
+                    Operand::Global(global) => global.rows > 0 && global.cols > 0,
                 };
-            }
-            has_work &= match operand {
-                Operand::Local(local) => local.rows > 0 && local.cols > 0,
-                Operand::Global(global) => global.rows > 0 && global.cols > 0,
-            };
-        });
+            },
+        );
         verdict?;
         match op {
             Op::Set(flag) | Op::Wait(flag) => self.check_flag(*flag),

@@ -58,17 +58,28 @@ impl Sequencer {
         }
     }
 
+    /// As [`Self::push`] for a set or a wait, if it can run at once; the caller appends it.
+    #[inline(always)]
+    pub fn pass_flag(&mut self, flag: Flag, sets: bool, site: Site) -> bool {
+        self.held_count == 0 && self.flip(flag, sets, site)
+    }
+
+    #[inline(always)]
+    fn flip(&mut self, flag: Flag, sets: bool, site: Site) -> bool {
+        let state = &mut self.raised[flag.index()];
+        let flips = state.is_none() == sets;
+        if flips {
+            *state = sets.then_some((flag, site));
+        }
+        flips
+    }
+
     /// Lets the instruction take effect on the flags, unless it has to wait.
     #[inline(always)]
     fn start(&mut self, instruction: &Instruction) -> bool {
         match instruction.op {
-            Op::Set(flag) => {
-                let state = &mut self.raised[flag.index()];
-                let was_down = state.is_none();
-                state.get_or_insert((flag, instruction.site));
-                was_down
-            }
-            Op::Wait(flag) => self.raised[flag.index()].take().is_some(),
+            Op::Set(flag) => self.flip(flag, true, instruction.site),
+            Op::Wait(flag) => self.flip(flag, false, instruction.site),
             ref op => {
                 op.unit_flag().is_none_or(|(sums, unit)| self.take_turn(sums, unit, instruction))
             }

@@ -14,7 +14,7 @@ use super::hazards::Checker;
 use super::isa::{Op, Operand, Use};
 use super::launch::Launch;
 use super::memory::Allocation;
-use super::signals::find_deadlock;
+use super::signals::{Waiter, find_deadlock};
 use super::soc::Soc;
 use super::stream::Stream;
 use super::values::{self, Arena, CoreMemory, SimdLevel, Spare, StoreLog};
@@ -68,7 +68,11 @@ impl Executor {
         let ending = loop {
             match round(self.simd, &mut streams, &mut runners, &mut checker, &spare, allocations) {
                 Ok(true) => checker.deliver_signals(),
-                Ok(false) => break find_deadlock(&mut streams),
+                Ok(false) => {
+                    let waiter =
+                        |stream: &mut Stream| Waiter::of(stream.core, stream.peek().ok()??);
+                    break find_deadlock(streams.iter_mut().filter_map(waiter));
+                }
                 Err(fault) => break Err(fault),
             }
         };

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::hazard::{Fault, HazardKind};
-use super::isa::{CoreId, Op, Peers, SIGNAL_IDS};
-use super::stream::Stream;
+use super::isa::{CoreId, Instruction, Op, Peers, SIGNAL_IDS, Site};
+use super::space::Pipe;
 
 /// What a signal carries to its receivers.
 pub(crate) trait Token: Clone {
@@ -83,24 +83,27 @@ impl<T: Token> Signals<T> {
     }
 }
 
-/// Once no core can go on: the deadlock, if any of them has not ended.
-pub(crate) fn find_deadlock(streams: &mut [Stream]) -> Result<(), Box<Fault>> {
-    const LISTED: usize = 6;
-    let mut waiters = Vec::new();
-    for stream in streams {
-        let core = stream.core;
-        if let Some(instruction) = stream.peek()?
-            && let Op::Await { before, id } = instruction.op
-        {
-            waiters.push((core, before, id, instruction.site));
-        }
+/// A core at a cross-core wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Waiter(CoreId, Pipe, u8, Site);
+
+impl Waiter {
+    pub fn of(core: CoreId, Instruction { op, site }: &Instruction) -> Option<Self> {
+        let &Op::Await { before, id } = op else { return None };
+        Some(Self(core, before, id, *site))
     }
+}
+
+/// Once no core can go on: the deadlock, if any of them has not ended.
+pub(crate) fn find_deadlock(waiters: impl Iterator<Item = Waiter>) -> Result<(), Box<Fault>> {
+    const LISTED: usize = 6;
+    let waiters: Vec<Waiter> = waiters.collect();
     if waiters.is_empty() {
         return Ok(());
     }
     let message = format!("{} core(s) wait for a signal that no core will send", waiters.len());
     let fault = Fault::new(HazardKind::Deadlock, message);
-    Err(waiters.into_iter().take(LISTED).fold(fault, |fault, (core, pipe, id, site)| {
+    Err(waiters.into_iter().take(LISTED).fold(fault, |fault, Waiter(core, pipe, id, site)| {
         fault.by(core, pipe, format!("waits for cross-core signal #{id}"), site)
     }))
 }

@@ -42,18 +42,32 @@ pub(crate) struct Issuer<'a> {
     batch: Batch,
     reader: &'a Yielder<Batch, Delivery>,
     dropped_flag: Option<Flag>,
+    pub dropped_signal: Option<u8>,
     /// This core's share of the launch's limit.
     budget: u64,
 }
 
 impl Issuer<'_> {
     #[inline(always)]
-    pub fn set_or_wait(&mut self, flag: Flag, op: Op, site: Site) {
-        match self.rules.check_flag(flag) {
-            Ok(()) if self.dropped_flag == Some(flag) => {}
-            Ok(()) => self.push(Instruction { op, site }),
-            Err(fault) => self.refuse(fault, &op, site),
+    pub fn set_or_wait(&mut self, flag: Flag, sets: bool, site: Site) {
+        let op = if sets { Op::Set } else { Op::Wait };
+        if self.dropped_flag == Some(flag) {
+            return;
         }
+        // Most instructions are flags that can go straight through, and this spares them a copy.
+        if self.batch.len() + 1 < BATCH
+            && self.rules.has_flag(flag)
+            && self.sequencer.pass_flag(flag, sets, site)
+        {
+            self.batch.extend(std::iter::once_with(|| Instruction { op: op(flag), site }));
+        } else {
+            self.issue_flag(op(flag), site);
+        }
+    }
+
+    #[inline(never)]
+    fn issue_flag(&mut self, op: Op, site: Site) {
+        self.issue(op, site);
     }
 
     #[inline(always)]
@@ -117,15 +131,12 @@ pub(crate) struct Stream {
 impl Stream {
     /// One stream for each of the launch's cores, in the order of [`Launch::cores`].
     pub fn open_all(launch: &Arc<Launch>, soc: &Soc) -> Result<Vec<Self>> {
-        let cores = launch.cores(soc);
-        let budget = MAX_INSTRUCTIONS / cores.len().max(1) as u64;
-        cores
-            .into_iter()
-            .map(|core| Self::open(launch.clone(), soc.clone(), core, budget))
-            .collect()
+        launch.cores(soc).into_iter().map(|core| Self::open(launch, soc, core)).collect()
     }
 
-    fn open(launch: Arc<Launch>, soc: Soc, core: CoreId, budget: u64) -> Result<Self> {
+    pub fn open(launch: &Arc<Launch>, soc: &Soc, core: CoreId) -> Result<Self> {
+        let budget = MAX_INSTRUCTIONS / (launch.blocks * launch.lanes(soc).count()) as u64;
+        let (launch, soc) = (launch.clone(), soc.clone());
         let stack =
             STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack
@@ -138,6 +149,7 @@ impl Stream {
                 batch,
                 reader,
                 dropped_flag: launch.dropped_flag,
+                dropped_signal: launch.dropped_signal,
                 budget,
             };
             let mut running = Core::new(issuer, launch.blocks, soc.vectors_per_cube());

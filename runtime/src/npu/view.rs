@@ -252,6 +252,7 @@ impl Local {
     }
 
     /// The bytes that hold the matrix. L0 is only ever touched in whole fractals.
+    #[inline(always)]
     pub(crate) fn footprint(self) -> Footprint {
         let [lines, length] = self.lines_and_length();
         let (run, count) = match self.layout {

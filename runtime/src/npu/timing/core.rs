@@ -8,7 +8,6 @@ use crate::npu::hazard::Fault;
 use crate::npu::isa::{Flag, PIPES, UnitFlag};
 use crate::npu::soc::Soc;
 use crate::npu::space::Pipe;
-use crate::npu::stream::Stream;
 
 /// The deepest queue that a SoC file may ask for.
 const RING: usize = 64;
@@ -56,7 +55,7 @@ pub(super) struct CoreTimer {
     index: usize,
     /// When the scalar unit issued its last instruction.
     now: f64,
-    feed: Feed,
+    pub feed: Feed,
     queues: [Queue; PIPES],
     /// A bit for each queue with entries to run.
     active: u32,
@@ -64,7 +63,7 @@ pub(super) struct CoreTimer {
 }
 
 impl CoreTimer {
-    pub fn new(index: usize, soc: &Soc) -> Self {
+    pub fn new(index: usize, feed: Feed, soc: &Soc) -> Self {
         let timing = &soc.0.timing;
         let queue = |pipe: usize| Queue {
             ring: [Entry { work: Work::Drain, time: 0.0, after_passes: 0, unit: UnitFlag::Off };
@@ -81,7 +80,7 @@ impl CoreTimer {
         Self {
             index,
             now: 0.0,
-            feed: Feed::default(),
+            feed,
             queues: std::array::from_fn(queue),
             active: 0,
             flags: [DOWN; _],
@@ -89,30 +88,20 @@ impl CoreTimer {
     }
 
     /// Runs until every pipe waits for shared memory or for another core.
-    pub fn advance(
-        &mut self,
-        stream: &mut Stream,
-        soc: &Soc,
-        agenda: &mut Agenda,
-    ) -> Result<(), Box<Fault>> {
+    pub fn advance(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<(), Box<Fault>> {
         loop {
             self.run_pipes(agenda);
-            if !self.issue(stream, soc, agenda)? {
+            if !self.issue(soc, agenda)? {
                 return Ok(());
             }
         }
     }
 
     /// Issues until a queue is full or a wait stops the scalar unit, and says whether it moved.
-    fn issue(
-        &mut self,
-        stream: &mut Stream,
-        soc: &Soc,
-        agenda: &mut Agenda,
-    ) -> Result<bool, Box<Fault>> {
+    fn issue(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<bool, Box<Fault>> {
         let (depth, issue_cycles) = (soc.0.queue_depth, soc.0.timing.issue_cycles);
         let mut count = 0;
-        while let Some(task) = self.feed.peek(stream, soc)? {
+        while let Some(task) = self.feed.peek(soc)? {
             let earliest = match (task.pipe, task.work) {
                 (Pipe::Scalar, Work::Await(id)) => {
                     agenda.signals.receive(self.index, id).map(|Arrival(at)| at)

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use self::cache::Cache;
 use self::core::CoreTimer;
+use self::feed::Feed;
 use self::memory::SharedMemory;
 use super::hazard::Fault;
 use super::isa::Peers;
@@ -25,7 +26,6 @@ use super::report::{PipeUse, Report};
 use super::signals::{Signals, Token, find_deadlock};
 use super::soc::Soc;
 use super::space::Pipe;
-use super::stream::Stream;
 use crate::Result;
 
 /// When a signal reaches its receivers.
@@ -62,25 +62,36 @@ impl Agenda {
     }
 }
 
-/// The launch's times, or the fault that stops it.
+/// The launch's times, or the fault that stops it. It may use `spare_threads` beside this one.
 pub(crate) fn simulate(
     launch: &Arc<Launch>,
     soc: &Soc,
     allocations: &[Arc<Allocation>],
     cache: &mut Cache,
+    spare_threads: usize,
 ) -> Result<Result<Report, Box<Fault>>> {
-    let streams = Stream::open_all(launch, soc)?;
-    Ok(run(launch, soc, streams, SharedMemory::new(soc, allocations, cache)))
+    /// A launch with smaller tensors is over before threads have started.
+    const WORTH_THREADS: usize = 16 << 20;
+    /// More could not be kept busy.
+    const MOST_THREADS: usize = 4;
+
+    let bytes: usize = launch.bindings.iter().map(|binding| binding.bytes).sum();
+    let threads = if bytes < WORTH_THREADS { 0 } else { spare_threads.min(MOST_THREADS) };
+    std::thread::scope(|scope| {
+        let feeds = Feed::open_all(scope, launch, soc, threads)?;
+        Ok(run(launch, soc, feeds, SharedMemory::new(soc, allocations, cache)))
+    })
 }
 
 fn run(
     launch: &Launch,
     soc: &Soc,
-    mut streams: Vec<Stream>,
+    feeds: Vec<Feed>,
     mut memory: SharedMemory,
 ) -> Result<Report, Box<Fault>> {
     let timing = &soc.0.timing;
-    let mut cores: Vec<_> = (0..streams.len()).map(|index| CoreTimer::new(index, soc)).collect();
+    let mut cores: Vec<_> =
+        (0..).zip(feeds).map(|(index, feed)| CoreTimer::new(index, feed, soc)).collect();
     let mut agenda = Agenda {
         transfers: BinaryHeap::new(),
         signals: Signals::new(launch.cores(soc)),
@@ -90,7 +101,7 @@ fn run(
     };
     loop {
         while let Some(core) = agenda.woken.pop() {
-            cores[core].advance(&mut streams[core], soc, &mut agenda)?;
+            cores[core].advance(soc, &mut agenda)?;
         }
         let Some(Reverse((start, core, pipe))) = agenda.transfers.pop() else { break };
         let (start, core) = (f64::from_bits(start), usize::from(core));
@@ -98,17 +109,15 @@ fn run(
         cores[core].complete(pipe.into(), start, timing.memory_latency_cycles, serve);
         agenda.woken.push(core);
     }
-    find_deadlock(&mut streams)?;
+    find_deadlock(cores.iter().filter_map(|core| core.feed.waiter()))?;
 
     let launch_us =
         timing.launch_us + if launch.is_mixed() { timing.vector_launch_us } else { 0.0 };
     let cycles = launch_us * soc.mhz() + cores.iter().map(CoreTimer::end).fold(0.0, f64::max);
     let share = |busy: f64| if busy > 0.0 { busy / cycles } else { 0.0 };
     let mean = |pipe: Pipe, on_vectors: bool| {
-        let timers = cores
-            .iter()
-            .zip(&streams)
-            .filter(|(_, stream)| stream.core.lane.is_some() == on_vectors);
+        let timers =
+            cores.iter().zip(launch.cores(soc)).filter(|(_, id)| id.lane.is_some() == on_vectors);
         let busy: Vec<f64> = timers.map(|(core, _)| core.busy_cycles(pipe)).collect();
         share(busy.iter().sum::<f64>() / busy.len().max(1) as f64)
     };
