@@ -5,7 +5,7 @@ use proc_macro2::Span;
 
 use super::code::{Arithmetic, Comparison, MAX_ARGUMENTS, Op};
 use super::expression::{path_span, path_text};
-use super::items::{Definition, Lowering};
+use super::items::Lowering;
 use super::types::{Place, Type};
 use crate::Result;
 
@@ -35,17 +35,12 @@ impl Lowering<'_> {
             return self.api_call(&name, &arguments, span);
         }
 
-        let Some(Definition::Function(entry)) = self.definition(&name, span)? else {
+        let Some(function) = self.function_named(&name) else {
             return self.unknown(span, "function", &name, self.item_names());
         };
         self.refuse_in_constant(&name, span)?;
-        self.expect_count(&name, entry.parameters.len(), arguments.len(), span)?;
-        // The frame is filled only now, since an argument may itself have called this function.
-        for (parameter, argument) in entry.parameters.iter().zip(&arguments) {
-            self.assign(parameter, argument, span)?;
-        }
-        self.emit(Op::Call { function: entry.function }, span);
-        self.duplicate(&entry.result, span)
+        self.expect_count(&name, function.item.sig.inputs.len(), arguments.len(), span)?;
+        self.inline(function, &arguments, span)
     }
 
     pub fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Place> {

@@ -104,10 +104,6 @@ pub(super) enum Op {
         step: Register,
         exit: u32,
     },
-    Call {
-        function: u32,
-    },
-    Return,
     Api {
         body: Body,
         to: Register,
@@ -126,7 +122,7 @@ pub(super) struct Line {
     pub place: u32,
 }
 
-/// Where a function's caller puts the arguments and finds the result.
+/// A function that the host can call: where it puts the arguments and finds the result.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub function: u32,

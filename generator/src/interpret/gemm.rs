@@ -47,9 +47,13 @@ impl GemmProgram {
             })
         };
         let parsed = sources.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        let files: Vec<File> =
-            sources.iter().zip(&parsed).map(|(&(name, _), syntax)| File { name, syntax }).collect();
-        let (program, mut entries) = lower(&files)?;
+        let origins = Default::default();
+        let files: Vec<File> = sources
+            .iter()
+            .zip(&parsed)
+            .map(|(&(name, _), syntax)| File { name, syntax, origins: &origins })
+            .collect();
+        let (program, mut entries) = lower(&files, &["plan", "cube", "vector", "workspace_shape"])?;
 
         let missing = |what: &str| Error::Template {
             place: kernel.clone(),

@@ -1,6 +1,7 @@
-//! Lowers the items of some files: structs, constants and functions, each when it is first needed.
+//! Lowers the items of some files: structs and constants, each when it is first needed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::hash_map::Entry::Vacant;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use catlass_runtime::kernel::binding::{self, Value};
@@ -14,30 +15,36 @@ use super::statement::Frame;
 use super::types::{Place, Struct, Type};
 use crate::{Error, Result};
 
-/// Each core copies the registers, and items nest on the lowering's stack, then on the core's.
+/// Each core copies the registers, and items nest on the lowering's stack.
 const MAX_REGISTERS: usize = 1 << 16;
 const MAX_NESTING: usize = 64;
+const MAX_OPERATIONS: usize = 1 << 18;
 
 pub(super) struct File<'a> {
     pub name: &'a str,
     pub syntax: &'a syn::File,
+    /// For the lines that come from a user's template, their `file:line` there.
+    pub origins: &'a BTreeMap<usize, String>,
 }
 
 #[derive(Clone)]
 pub(super) enum Definition {
     Struct(Type),
     Constant(Place),
-    Function(Entry),
 }
 
 pub(super) struct Lowering<'a> {
     files: &'a [File<'a>],
     /// All files share one namespace.
-    items: BTreeMap<String, (usize, &'a syn::Item)>,
-    /// `None` while an item is being lowered.
-    definitions: HashMap<String, Option<Definition>>,
-    nesting: usize,
-    file: usize,
+    pub items: BTreeMap<String, (usize, &'a syn::Item)>,
+    definitions: HashMap<String, Definition>,
+    /// The items being lowered, outermost first.
+    nesting: Vec<String>,
+    /// The functions that have been lowered at least once.
+    pub reached: HashSet<String>,
+    pub file: usize,
+    /// The innermost call under way that a user's template makes.
+    pub own_call: Option<u32>,
     places: Vec<String>,
     place_indices: HashMap<(usize, usize), u32>,
     pub program: Program,
@@ -45,13 +52,15 @@ pub(super) struct Lowering<'a> {
     pub frame: Frame,
 }
 
-/// Lowers every item, and gives the program and its functions.
-pub(super) fn lower(files: &[File]) -> Result<(Program, HashMap<String, Entry>)> {
+/// Lowers every item, and gives the program with an entry point for each `wanted` function it has.
+pub(super) fn lower(files: &[File], wanted: &[&str]) -> Result<(Program, HashMap<String, Entry>)> {
     let mut lowering = Lowering {
         files,
         items: BTreeMap::new(),
         definitions: HashMap::new(),
-        nesting: 0,
+        nesting: Vec::new(),
+        reached: HashSet::new(),
+        own_call: None,
         file: 0,
         places: Vec::new(),
         place_indices: HashMap::new(),
@@ -62,10 +71,17 @@ pub(super) fn lower(files: &[File]) -> Result<(Program, HashMap<String, Entry>)>
         lowering.file = index;
         file.syntax.items.iter().try_for_each(|item| lowering.declare(item))?;
     }
+    let names: Vec<String> = lowering.items.keys().cloned().collect();
     let mut entries = HashMap::new();
-    for name in lowering.items.keys().cloned().collect::<Vec<_>>() {
-        if let Some(Definition::Function(entry)) = lowering.definition(&name, Span::call_site())? {
-            entries.insert(name, entry);
+    // What no entry point reaches is lowered too, to check it.
+    for name in wanted.iter().copied().chain(names.iter().map(String::as_str)) {
+        match lowering.function_named(name) {
+            Some(function) if wanted.contains(&name) || !lowering.reached.contains(name) => {
+                if let Vacant(entry) = entries.entry(name.to_owned()) {
+                    entry.insert(lowering.entry_point(function)?);
+                }
+            }
+            _ => drop(lowering.definition(name, Span::call_site())?),
         }
     }
     Ok((Program { places: lowering.places.into(), ..lowering.program }, entries))
@@ -73,8 +89,60 @@ pub(super) fn lower(files: &[File]) -> Result<(Program, HashMap<String, Entry>)>
 
 impl<'a> Lowering<'a> {
     pub fn error<T>(&self, span: Span, problem: impl Into<String>) -> Result<T> {
-        let place = format!("{}:{}", self.files[self.file].name, span.start().line);
-        Err(Error::Template { place, problem: problem.into() })
+        Err(Error::Template { place: self.name_of(span), problem: problem.into() })
+    }
+
+    fn origin(&self, span: Span) -> Option<&String> {
+        self.files[self.file].origins.get(&span.start().line)
+    }
+
+    fn name_of(&self, span: Span) -> String {
+        let printed = || format!("{}:{}", self.files[self.file].name, span.start().line);
+        self.origin(span).cloned().unwrap_or_else(printed)
+    }
+
+    /// The index of the place that reports name for what happens at `span`. Within a built-in
+    /// function that a user's template has called, it is that call.
+    pub fn place(&mut self, span: Span) -> u32 {
+        if let Some(call) = self.own_call.filter(|_| self.origin(span).is_none()) {
+            return call;
+        }
+        let key = (self.file, span.start().line);
+        if !self.place_indices.contains_key(&key) {
+            self.place_indices.insert(key, self.places.len() as u32);
+            self.places.push(self.name_of(span));
+        }
+        self.place_indices[&key]
+    }
+
+    /// Lowers another item in the middle of this one. `lower` starts with an empty frame.
+    pub fn within<T>(
+        &mut self,
+        (name, file): (&str, usize),
+        used_at: Span,
+        lower: impl FnOnce(&mut Self, &mut Frame) -> Result<T>,
+    ) -> Result<T> {
+        if self.nesting.iter().any(|outer| outer == name) {
+            return self.error(used_at, format!("`{name}` uses itself; kernels cannot recurse"));
+        }
+        if self.nesting.len() == MAX_NESTING || self.frame.lines.len() > MAX_OPERATIONS {
+            let limits = format!(
+                "calls may nest {MAX_NESTING} deep, and expand to {MAX_OPERATIONS} operations"
+            );
+            return self.error(used_at, limits);
+        }
+        let own_call =
+            if self.origin(used_at).is_some() { Some(self.place(used_at)) } else { self.own_call };
+        let outer = (
+            std::mem::replace(&mut self.file, file),
+            std::mem::replace(&mut self.own_call, own_call),
+        );
+        let mut frame = std::mem::take(&mut self.frame);
+        self.nesting.push(name.to_owned());
+        let lowered = lower(self, &mut frame)?;
+        self.nesting.pop();
+        ((self.file, self.own_call), self.frame) = (outer, frame);
+        Ok(lowered)
     }
 
     pub fn outside<T>(&self, node: &impl Spanned, what: &str) -> Result<T> {
@@ -99,11 +167,7 @@ impl<'a> Lowering<'a> {
 
     /// Appends an operation, and gives its index.
     pub fn emit(&mut self, op: Op, span: Span) -> usize {
-        let (file, line) = (self.file, span.start().line);
-        let place = *self.place_indices.entry((file, line)).or_insert_with(|| {
-            self.places.push(format!("{}:{line}", self.files[file].name));
-            self.places.len() as u32 - 1
-        });
+        let place = self.place(span);
         self.frame.lines.push(Line { op, place });
         self.frame.lines.len() - 1
     }
@@ -140,35 +204,25 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The item of this name, lowered.
+    /// The struct or constant of this name, lowered.
     pub fn definition(&mut self, name: &str, used_at: Span) -> Result<Option<Definition>> {
         let Some(&(file, item)) = self.items.get(name) else { return Ok(None) };
-        match self.definitions.get(name) {
-            Some(Some(definition)) => return Ok(Some(definition.clone())),
-            Some(None) => {
-                return self
-                    .error(used_at, format!("`{name}` uses itself; kernels cannot recurse"));
-            }
-            None if self.nesting == MAX_NESTING => {
-                return self.error(used_at, format!("items may nest {MAX_NESTING} deep"));
-            }
-            None => self.definitions.insert(name.to_owned(), None),
-        };
-
-        let outer = (std::mem::replace(&mut self.file, file), std::mem::take(&mut self.frame));
-        self.nesting += 1;
+        if let Some(definition) = self.definitions.get(name) {
+            return Ok(Some(definition.clone()));
+        }
         let definition = match item {
-            syn::Item::Const(item) => {
-                let ty = self.resolve_type(&item.ty)?;
-                Definition::Constant(self.constant(&item.expr, &ty)?)
+            syn::Item::Const(item) => self.within((name, file), used_at, |this, _| {
+                let ty = this.resolve_type(&item.ty)?;
+                this.constant(&item.expr, &ty).map(Definition::Constant)
+            })?,
+            syn::Item::Struct(item) => {
+                Definition::Struct(
+                    self.within((name, file), used_at, |this, _| this.structure(item))?,
+                )
             }
-            syn::Item::Struct(item) => Definition::Struct(self.structure(item)?),
-            syn::Item::Fn(item) => Definition::Function(self.function(item)?),
             _ => return Ok(None),
         };
-        self.nesting -= 1;
-        (self.file, self.frame) = outer;
-        self.definitions.insert(name.to_owned(), Some(definition.clone()));
+        self.definitions.insert(name.to_owned(), definition.clone());
         Ok(Some(definition))
     }
 
@@ -210,37 +264,6 @@ impl<'a> Lowering<'a> {
         Ok(Type::Struct(Arc::new(Struct { name: item.ident.to_string(), fields })))
     }
 
-    fn function(&mut self, item: &syn::ItemFn) -> Result<Entry> {
-        let signature = &item.sig;
-        let is_plain = signature.generics.params.is_empty()
-            && signature.asyncness.is_none()
-            && signature.constness.is_none()
-            && matches!(signature.safety, syn::Safety::Default);
-        if !is_plain {
-            return self
-                .outside(&signature.ident, "a generic, `const`, `async` or `unsafe` function");
-        }
-        let mut parameters = Vec::new();
-        for input in &signature.inputs {
-            let syn::FnArg::Typed(input) = input else { return self.outside(input, "`self`") };
-            let ty = if is_core(&input.ty) { Type::Core } else { self.resolve_type(&input.ty)? };
-            let place = self.allocate(ty, signature.ident.span())?;
-            self.bind(&input.pat, place.clone())?;
-            parameters.push(place);
-        }
-        let ty = match &signature.output {
-            syn::ReturnType::Default => Type::UNIT,
-            syn::ReturnType::Type(_, ty) => self.resolve_type(ty)?,
-        };
-        let result = self.allocate(ty, signature.ident.span())?;
-        self.frame.result = Some(result.clone());
-
-        let value = self.block(&item.block)?;
-        self.assign(&result, &value, item.block.brace_token.span.close())?;
-        self.program.functions.push(std::mem::take(&mut self.frame.lines));
-        Ok(Entry { function: self.program.functions.len() as u32 - 1, parameters, result })
-    }
-
     pub fn resolve_type(&mut self, ty: &syn::Type) -> Result<Type> {
         match ty {
             syn::Type::Tuple(tuple) if tuple.elems.is_empty() => Ok(Type::UNIT),
@@ -267,12 +290,4 @@ impl<'a> Lowering<'a> {
         let length: usize = binding::Word::unwrap(&self.program.registers[place.register as usize]);
         Ok(length.try_into().unwrap_or(u32::MAX))
     }
-}
-
-/// Whether it is `&mut Core`.
-fn is_core(ty: &syn::Type) -> bool {
-    let syn::Type::Reference(reference) = ty else { return false };
-    let names_core =
-        matches!(&*reference.elem, syn::Type::Path(path) if path.path.is_ident("Core"));
-    reference.mutability.is_some() && names_core
 }

@@ -115,8 +115,6 @@ impl<'a, 'core> Machine<'a, 'core> {
                         next = exit as usize;
                     }
                 }
-                Op::Call { function } => self.call(function)?,
-                Op::Return => break,
                 Op::Api { body, to, ref arguments } => match (body, &mut self.core) {
                     (Body::Pure(function), _) => function(self.registers, arguments, to),
                     (Body::OnCore(method), Some(core)) => {

@@ -1,12 +1,13 @@
 //! Runs generated source with no compiler.
 //!
 //! Kernel and tiling code keeps to a small subset of Rust (`docs/kernels.md`). It is type-checked
-//! and lowered once to register code, in which every name has become a slot. Functions cannot
-//! recurse, so each has one fixed frame, and a core's whole state is one array of registers.
+//! and lowered once to register code, in which every name has become a slot. Calls are inlined, so a
+//! core's whole state is one array of registers.
 
 mod calls;
 mod code;
 mod expression;
+mod function;
 mod gemm;
 mod items;
 mod machine;

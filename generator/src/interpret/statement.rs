@@ -28,6 +28,8 @@ pub(super) struct Frame {
     pub variables: Vec<Variable>,
     pub loops: Vec<Loop>,
     pub result: Option<Place>,
+    /// The jumps of its `return`s.
+    pub returns: Vec<usize>,
     pub is_constant: bool,
 }
 
@@ -234,7 +236,8 @@ impl Lowering<'_> {
         };
         let value = exit.expr.as_ref().map_or(Ok(UNIT), |value| self.expression(value))?;
         self.assign(&result, &value, span)?;
-        self.emit(Op::Return, span);
+        let jump = self.emit(Op::Jump { target: 0 }, span);
+        self.frame.returns.push(jump);
         Ok(NEVER)
     }
 

@@ -9,7 +9,8 @@ use super::machine::Machine;
 fn interpret(source: &str, input: usize) -> Result<usize, String> {
     let syntax = syn::parse_file(source).unwrap();
     let (program, entries) =
-        lower(&[File { name: "test.rs", syntax: &syntax }]).map_err(|error| error.to_string())?;
+        lower(&[File { name: "test.rs", syntax: &syntax, origins: &Default::default() }], &["run"])
+            .map_err(|error| error.to_string())?;
     let (entry, mut registers) = (&entries["run"], program.registers.clone());
     registers[entry.parameters[0].register as usize] = Value::Usize(input);
     Machine::new(&program, &mut registers, None)
@@ -78,7 +79,7 @@ agrees_with_rustc! {
         }
     }
 
-    one_frame_serves_nested_calls {
+    calls_share_registers_but_not_changes {
         fn mix(a: usize, mut b: usize) -> usize {
             b += 1;
             if a < b { 3 * a + b } else if a == b { 0 } else { a - b }

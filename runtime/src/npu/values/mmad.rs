@@ -118,6 +118,7 @@ impl<'a> Cube<'a> {
                 let (accumulate, sums) = (accumulate || k0 > 0, &mut sums[band * strip..]);
                 let block = Panel { rows, m, bands: panel, depth, sums, strip, accumulate };
                 match width {
+                    _ if S::BLOCK[1] == 1 => block.multiply::<S, 1>(simd, l1),
                     1 => block.multiply::<S, 1>(simd, l1),
                     2 => block.multiply::<S, 2>(simd, l1),
                     _ => block.multiply::<S, PANEL>(simd, l1),

@@ -43,6 +43,11 @@ impl Panel<'_> {
                     row += match self.m - row {
                         1 => self.block::<S, 1, BANDS>(simd, row, wanted),
                         5.. if S::BLOCK[0] == 8 => self.block::<S, 8, BANDS>(simd, row, wanted),
+                        // Eight rows run better as four and four than as six and two.
+                        6 | 7 | 9.. if S::BLOCK[0] == 6 => {
+                            self.block::<S, 6, BANDS>(simd, row, wanted)
+                        }
+                        2 | 3 if S::BLOCK[0] == 6 => self.block::<S, 1, BANDS>(simd, row, wanted),
                         _ => self.block::<S, 4, BANDS>(simd, row, wanted),
                     };
                 }

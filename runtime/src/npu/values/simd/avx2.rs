@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use super::{Floats, Fractal, Line, Simd};
+use super::{Floats, Fractal, Line, Simd, Square};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Avx2 {
 
 impl Simd for Avx2 {
     type Lanes = [__m256; 2];
-    const BLOCK: [usize; 2] = [4, 1];
+    const BLOCK: [usize; 2] = [6, 1];
 
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
@@ -115,6 +115,11 @@ impl Simd for Avx2 {
             }
         }
         transposed
+    }
+
+    #[inline(always)]
+    fn transpose_square(self, square: &Square) -> Square {
+        cast([self.transpose_side::<4>(square, 0), self.transpose_side::<4>(square, 1)])
     }
 
     #[inline(always)]
