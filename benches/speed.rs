@@ -26,6 +26,7 @@ fn main() {
         (DType::F16, [16, 4096, 4096]),
         (DType::Bf16, cube),
         (DType::F32, cube),
+        (DType::I8, cube),
     ];
     for (dtype, shape @ [m, n, k]) in cases {
         let name = format!("{dtype} {m}x{n}x{k}");
@@ -107,6 +108,9 @@ fn matrix(npu: &mut Device, dtype: DType, dims @ [rows, cols]: [usize; 2]) -> Te
     let tensor = match dtype {
         DType::F16 => npu.upload(&values.map(f16::from_f32).collect::<Vec<_>>(), dims),
         DType::Bf16 => npu.upload(&values.map(bf16::from_f32).collect::<Vec<_>>(), dims),
+        DType::I8 => {
+            npu.upload(&values.map(|value| (value * 128.0) as i8).collect::<Vec<_>>(), dims)
+        }
         _ => npu.upload(&values.collect::<Vec<_>>(), dims),
     };
     tensor.unwrap()
@@ -121,7 +125,7 @@ fn kernel(dtype: DType) -> Gemm {
 
 fn ours(mut npu: Device, dtype: DType, [m, n, k]: [usize; 3]) -> Job<'static> {
     let (a, b) = (matrix(&mut npu, dtype, [m, k]), matrix(&mut npu, dtype, [k, n]));
-    let c = npu.empty(TensorDesc::new(dtype, [m, n])).unwrap();
+    let c = npu.empty(TensorDesc::new(dtype.product(), [m, n])).unwrap();
     let (kernel, call) = (kernel(dtype), Call::new(&[&a, &b]).output(&c));
     Box::new(move || {
         npu.flush_cache();

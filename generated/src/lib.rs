@@ -2,20 +2,44 @@
 
 //! Matrix kernels for the simulated Ascend NPU, one module for each recipe.
 
+pub mod conv_bias_relu;
 pub mod gemm_bias_gelu;
 pub mod gemm_bias_relu;
+pub mod gemm_f16_910a;
+pub mod gemm_f16_950;
+pub mod gemm_f16_decode;
 pub mod gemm_f16_f16;
+pub mod gemm_f16_split_k;
 pub mod gemm_f32_f32;
+pub mod gemm_fp8_950;
+pub mod linear_bf16_decode;
+pub mod linear_bf16_prefill;
+pub mod linear_w4a16;
+pub mod linear_w8a16;
+pub mod linear_w8a8;
+pub mod moe_bf16;
 
 /// Adds every kernel here to a registry: all of them, or on an error none.
 pub fn register_all(
     registry: &mut catlass_runtime::Registry,
 ) -> catlass_runtime::Result<()> {
     let mut extended = registry.clone();
+    conv_bias_relu::register::register(&mut extended)?;
     gemm_bias_gelu::register::register(&mut extended)?;
     gemm_bias_relu::register::register(&mut extended)?;
+    gemm_f16_910a::register::register(&mut extended)?;
+    gemm_f16_950::register::register(&mut extended)?;
+    gemm_f16_decode::register::register(&mut extended)?;
     gemm_f16_f16::register::register(&mut extended)?;
+    gemm_f16_split_k::register::register(&mut extended)?;
     gemm_f32_f32::register::register(&mut extended)?;
+    gemm_fp8_950::register::register(&mut extended)?;
+    linear_bf16_decode::register::register(&mut extended)?;
+    linear_bf16_prefill::register::register(&mut extended)?;
+    linear_w4a16::register::register(&mut extended)?;
+    linear_w8a16::register::register(&mut extended)?;
+    linear_w8a8::register::register(&mut extended)?;
+    moe_bf16::register::register(&mut extended)?;
     *registry = extended;
     Ok(())
 }

@@ -24,6 +24,7 @@ pub struct Builder {
     recipes: Vec<PathBuf>,
     out_dir: Option<PathBuf>,
     soc: Option<String>,
+    templates: Option<PathBuf>,
     runtime: Option<String>,
     crate_name: Option<String>,
 }
@@ -76,6 +77,13 @@ impl Builder {
         self
     }
 
+    /// Replaces each built-in template that this folder has a file of the same name for, such as
+    /// `mainloop/pipelined.rs.tera`.
+    pub fn templates(mut self, folder: impl AsRef<Path>) -> Self {
+        self.templates = Some(folder.as_ref().to_owned());
+        self
+    }
+
     /// Where a whole crate finds `catlass-runtime`: a folder or a git URL. Later runs keep it.
     /// At first it is the source that this generator was built from.
     pub fn runtime(mut self, folder_or_url: impl Into<String>) -> Self {
@@ -106,12 +114,18 @@ impl Builder {
             if self.recipes.is_empty() { vec!["recipes".into()] } else { self.recipes.clone() };
         let soc =
             self.soc.as_deref().map(|name| recipe::find_soc(name, Path::new(""))).transpose()?;
-        let mut recipes = check::check_each(&paths, soc.as_ref())?;
+        let templates = Templates::new(self.templates.as_deref())?;
+        let mut recipes = check::check_each(&paths, soc.as_ref(), &templates)?;
         if is_build_script() {
             let soc_file = self.soc.iter().filter(|name| recipe::is_path(name)).map(PathBuf::from);
             let read = recipes.iter().flat_map(|checked| checked.files_read.clone());
-            for path in
-                paths.iter().filter(|path| path.is_dir()).cloned().chain(read).chain(soc_file)
+            for path in paths
+                .iter()
+                .chain(&self.templates)
+                .filter(|path| path.is_dir())
+                .cloned()
+                .chain(read)
+                .chain(soc_file)
             {
                 // A line break in a name would start another instruction to cargo.
                 println!(
@@ -121,7 +135,6 @@ impl Builder {
             }
         }
 
-        let templates = Templates::built_in()?;
         let plans = check::plans(&mut recipes)?;
         let mut modules =
             plans.iter().map(|plan| emit::render(plan, &templates)).collect::<Result<Vec<_>>>()?;

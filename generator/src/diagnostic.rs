@@ -25,7 +25,8 @@ pub(crate) enum Code {
     RepeatedKey,
     BadValue,
     MissingKey,
-    NotBuilt,
+    LaterFormat,
+    Formula,
     NameClash,
     Alignment,
     L0ExceedsL1,
@@ -35,6 +36,8 @@ pub(crate) enum Code {
     SignalDepth,
     Types,
     UnitFlag,
+    Combination,
+    Template,
 }
 
 impl Code {
@@ -46,8 +49,9 @@ impl Code {
             Self::RepeatedKey => "E004",
             Self::BadValue => "E005",
             Self::MissingKey => "E006",
-            Self::NotBuilt => "E007",
+            Self::LaterFormat => "E007",
             Self::NameClash => "E008",
+            Self::Formula => "E009",
             Self::Alignment => "E101",
             Self::L0ExceedsL1 => "E102",
             Self::FieldLimit => "E103",
@@ -61,6 +65,8 @@ impl Code {
             Self::SignalDepth => "E302",
             Self::Types => "E401",
             Self::UnitFlag => "E402",
+            Self::Combination => "E403",
+            Self::Template => "E501",
         }
     }
 }
@@ -71,6 +77,8 @@ pub(crate) struct Diagnostic {
     pub message: String,
     /// What to underline, and what to say there. The first is the main place.
     pub labels: Vec<(Span, String)>,
+    /// The file that the labels are in, if it is not the recipe.
+    pub elsewhere: Option<Source>,
     pub notes: Vec<String>,
     pub help: Option<String>,
     /// Keys and values, in YAML, with which the checker has accepted the whole recipe.
@@ -80,7 +88,7 @@ pub(crate) struct Diagnostic {
 impl Diagnostic {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let (labels, notes, fix) = Default::default();
-        Self { code, message: message.into(), labels, notes, help: None, fix }
+        Self { code, message: message.into(), labels, elsewhere: None, notes, help: None, fix }
     }
 
     pub fn at(mut self, span: &Span, label: impl Into<String>) -> Self {
@@ -96,11 +104,13 @@ impl Diagnostic {
     /// The line of the main place, from 1.
     #[cfg(feature = "cli")]
     pub fn line(&self, source: &Source) -> usize {
+        let source = self.elsewhere.as_ref().unwrap_or(source);
         let start = self.labels.first().map_or(0, |(span, _)| source.clamp(span).start);
         source.text[..start].matches('\n').count() + 1
     }
 
     fn render(&self, source: &Source, renderer: &Renderer) -> String {
+        let source = self.elsewhere.as_ref().unwrap_or(source);
         let mut group =
             Group::with_title(Level::ERROR.primary_title(&self.message).id(self.code.id()));
         let kinds = std::iter::once(AnnotationKind::Primary)

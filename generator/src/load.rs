@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use catlass_runtime::Registry;
-use catlass_runtime::boost_comm::{Kernel, Library};
+use catlass_runtime::boost_comm::{self, Kernel, Library};
 use catlass_runtime::kernel::gemm::{Gemm, Ranges, Spec};
 
 use crate::Result;
 use crate::check::{self, Plan};
-use crate::emit::{self, Setting, Templates};
+use crate::emit::Templates;
+use crate::emit::spec::{OptionValue, Setting, settings};
 use crate::interpret::GemmProgram;
 use crate::recipe::Registration;
 
@@ -30,8 +31,9 @@ use crate::recipe::Registration;
 /// # Ok::<(), catlass_gen::Error>(())
 /// ```
 pub fn load(path: impl AsRef<Path>) -> Result<Loaded> {
-    let mut recipes = check::check_each(&[path.as_ref().to_owned()], None)?;
-    Loaded::from_plans(&check::plans(&mut recipes)?)
+    let templates = Templates::new(None)?;
+    let mut recipes = check::check_each(&[path.as_ref().to_owned()], None, &templates)?;
+    Loaded::from_plans(&check::plans(&mut recipes)?, &templates)
 }
 
 /// Interpreted kernels, one for each recipe.
@@ -39,10 +41,9 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded> {
 pub struct Loaded(Vec<(Registration, Gemm)>);
 
 impl Loaded {
-    pub(crate) fn from_plans(plans: &[Plan]) -> Result<Self> {
-        let templates = Templates::built_in()?;
+    pub(crate) fn from_plans(plans: &[Plan], templates: &Templates) -> Result<Self> {
         let entry =
-            |plan: &Plan| Ok((plan.config.recipe.registration.clone(), kernel(plan, &templates)?));
+            |plan: &Plan| Ok((plan.config.recipe.registration.clone(), kernel(plan, templates)?));
         plans.iter().map(entry).collect::<Result<_>>().map(Self)
     }
 
@@ -69,21 +70,43 @@ impl Loaded {
 }
 
 pub(crate) fn kernel(plan: &Plan, templates: &Templates) -> Result<Gemm> {
-    let program = Arc::new(GemmProgram::compile(&emit::render(plan, templates)?)?);
-    Ok(Gemm::new(spec(plan), move |call| program.prepare(call)))
+    let build = |plan: &Plan| {
+        let program = Arc::new(GemmProgram::compile(plan, templates)?);
+        Ok(Gemm::new(spec(plan), move |call| program.prepare(call)))
+    };
+    plan.builds()
+        .into_iter()
+        .skip(1)
+        .try_fold(build(plan)?, |gemm, other| build(other).map(|other| gemm.or(other)))
+}
+
+impl From<OptionValue> for boost_comm::Setting {
+    fn from(value: OptionValue) -> Self {
+        match value {
+            OptionValue::Yes => true.into(),
+            OptionValue::Size(size) => size.into(),
+            OptionValue::Word(word) => word.into(),
+        }
+    }
 }
 
 fn spec(plan: &Plan) -> Spec {
     let recipe = &plan.config.recipe;
     let bare = Spec::new(&recipe.name, recipe.soc.architecture());
-    emit::settings(plan).into_iter().fold(bare, |spec, setting| match setting {
+    settings(plan).into_iter().fold(bare, |spec, setting| match setting {
         Setting::Operand(index, dtype, order) => {
             [Spec::a, Spec::b, Spec::c][index](spec, dtype, order)
         }
         Setting::Tiles(l1, l0) => spec.tiles(l1, l0),
         Setting::Stages(l1, l0) => spec.stages(l1, l0),
         Setting::Step(step) => spec.step(step),
-        Setting::Input(name, dtype) => spec.input(name, dtype),
+        Setting::Input(name, dtype, extent) => spec.input(&name, dtype, extent),
+        Setting::GroupInput(name, dtype) => spec.group_input(name, dtype),
+        Setting::Operator(operator) => spec.operator(operator),
+        Setting::Option(name, value) => spec.option(name, value),
+        Setting::WidensTo(dtype) => spec.widens_to(dtype),
+        Setting::MostK(k) => spec.most_k(k),
+        Setting::SplitsK => spec.splits_k(),
         Setting::Needs(space, bytes) => spec.needs(space, bytes),
         Setting::Priority(priority) => spec.priority(priority),
         Setting::Prefer(ranges) => {

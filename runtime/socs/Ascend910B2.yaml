@@ -9,7 +9,7 @@ format: 1
 name: Ascend910B2
 architecture: AtlasA2
 cube_cores: 24            # [ini]
-vectors_per_cube: 2       # [ini]
+vectors_per_cube: 2       # 0 for a coupled core, which has its own vector unit [ini]
 mhz: 1800                 # [ini]
 
 bytes:                    # [ini]
@@ -23,7 +23,17 @@ bytes:                    # [ini]
   hbm: 68719476736
 
 # The types that the cube multiplies, and the depth in k of the 16 × 16 block it finishes per cycle. [docs]
-cube_k_per_cycle: {f16: 16, bf16: 16, f32: 4}
+cube_k_per_cycle: {f16: 16, bf16: 16, f32: 4, hf32: 8, i8: 32, i4: 64}
+hf32_mantissa_bits: 11    # hicann/pto-isa
+l0a_is_zn: false          # L0A holds zZ [docs]
+
+bias_types: [f32, f16, i32]             # that the copy to the bias table reads [docs]
+fixpipe_types: [f32, f16, bf16, i32]    # that it stores without a scale [docs]
+fixpipe_transposes: false               # whether it stores column-major [docs]
+fixpipe_reaches_ub: false               # [docs]
+vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2]   # fp8 by operations on its bits, as in CATLASS
+vector_writes: [f32, f16, bf16, i32, i8]                      # [docs]
+await_stops_issue: true   # a cross-core wait holds every pipe, not only its own [docs]
 
 event_ids: 8              # per pair of pipes [docs]
 queue_depth: 32           # instructions per pipe [docs]
@@ -53,6 +63,7 @@ timing:
   l0a_bytes_per_cycle: 256          # [docs]
   l0b_bytes_per_cycle: 128          # [docs]
   bias_bytes_per_cycle: 32          # [docs]
+  l0c_bytes_per_cycle: 128          # L0C to UB, on chips that have the path [docs]
   mte1_overhead_cycles: 24          # per copy [start]
   mmad_overhead_cycles: 9           # per instruction [start]
   mmad_latency_cycles: 52           # from its last cycle to its result [start]

@@ -25,7 +25,7 @@ mod opbase;
 pub use npu::soc::Soc;
 #[doc(hidden)]
 pub use opbase::text;
-pub use opbase::{DType, Error, Extent, Order, Result, Step, TensorDesc};
+pub use opbase::{DType, Error, Extent, ImageLayout, Operator, Order, Result, Step, TensorDesc};
 
 #[cfg(feature = "execute")]
 pub use {
@@ -33,7 +33,9 @@ pub use {
     half::{bf16, f16},
     npu::device::Device,
     npu::hazard::{Hazard, HazardKind, Party},
+    npu::host::{Element, pack_zn},
     npu::report::{PipeUse, Report},
-    npu::tensor::{Element, Tensor},
+    npu::tensor::Tensor,
     npu::values::SimdLevel,
+    opbase::fp8::{f8e4m3, f8e5m2},
 };

@@ -17,7 +17,11 @@ struct Tensors {
 type Program = fn(&mut Core, Tensors);
 
 fn hazards(cube: Option<Program>, vector: Option<Program>) -> Vec<Hazard> {
-    let mut npu = Device::new("Ascend910B2").unwrap();
+    hazards_on("Ascend910B2", cube, vector)
+}
+
+fn hazards_on(soc: &str, cube: Option<Program>, vector: Option<Program>) -> Vec<Hazard> {
+    let mut npu = Device::new(soc).unwrap();
     let x = npu.upload(&vec![1.0_f32; 140_000], [2, 70_000]).unwrap().narrow(1, 0..64).unwrap();
     let y = npu.empty(TensorDesc::new(DType::F32, [2, 64])).unwrap();
     let mut launch = Launch::new("faulty", 1);
@@ -206,4 +210,27 @@ fn a_deadlock_says_who_waits_for_what() {
         Some(|core, _| (0..core.lane()).for_each(|_| core.signal(Pipe::Mte3, Peers::Partners, 1))),
     );
     only(found, HazardKind::Deadlock, "cube core 0: waits for cross-core signal #1");
+}
+
+const L0C: Slots = Slots::new(Space::L0c, Layout::Zn, DType::F32, 16, 64);
+
+fn send_sums(core: &mut Core, lane: usize) {
+    core.send(lane, row(0), L0C.slot(0, 1, 64), Activation::Identity, UnitFlag::Off);
+}
+
+#[test]
+fn each_generation_has_only_its_own_way_from_l0c_to_ub() {
+    let send: Program = |core, _| send_sums(core, 0);
+    let unload: Program = |core, _| core.unload(row(0), L0C.slot(0, 1, 64));
+    for (soc, program, kind) in [
+        ("Ascend910B2", send, HazardKind::IllegalPath),
+        ("Ascend950PR", send, HazardKind::Uninitialised),
+        ("Ascend950PR", |core, _| send_sums(core, 2), HazardKind::IllegalPath),
+        ("Ascend950PR", unload, HazardKind::IllegalPath),
+        ("Ascend910A", unload, HazardKind::Uninitialised),
+        ("Ascend910A", send, HazardKind::IllegalPath),
+    ] {
+        let vector: Option<Program> = (soc != "Ascend910A").then_some(|_, _| {});
+        only(hazards_on(soc, Some(program), vector), kind, "");
+    }
 }

@@ -64,7 +64,8 @@ fn registry(kernels: &[Described]) -> Registry {
 
 fn route(kernels: &[Described], backend: Option<&str>, version: Option<&str>) -> Result<Route> {
     let square = TensorDesc::new(DType::F16, [8, 8]);
-    let request = Request::new(&MATMUL, &Soc::named("910B2")?, vec![square; 2])?;
+    let request =
+        Request::new(&MATMUL, &Soc::named("910B2")?, vec![square; 2], Options::default())?;
     let mut selection = Selection::default();
     (selection.backend, selection.version) = (backend.map(Into::into), version.map(Into::into));
     registry(kernels).route("MatMul", &request, &selection)
@@ -133,9 +134,9 @@ fn a_forced_backend_never_falls_back_but_names_those_that_would_work() {
 fn a_library_registers_wholly_or_not_at_all() {
     let mut registry = registry(&[PLAIN]);
     let other =
-        Described { signature: Signature::new("Other", &["x"], |x| Ok(x[0].clone())), ..PLAIN };
+        Described { signature: Signature::new("Other", &["x"], |x, _| Ok(x[0].clone())), ..PLAIN };
     let unary = Described {
-        signature: Signature::new("MatMul", &["x"], |x| Ok(x[0].clone())),
+        signature: Signature::new("MatMul", &["x"], |x, _| Ok(x[0].clone())),
         name: "unary",
         ..PLAIN
     };

@@ -4,37 +4,45 @@ use catlass_runtime::{DType, Device, SimdLevel, f16};
 
 use crate::support::{Case, random, try_kernel};
 
+/// The codes of refusals that the hardware or logic gives to a well-formed recipe.
+const REASONS: [&str; 4] = ["E1", "E2", "E3", "E4"];
+
 /// `CATLASS_CASES=20000 cargo test random_recipes` searches further.
 #[test]
-fn random_recipes_are_right_on_ragged_shapes() {
-    let cases: u64 = std::env::var("CATLASS_CASES").map_or(400, |count| count.parse().unwrap());
-    let mut accepted = 0;
-    for seed in 0..cases {
+fn random_recipes_are_right_on_ragged_shapes_or_refused_with_a_reason() {
+    let cases: u64 = std::env::var("CATLASS_CASES").map_or(1000, |count| count.parse().unwrap());
+    let is_accepted = |&seed: &u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe(&mut random);
         let kernel = match try_kernel(&recipe.to_string()) {
-            Err(catlass_gen::Error::Rejected(_)) => continue,
+            Err(catlass_gen::Error::Rejected(why))
+                if why.codes().all(|code| REASONS.contains(&&code[..2])) =>
+            {
+                return false;
+            }
             kernel => kernel.unwrap_or_else(|error| panic!("{recipe}: {error}")),
         };
-        let mut case = Case::of(kernel, &recipe.to_string(), random::shape(&mut random, &recipe));
-        let longest = case.shape.into_iter().max().unwrap();
-        case.pitches = [(); 2].map(|()| random.bool().then(|| longest + random.usize(..9)));
+        let mut case = Case::of(kernel, &recipe.to_string(), random::problem(&mut random, &recipe));
+        let longest = case.problem.shapes().concat().into_iter().max().unwrap();
+        case.pitches = [(); 2]
+            .map(|()| random.bool().then(|| (longest + random.usize(..9)).next_multiple_of(2)));
         let mut npu = case.device();
         npu.set_cores(random.usize(1..=5)).unwrap();
         case.verify_on(&mut npu);
-        accepted += 1;
-    }
+        true
+    };
+    let accepted = (0..cases).filter(is_accepted).count() as u64;
     assert!(accepted > cases / 2, "only {accepted} of {cases} recipes were legal");
 }
 
 /// Small integers never round, so they cannot tell one order of summing from another.
 #[test]
 fn inexact_sums_have_the_same_bits_on_any_threads_and_simd_level() {
-    for seed in 0..40 {
+    for seed in 0..80 {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe(&mut random);
         let Ok(kernel) = try_kernel(&recipe.to_string()) else { continue };
-        let mut case = Case::of(kernel, &recipe.to_string(), random::shape(&mut random, &recipe));
+        let mut case = Case::of(kernel, &recipe.to_string(), random::problem(&mut random, &recipe));
         case.inputs.values_mut().flatten().for_each(|value| *value += random.f64() - 0.5);
 
         let run = |(threads, level)| {

@@ -17,7 +17,7 @@ register: {library: "\" } */", priority: -5, prefer: [{m: 1}, {n: [0, 9], k: [4,
 fn any_accepted_recipe_compiles_without_a_warning_from_clippy() {
     let project =
         Project::with(&[("recipes/hostile.yaml", HOSTILE), ("recipes/gen.yaml", "dtype: f32")]);
-    for seed in 0..60 {
+    for seed in 0..150 {
         let recipe = random::recipe(&mut fastrand::Rng::with_seed(seed)).to_string();
         if try_kernel(&recipe).is_ok() {
             project.write(&format!("recipes/{seed}.yaml"), recipe);

@@ -6,20 +6,43 @@ use catlass_runtime::boost_comm::Kernel;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{Device, Error, Fused, Registry, f16};
 
-use crate::support::Case;
+use crate::support::{Case, Conv, Problem};
 
 /// Each compiled kernel, with its recipe.
 pub fn shipped() -> Vec<(Gemm, String)> {
     use catlass_kernels::*;
     let kernels = [
+        conv_bias_relu::register::gemm(),
         gemm_bias_gelu::register::gemm(),
         gemm_bias_relu::register::gemm(),
+        gemm_f16_910a::register::gemm(),
+        gemm_f16_950::register::gemm(),
+        gemm_f16_decode::register::gemm(),
         gemm_f16_f16::register::gemm(),
+        gemm_f16_split_k::register::gemm(),
         gemm_f32_f32::register::gemm(),
+        gemm_fp8_950::register::gemm(),
+        linear_bf16_decode::register::gemm(),
+        linear_bf16_prefill::register::gemm(),
+        linear_w4a16::register::gemm(),
+        linear_w8a16::register::gemm(),
+        linear_w8a8::register::gemm(),
+        moe_bf16::register::gemm(),
     ];
     assert_eq!(kernels.len(), fs::read_dir("recipes").unwrap().count());
     let recipe = |name: &str| fs::read_to_string(format!("recipes/{name}.yaml")).unwrap();
     kernels.map(|kernel| (kernel.clone(), recipe(kernel.name()))).into()
+}
+
+/// A problem of about these sizes, for the recipe's operator.
+pub fn problem_for(recipe: &str, sizes @ [m, n, k]: [usize; 3]) -> Problem {
+    if recipe.contains("op: conv2d") {
+        Conv::square(k / 9 + 1, m.isqrt() + 1, n, 3, 1)
+    } else if recipe.contains("op: grouped_gemm") {
+        Problem::Grouped { sizes, groups: vec![m / 3, 0, m - m / 3], along_k: false }
+    } else {
+        sizes.into()
+    }
 }
 
 #[test]
@@ -31,8 +54,8 @@ fn the_committed_crate_is_fresh() {
 #[test]
 fn compiled_and_interpreted_kernels_issue_the_same_instructions() {
     for (compiled, recipe) in shipped() {
-        for shape in [[1, 1, 0], [17, 40, 9], [700, 530, 600], [300, 900, 270]] {
-            let case = Case::new(&recipe, shape);
+        for shape in [[1, 1, 0], [17, 40, 9], [700, 530, 600], [30, 200, 2700]] {
+            let case = Case::new(&recipe, problem_for(&recipe, shape));
             let mut npu = case.device();
             npu.set_cores(4).unwrap();
             let (call, _) = case.call(&mut npu);
@@ -47,7 +70,7 @@ fn compiled_and_interpreted_kernels_issue_the_same_instructions() {
 #[test]
 fn compiled_kernels_are_right() {
     for (kernel, recipe) in shipped() {
-        Case::of(kernel, &recipe, [270, 530, 610]).verify();
+        Case::of(kernel, &recipe, problem_for(&recipe, [270, 530, 610])).verify();
     }
 }
 
@@ -63,7 +86,7 @@ fn the_router_picks_by_type_and_epilogue_and_explains_a_miss() {
     let plain = registry.get_operation("MatMul").unwrap();
     let relu = plain.clone().epilogue([Fused::Bias(&bias), Fused::Relu]);
     for (operation, input, name) in [
-        (&plain, &half, "gemm_f16_f16"),
+        (&plain, &half, "gemm_f16_decode"),
         (&plain, &single, "gemm_f32_f32"),
         (&relu, &half, "gemm_bias_relu"),
     ] {

@@ -39,8 +39,11 @@ fn the_fix_for_any_oversized_recipe_is_accepted() {
             recipe["tile"][tile] = json!([(); 3].map(|()| 8 * random.usize(1..=70)));
         }
         recipe["buffering"]["l1a"] = json!(random.usize(1..=9));
-        if try_kernel(&recipe.to_string()).is_ok() {
-            continue;
+        // No size mends a wrong type or a contradiction.
+        match try_kernel(&recipe.to_string()) {
+            Err(catlass_gen::Error::Rejected(why))
+                if why.codes().all(|code| !matches!(code, "E401" | "E403")) => {}
+            _ => continue,
         }
         let checked = Project::with(&[("r.yaml", &recipe.to_string())]).json("check r.yaml", 1);
         for diagnostic in checked["recipes"][0]["diagnostics"].as_array().unwrap() {

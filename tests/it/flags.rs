@@ -1,13 +1,15 @@
 //! The hazard reader notices each missing flag, unless other flags imply it.
 
+use catlass_runtime::boost_comm::Kernel;
 use catlass_runtime::{Error, HazardKind};
 
+use crate::compiled::problem_for;
 use crate::support::Case;
 
-/// Drops each flag in turn on one core, and gives those whose absence is no hazard.
-pub fn redundant_flags(case: &Case) -> Vec<String> {
+/// Drops each flag in turn and gives those whose absence is no hazard.
+pub fn redundant_flags(case: &Case, cores: usize) -> Vec<String> {
     let mut npu = case.device();
-    npu.set_cores(1).unwrap();
+    npu.set_cores(cores).unwrap();
     case.verify_on(&mut npu);
     let (call, _) = case.call(&mut npu);
     let (launch, _) = case.kernel.plan(&mut npu, &call).unwrap();
@@ -48,14 +50,47 @@ pub const IMPLIED: [&str; 8] = [
     "M→MTE1 #3",
 ];
 
+/// Rings of UB that are filled together imply each other's flags likewise. Where a core's share of a
+/// tile is one piece, the signals between tiles also stand in for the epilogue's "free" flags.
+fn implied_on_vector_cores(kernel: &str) -> &'static [&'static str] {
+    match kernel {
+        "linear_w8a8" => &["MTE2→V #0", "MTE2→V #1", "V→MTE2 #2", "V→MTE2 #3"],
+        // It only splits when cores are spare, so a vector core never gets a second piece.
+        "gemm_f16_split_k" => {
+            &["MTE2→V #0", "MTE3→V #0", "MTE3→V #1", "V→MTE2 #0", "V→MTE2 #1", "V→MTE2 #3"]
+        }
+        "linear_w8a16" => &[
+            "MTE2→V #0",
+            "MTE2→V #1",
+            "MTE3→V #0",
+            "MTE3→V #1",
+            "V→MTE2 #0",
+            "V→MTE2 #1",
+            "V→MTE2 #2",
+            "V→MTE2 #3",
+        ],
+        _ => &[],
+    }
+}
+
 #[test]
 fn dropping_a_flag_of_a_shipped_kernel_is_a_race_unless_others_imply_it() {
     for (kernel, recipe) in crate::compiled::shipped() {
-        // Five tiles of five slices take every ring round twice.
-        let mut redundant = redundant_flags(&Case::of(kernel, &recipe, [520, 40, 1100]));
+        let name = kernel.name().to_owned();
+        // Five tiles of five slices take every ring round twice. Only a spare core splits k.
+        let (sizes, cores) = match &*name {
+            "gemm_f16_split_k" => ([128, 256, 4200], 4),
+            _ if recipe.contains("skinny") => ([130, 40, 2100], 1),
+            _ => ([1030, 40, 2100], 1),
+        };
+        let case = Case::of(kernel, &recipe, problem_for(&recipe, sizes));
+        let mut redundant = redundant_flags(&case, cores);
         // The bias, with id 4, travels between A's and B's flags.
         redundant.retain(|flag| !["MTE1→MTE2 #4", "MTE2→MTE1 #4", "M→MTE1 #4"].contains(&&**flag));
-        assert_eq!(redundant, IMPLIED, "{recipe}");
+        let mut implied = [&IMPLIED[..], implied_on_vector_cores(&name)].concat();
+        implied.sort();
+        redundant.sort();
+        assert_eq!(redundant, implied, "{name}");
     }
 }
 

@@ -7,6 +7,8 @@ mod compiled;
 mod diagnostics;
 mod flags;
 mod generate;
+mod operators;
+mod own_parts;
 mod pitfalls;
 mod saved_files;
 mod support;

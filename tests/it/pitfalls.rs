@@ -1,8 +1,12 @@
 //! Faults that users of other kernel tools have reported, each as its smallest case.
 
+use catlass_kernels::gemm_f16_f16;
+use catlass_runtime::boost_comm::Call;
+use catlass_runtime::kernel::gemm;
+use catlass_runtime::{DType, Device, TensorDesc};
 use serde_json::{Value, json};
 
-use crate::support::{Case, Project};
+use crate::support::{Case, Problem, Project};
 
 /// What `check` says of a recipe that it rejects.
 fn rejection(recipe: &str) -> Value {
@@ -86,7 +90,7 @@ fn multi_buffering_counts_against_ub() {
 #[test]
 fn a_missing_wait_is_a_race_even_when_the_values_are_right() {
     let case = Case::new("{dtype: bf16, tile: {l1: 16x64x128}}", [16, 64, 512]);
-    assert_eq!(crate::flags::redundant_flags(&case), crate::flags::IMPLIED);
+    assert_eq!(crate::flags::redundant_flags(&case, 1), crate::flags::IMPLIED);
 }
 
 #[test]
@@ -117,4 +121,76 @@ fn a_pitch_past_16_bits_is_copied_line_by_line() {
 fn an_empty_k_gives_the_epilogue_of_zero() {
     let case = Case::new("{dtype: bf16, epilogue: [bias]}", [3, 16, 0]);
     assert_eq!(case.verify(), case.inputs["bias"].repeat(3));
+}
+
+#[test]
+fn offsets_and_tile_counts_do_not_stop_at_32_bits() {
+    let [m, n, k] = [49152, 65536, 65536];
+    let a = TensorDesc::new(DType::F16, [2, m, k]);
+    assert_eq!(a.strides()[0], 3_221_225_472);
+    let tiling = gemm_f16_f16::tiling::plan(gemm::Problem::new(2, [m, n, k], 24));
+    assert_eq!((tiling.tiles, tiling.blocks), (196_608, 24));
+    assert_eq!(gemm_f16_f16::tiling::tile_at(tiling, tiling.tiles - 1).matrix, 1);
+
+    // With no values, nothing is allocated, so a kernel can really reach that far.
+    let mut npu = Device::new("Ascend910B2").unwrap();
+    let a = npu.empty(a).unwrap().narrow(1, 0..1).unwrap().narrow(2, 0..16).unwrap();
+    let b = npu.empty(TensorDesc::new(DType::F16, [16, 16])).unwrap();
+    let (launch, _) = gemm_f16_f16::register::gemm().plan(&mut npu, &Call::new(&[&a, &b])).unwrap();
+    assert!(launch.listing(npu.soc()).unwrap().iter().any(|line| line.contains("6442450944")));
+
+    let project = Project::with(&[("r.yaml", "dtype: f16")]);
+    project
+        .refuses("profile r.yaml --shape 1073741824x1073741824x1073741824x16", "overflows 64 bits");
+}
+
+#[test]
+fn empty_groups_give_zeros_or_write_nothing() {
+    let groups =
+        Problem::Grouped { sizes: [16, 16, 32], groups: vec![0, 8, 8, 0, 16], along_k: true };
+    let c = Case::new("{op: grouped_gemm, dtype: bf16, groups: {along: k}}", groups).verify();
+    let is_zero: Vec<bool> = c.chunks(256).map(|group| group == [0.0; 256]).collect();
+    assert_eq!(is_zero, [true, false, false, true, false]);
+
+    let case = Case::new("{dtype: bf16, shuffle_k: true, epilogue: [bias]}", [3, 16, 0]);
+    assert_eq!(case.verify(), case.inputs["bias"].repeat(3));
+
+    for m in [0, 16] {
+        let groups = Problem::Grouped { sizes: [m, 16, 32], groups: vec![0; 3], along_k: false };
+        Case::new("{op: grouped_gemm, dtype: bf16}", groups).verify();
+    }
+}
+
+#[test]
+fn partial_sums_are_not_kept_in_16_bits() {
+    let product = |overflow: &str, row_of_b: fn(usize) -> f64| {
+        let recipe = format!("{{dtype: f16, schedule: {{split_k: 2}}, overflow: {overflow}}}");
+        let mut case = Case::new(&recipe, [16, 16, 512]);
+        let b = (0..512 * 16).map(|at| row_of_b(at / 16)).collect();
+        case.inputs.extend([("a", vec![16.0; 16 * 512]), ("b", b)]);
+        case.verify()[0]
+    };
+    assert_eq!(product("ieee", |row| if row < 256 { 16.0 } else { -16.0 }), 0.0);
+    for overflow in ["ieee", "saturate"] {
+        let nearly_cancelling = |row| if row < 256 { 16.0 + f64::from(row == 0) } else { -16.0 };
+        assert_eq!(product(overflow, nearly_cancelling), 16.0);
+    }
+    assert_eq!(product("ieee", |_| 16.0), f64::INFINITY);
+    assert_eq!(product("saturate", |_| 16.0), 65504.0);
+}
+
+#[test]
+fn a_tile_that_no_library_takes_is_rejected_before_any_file_is_written() {
+    let recipe = "soc: Ascend950\ndtype: f32\ntile:\n  l1: 128x256x64\n  l0: 128x256x64\nbuffering: double\n";
+    let rejection = rejection(recipe);
+    assert_eq!(rejection["buffers"]["l0b"], json!({"used": 131072, "capacity": 65536}));
+    let diagnostic = &rejection["diagnostics"][0];
+    assert_eq!(
+        (&diagnostic["line"], &diagnostic["fix"]),
+        (&json!(5), &json!({"tile.l0": [128, 256, 32]}))
+    );
+
+    let project = Project::with(&[("recipes/r.yaml", recipe)]);
+    project.refuses("generate", "L0B overflows");
+    assert!(!project.path("generated").exists());
 }

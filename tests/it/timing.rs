@@ -43,3 +43,27 @@ fn run_and_profile_agree() {
     let run = Project::with(&[("r.yaml", recipe)]).json("run r.yaml --shape 300x700x500", 0);
     assert_eq!(run["time_us"], profile(recipe, "300x700x500")["time_us"]);
 }
+
+#[test]
+fn each_technique_earns_its_place() {
+    for (keys, options, gain) in [
+        ("schedule: split_k", "128x256x16384", 3.0),
+        ("schedule: stream_k", "640x1280x8192", 1.3),
+        ("schedule: split_tail", "640x1280x8192", 1.15),
+        ("schedule: greedy", "1040x1600x4096", 1.05),
+        ("prologue: [pad]", "4096x4097x4097", 1.1),
+    ] {
+        let [plain, with] =
+            ["", keys].map(|keys| time_us(&format!("{{dtype: f16, {keys}}}"), options));
+        assert!(plain > gain * with, "{keys}: from {plain} to {with} µs");
+    }
+}
+
+#[test]
+fn a_fused_bias_and_gelu_add_under_five_percent() {
+    let shape = "4096x4096x4096";
+    assert!(
+        time_us("{dtype: f16, epilogue: [bias, gelu]}", shape)
+            < 1.05 * time_us("dtype: f16", shape)
+    );
+}

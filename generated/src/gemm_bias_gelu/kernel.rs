@@ -3,25 +3,27 @@
 
 //! The cores' programs for f16 × f16 → f16, with `bias`, `gelu`.
 //!
-//! Templates: concept/gemm, mainloop/pipelined, epilogue/vector.
+//! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
+//! epilogue/workspace, epilogue/handover, epilogue/drain, epilogue/piece,
+//! epilogue/activations.
 //!
 //! ```text
 //! L1: 385 KiB of 512 KiB
-//!   L1_A              0..131072  2 × 128×256 f16 zN    MTE2 → MTE1, events 0–1
-//!   L1_B         131072..393216  2 × 256×256 f16 zN    MTE2 → MTE1, events 2–3
-//!   L1_BIAS      393216..394240  1 × 1×256 f32 rows    MTE2 → MTE1, event 4
+//!   L1_A                  0..131072  2 × 128×256 f16 zN    MTE2 → MTE1, events 0–1
+//!   L1_B             131072..393216  2 × 256×256 f16 zN    MTE2 → MTE1, events 2–3
+//!   L1_BIAS          393216..394240  1 × 1×256 f32 rows    MTE2 → MTE1, event 4
 //! L0A: 32 KiB of 64 KiB
-//!   L0_A               0..32768  2 × 128×64 f16 zZ     MTE1 → M, events 0–1
+//!   L0_A                   0..32768  2 × 128×64 f16 zZ     MTE1 → M, events 0–1
 //! L0B: 64 KiB of 64 KiB
-//!   L0_B               0..65536  2 × 64×256 f16 nZ     MTE1 → M, events 2–3
+//!   L0_B                   0..65536  2 × 64×256 f16 nZ     MTE1 → M, events 2–3
 //! L0C: 128 KiB of 128 KiB
-//!   L0_C              0..131072  1 × 128×256 f32 zN
+//!   L0_C                  0..131072  1 × 128×256 f32 zN
 //! BT: 1 KiB of 1 KiB
-//!   BIAS_TABLE          0..1024  1 × 1×256 f32 rows    MTE1 → M, event 4
+//!   BIAS_TABLE              0..1024  1 × 1×256 f32 rows    MTE1 → M, event 4
 //! UB: 160 KiB of 192 KiB
-//!   UB_SUMS            0..65536  2 × 32×256 f32 rows   MTE2 → V, events 0–1
-//!   UB_SCRATCH    65536..131072  2 × 32×256 f32 rows
-//!   UB_OUT       131072..163840  2 × 32×256 f16 rows   V → MTE3, events 0–1
+//!   UB_SUMS                0..65536  2 × 32×256 f32 rows   MTE2 → V, events 0–1
+//!   UB_SCRATCH        65536..131072  2 × 32×256 f32 rows
+//!   UB_OUT           131072..163840  2 × 32×256 f16 rows   V → MTE3, events 0–1
 //! ```
 
 use catlass_runtime::kernel::{
@@ -29,19 +31,19 @@ use catlass_runtime::kernel::{
     SHORT_MMAD, Slots, Space, UnitFlag,
 };
 
-use super::tiling::{TILE_M, TILE_N, Tile, Tiling, tile_for, turns};
+use super::tiling::{
+    SLICE_K, TILE_M, TILE_N, Tile, Tiling, cell_at, cell_count, tile_for, turns,
+};
 
-/// The depth in k of one slot of L1.
-pub const SLICE_K: usize = 256;
 /// The rows of one multiplication.
 pub const L0_M: usize = 128;
 /// The columns of one multiplication.
 pub const L0_N: usize = 256;
 /// The depth of one multiplication.
 pub const L0_K: usize = 64;
-/// The rows that a vector core handles at once.
+/// The rows that the vector unit finishes at once.
 pub const PIECE_M: usize = 32;
-/// The columns that a vector core handles at once.
+/// The columns that the vector unit finishes at once.
 pub const PIECE_N: usize = 256;
 
 const L1_A: Ring = Ring::new(
@@ -137,24 +139,35 @@ pub struct Args {
 
 /// The program of each cube core.
 pub fn cube(core: &mut Core, args: Args) {
+    start_cube(core, args);
+    for turn in 0..turns(core, args.tiling) {
+        let tile = tile_for(core, args.tiling, turn);
+        compute_tile(core, args, tile);
+    }
+    finish_cube(core, args);
+}
+
+fn start_cube(core: &mut Core, _args: Args) {
     core.open(L1_A);
     core.open(L1_B);
     core.open(L1_BIAS);
     core.open(L0_A);
     core.open(L0_B);
     core.open(BIAS_TABLE);
+}
 
-    for turn in 0..turns(args.tiling, core.block()) {
-        let tile = tile_for(args.tiling, core.block(), turn);
-        load_bias(core, args, tile);
+/// Sums one tile in L0C, and sends it on.
+fn compute_tile(core: &mut Core, args: Args, tile: Tile) {
+    load_bias(core, args, tile);
 
-        // The unit flag hands L0C to the fixpipe and back, so it needs no ring.
-        let sums = L0_C.slot(0, tile.m, tile.n);
-        multiply_tile(core, args, tile, sums);
-        store_tile(core, args, turn, sums);
-    }
+    // The unit flag hands L0C to the fixpipe and back, so it needs no ring.
+    let sums = L0_C.slot(0, tile.m, tile.n);
+    multiply_tile(core, args, tile, sums);
+    store_tile(core, args, tile, sums);
+}
 
-    close_workspace(core);
+fn finish_cube(core: &mut Core, _args: Args) {
+    close_handover(core);
     core.close(L1_A);
     core.close(L1_B);
     core.close(L1_BIAS);
@@ -163,73 +176,108 @@ pub fn cube(core: &mut Core, args: Args) {
     core.close(BIAS_TABLE);
 }
 
+/// The program of each vector core.
+pub fn vector(core: &mut Core, args: Args) {
+    core.open(UB_SUMS);
+    core.open(UB_OUT);
+    open_handover(core);
+
+    for turn in 0..turns(core, args.tiling) {
+        let tile = tile_for(core, args.tiling, turn);
+        finish_tile(core, args, tile);
+    }
+
+    core.close(UB_SUMS);
+    core.close(UB_OUT);
+}
+
 /// Sums one tile, keeping every spare L1 slot loading while one slice is multiplied.
 fn multiply_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
-    let slices = slice_count(args);
+    let slices = slice_count(tile);
     let lead = L1_A.stages() - 1;
     for index in 0..slices + lead {
         if index < slices {
-            let slice = slice_at(args, index);
+            let slice = slice_at(tile, index);
             load_a(core, args, tile, slice);
             load_b(core, args, tile, slice);
         }
         if index >= lead {
-            multiply_slice(core, sums, slice_at(args, index - lead));
+            multiply_slice(core, sums, slice_at(tile, index - lead));
         }
     }
 }
 
-/// The part of k that one L1 slot holds.
-#[derive(Clone, Copy)]
-struct Slice {
-    start: usize,
-    k: usize,
-    is_first: bool,
-    is_last: bool,
+/// The part of k that one slot of L1 holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    /// Where it starts.
+    pub start: usize,
+    /// Its depth.
+    pub k: usize,
+    /// Whether it starts its tile's sums.
+    pub is_first: bool,
+    /// Whether it ends them.
+    pub is_last: bool,
 }
 
 /// An empty k still has one slice, of zeros, so that the sums are written.
-fn slice_count(args: Args) -> usize {
-    args.tiling.k.div_ceil(SLICE_K).max(1)
+fn slice_count(tile: Tile) -> usize {
+    tile.k.div_ceil(SLICE_K).max(1)
 }
 
-fn slice_at(args: Args, index: usize) -> Slice {
-    let start = index * SLICE_K;
-    let left = args.tiling.k.max(1) - start;
+fn slice_at(tile: Tile, index: usize) -> Slice {
+    let slices = slice_count(tile);
+    let depth = tile.k.max(1);
+    let offset = index * SLICE_K;
+    let start = tile.start + offset;
+    let k = SLICE_K.min(depth - offset);
+    let is_first = index == 0;
+    let is_last = index + 1 == slices;
     Slice {
         start,
-        k: SLICE_K.min(left),
-        is_first: index == 0,
-        is_last: left <= SLICE_K,
+        k,
+        is_first,
+        is_last,
     }
 }
 
-/// Stages one slice of a tile's rows of A in L1.
+/// Stages a slice of a tile's rows of A in L1.
 fn load_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
     let slot = core.acquire(L1_A, tile.m, slice.k);
-    if args.tiling.k == 0 {
+    if tile.k == 0 {
         core.clear(slot);
     } else {
-        stage(core, slot, args.a.block(tile.row, slice.start, tile.m, slice.k));
+        let block = block_of_a(core, args, tile, slice);
+        stage(core, slot, block);
     }
     core.publish(slot);
 }
 
-/// Stages one slice of a tile's columns of B in L1.
+/// Stages a slice of a tile's columns of B in L1.
 fn load_b(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
     let slot = core.acquire(L1_B, slice.k, tile.n);
-    if args.tiling.k == 0 {
+    if tile.k == 0 {
         core.clear(slot);
     } else {
-        stage(core, slot, args.b.block(slice.start, tile.col, slice.k, tile.n));
+        let block = block_of_b(core, args, tile, slice);
+        stage(core, slot, block);
     }
     core.publish(slot);
 }
 
-/// Stages a tile's bias in L1, ahead of its first slice.
+fn block_of_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) -> Global {
+    core.matrix(args.a, tile.matrix).block(tile.row, slice.start, tile.m, slice.k)
+}
+
+fn block_of_b(core: &mut Core, args: Args, tile: Tile, slice: Slice) -> Global {
+    core.matrix(args.b, tile.matrix).block(slice.start, tile.col, slice.k, tile.n)
+}
+
+/// Stages a tile's bias in L1.
 fn load_bias(core: &mut Core, args: Args, tile: Tile) {
+    let bias = core.matrix(args.bias, tile.matrix);
     let slot = core.acquire(L1_BIAS, 1, tile.n);
-    core.copy_in(slot, args.bias.block(0, tile.col, 1, tile.n));
+    core.copy_in(slot, bias.block(0, tile.col, 1, tile.n));
     core.publish(slot);
 }
 
@@ -289,121 +337,117 @@ fn settle(core: &mut Core, sums: Local) {
     }
 }
 
-/// Empties a tile of sums from L0C into global memory.
-fn drain(core: &mut Core, to: Global, sums: Local) {
-    core.fixpipe(to, sums, Activation::Identity, UnitFlag::Pass);
-}
-
-/// The tiles that a cube core may finish before its vector cores have read the first.
-pub const WORKSPACE_STAGES: usize = 2;
-
-/// The cross-core counter of workspace slots that hold a tile.
-const SLOT_FILLED: usize = 0;
-/// The cross-core counter of workspace slots that may be written.
-const SLOT_FREE: usize = 1;
-
 /// The rows and columns of the workspace: a ring of tiles for each block.
 pub fn workspace_shape(tiling: Tiling) -> [usize; 2] {
     [tiling.blocks * WORKSPACE_STAGES * TILE_M, TILE_N]
 }
 
-fn workspace_slot(args: Args, block: usize, turn: usize) -> Global {
-    let stages = args.workspace.rows() / TILE_M / args.tiling.blocks;
-    let slot = block * stages + turn % stages;
-    args.workspace.block(slot * TILE_M, 0, TILE_M, TILE_N)
+fn workspace_slot(args: Args, block: usize, tile: Tile) -> Global {
+    let slot = block * WORKSPACE_STAGES + tile.turn % WORKSPACE_STAGES;
+    args.workspace.block(slot * TILE_M, 0, tile.m, tile.n)
 }
 
-/// Hands a finished tile to the vector cores. There is no path from L0C to UB, so it goes
-/// through the workspace, and the cube moves on to its next tile.
-fn store_tile(core: &mut Core, args: Args, turn: usize, sums: Local) {
-    let slot = workspace_slot(args, core.block(), turn);
+/// Hands a finished tile to the vector cores through the workspace, so that the cube can move on.
+fn store_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
+    let slot = workspace_slot(args, core.block(), tile);
     core.await_signal(Pipe::Fixpipe, SLOT_FREE);
-    drain(core, slot.block(0, 0, sums.rows(), sums.cols()), sums);
+    drain(core, slot, sums);
     core.signal(Pipe::Fixpipe, Peers::Partners, SLOT_FILLED);
 }
 
+/// Finishes this core's rows of a tile, piece by piece. A core whose share has no rows still
+/// answers, or the cube would wait for ever.
+fn finish_tile(core: &mut Core, args: Args, tile: Tile) {
+    let slot = workspace_slot(args, core.block(), tile);
+    let share = share_of(tile, core.lane(), core.lanes());
+    core.await_signal(Pipe::Mte2, SLOT_FILLED);
+    for index in 0..cell_count(share, PIECE_M, PIECE_N) {
+        let piece = cell_at(share, index, PIECE_M, PIECE_N);
+        let sums = fetch(core, UB_SUMS, piece_of(slot, tile, piece));
+        finish_piece(core, args, piece, sums);
+        core.release(sums);
+    }
+    core.signal(Pipe::Mte2, Peers::Partners, SLOT_FREE);
+}
+
+/// The tiles that a cube core may finish before its vector cores have read the first.
+pub const WORKSPACE_STAGES: usize = 2;
+
+/// The cross-core counter of slots that hold a tile.
+const SLOT_FILLED: usize = 0;
+/// The cross-core counter of slots that may be written.
+const SLOT_FREE: usize = 1;
+
+fn open_handover(core: &mut Core) {
+    for _ in 0..WORKSPACE_STAGES {
+        core.signal(Pipe::Mte2, Peers::Partners, SLOT_FREE);
+    }
+}
+
 /// Waits for every slot to come back, so that no signal is left for the next kernel.
-fn close_workspace(core: &mut Core) {
+fn close_handover(core: &mut Core) {
     for _ in 0..WORKSPACE_STAGES {
         core.await_signal(Pipe::Fixpipe, SLOT_FREE);
     }
 }
 
-/// The program of each vector core. It follows its cube core from tile to tile.
-pub fn vector(core: &mut Core, args: Args) {
-    core.open(UB_SUMS);
-    core.open(UB_OUT);
-    for _ in 0..WORKSPACE_STAGES {
-        core.signal(Pipe::Mte2, Peers::Partners, SLOT_FREE);
-    }
-
-    for turn in 0..turns(args.tiling, core.block()) {
-        let tile = tile_for(args.tiling, core.block(), turn);
-        let slot = workspace_slot(args, core.block(), turn);
-
-        // A core whose share has no rows still answers, or the cube would wait for ever.
-        core.await_signal(Pipe::Mte2, SLOT_FILLED);
-        finish_share(core, args, tile, slot);
-        core.signal(Pipe::Mte2, Peers::Partners, SLOT_FREE);
-    }
-
-    core.close(UB_SUMS);
-    core.close(UB_OUT);
+fn block_of_c(core: &mut Core, args: Args, tile: Tile) -> Global {
+    core.matrix(args.c, tile.matrix).block(tile.row, tile.col, tile.m, tile.n)
 }
 
-/// Finishes this core's rows of a tile, piece by piece.
-fn finish_share(core: &mut Core, args: Args, tile: Tile, slot: Global) {
-    let share = tile.m.div_ceil(core.lanes());
-    let first = core.lane() * share;
-    let end = tile.m.min(first + share);
-    for row in (first..end).step_by(PIECE_M) {
-        let m = PIECE_M.min(end - row);
-        for col in (0..tile.n).step_by(PIECE_N) {
-            let n = PIECE_N.min(tile.n - col);
-            let piece = Tile {
-                row: tile.row + row,
-                col: tile.col + col,
-                m,
-                n,
-            };
-            load_piece(core, slot.block(row, col, m, n));
-            compute_piece(core);
-            store_piece(core, args, piece);
-        }
+/// Empties a tile of sums from L0C into global memory.
+fn drain(core: &mut Core, to: Global, sums: Local) {
+    core.fixpipe(to, sums, Activation::Identity, UnitFlag::Pass);
+}
+
+/// The `index`th of `count` bands of a tile's rows. It may have none.
+fn share_of(tile: Tile, index: usize, count: usize) -> Tile {
+    let rows = tile.m.div_ceil(count);
+    let first = tile.m.min(index * rows);
+    Tile {
+        row: tile.row + first,
+        m: rows.min(tile.m - first),
+        ..tile
     }
 }
 
-/// Brings a piece's sums to UB.
-fn load_piece(core: &mut Core, sums: Global) {
-    let x = core.acquire(UB_SUMS, sums.rows(), sums.cols());
-    core.copy_in(x, sums);
-    core.publish(x);
+/// A piece of a matrix that holds all of `area`.
+fn piece_of(matrix: Global, area: Tile, piece: Tile) -> Global {
+    matrix.block(piece.row - area.row, piece.col - area.col, piece.m, piece.n)
 }
 
-/// Applies `gelu` in f32, and rounds once.
-fn compute_piece(core: &mut Core) {
-    let x = core.take(UB_SUMS);
-    let out = core.acquire(UB_OUT, x.rows(), x.cols());
-    let scratch = UB_SCRATCH.slot(0, x.rows(), x.cols());
-    let more_scratch = UB_SCRATCH.slot(1, x.rows(), x.cols());
+/// Brings a block into the next slot of a ring in UB, and makes the vector unit wait for it.
+fn fetch(core: &mut Core, ring: Ring, from: Global) -> Local {
+    let slot = core.acquire(ring, from.rows(), from.cols());
+    core.copy_in(slot, from);
+    core.publish(slot);
+    core.take(ring)
+}
 
-    gelu(core, x, x, scratch, more_scratch);
+/// Turns a piece's sums, which it may overwrite, into its part of C.
+fn finish_piece(core: &mut Core, args: Args, piece: Tile, sums: Local) {
+    let out = core.acquire(UB_OUT, sums.rows(), sums.cols());
+    compute_piece(core, out, sums);
+    core.publish(out);
+
+    let to = block_of_c(core, args, piece);
+    let out = core.take(UB_OUT);
+    core.copy_out(to, out);
+    core.release(out);
+}
+
+/// Applies `gelu`, and rounds once.
+fn compute_piece(core: &mut Core, out: Local, x: Local) {
+    let scratch = UB_SCRATCH.slot(0, out.rows(), out.cols());
+    let scratch_2 = UB_SCRATCH.slot(1, out.rows(), out.cols());
+
+    gelu(core, x, x, scratch, scratch_2);
 
     core.cast(out, x);
-
-    core.release(x);
-    core.publish(out);
-}
-
-fn store_piece(core: &mut Core, args: Args, piece: Tile) {
-    let out = core.take(UB_OUT);
-    core.copy_out(args.c.block(piece.row, piece.col, piece.m, piece.n), out);
-    core.release(out);
 }
 
 /// The normal distribution is `1 / (1 + exp(x * p(x²)))`, for this polynomial `p`: a minimax
 /// fit up to |x| = 6, past which f32 has saturated. GELU is then right to 2e-7 of |x|.
-const GELU_LEADING: f32 = -2.7501759e-9;
 const GELU_SERIES: [f32; 6] = [
     2.3480692e-7,
     -7.5218722e-6,
@@ -412,6 +456,8 @@ const GELU_SERIES: [f32; 6] = [
     -7.267295e-2,
     -1.595768,
 ];
+/// The coefficient before those.
+const GELU_LEADING: f32 = -2.7501759e-9;
 
 /// GELU as the error function defines it. The vector unit has `exp`, but no `erf`.
 fn gelu(core: &mut Core, to: Local, x: Local, sum: Local, square: Local) {

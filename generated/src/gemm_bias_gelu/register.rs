@@ -6,9 +6,9 @@
 use catlass_runtime::boost_comm::{Call, Library};
 use catlass_runtime::kernel::gemm::{Binder, Gemm, Spec};
 use catlass_runtime::kernel::{Launch, Space};
-use catlass_runtime::{DType, Device, Order, Registry, Result, Step, Tensor};
+use catlass_runtime::{DType, Device, Extent, Order, Registry, Result, Step, Tensor};
 
-use super::{kernel, tiling};
+use super::kernel;
 
 /// Enqueues this very kernel on `npu`, and gives its output.
 pub fn launch(
@@ -36,7 +36,7 @@ pub fn gemm() -> Gemm {
         .stages(2, 2)
         .step(Step::Bias)
         .step(Step::Gelu)
-        .input("bias", DType::F32)
+        .input("bias", DType::F32, Extent::PerColumn)
         .needs(Space::L1, 394240)
         .needs(Space::L0a, 32768)
         .needs(Space::L0b, 65536)
@@ -49,14 +49,18 @@ pub fn gemm() -> Gemm {
 
 /// Tiles one call, and hands its tensors to the cores.
 fn prepare(mut call: Binder) -> Result<Launch> {
-    let tiling = tiling::plan(call.problem());
-    let [rows, cols] = kernel::workspace_shape(tiling);
+    let tiling = super::tiling::plan(call.problem());
+    let a = call.tensor("a")?;
+    let b = call.tensor("b")?;
+    let c = call.tensor("c")?;
+    let bias = call.tensor("bias")?;
+    let workspace = call.workspace(DType::F32, kernel::workspace_shape(tiling))?;
     let args = kernel::Args {
-        a: call.tensor("a")?,
-        b: call.tensor("b")?,
-        c: call.tensor("c")?,
-        bias: call.tensor("bias")?,
-        workspace: call.workspace(DType::F32, rows, cols)?,
+        a,
+        b,
+        c,
+        bias,
+        workspace,
         tiling,
     };
 

@@ -3,14 +3,17 @@
 
 //! Which block computes which tile of C.
 //!
-//! Templates: schedule/round_robin.
+//! Templates: schedule/tiling, schedule/round_robin, operator/gemm, schedule/grid.
 
+use catlass_runtime::kernel::Core;
 use catlass_runtime::kernel::gemm::Problem;
 
 /// The rows of C in one tile.
 pub const TILE_M: usize = 128;
 /// The columns of C in one tile.
 pub const TILE_N: usize = 256;
+/// The depth in k of one slice, which is what one slot of L1 holds.
+pub const SLICE_K: usize = 256;
 /// The tiles across one band of the swizzled order.
 pub const SWIZZLE: usize = 3;
 
@@ -23,69 +26,121 @@ pub struct Tiling {
     pub n: usize,
     /// The length of each sum.
     pub k: usize,
-    /// The tiles down C.
-    pub tiles_m: usize,
-    /// The tiles across C.
-    pub tiles_n: usize,
-    /// The blocks that get at least one tile.
+    /// The number of products in the batch.
+    pub matrices: usize,
+    /// The number of tiles.
+    pub tiles: usize,
+    /// The blocks to launch.
     pub blocks: usize,
 }
 
-/// A rectangle of C. One at an edge has its true size.
+/// A rectangle of C, and the part of k to sum over. One at an edge has its true size.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile {
+    /// Which product of the batch it belongs to.
+    pub matrix: usize,
     /// Its first row.
     pub row: usize,
     /// Its first column.
     pub col: usize,
+    /// Where its part of k starts.
+    pub start: usize,
     /// Its number of rows.
     pub m: usize,
     /// Its number of columns.
     pub n: usize,
+    /// The length of its part of k.
+    pub k: usize,
+    /// How many tiles its block computes before it.
+    pub turn: usize,
 }
 
 /// Cuts C into tiles.
 pub fn plan(problem: Problem) -> Tiling {
-    let m = problem.m;
-    let n = problem.n;
-    let tiles_m = m.div_ceil(TILE_M);
-    let tiles_n = n.div_ceil(TILE_N);
-    let blocks = problem.cores.min(tiles_m * tiles_n);
-    Tiling {
-        m,
-        n,
+    let mut tiling = Tiling {
+        m: problem.m,
+        n: problem.n,
         k: problem.k,
-        tiles_m,
-        tiles_n,
-        blocks,
+        matrices: problem.matrices,
+        tiles: 0,
+        blocks: problem.cores,
+    };
+    tiling.tiles = count_cells(tiling, TILE_M, TILE_N);
+    tiling.blocks = tiling.blocks.min(tiling.tiles);
+    tiling
+}
+
+/// The tile that this core's block computes on one of its turns.
+pub fn tile_for(core: &mut Core, tiling: Tiling, turn: usize) -> Tile {
+    let mut tile = pick(core, tiling, turn);
+    tile.turn = turn;
+    tile
+}
+
+/// All of one matrix of C, and all of k.
+fn whole(tiling: Tiling, matrix: usize) -> Tile {
+    Tile {
+        matrix,
+        row: 0,
+        col: 0,
+        start: 0,
+        m: tiling.m,
+        n: tiling.n,
+        k: tiling.k,
+        turn: 0,
     }
 }
 
-/// The number of tiles that a block computes.
-pub fn turns(tiling: Tiling, block: usize) -> usize {
-    (tiling.tiles_m * tiling.tiles_n - block).div_ceil(tiling.blocks)
+/// The number of tiles that this core's block computes.
+pub fn turns(core: &mut Core, tiling: Tiling) -> usize {
+    tiling.tiles.saturating_sub(core.block()).div_ceil(tiling.blocks)
 }
 
-/// The tile that a block computes on one of its turns. Tiles are dealt out like cards.
-pub fn tile_for(tiling: Tiling, block: usize, turn: usize) -> Tile {
-    let task = turn * tiling.blocks + block;
+/// Tiles are dealt out like cards.
+fn pick(core: &mut Core, tiling: Tiling, turn: usize) -> Tile {
+    let task = turn * tiling.blocks + core.block();
+    tile_at(tiling, task)
+}
+
+/// The number of cells of up to `m` × `n` that cover all of C.
+fn count_cells(tiling: Tiling, m: usize, n: usize) -> usize {
+    tiling.matrices * cell_count(whole(tiling, 0), m, n)
+}
+
+/// Finds one of those cells. The batch is outermost.
+fn locate(tiling: Tiling, index: usize, m: usize, n: usize) -> Spot {
+    let cells = cell_count(whole(tiling, 0), m, n);
+    Spot {
+        area: whole(tiling, index / cells),
+        index: index % cells,
+    }
+}
+
+/// The `index`th cell of an area of C.
+#[derive(Clone, Copy)]
+struct Spot {
+    area: Tile,
+    index: usize,
+}
+
+/// One of all the tiles, in swizzled order.
+pub fn tile_at(tiling: Tiling, task: usize) -> Tile {
+    let spot = locate(tiling, task, TILE_M, TILE_N);
+    tile_within(spot.area, spot.index)
+}
+
+fn tile_within(area: Tile, index: usize) -> Tile {
+    let down = area.m.div_ceil(TILE_M);
+    let across = area.n.div_ceil(TILE_N);
 
     // Bands follow each other along the longer side.
-    if tiling.m > tiling.n {
-        let place = swizzle(task, tiling.tiles_m, tiling.tiles_n);
-        tile_at(tiling, place.banded, place.swept)
+    if area.m > area.n {
+        let place = swizzle(index, down, across);
+        cell(area, place.banded, place.swept, TILE_M, TILE_N)
     } else {
-        let place = swizzle(task, tiling.tiles_n, tiling.tiles_m);
-        tile_at(tiling, place.swept, place.banded)
+        let place = swizzle(index, across, down);
+        cell(area, place.swept, place.banded, TILE_M, TILE_N)
     }
-}
-
-fn tile_at(tiling: Tiling, index_m: usize, index_n: usize) -> Tile {
-    let row = index_m * TILE_M;
-    let col = index_n * TILE_N;
-    let m = TILE_M.min(tiling.m - row);
-    let n = TILE_N.min(tiling.n - col);
-    Tile { row, col, m, n }
 }
 
 /// A tile's index on the axis that is cut into bands, and on the axis that a band sweeps.
@@ -105,4 +160,21 @@ fn swizzle(task: usize, tiles_banded: usize, tiles_swept: usize) -> Place {
     let banded = band * SWIZZLE + within % width;
     let swept = if band.is_multiple_of(2) { step } else { tiles_swept - 1 - step };
     Place { banded, swept }
+}
+
+/// The number of cells of up to `m` × `n` that cover an area.
+pub fn cell_count(area: Tile, m: usize, n: usize) -> usize {
+    area.m.div_ceil(m) * area.n.div_ceil(n)
+}
+
+fn cell(area: Tile, down: usize, across: usize, m: usize, n: usize) -> Tile {
+    let row = down * m;
+    let col = across * n;
+    Tile {
+        row: area.row + row,
+        col: area.col + col,
+        m: m.min(area.m - row),
+        n: n.min(area.n - col),
+        ..area
+    }
 }

@@ -3,18 +3,19 @@
 
 //! The cores' programs for f32 × f32 → f32.
 //!
-//! Templates: concept/gemm, mainloop/pipelined, epilogue/direct.
+//! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
+//! epilogue/direct, epilogue/drain.
 //!
 //! ```text
 //! L1: 384 KiB of 512 KiB
-//!   L1_A              0..131072  2 × 128×128 f32 zN    MTE2 → MTE1, events 0–1
-//!   L1_B         131072..393216  2 × 128×256 f32 zN    MTE2 → MTE1, events 2–3
+//!   L1_A                  0..131072  2 × 128×128 f32 zN    MTE2 → MTE1, events 0–1
+//!   L1_B             131072..393216  2 × 128×256 f32 zN    MTE2 → MTE1, events 2–3
 //! L0A: 32 KiB of 64 KiB
-//!   L0_A               0..32768  2 × 128×32 f32 zZ     MTE1 → M, events 0–1
+//!   L0_A                   0..32768  2 × 128×32 f32 zZ     MTE1 → M, events 0–1
 //! L0B: 64 KiB of 64 KiB
-//!   L0_B               0..65536  2 × 32×256 f32 nZ     MTE1 → M, events 2–3
+//!   L0_B                   0..65536  2 × 32×256 f32 nZ     MTE1 → M, events 2–3
 //! L0C: 128 KiB of 128 KiB
-//!   L0_C              0..131072  1 × 128×256 f32 zN
+//!   L0_C                  0..131072  1 × 128×256 f32 zN
 //! ```
 
 use catlass_runtime::kernel::{
@@ -22,10 +23,8 @@ use catlass_runtime::kernel::{
     Slots, Space, UnitFlag,
 };
 
-use super::tiling::{TILE_M, TILE_N, Tile, Tiling, tile_for, turns};
+use super::tiling::{SLICE_K, TILE_M, TILE_N, Tile, Tiling, tile_for, turns};
 
-/// The depth in k of one slot of L1.
-pub const SLICE_K: usize = 128;
 /// The rows of one multiplication.
 pub const L0_M: usize = 128;
 /// The columns of one multiplication.
@@ -83,20 +82,30 @@ pub struct Args {
 
 /// The program of each cube core.
 pub fn cube(core: &mut Core, args: Args) {
+    start_cube(core, args);
+    for turn in 0..turns(core, args.tiling) {
+        let tile = tile_for(core, args.tiling, turn);
+        compute_tile(core, args, tile);
+    }
+    finish_cube(core, args);
+}
+
+fn start_cube(core: &mut Core, _args: Args) {
     core.open(L1_A);
     core.open(L1_B);
     core.open(L0_A);
     core.open(L0_B);
+}
 
-    for turn in 0..turns(args.tiling, core.block()) {
-        let tile = tile_for(args.tiling, core.block(), turn);
+/// Sums one tile in L0C, and sends it on.
+fn compute_tile(core: &mut Core, args: Args, tile: Tile) {
+    // The unit flag hands L0C to the fixpipe and back, so it needs no ring.
+    let sums = L0_C.slot(0, tile.m, tile.n);
+    multiply_tile(core, args, tile, sums);
+    store_tile(core, args, tile, sums);
+}
 
-        // The unit flag hands L0C to the fixpipe and back, so it needs no ring.
-        let sums = L0_C.slot(0, tile.m, tile.n);
-        multiply_tile(core, args, tile, sums);
-        store_tile(core, args, tile, sums);
-    }
-
+fn finish_cube(core: &mut Core, _args: Args) {
     core.close(L1_A);
     core.close(L1_B);
     core.close(L0_A);
@@ -105,65 +114,84 @@ pub fn cube(core: &mut Core, args: Args) {
 
 /// Sums one tile, keeping every spare L1 slot loading while one slice is multiplied.
 fn multiply_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
-    let slices = slice_count(args);
+    let slices = slice_count(tile);
     let lead = L1_A.stages() - 1;
     for index in 0..slices + lead {
         if index < slices {
-            let slice = slice_at(args, index);
+            let slice = slice_at(tile, index);
             load_a(core, args, tile, slice);
             load_b(core, args, tile, slice);
         }
         if index >= lead {
-            multiply_slice(core, sums, slice_at(args, index - lead));
+            multiply_slice(core, sums, slice_at(tile, index - lead));
         }
     }
 }
 
-/// The part of k that one L1 slot holds.
-#[derive(Clone, Copy)]
-struct Slice {
-    start: usize,
-    k: usize,
-    is_first: bool,
-    is_last: bool,
+/// The part of k that one slot of L1 holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    /// Where it starts.
+    pub start: usize,
+    /// Its depth.
+    pub k: usize,
+    /// Whether it starts its tile's sums.
+    pub is_first: bool,
+    /// Whether it ends them.
+    pub is_last: bool,
 }
 
 /// An empty k still has one slice, of zeros, so that the sums are written.
-fn slice_count(args: Args) -> usize {
-    args.tiling.k.div_ceil(SLICE_K).max(1)
+fn slice_count(tile: Tile) -> usize {
+    tile.k.div_ceil(SLICE_K).max(1)
 }
 
-fn slice_at(args: Args, index: usize) -> Slice {
-    let start = index * SLICE_K;
-    let left = args.tiling.k.max(1) - start;
+fn slice_at(tile: Tile, index: usize) -> Slice {
+    let slices = slice_count(tile);
+    let depth = tile.k.max(1);
+    let offset = index * SLICE_K;
+    let start = tile.start + offset;
+    let k = SLICE_K.min(depth - offset);
+    let is_first = index == 0;
+    let is_last = index + 1 == slices;
     Slice {
         start,
-        k: SLICE_K.min(left),
-        is_first: index == 0,
-        is_last: left <= SLICE_K,
+        k,
+        is_first,
+        is_last,
     }
 }
 
-/// Stages one slice of a tile's rows of A in L1.
+/// Stages a slice of a tile's rows of A in L1.
 fn load_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
     let slot = core.acquire(L1_A, tile.m, slice.k);
-    if args.tiling.k == 0 {
+    if tile.k == 0 {
         core.clear(slot);
     } else {
-        stage(core, slot, args.a.block(tile.row, slice.start, tile.m, slice.k));
+        let block = block_of_a(core, args, tile, slice);
+        stage(core, slot, block);
     }
     core.publish(slot);
 }
 
-/// Stages one slice of a tile's columns of B in L1.
+/// Stages a slice of a tile's columns of B in L1.
 fn load_b(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
     let slot = core.acquire(L1_B, slice.k, tile.n);
-    if args.tiling.k == 0 {
+    if tile.k == 0 {
         core.clear(slot);
     } else {
-        stage(core, slot, args.b.block(slice.start, tile.col, slice.k, tile.n));
+        let block = block_of_b(core, args, tile, slice);
+        stage(core, slot, block);
     }
     core.publish(slot);
+}
+
+fn block_of_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) -> Global {
+    core.matrix(args.a, tile.matrix).block(tile.row, slice.start, tile.m, slice.k)
+}
+
+fn block_of_b(core: &mut Core, args: Args, tile: Tile, slice: Slice) -> Global {
+    core.matrix(args.b, tile.matrix).block(slice.start, tile.col, slice.k, tile.n)
 }
 
 /// Copies a block to L1, where it becomes fractals.
@@ -214,12 +242,17 @@ fn settle(core: &mut Core, sums: Local) {
     }
 }
 
+/// Stores a finished tile. The fixpipe rounds it to C's type on the way.
+fn store_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
+    let to = block_of_c(core, args, tile);
+    drain(core, to, sums);
+}
+
+fn block_of_c(core: &mut Core, args: Args, tile: Tile) -> Global {
+    core.matrix(args.c, tile.matrix).block(tile.row, tile.col, tile.m, tile.n)
+}
+
 /// Empties a tile of sums from L0C into global memory.
 fn drain(core: &mut Core, to: Global, sums: Local) {
     core.fixpipe(to, sums, Activation::Identity, UnitFlag::Pass);
-}
-
-/// Stores a finished tile. The fixpipe rounds it to C's type on the way.
-fn store_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
-    drain(core, args.c.block(tile.row, tile.col, tile.m, tile.n), sums);
 }

@@ -8,7 +8,7 @@ use catlass_runtime::kernel::gemm::{Binder, Gemm, Spec};
 use catlass_runtime::kernel::{Launch, Space};
 use catlass_runtime::{DType, Device, Order, Registry, Result, Tensor};
 
-use super::{kernel, tiling};
+use super::kernel;
 
 /// Enqueues this very kernel on `npu`, and gives its output.
 pub fn launch(npu: &mut Device, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -39,13 +39,11 @@ pub fn gemm() -> Gemm {
 
 /// Tiles one call, and hands its tensors to the cores.
 fn prepare(mut call: Binder) -> Result<Launch> {
-    let tiling = tiling::plan(call.problem());
-    let args = kernel::Args {
-        a: call.tensor("a")?,
-        b: call.tensor("b")?,
-        c: call.tensor("c")?,
-        tiling,
-    };
+    let tiling = super::tiling::plan(call.problem());
+    let a = call.tensor("a")?;
+    let b = call.tensor("b")?;
+    let c = call.tensor("c")?;
+    let args = kernel::Args { a, b, c, tiling };
 
     let mut launch = call.finish(tiling.blocks);
     launch.on_cube(move |core| kernel::cube(core, args));

@@ -1,15 +1,20 @@
 //! Where a kernel keeps everything: the one map behind the capacity rules and the generated constants.
 
+use catlass_runtime::kernel::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_runtime::kernel::{Layout, Pipe, Space};
 use catlass_runtime::{DType, Extent, Order};
 
-use super::{Config, Input, scratch_pieces};
-use crate::recipe::{K, M, N, Stage};
+use super::{Config, Conversion, Handover, Input, Program, Supply, group_inputs};
+use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
 pub(crate) type Size = (usize, &'static str);
 
 const ONE: Size = (1, "1");
+
+/// The pipes of a ring into the vector unit, and of one out of it.
+const INWARD: Option<(Pipe, Pipe)> = Some((Mte2, Vector));
+const OUTWARD: Option<(Pipe, Pipe)> = Some((Vector, Mte3));
 
 /// Equal slots in one of a core's buffers.
 #[derive(Clone, Debug)]
@@ -44,10 +49,13 @@ pub(crate) struct Buffers(Vec<Buffer>);
 
 impl Buffers {
     pub fn of(config: &Config) -> Self {
-        let mut buffers = Self::default();
-        buffers.add_cube_side(config);
-        if config.placement().uses_vector_cores() {
-            buffers.add_vector_side(config);
+        let mut buffers = Self::staged(config, config.a_k());
+        buffers.add_l0(config);
+        if config.placement().uses_vector_unit() {
+            buffers.add_epilogue(config);
+        }
+        if let Some(conversion) = config.supply().conversion(&config.recipe) {
+            buffers.add_conversion(config, conversion);
         }
         buffers
     }
@@ -60,107 +68,189 @@ impl Buffers {
         self.iter().filter(move |buffer| buffer.space == space)
     }
 
+    /// The most rings in UB that draw on the event ids of one pair of pipes.
+    pub fn most_ub_rings(&self) -> usize {
+        let rings = |pipes| {
+            self.iter()
+                .filter(|buffer| buffer.ring.map(|(from, to, _)| (from, to)) == pipes)
+                .count()
+        };
+        rings(INWARD).max(rings(OUTWARD))
+    }
+
     pub fn used(&self, space: Space) -> usize {
         self.within(space).map(Buffer::bytes).sum()
     }
 
-    fn add_cube_side(&mut self, config: &Config) {
-        use Pipe::{Cube, Fixpipe, Mte1, Mte2};
-        let Config { recipe, l1, l0, stages, .. } = config;
-        let [a, b, _] = recipe.dtypes;
-        let staged = |order| if order == Order::RowMajor { Layout::Zn } else { Layout::Nz };
+    /// What L1 holds, if A is `a_k` deep.
+    pub fn staged(config: &Config, a_k: usize) -> Self {
+        let Config { recipe, l1, stages, .. } = config;
+        let [a, b] = config.supply().factors;
+        let staged = |order| if order == Order::ColMajor { Layout::Nz } else { Layout::Zn };
+        let [layout_a, layout_b] = match recipe.op {
+            Op::Conv2d => [Layout::Zn, Layout::Nz],
+            _ => [staged(recipe.orders[0]), staged(recipe.orders[1])],
+        };
         let (tile_m, tile_n, slice_k) = ((l1[M], "TILE_M"), (l1[N], "TILE_N"), (l1[K], "SLICE_K"));
-        let (l0_m, l0_n, l0_k) = ((l0[M], "L0_M"), (l0[N], "L0_N"), (l0[K], "L0_K"));
-        let bias = config.placement().table_bias;
+        let a_k = if recipe.sizes.l1_a_k.is_some() { (a_k, "A_K") } else { slice_k };
 
-        let (layout_a, layout_b) = (staged(recipe.orders[0]), staged(recipe.orders[1]));
-        let load = Some((Mte2, Mte1));
-        self.add(
+        let (mut buffers, load) = (Self::default(), Some((Mte2, Mte1)));
+        buffers.add(
             ("L1_A", "A"),
             (Space::L1, layout_a, a),
-            [tile_m, slice_k],
+            [tile_m, a_k],
             stages[Stage::L1a],
             load,
         );
-        self.add(
+        buffers.add(
             ("L1_B", "B"),
             (Space::L1, layout_b, b),
             [slice_k, tile_n],
             stages[Stage::L1b],
             load,
         );
-        if let Some(dtype) = bias {
-            self.add(("L1_BIAS", "bias"), (Space::L1, Layout::Rows, dtype), [ONE, tile_n], 1, load);
+        if let Some(dtype) = config.placement().table_bias {
+            buffers.add(
+                ("L1_BIAS", "bias"),
+                (Space::L1, Layout::Rows, dtype),
+                [ONE, tile_n],
+                1,
+                load,
+            );
         }
+        buffers
+    }
 
+    fn add_l0(&mut self, config: &Config) {
+        let Config { recipe: Recipe { soc, .. }, l1, l0, stages, .. } = config;
+        let Supply { factors: [a, b], sums, .. } = config.supply();
+        let (m, n, k) = ((l0[M], "L0_M"), (l0[N], "L0_N"), (l0[K], "L0_K"));
         let feed = Some((Mte1, Cube));
         self.add(
             ("L0_A", "A"),
-            (Space::L0a, Layout::Zz, a),
-            [l0_m, l0_k],
+            (Space::L0a, soc.l0a_layout(), a),
+            [m, k],
             stages[Stage::L0a],
             feed,
         );
-        self.add(
-            ("L0_B", "B"),
-            (Space::L0b, Layout::Nz, b),
-            [l0_k, l0_n],
-            stages[Stage::L0b],
-            feed,
-        );
-        let (sums, drain) = (a.accumulator(), (!config.unit_flag).then_some((Cube, Fixpipe)));
-        self.add(
-            ("L0_C", "sums"),
-            (Space::L0c, Layout::Zn, sums),
-            [tile_m, tile_n],
-            stages[Stage::L0c],
-            drain,
-        );
-        if bias.is_some() {
+        self.add(("L0_B", "B"), (Space::L0b, Layout::Nz, b), [k, n], stages[Stage::L0b], feed);
+
+        let drain =
+            (!config.unit_flag).then_some((Cube, if soc.is_coupled() { Vector } else { Fixpipe }));
+        let tile = [(l1[M], "TILE_M"), (l1[N], "TILE_N")];
+        self.add(("L0_C", "sums"), (Space::L0c, Layout::Zn, sums), tile, stages[Stage::L0c], drain);
+        if config.placement().table_bias.is_some() {
             self.add(
                 ("BIAS_TABLE", "bias"),
                 (Space::BiasTable, Layout::Rows, sums),
-                [ONE, l0_n],
+                [ONE, n],
                 1,
                 feed,
             );
         }
     }
 
-    fn add_vector_side(&mut self, config: &Config) {
-        use Pipe::{Mte2, Mte3, Vector};
-        let Config { recipe, ub, .. } = config;
-        let (steps, stages) = (config.placement().vector, config.stages[Stage::Ub]);
-        let piece @ [rows, cols] = [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")];
-        let of = |dtype| (Space::Ub, Layout::Rows, dtype);
-        let mut scratch = steps.iter().map(scratch_pieces).max().unwrap_or(0);
+    fn add_epilogue(&mut self, config: &Config) {
+        let Config { recipe, l1, ub, .. } = config;
+        let (placement, program, stages) =
+            (config.placement(), Program::of(config), config.stages[Stage::Ub]);
+        let (sums, piece) = (in_ub(config.supply().sums), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
+        if placement.handover == Handover::Partners {
+            let share = [(config.share_rows(), "SHARE_M"), (l1[N], "TILE_N")];
+            self.add(
+                ("UB_SHARE", "share of a tile"),
+                sums,
+                share,
+                config.stages[Stage::Workspace],
+                None,
+            );
+        }
+        if placement.handover == Handover::Coupled {
+            self.add(("UB_UNLOADED", "unloaded sums"), sums, piece, 1, None);
+        }
+        if placement.handover == Handover::Workspace || placement.reduces {
+            self.add(("UB_SUMS", "sums"), sums, piece, stages, INWARD);
+        }
+        if placement.reduces {
+            self.add(("UB_PART", "partial sums"), sums, piece, stages, INWARD);
+        }
+        if placement.reduces && placement.handover == Handover::Coupled {
+            self.add(("UB_PART_OUT", "outgoing partial sums"), sums, piece, stages, OUTWARD);
+        }
 
-        // Inputs travel in the slot with the same index as the sums, under the sums' flags.
-        self.add(("UB_SUMS", "sums"), of(DType::F32), piece, stages, Some((Mte2, Vector)));
-        for Input { name, extent, dtype } in Input::of(recipe, steps) {
-            let shape = match extent {
+        let turned = |[rows, cols]: [Size; 2]| {
+            if placement.transposes { [cols, rows] } else { [rows, cols] }
+        };
+        if placement.transposes {
+            self.add(("UB_TURNED", "transposed sums"), sums, turned(piece), 1, None);
+        }
+        // All inputs travel under the flags of the first.
+        for (index, Input { name, extent, dtype }) in
+            Input::of(recipe, placement.vector).into_iter().enumerate()
+        {
+            let shape = turned(match extent {
                 Extent::Matrix => piece,
-                Extent::PerRow => [rows, ONE],
-                Extent::PerColumn => [ONE, cols],
-            };
-            let constant = format!("UB_{}", name.to_uppercase());
-            self.add((&constant, name), of(dtype), shape, stages, None);
-            match extent {
-                _ if dtype == DType::F32 => {}
-                Extent::Matrix => scratch = scratch.max(1),
-                _ => self.add(
-                    (&format!("{constant}_F32"), &format!("{name}, widened")),
-                    of(DType::F32),
+                Extent::PerRow => [piece[M], ONE],
+                Extent::PerColumn => [ONE, piece[N]],
+            });
+            self.add(
+                (&constant("IN", name), name),
+                in_ub(dtype),
+                shape,
+                stages,
+                INWARD.filter(|_| index == 0),
+            );
+            if program.widened.contains(name) {
+                self.add(
+                    (&constant("F32", name), &format!("{name}, widened")),
+                    in_ub(DType::F32),
                     shape,
                     1,
                     None,
-                ),
+                );
             }
         }
-        if scratch > 0 {
-            self.add(("UB_SCRATCH", "scratch"), of(DType::F32), piece, scratch, None);
+        if program.scratch() > 0 {
+            self.add(
+                ("UB_SCRATCH", "scratch"),
+                in_ub(DType::F32),
+                turned(piece),
+                program.scratch(),
+                None,
+            );
         }
-        self.add(("UB_OUT", "output"), of(recipe.dtypes[2]), piece, stages, Some((Vector, Mte3)));
+        self.add(("UB_OUT", "output"), in_ub(recipe.dtypes[2]), turned(piece), stages, OUTWARD);
+    }
+
+    fn add_conversion(&mut self, config: &Config, conversion: Conversion) {
+        let (recipe, stages) = (&config.recipe, config.stages[Stage::Ub]);
+        let chunk @ [lines, length] =
+            [(config.chunk[0], "CHUNK_LINES"), (config.chunk[1], "CHUNK_LENGTH")];
+        self.add(("UB_RAW", "operands to convert"), in_ub(conversion.raw), chunk, stages, INWARD);
+        let per_column =
+            if recipe.orders[1] == Order::ColMajor { [lines, ONE] } else { [ONE, length] };
+        for (name, dtype) in group_inputs(recipe) {
+            self.add((&constant("IN", name), name), in_ub(dtype), per_column, stages, None);
+        }
+        if recipe.quant_group.is_some() {
+            self.add(("UB_FACTORS", "scales, widened"), in_ub(DType::F32), per_column, 1, None);
+        }
+        if conversion.scratch() > 0 {
+            self.add(
+                ("UB_WIDE", "operands in f32"),
+                in_ub(DType::F32),
+                chunk,
+                conversion.scratch(),
+                None,
+            );
+        }
+        self.add(
+            ("UB_CONVERTED", "converted operands"),
+            in_ub(conversion.converted),
+            chunk,
+            stages,
+            OUTWARD,
+        );
     }
 
     /// Places slots after those already in their buffer, and gives them the next free event ids.
@@ -180,4 +270,13 @@ impl Buffers {
         let (name, holds, address) = (name.to_owned(), holds.to_owned(), self.used(space));
         self.0.push(Buffer { name, holds, space, layout, dtype, shape, stages, address, ring });
     }
+}
+
+fn in_ub(dtype: DType) -> (Space, Layout, DType) {
+    (Space::Ub, Layout::Rows, dtype)
+}
+
+/// The name of an input's slots: those that it comes `IN` to, or those for it in `F32`.
+pub(crate) fn constant(kind: &str, input: &str) -> String {
+    format!("UB_{kind}_{}", input.to_uppercase())
 }

@@ -22,12 +22,14 @@ fn overflow(
         return None;
     }
     let (name, keys): (String, &[&str]) = match space {
-        Space::L1 => (space.to_string(), &["tile.l1", "buffering.l1a", "buffering.l1b"]),
+        Space::L1 => {
+            (space.to_string(), &["tile.l1", "tile.l1_a_k", "buffering.l1a", "buffering.l1b"])
+        }
         Space::L0a => (space.to_string(), &["tile.l0", "buffering.l0a"]),
         Space::L0b => (space.to_string(), &["tile.l0", "buffering.l0b"]),
         Space::L0c => (space.to_string(), &["tile.l1", "buffering.l0c"]),
         Space::BiasTable => ("the bias table".to_owned(), &["tile.l0", "epilogue"]),
-        _ => (space.to_string(), &["tile.ub", "buffering.ub"]),
+        _ => (space.to_string(), &["tile.ub", "buffering.ub", "buffering.workspace"]),
     };
     let contents: Vec<&Buffer> = buffers.within(space).collect();
     let (sum, notes) = match &contents[..] {
@@ -54,7 +56,7 @@ fn arithmetic(buffer: &Buffer) -> String {
     let stages = counted(buffer.stages, if buffer.holds == "scratch" { "piece" } else { "stage" });
     format!(
         "{stages} × {first} × {second} × {} B = {}",
-        buffer.dtype.bytes(1),
+        buffer.dtype.bits() as f64 / 8.0,
         size(buffer.bytes())
     )
 }

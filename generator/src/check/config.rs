@@ -1,15 +1,22 @@
 //! A recipe with every key filled in. It may still break rules.
 
-use super::Placement;
-use crate::recipe::{M, N, PerStage, Recipe};
+use catlass_runtime::kernel::{FRACTAL, Space};
+
+use super::{Buffers, Placement, Supply};
+use crate::recipe::{Depth, K, M, N, PerStage, Recipe, Stage};
+
+/// The most lines that one copy to L1 takes.
+pub(crate) const MAX_LINES: usize = 16384;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
-    /// As written. Its `sizes` say which of the keys below were given.
+    /// As written, for one chip. Its `sizes` say which of the keys below were given.
     pub recipe: Recipe,
     pub l1: [usize; 3],
     pub l0: [usize; 3],
     pub ub: [usize; 2],
+    /// The lines, and the elements in each, that a vector core converts at once.
+    pub chunk: [usize; 2],
     pub stages: PerStage<usize>,
     pub unit_flag: bool,
 }
@@ -19,8 +26,37 @@ impl Config {
         Placement::of(self)
     }
 
+    pub fn supply(&self) -> Supply {
+        Supply::of(&self.recipe)
+    }
+
     /// Whether a tile of sums is computed in several blocks.
     pub fn splits_tile(&self) -> bool {
         self.l0[M] < self.l1[M] || self.l0[N] < self.l1[N]
+    }
+
+    /// The depth of a slot of A in L1.
+    pub fn a_k(&self) -> usize {
+        match self.recipe.sizes.l1_a_k {
+            None => self.l1[K],
+            Some(Depth::Of(depth)) => depth,
+            Some(Depth::Full) => {
+                let staged = Buffers::staged(self, self.l1[K]);
+                let room =
+                    self.recipe.soc.capacity(Space::L1).saturating_sub(staged.used(Space::L1));
+                let more = room / staged.iter().next().map_or(1, |a| a.bytes());
+                (1 + more).min(MAX_LINES / self.l1[K]).max(1) * self.l1[K]
+            }
+        }
+    }
+
+    /// The most rows of a tile that one vector core finishes. Shares start on a fractal.
+    pub fn share_rows(&self) -> usize {
+        self.l1[M].div_ceil(self.recipe.soc.vectors_per_cube().max(1)).next_multiple_of(FRACTAL)
+    }
+
+    /// Whether `prefetch` has a spare slot for A, and for B.
+    pub fn prefetches(&self) -> [bool; 2] {
+        [Stage::L1a, Stage::L1b].map(|stage| self.recipe.policy.prefetch && self.stages[stage] > 1)
     }
 }

@@ -3,61 +3,113 @@
 use catlass_runtime::Order;
 use catlass_runtime::kernel::{FRACTAL, Space};
 
-use super::{Buffers, Config};
-use crate::recipe::{K, M, N, PerStage, Recipe, Sizes, Stage};
+use super::epilogue::shares_fit;
+use super::tiles::{piece_units, units};
+use super::{Buffers, Config, Handover, Supply};
+use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 
-/// The depth of the usual tiles in bytes: one cache line in L1, a quarter of it in L0.
-const L1_DEPTH_BYTES: usize = 512;
-const L0_DEPTH_BYTES: usize = 128;
+/// One line of the cache.
+const LINE_BYTES: usize = 512;
+
+/// The lines of a chunk, and its shortest length: whole blocks of any type, transposed or not.
+const CHUNK_LINES: usize = 32;
+const CHUNK_UNIT: usize = 64;
 
 pub(super) fn resolve(recipe: &Recipe, sizes: &Sizes) -> Config {
     let mut config = preferred(Recipe { sizes: *sizes, ..recipe.clone() });
-    for space in [Space::L0c, Space::BiasTable, Space::L0a, Space::L0b, Space::L1, Space::Ub] {
-        // If nothing makes it fit, keep the usual values: the error then shows familiar numbers.
-        let fits = |config: &Config| Buffers::of(config).used(space) <= recipe.soc.capacity(space);
-        let mut smaller = config.clone();
-        while !fits(&smaller) && shrink(&mut smaller, space) {}
-        if fits(&smaller) {
-            config = smaller;
-        }
+    for space in [Space::L0c, Space::BiasTable, Space::L0a, Space::L0b, Space::L1] {
+        shrink_to_fit(&mut config, space);
     }
+    settle_vector_side(&mut config);
+    shrink_to_fit(&mut config, Space::Ub);
     config
 }
 
-/// The sizes that each axis of a tile is a multiple of.
-pub(super) fn units(recipe: &Recipe) -> [usize; 3] {
-    [FRACTAL, FRACTAL, recipe.dtypes[0].per_block()]
+/// A preset's m and n, and its depths in L1 and in L0 in bytes.
+fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
+    let Recipe { soc, orders, .. } = recipe;
+    // A coupled core keeps two tiles in L0C, since its vector unit is slow to empty one.
+    let sums = soc.capacity(Space::L0c) / 4 / if soc.is_coupled() { 2 } else { 1 };
+    let rows = if sums >= 256 * 256 { 256 } else { 128 };
+    let is_gemm = recipe.op != Op::Conv2d;
+    match recipe.preset {
+        // Loads are fastest where the contiguous direction spans a whole line.
+        Preset::Square if is_gemm && orders[..2] == [Order::ColMajor; 2] => {
+            [256, rows, LINE_BYTES, 128]
+        }
+        Preset::Square => [rows, 256, LINE_BYTES, 128],
+        Preset::Skinny if is_gemm && orders[1] == Order::RowMajor => [32, 256, LINE_BYTES, 128],
+        Preset::Skinny => [32, 128, 2 * LINE_BYTES, 256],
+        Preset::Wide => [rows / 2, 512, LINE_BYTES / 2, 64],
+    }
 }
 
 fn preferred(recipe: Recipe) -> Config {
     let Recipe { sizes, soc, .. } = &recipe;
-    let depth = |bytes: usize| bytes * 8 / recipe.dtypes[0].bits();
-    // With both operands column-major, m is the contiguous direction that should span a line.
-    let [m, n] = if recipe.orders[..2] == [Order::ColMajor; 2] { [256, 128] } else { [128, 256] };
-    let usual = [m, n, depth(L1_DEPTH_BYTES)];
+    let depth = |bytes: usize| bytes * 8 / Supply::of(&recipe).factors[0].bits();
+    let ([m, n, l1_bytes, l0_bytes], units) = (usual_tiles(&recipe), units(&recipe));
+    let usual = [m, n, depth(l1_bytes)];
 
-    let whole_blocks =
-        |l0: [usize; 3]| [M, N, K].map(|axis| (usual[axis] / l0[axis]).max(1) * l0[axis]);
+    // A tile is only cut into blocks that start where a load can.
+    let blocks = |axis: usize, l0: usize| {
+        if axis == K || l0.is_multiple_of(units[axis]) { (usual[axis] / l0).max(1) } else { 1 }
+    };
+    let whole_blocks = |l0: [usize; 3]| [M, N, K].map(|axis| blocks(axis, l0[axis]) * l0[axis]);
     let l1 = sizes.l1.or(sizes.l0.map(whole_blocks)).unwrap_or(usual);
-    let l0 = sizes.l0.unwrap_or([l1[M], l1[N], l1[K].min(depth(L0_DEPTH_BYTES))]);
-    let ub = sizes.ub.unwrap_or([l1[M].div_ceil(soc.vectors_per_cube()).min(32), l1[N].min(256)]);
+    let l0 = sizes.l0.unwrap_or([l1[M], l1[N], l1[K].min(depth(l0_bytes))]);
 
     let stages = PerStage(Stage::ALL.map(|stage| {
         let beside = |other| {
             soc.event_ids().saturating_sub(sizes.stages[other].unwrap_or(soc.event_ids() / 2))
         };
         let room = match stage {
+            Stage::L1a if sizes.l1_a_k == Some(Depth::Full) => 1,
             Stage::L1a => beside(Stage::L1b),
             Stage::L1b => beside(Stage::L1a),
             Stage::L0a => beside(Stage::L0b),
             Stage::L0b => beside(Stage::L0a),
+            Stage::L0c if soc.is_coupled() => soc.capacity(Space::L0c) / (4 * l1[M] * l1[N]),
             Stage::L0c => 1,
             Stage::Ub | Stage::Workspace => 2,
         };
         sizes.stages[stage].unwrap_or(room.clamp(1, 2))
     }));
     let unit_flag = sizes.unit_flag.unwrap_or(soc.has_unit_flag() && stages[Stage::L0c] == 1);
-    Config { recipe, l1, l0, ub, stages, unit_flag }
+    let (ub, chunk) = ([FRACTAL; 2], [CHUNK_LINES, depth(LINE_BYTES).max(CHUNK_UNIT)]);
+    let mut config = Config { recipe, l1, l0, ub, chunk, stages, unit_flag };
+    divide_a_k(&mut config);
+    config
+}
+
+/// The defaults that follow from the L1 tile.
+fn settle_vector_side(config: &mut Config) {
+    let (sizes, placement) = (config.recipe.sizes, config.placement());
+    let [rows, cols] = if placement.transposes { [64, 128] } else { [32, 256] };
+    let share = config.l1[M].div_ceil(config.recipe.soc.vectors_per_cube().max(1));
+    let crowds_ub = placement.handover == Handover::Partners
+        && !shares_fit(config, config.stages[Stage::Workspace]);
+    config.ub = sizes.ub.unwrap_or([share.min(rows), config.l1[N].min(cols)]);
+    if crowds_ub {
+        drop_stage(config, Stage::Workspace);
+    }
+    if Buffers::of(config).most_ub_rings() * config.stages[Stage::Ub]
+        > config.recipe.soc.event_ids()
+    {
+        drop_stage(config, Stage::Ub);
+    }
+}
+
+/// If nothing makes it fit, the usual values stay: the error then shows familiar numbers.
+fn shrink_to_fit(config: &mut Config, space: Space) {
+    let fits =
+        |config: &Config| Buffers::of(config).used(space) <= config.recipe.soc.capacity(space);
+    let mut smaller = config.clone();
+    while !fits(&smaller) {
+        if !shrink(&mut smaller, space) {
+            return;
+        }
+    }
+    *config = smaller;
 }
 
 /// Takes one step towards using less of `space`, and says whether there was one to take. Depth goes
@@ -69,14 +121,24 @@ fn shrink(config: &mut Config, space: Space) -> bool {
         Space::L0a => halve_l0(config, K) || halve_l0(config, M) || drop_stage(config, Stage::L0a),
         Space::L0b => halve_l0(config, K) || halve_l0(config, N) || drop_stage(config, Stage::L0b),
         Space::L1 => {
-            halve_l1(config, K)
+            // A depth that is given for A stays, so its stages go before B's tile is cut to nothing.
+            let is_deep = matches!(config.recipe.sizes.l1_a_k, Some(Depth::Of(_)));
+            (is_deep && drop_stage(config, Stage::L1a))
+                || (is_deep
+                    && config.a_k() * config.l1[M] > 4 * config.l1[K] * config.l1[N]
+                    && halve_l1(config, M))
+                || halve_l1(config, K)
                 || halve_l1_area(config)
                 || drop_stage(config, Stage::L1a)
                 || drop_stage(config, Stage::L1b)
         }
         _ => {
-            let free = config.recipe.sizes.ub.is_none();
-            (free && (halve(&mut config.ub[M], 1) || halve(&mut config.ub[N], FRACTAL)))
+            let (is_free, [rows, cols]) = (config.recipe.sizes.ub.is_none(), piece_units(config));
+            (is_free && config.ub[M] > 8 && halve(&mut config.ub[M], rows))
+                || halve(&mut config.chunk[1], CHUNK_UNIT)
+                || (is_free
+                    && (halve(&mut config.ub[M], rows)
+                        || halve(&mut config.ub[N], cols.max(FRACTAL))))
                 || drop_stage(config, Stage::Ub)
         }
     }
@@ -96,8 +158,21 @@ fn halve_l0(config: &mut Config, axis: usize) -> bool {
 fn halve_l1(config: &mut Config, axis: usize) -> bool {
     let Sizes { l1: None, l0, .. } = config.recipe.sizes else { return false };
     let shrinks = halve(&mut config.l1[axis], l0.unwrap_or(units(&config.recipe))[axis]);
+    divide_a_k(config);
     config.l0[axis] = config.l0[axis].min(config.l1[axis]);
     shrinks
+}
+
+/// Makes a default slice divide a depth that is given for A.
+fn divide_a_k(config: &mut Config) {
+    let Sizes { l1: None, l0, l1_a_k: Some(Depth::Of(a_k)), .. } = config.recipe.sizes else {
+        return;
+    };
+    let unit = units(&config.recipe)[K];
+    let mut depths = (l0.map_or(unit, |l0| l0[K])..=config.l1[K]).rev();
+    config.l1[K] =
+        depths.find(|&k| k.is_multiple_of(unit) && a_k.is_multiple_of(k)).unwrap_or(config.l1[K]);
+    config.l0[K] = config.l0[K].min(config.l1[K]);
 }
 
 fn halve_l1_area(config: &mut Config) -> bool {

@@ -1,26 +1,30 @@
 //! Which unit runs each step of an epilogue, and what the steps read.
 
 use catlass_runtime::kernel::Space;
-use catlass_runtime::{DType, Extent, Step};
+use catlass_runtime::{DType, Extent, Order, Step};
 
 use super::Config;
-use crate::recipe::{Recipe, Stage};
+use crate::recipe::{EpilogueStep, N, Recipe, Stage};
 
 /// A tensor that the epilogue reads.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Input {
-    pub name: &'static str,
+pub(crate) struct Input<'a> {
+    pub name: &'a str,
     pub extent: Extent,
     pub dtype: DType,
 }
 
-impl Input {
+impl<'a> Input<'a> {
     /// The inputs of `steps`, each once, in the order of their first use.
-    pub fn of(recipe: &Recipe, steps: &[Step]) -> Vec<Self> {
+    pub fn of(recipe: &Recipe, steps: &'a [EpilogueStep]) -> Vec<Self> {
         let mut inputs: Vec<Self> = Vec::new();
-        for (name, extent) in steps.iter().filter_map(Step::input) {
+        for (name, extent) in steps.iter().flat_map(|step| step.formula.inputs()) {
             if inputs.iter().all(|input| input.name != name) {
-                let default = if extent == Extent::Matrix { recipe.dtypes[2] } else { DType::F32 };
+                let default = match extent {
+                    Extent::Matrix => recipe.dtypes[2],
+                    _ if name == "bias" => recipe.dtypes[0].accumulator(),
+                    _ => DType::F32,
+                };
                 let dtype = recipe.input_dtypes.get(name).copied().unwrap_or(default);
                 inputs.push(Self { name, extent, dtype });
             }
@@ -29,8 +33,21 @@ impl Input {
     }
 }
 
+/// Where a whole tile of sums goes from L0C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Handover {
+    /// Straight to C.
+    Direct,
+    /// To the vector cores, through global memory.
+    Workspace,
+    /// Straight to the vector cores' UB.
+    Partners,
+    /// To the UB of the same, coupled core.
+    Coupled,
+}
+
 /// The cube can start from a bias, and the fixpipe can then apply ReLU; both are nearly free.
-/// Whatever follows runs on the vector cores.
+/// Whatever follows runs on the vector unit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement<'a> {
     /// The type of a bias that goes through the bias table.
@@ -39,51 +56,74 @@ pub(crate) struct Placement<'a> {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `check` shows it"))]
     pub bias_obstacle: Option<&'static str>,
     pub fixpipe_relu: bool,
-    pub vector: &'a [Step],
+    pub vector: &'a [EpilogueStep],
+    pub handover: Handover,
+    /// Whether the vector unit adds up the parts of some tiles.
+    pub reduces: bool,
+    /// Whether it works on the transposes of pieces, as C is column-major.
+    pub transposes: bool,
 }
 
 impl<'a> Placement<'a> {
     pub fn of(config: &'a Config) -> Self {
-        let mut rest = &config.recipe.epilogue[..];
+        let (recipe, soc) = (&config.recipe, &config.recipe.soc);
+        let reduces = recipe.policy.schedule.splits_k();
+        let mut rest = &recipe.epilogue[..];
+        let starts_with =
+            |steps: &[EpilogueStep], step| steps.first().is_some_and(|first| first.step == step);
         let (mut table_bias, mut bias_obstacle) = (None, None);
-        if let [Step::Bias, after @ ..] = rest {
-            let dtype = Input::of(&config.recipe, &rest[..1])[0].dtype;
+        if starts_with(rest, Step::Bias) {
+            let dtype = Input::of(recipe, &rest[..1])[0].dtype;
             bias_obstacle = obstacle_to_bias_table(config, dtype);
             if bias_obstacle.is_none() {
-                (table_bias, rest) = (Some(dtype), after);
+                (table_bias, rest) = (Some(dtype), &rest[1..]);
             }
         }
-        let fixpipe_relu = rest.first() == Some(&Step::Relu);
-        Self { table_bias, bias_obstacle, fixpipe_relu, vector: &rest[usize::from(fixpipe_relu)..] }
+        let fixpipe_relu = starts_with(rest, Step::Relu) && !reduces && !soc.is_coupled();
+        let vector = &rest[usize::from(fixpipe_relu)..];
+
+        let stores =
+            soc.fixpipe_stores(recipe.dtypes[0].accumulator(), recipe.dtypes[2], recipe.orders[2]);
+        let stages = recipe.sizes.stages[Stage::Workspace].unwrap_or(1);
+        let handover = match () {
+            () if soc.is_coupled() => Handover::Coupled,
+            () if vector.is_empty() && stores => Handover::Direct,
+            () if soc.fixpipe_reaches_ub() && !reduces && shares_fit(config, stages) => {
+                Handover::Partners
+            }
+            () => Handover::Workspace,
+        };
+        let transposes = recipe.orders[2] == Order::ColMajor;
+        Self { table_bias, bias_obstacle, fixpipe_relu, vector, handover, reduces, transposes }
     }
 
-    pub fn uses_vector_cores(&self) -> bool {
-        !self.vector.is_empty()
+    /// Whether any piece of C passes through UB.
+    pub fn uses_vector_unit(&self) -> bool {
+        self.handover != Handover::Direct || self.reduces
     }
 }
 
+/// Whether this many shares of a tile leave a third of UB for the work on them.
+pub(super) fn shares_fit(config: &Config, stages: usize) -> bool {
+    3 * DType::F32.bytes(stages * config.share_rows() * config.l1[N])
+        <= 2 * config.recipe.soc.capacity(Space::Ub)
+}
+
 fn obstacle_to_bias_table(
-    Config { recipe, stages, .. }: &Config,
+    config @ Config { recipe, stages, .. }: &Config,
     dtype: DType,
 ) -> Option<&'static str> {
     let busiest =
         (stages[Stage::L1a] + stages[Stage::L1b]).max(stages[Stage::L0a] + stages[Stage::L0b]);
     if recipe.soc.capacity(Space::BiasTable) == 0 {
         Some("the chip has no bias table")
-    } else if dtype == DType::Bf16 {
-        Some("the copy to the bias table cannot widen bf16")
+    } else if !recipe.soc.takes_bias(dtype, config.supply().factors[0]) {
+        Some("the bias table does not take its type for these products")
+    } else if recipe.policy.schedule.splits_k() {
+        Some("it is added once, after the parts of k are")
     } else if busiest >= recipe.soc.event_ids() {
         Some("the stages of A and B leave no event id for the bias table")
     } else {
         None
-    }
-}
-
-/// The pieces of `f32` in UB that a step needs beside its operand and its inputs.
-pub(crate) fn scratch_pieces(step: &Step) -> usize {
-    match step {
-        Step::Gelu | Step::Tanh => 2,
-        Step::GeluTanh | Step::Silu | Step::Sigmoid => 1,
-        _ => 0,
     }
 }

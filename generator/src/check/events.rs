@@ -1,20 +1,21 @@
 //! The rules that stages have flags: event ids inside a core, counters between cores.
 
-use super::{Config, Violation};
+use super::{Buffers, Config, Handover, Violation};
 use crate::diagnostic::Code;
 use crate::recipe::Stage::{self, L0a, L0b, L0c, L1a, L1b, Ub, Workspace};
 
 /// The most signals that a cross-core counter holds.
 const SIGNAL_DEPTH: usize = 15;
 
-pub(super) fn check(config: &Config) -> Vec<Violation> {
+pub(super) fn check(config: &Config, buffers: &Buffers) -> Vec<Violation> {
     let (soc, stages) = (&config.recipe.soc, config.stages);
-    let uses_vector_cores = config.placement().uses_vector_cores();
+    let has_workspace =
+        matches!(config.placement().handover, Handover::Workspace | Handover::Partners);
     let sharers: [(&[Stage], &str); 4] = [
         (&[L1a, L1b], "MTE2 and MTE1"),
         (&[L0a, L0b], "MTE1 and M"),
-        (&[L0c], "M and FIX"),
-        (if uses_vector_cores { &[Ub] } else { &[] }, "MTE2 and V"),
+        (&[L0c], if soc.is_coupled() { "M and V" } else { "M and FIX" }),
+        (&vec![Ub; buffers.most_ub_rings()], "V and a copy"),
     ];
 
     let mut found = Vec::new();
@@ -30,7 +31,7 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
             found.push(Violation { label, ..Violation::new(Code::EventIds, keys, message) });
         }
     }
-    if uses_vector_cores && stages[Workspace] > SIGNAL_DEPTH {
+    if has_workspace && stages[Workspace] > SIGNAL_DEPTH {
         let message = format!(
             "{} workspace stages overflow a cross-core counter, which holds {SIGNAL_DEPTH}",
             stages[Workspace]

@@ -1,9 +1,10 @@
 //! The nearest legal values. Nothing is suggested unless the checker has accepted the whole recipe
 //! with it, so a search over the given sizes serves every rule, and no rule has a formula for it.
 
-use super::{Violation, defaults, violations};
+use super::supply::factors;
+use super::{Violation, defaults, tiles, violations};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::recipe::{AXES, K, M, N, Recipe, Sizes, Stage};
+use crate::recipe::{AXES, Depth, K, M, N, Recipe, Schedule, Sizes, Stage};
 
 /// Far more than a repair needs: each change clears a violation or halves a size.
 const MAX_CHANGES: usize = 100;
@@ -14,6 +15,7 @@ enum Knob {
     L1(usize),
     L0(usize),
     Ub(usize),
+    DepthOfA,
     Stages(Stage),
 }
 
@@ -21,7 +23,10 @@ impl Knob {
     /// In the order of preference among equally near values.
     fn all() -> impl Iterator<Item = Self> {
         let tiles = [K, N, M].map(Self::L0).into_iter().chain([K, N, M].map(Self::L1));
-        tiles.chain([M, N].map(Self::Ub)).chain(Stage::ALL.map(Self::Stages))
+        tiles
+            .chain([Self::DepthOfA])
+            .chain([M, N].map(Self::Ub))
+            .chain(Stage::ALL.map(Self::Stages))
     }
 
     fn get(self, sizes: &Sizes) -> Option<usize> {
@@ -29,6 +34,13 @@ impl Knob {
             Self::L1(axis) => sizes.l1.map(|tile| tile[axis]),
             Self::L0(axis) => sizes.l0.map(|tile| tile[axis]),
             Self::Ub(axis) => sizes.ub.map(|tile| tile[axis]),
+            Self::DepthOfA => {
+                if let Some(Depth::Of(depth)) = sizes.l1_a_k {
+                    Some(depth)
+                } else {
+                    None
+                }
+            }
             Self::Stages(stage) => sizes.stages[stage],
         }
     }
@@ -44,18 +56,26 @@ impl Knob {
             }
             (Self::L0(axis), Sizes { l0: Some(l0), .. }) => l0[axis] = value,
             (Self::Ub(axis), Sizes { ub: Some(ub), .. }) => ub[axis] = value,
+            (Self::DepthOfA, Sizes { l1_a_k, .. }) => *l1_a_k = Some(Depth::Of(value)),
             (Self::Stages(stage), Sizes { stages, .. }) => stages[stage] = Some(value),
             _ => {}
         }
         sizes
     }
 
-    fn unit(self, recipe: &Recipe) -> usize {
-        match self {
-            Self::L1(axis) | Self::L0(axis) => defaults::units(recipe)[axis],
-            Self::Ub(N) => 8,
-            Self::Ub(_) | Self::Stages(_) => 1,
-        }
+    /// What its values are multiples of, on all of the recipe's chips.
+    fn unit(self, recipe: &Recipe, sizes: &Sizes) -> usize {
+        let on_chip = |recipe: Recipe| match self {
+            Self::L1(axis) | Self::L0(axis) => tiles::units(&recipe)[axis],
+            Self::Ub(axis) => {
+                tiles::piece_units(&defaults::resolve(&recipe, sizes))[axis].max([1, 8][axis])
+            }
+            Self::DepthOfA => {
+                sizes.l1.or(sizes.l0).map_or(tiles::units(&recipe)[K], |tile| tile[K])
+            }
+            Self::Stages(_) => 1,
+        };
+        recipe.for_each_chip().map(on_chip).max().unwrap_or(1)
     }
 
     fn path(self) -> String {
@@ -63,13 +83,17 @@ impl Knob {
             Self::L1(axis) => format!("tile.l1.{}", AXES[axis]),
             Self::L0(axis) => format!("tile.l0.{}", AXES[axis]),
             Self::Ub(axis) => format!("tile.ub.{}", AXES[axis]),
+            Self::DepthOfA => "tile.l1_a_k".to_owned(),
             Self::Stages(stage) => stage.path(),
         }
     }
 
     fn bears_on(self, violation: &Violation) -> bool {
         let path = self.path();
-        violation.keys.iter().any(|key| path.starts_with(key.as_str()))
+        let is_under = |key: &String| {
+            path.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        violation.keys.iter().any(is_under)
     }
 }
 
@@ -95,25 +119,39 @@ impl Advice {
 }
 
 pub(super) fn advise(recipe: &Recipe, violation: &Violation) -> Advice {
-    // Sizes are judged with types that the chip has, so that their advice survives this fix.
+    // Sizes are judged with legal types and a legal schedule, so that their advice survives those fixes.
     let mut recipe = recipe.clone();
-    let mut type_edits = Edits::new();
+    let mut first_edits = Edits::new();
     let [a, b, _] = recipe.dtypes;
-    let usable = |dtype: &_| recipe.soc.peak_tflops(*dtype).is_some();
-    let Some(dtype) = [a, b].iter().chain(catlass_runtime::DType::ALL).copied().find(usable) else {
+    let usable = |&[a, b]: &[_; 2]| {
+        recipe.for_each_chip().all(|recipe| factors(&recipe.soc, a, b).is_some())
+    };
+    let alike = [a, b]
+        .into_iter()
+        .chain(catlass_runtime::DType::ALL.iter().copied())
+        .map(|dtype| [dtype; 2]);
+    let Some(dtypes) = std::iter::once([a, b]).chain(alike).find(usable) else {
         return Advice(Vec::new());
     };
-    for (key, operand) in ["dtype.a", "dtype.b"].into_iter().zip(&mut recipe.dtypes) {
-        if std::mem::replace(operand, dtype) != dtype {
-            type_edits.push((key.to_owned(), dtype.to_string()));
+    for (side, key) in ["dtype.a", "dtype.b"].into_iter().enumerate() {
+        if std::mem::replace(&mut recipe.dtypes[side], dtypes[side]) != dtypes[side] {
+            first_edits.push((key.to_owned(), dtypes[side].to_string()));
         }
+    }
+    if let Schedule::Static(Some(given)) = recipe.policy.schedule {
+        let units = tiles::cut_units(&recipe);
+        let rectangle = [M, N].map(|axis| given[axis].next_multiple_of(units[axis]));
+        first_edits.extend(
+            (rectangle != given).then(|| ("schedule.static".to_owned(), format!("{rectangle:?}"))),
+        );
+        recipe.policy.schedule = Schedule::Static(Some(rectangle));
     }
 
     let mut ways = Vec::new();
     for start in moves(&recipe, recipe.sizes, violation) {
         let Some(legal) = repair(&recipe, start) else { continue };
-        let edits = [type_edits.clone(), differences(&recipe.sizes, &legal)].concat();
-        if !ways.contains(&edits) && ways.len() < 2 {
+        let edits = [first_edits.clone(), differences(&recipe.sizes, &legal)].concat();
+        if !edits.is_empty() && !ways.contains(&edits) && ways.len() < 2 {
             ways.push(edits);
         }
     }
@@ -123,7 +161,10 @@ pub(super) fn advise(recipe: &Recipe, violation: &Violation) -> Advice {
 /// Takes the nearest move for each remaining violation, until there is none.
 fn repair(recipe: &Recipe, mut sizes: Sizes) -> Option<Sizes> {
     for _ in 0..MAX_CHANGES {
-        let Some(violation) = violations(recipe, &sizes).into_iter().next() else {
+        // No size mends a wrong type or a contradiction, and each has its own message.
+        let is_of_sizes =
+            |violation: &Violation| !matches!(violation.code, Code::Types | Code::Combination);
+        let Some(violation) = violations(recipe, &sizes).into_iter().find(is_of_sizes) else {
             return Some(sizes);
         };
         sizes = *moves(recipe, sizes, &violation).first()?;
@@ -137,11 +178,16 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
     let knobs: Vec<(Knob, usize)> =
         knobs.filter_map(|knob| Some((knob, knob.get(&sizes)?))).collect();
     match (violation.code, &knobs[..]) {
-        (Code::Types, _) => return vec![sizes],
+        (Code::Types, _) if violation.keys[0] == "dtype.b" => return vec![sizes],
+        (Code::Alignment, []) => return vec![sizes],
         (Code::UnitFlag, _) => {
             let one_stage = Knob::Stages(Stage::L0c).set(sizes, 1);
             let off = Sizes { unit_flag: Some(false), ..sizes };
-            return if recipe.soc.has_unit_flag() { vec![off, one_stage] } else { vec![off] };
+            return if recipe.for_each_chip().all(|recipe| recipe.soc.has_unit_flag()) {
+                vec![off, one_stage]
+            } else {
+                vec![off]
+            };
         }
         (Code::L0ExceedsL1, &[(knob, size), (larger, l1)]) => {
             let mut grown = larger.set(sizes, size);
@@ -149,7 +195,7 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
             return vec![knob.set(sizes, l1), grown];
         }
         (Code::Alignment, &[(knob, size)]) => {
-            let unit = knob.unit(recipe);
+            let unit = knob.unit(recipe, &sizes);
             let mut neighbours = [(size / unit).max(1) * unit, size.next_multiple_of(unit)];
             let broken = |value| violations(recipe, &knob.set(sizes, value)).len();
             neighbours.sort_by_key(|&value| (broken(value), value.abs_diff(size)));
@@ -162,7 +208,7 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
         |sizes: Sizes| !violations(recipe, &sizes).iter().any(|other| other.is_like(violation));
     let mut found: Vec<(bool, f64, Sizes)> = Vec::new();
     for &(knob, size) in &knobs {
-        let unit = knob.unit(recipe);
+        let unit = knob.unit(recipe, &sizes);
         let smaller: Vec<usize> = (unit..size).step_by(unit).collect();
         if let Some(&value) =
             smaller[..smaller.partition_point(|&value| clears(knob.set(sizes, value)))].last()
@@ -182,8 +228,9 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
         found.iter().filter(|(_, ratio, _)| *ratio <= 8.0).map(|&(.., sizes)| sizes).collect();
     if moves.is_empty() {
         let halved = |&(knob, size): &(Knob, usize)| {
-            let half = (size / 2).next_multiple_of(knob.unit(recipe));
-            (0 < half && half < size).then_some((size / knob.unit(recipe), knob.set(sizes, half)))
+            let unit = knob.unit(recipe, &sizes);
+            let half = (size / 2).next_multiple_of(unit);
+            (0 < half && half < size).then_some((size / unit, knob.set(sizes, half)))
         };
         let nearest = found.first().filter(|_| knobs.len() == 1);
         let largest = knobs.iter().filter_map(halved).max_by_key(|&(units, _)| units);
@@ -204,6 +251,7 @@ fn differences(old: &Sizes, new: &Sizes) -> Edits {
         edit("tile.l1", old.l1, new.l1),
         edit("tile.l0", old.l0, new.l0),
         edit("tile.ub", old.ub, new.ub),
+        edit("tile.l1_a_k", Knob::DepthOfA.get(old), Knob::DepthOfA.get(new)),
     ];
     let stages = Stage::ALL.map(|stage| edit(&stage.path(), old.stages[stage], new.stages[stage]));
     tiles

@@ -9,18 +9,26 @@ mod defaults;
 mod epilogue;
 mod events;
 mod fix;
+mod own_templates;
+mod program;
+mod supply;
 mod support;
 mod tiles;
 
 use std::path::{Path, PathBuf};
 
 use catlass_runtime::Soc;
+use catlass_runtime::kernel::Space;
 
-pub(crate) use self::buffers::{Buffer, Buffers};
+pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;
-pub(crate) use self::epilogue::{Input, Placement, scratch_pieces};
+pub(crate) use self::config::MAX_LINES;
+pub(crate) use self::epilogue::{Handover, Input, Placement};
+pub(crate) use self::program::{Instruction, Operand, Program};
+pub(crate) use self::supply::{Conversion, Route, Supply, group_inputs};
+pub(crate) use self::tiles::cut_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};
-use crate::emit::module_name;
+use crate::emit::{Templates, module_name};
 use crate::recipe::{self, Recipe, Sizes, Spans};
 use crate::{Error, Result};
 
@@ -31,6 +39,30 @@ pub(crate) struct Plan {
     pub file: String,
     pub config: Config,
     pub buffers: Buffers,
+    /// For the rest of a list of chips.
+    pub others: Vec<Plan>,
+}
+
+impl Plan {
+    /// The plan for each chip.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.others)
+    }
+
+    /// Those plans whose chips cannot run the kernel of an earlier one.
+    pub fn builds(&self) -> Vec<&Self> {
+        let mut builds: Vec<&Self> = Vec::new();
+        for plan in self.all() {
+            let soc = &plan.config.recipe.soc;
+            let runs = |build: &&Self| {
+                let fits = |&space| build.buffers.used(space) <= soc.capacity(space);
+                build.config.recipe.soc.architecture() == soc.architecture()
+                    && Space::ALL.iter().all(fits)
+            };
+            builds.extend((!builds.iter().any(runs)).then_some(plan));
+        }
+        builds
+    }
 }
 
 /// A broken rule, before it is tied to lines of the file.
@@ -70,14 +102,30 @@ impl Violation {
     }
 }
 
-/// Every rule that `recipe` breaks when it gives these sizes.
+/// Every rule that `recipe` breaks on any of its chips when it gives these sizes.
 fn violations(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
+    let mut all: Vec<Violation> = Vec::new();
+    for for_chip in recipe.for_each_chip() {
+        for mut violation in violations_on_chip(&for_chip, sizes) {
+            let chip = for_chip.soc.name();
+            if !recipe.other_socs.is_empty() && !violation.message.contains(chip) {
+                violation.notes.push(format!("on {chip}"));
+            }
+            if all.iter().all(|known| known.message != violation.message) {
+                all.push(violation);
+            }
+        }
+    }
+    all
+}
+
+fn violations_on_chip(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
     let config = defaults::resolve(recipe, sizes);
     let buffers = Buffers::of(&config);
     let mut found = support::check(&config);
     found.extend(tiles::check(&config, sizes));
     found.extend(capacity::check(&config, &buffers));
-    found.extend(events::check(&config));
+    found.extend(events::check(&config, &buffers));
     if found.is_empty() {
         found.extend(tiles::check_fields(&config));
     }
@@ -99,22 +147,36 @@ pub(crate) struct Checked {
 pub(crate) fn check_file(path: &Path, soc: Option<&Soc>) -> Checked {
     let recipe::Reading { source, name, spans, files_read, recipe, mut diagnostics } =
         recipe::read(path, soc);
-    let resolved = recipe.map(|recipe| {
+    let resolved = recipe.and_then(|recipe| {
         for violation in violations(&recipe, &recipe.sizes) {
             let advice = fix::advise(&recipe, &violation);
             diagnostics.push(advice.attach_to(violation.into_diagnostic(&spans)));
         }
-        let config = defaults::resolve(&recipe, &recipe.sizes);
-        let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Plan { file, buffers: Buffers::of(&config), config }
+        let mut plans = recipe.for_each_chip().map(|recipe| {
+            let config = defaults::resolve(&recipe, &recipe.sizes);
+            let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            Plan { file, buffers: Buffers::of(&config), config, others: Vec::new() }
+        });
+        plans.next().map(|first| Plan { others: plans.collect(), ..first })
     });
     diagnostics.sort_by_key(|diagnostic| diagnostic.labels.first().map(|(span, _)| span.start));
     Checked { source, name, resolved, diagnostics, files_read, spans }
 }
 
 /// Checks the recipes at `paths`, each on its own.
-pub(crate) fn check_each(paths: &[PathBuf], soc: Option<&Soc>) -> Result<Vec<Checked>> {
-    Ok(recipe::find(paths)?.iter().map(|file| check_file(file, soc)).collect())
+pub(crate) fn check_each(
+    paths: &[PathBuf],
+    soc: Option<&Soc>,
+    templates: &Templates,
+) -> Result<Vec<Checked>> {
+    let check = |file: &PathBuf| {
+        let mut checked = check_file(file, soc);
+        if let Some(plan) = checked.resolved.as_ref().filter(|_| checked.diagnostics.is_empty()) {
+            checked.diagnostics.extend(own_templates::check(plan, templates));
+        }
+        checked
+    };
+    Ok(recipe::find(paths)?.iter().map(check).collect())
 }
 
 /// Rejects each recipe that would become the same module as an earlier one.

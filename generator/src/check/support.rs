@@ -1,29 +1,135 @@
-//! Rules on what the chip can do at all.
+//! Rules on what the chip can do at all, and on keys that contradict each other.
 
-use super::{Config, Violation};
+use catlass_runtime::{DType, Order, Soc, text};
+
+use super::supply::factors;
+use super::{Config, Input, Violation, group_inputs};
 use crate::diagnostic::Code;
-use crate::recipe::Stage;
+use crate::recipe::{OPERANDS, Op, Recipe, Stage};
 
-pub(super) fn check(Config { recipe, stages, unit_flag, .. }: &Config) -> Vec<Violation> {
-    let (soc, [a, b, _]) = (&recipe.soc, recipe.dtypes);
-    let mut found = Vec::new();
-    if a != b {
-        let message = format!("the cube multiplies operands of one type, not {a} by {b}");
-        found.push(Violation::new(Code::Types, ["dtype.b", "dtype.a"], message));
-    } else if soc.peak_tflops(a).is_none() {
-        let message = format!("the cube of {} cannot multiply {a}", soc.name());
-        found.push(Violation::new(Code::Types, ["dtype.a"], message));
+pub(super) fn check(config @ Config { recipe, stages, unit_flag, .. }: &Config) -> Vec<Violation> {
+    let mut found: Vec<Violation> =
+        operand_types(recipe).into_iter().chain(other_types(config)).collect();
+    if found.is_empty() {
+        found.extend(combinations(config));
     }
-
-    if *unit_flag && !soc.has_unit_flag() {
-        found.push(Violation::new(
+    if *unit_flag && !recipe.soc.has_unit_flag() {
+        let violation = Violation::new(
             Code::UnitFlag,
             ["unit_flag"],
-            format!("{} has no unit flag", soc.name()),
-        ));
+            format!("{} has no unit flag", recipe.soc.name()),
+        );
+        found.push(with_chips_that(violation, Soc::has_unit_flag));
     } else if *unit_flag && stages[Stage::L0c] > 1 {
         let message = format!("the unit flag needs one stage of L0C, not {}", stages[Stage::L0c]);
         found.push(Violation::new(Code::UnitFlag, ["unit_flag", "buffering.l0c"], message));
+    }
+    found
+}
+
+fn chips_that(can: impl Fn(&Soc) -> bool) -> Vec<&'static str> {
+    Soc::names().filter(|name| Soc::named(name).is_ok_and(|soc| can(&soc))).collect()
+}
+
+fn with_chips_that(violation: Violation, can: impl Fn(&Soc) -> bool) -> Violation {
+    Violation {
+        notes: vec![format!("chips that have it: {}", text::list(chips_that(can)))],
+        ..violation
+    }
+}
+
+fn operand_types(Recipe { soc, dtypes: [a, b, _], .. }: &Recipe) -> Option<Violation> {
+    let can = |soc: &Soc| factors(soc, *a, *b).is_some();
+    let violation = |message| Violation::new(Code::Types, ["dtype.b", "dtype.a"], message);
+    match (can(soc), chips_that(can).is_empty()) {
+        (true, _) => None,
+        (false, false) => Some(with_chips_that(
+            violation(format!("{} cannot multiply {a} by {b}", soc.name())),
+            can,
+        )),
+        (false, true) if a == b => {
+            Some(violation(format!("no cube multiplies {a}; it is a type of sums")))
+        }
+        (false, true) => Some(Violation {
+            notes: vec![
+                "only a B of 8 or 4 bits is widened to A's type, and only to one that holds it"
+                    .into(),
+            ],
+            ..violation(format!("the cube multiplies operands of one type, not {a} by {b}"))
+        }),
+    }
+}
+
+/// Those of C and of the inputs.
+fn other_types(config: &Config) -> Vec<Violation> {
+    let (recipe, soc) = (&config.recipe, &config.recipe.soc);
+    // A default that follows a type which is already refused would only repeat the error.
+    let has_operands = factors(soc, recipe.dtypes[0], recipe.dtypes[1]).is_some();
+    let inputs = recipe.input_dtypes.iter().map(|(name, &dtype)| (name.as_str(), dtype));
+    let output =
+        (has_operands || recipe.dtypes[2] != recipe.dtypes[0]).then_some(("c", recipe.dtypes[2]));
+    let is_read = |name: &str| {
+        Input::of(recipe, &recipe.epilogue).iter().any(|input| input.name == name)
+            || group_inputs(recipe).iter().any(|input| input.0 == name)
+    };
+    let refusal = |(name, dtype): (&str, DType)| {
+        let violation = |message| Violation::new(Code::Types, [format!("dtype.{name}")], message);
+        let can = |soc: &Soc| {
+            if name == "c" { soc.vector_writes(dtype) } else { soc.vector_reads(dtype) }
+        };
+        if dtype == DType::I4 {
+            Some(violation(format!(
+                "`{name}` cannot be i4: its pieces start and end at any element, and a copy moves whole bytes"
+            )))
+        } else if !can(soc) {
+            let direction = if name == "c" { "to" } else { "from" };
+            Some(with_chips_that(
+                violation(format!("{} cannot convert {direction} {dtype}", soc.name())),
+                can,
+            ))
+        } else {
+            None
+        }
+    };
+    output.into_iter().chain(inputs.filter(|(name, _)| is_read(name))).filter_map(refusal).collect()
+}
+
+fn combinations(config: &Config) -> Vec<Violation> {
+    let Recipe { op, dtypes: dtypes @ [a, b, _], orders, quant_group, .. } = &config.recipe;
+    let mut found = Vec::new();
+    let mut refuse = |keys: &[&str], message: String| {
+        found.push(Violation::new(Code::Combination, keys.iter().copied(), message))
+    };
+    match quant_group {
+        Some(_) if *op == Op::Conv2d => {
+            refuse(&["quant", "op"], "a convolution has no groups of k: its k goes back and forth between taps and channels".into());
+        }
+        Some(_) if a.bits() < 16 || b.bits() > 8 => {
+            refuse(
+                &["quant", "dtype"],
+                format!(
+                    "scales per group apply as B is widened to a float A's type, and this is {a} by {b}"
+                ),
+            );
+        }
+        Some(group) if orders[1] == Order::ColMajor && !group.is_multiple_of(b.per_byte()) => {
+            refuse(
+                &["quant.group", "layout.b"],
+                format!("groups of {group} would start inside the bytes of a column of {b}"),
+            );
+        }
+        _ => {}
+    }
+    for side in [0, 1] {
+        if (*op, dtypes[side], orders[side]) == (Op::Conv2d, DType::I4, Order::ColMajor) {
+            let (name, advice) = (OPERANDS[side], "use `nhwc` or `nc1hwc0`");
+            refuse(
+                &[&format!("layout.{name}"), "layout"],
+                format!(
+                    "in NCHW, the channels of `{name}` would start inside the bytes of i4; {advice}"
+                ),
+            );
+        }
     }
     found
 }

@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and diagnostics to stderr.
 
 mod commands;
+mod resolved;
 mod shape;
 mod simulate;
 
@@ -11,12 +12,14 @@ use std::process::ExitCode;
 use annotate_snippets::Renderer;
 use anyhow::{Result, bail};
 use catlass_runtime::Soc;
+use catlass_runtime::kernel::gemm::Gemm;
 use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::{Value, json};
 
 use self::commands::{check, generate, new, profile, route, run, socs, test};
 use crate::check::Plan;
-use crate::{Error, recipe};
+use crate::emit::Templates;
+use crate::{Error, load, recipe};
 
 /// Checks recipes for Ascend matrix kernels, generates Rust from them, and runs them on a simulated NPU.
 #[derive(Parser)]
@@ -31,6 +34,10 @@ struct Arguments {
     /// The chip, in place of each recipe's own: a name (see `socs`) or a SoC file
     #[arg(long, global = true, value_name = "NAME|FILE")]
     soc: Option<String>,
+
+    /// A folder of templates that replace the built-in ones of the same names
+    #[arg(long, global = true, value_name = "DIR")]
+    templates: Option<PathBuf>,
 
     /// Print the result as JSON
     #[arg(long, global = true)]
@@ -76,29 +83,41 @@ struct Context {
     /// `--soc`, as it was typed and as a chip.
     soc_argument: Option<String>,
     soc: Option<Soc>,
+    /// `--templates`.
+    templates_folder: Option<PathBuf>,
     /// The recipes read so far, for the JSON of a rejection.
     recipes: Vec<crate::check::Checked>,
 }
 
 impl Context {
+    fn templates(&self) -> Result<Templates> {
+        Ok(Templates::new(self.templates_folder.as_deref())?)
+    }
+
     /// Recipes that are to be used together, if all of them pass.
-    fn plans(&mut self, paths: &[PathBuf]) -> Result<Vec<Plan>> {
-        self.recipes = crate::check::check_each(paths, self.soc.as_ref())?;
+    fn plans(&mut self, paths: &[PathBuf], templates: &Templates) -> Result<Vec<Plan>> {
+        self.recipes = crate::check::check_each(paths, self.soc.as_ref(), templates)?;
         Ok(crate::check::plans(&mut self.recipes)?)
     }
 
-    fn plan(&mut self, path: &Path) -> Result<Plan> {
+    /// One recipe on its first chip, and its kernel.
+    fn kernel(&mut self, path: &Path) -> Result<(Plan, Gemm)> {
         if path.is_dir() {
             bail!("{} is a folder; this command takes one recipe", path.display());
         }
-        Ok(self.plans(&[path.to_owned()])?.remove(0))
+        let templates = self.templates()?;
+        let plan =
+            Plan { others: Vec::new(), ..self.plans(&[path.to_owned()], &templates)?.remove(0) };
+        let gemm = load::kernel(&plan, &templates)?;
+        Ok((plan, gemm))
     }
 }
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    let Arguments { command, soc, json } = Arguments::parse();
-    let mut context = Context { soc_argument: soc, soc: None, recipes: Vec::new() };
+    let Arguments { command, soc, templates, json } = Arguments::parse();
+    let mut context =
+        Context { soc_argument: soc, soc: None, templates_folder: templates, recipes: Vec::new() };
     let outcome = execute(command, &mut context).unwrap_or_else(|error| failure(&error, &context));
     let text = if json { format!("{:#}\n", outcome.json) } else { outcome.text };
     match anstream::stdout().write_all(text.as_bytes()) {
@@ -153,6 +172,14 @@ fn failure(error: &anyhow::Error, context: &Context) -> Outcome {
 /// Writes a line to stderr. If that is closed there is nobody left to tell.
 fn complain(message: impl std::fmt::Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
+}
+
+/// The keys of one JSON object, and then those of another.
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
+        first.extend(second);
+    }
+    first
 }
 
 /// Columns with no borders. The first row is the header.

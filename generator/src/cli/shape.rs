@@ -1,60 +1,86 @@
-//! A problem's size, as the command line gives it.
+//! A problem, as the command line gives it.
 
 use std::fmt;
 use std::num::IntErrorKind;
-use std::str::FromStr;
+use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Shape {
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
-}
+/// Whole numbers with `x` or a comma between them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Sizes(pub Vec<usize>);
 
-impl Shape {
-    pub fn flops(self) -> f64 {
-        2.0 * self.m as f64 * self.n as f64 * self.k as f64
-    }
-}
-
-impl fmt::Display for Shape {
+impl fmt::Display for Sizes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}x{}x{}", self.m, self.n, self.k)
+        f.write_str(&self.0.iter().map(usize::to_string).collect::<Vec<_>>().join("x"))
     }
 }
 
-/// `MxNxK` or `BxMxNxK`.
-#[derive(Clone, Debug)]
-pub(super) struct ShapeArgument(Vec<usize>);
-
-impl FromStr for ShapeArgument {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let size = |text: &str| match text.trim().parse::<usize>() {
-            // Such a problem is too large, which is for the device to say; it is not misspelt.
-            Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(usize::MAX),
-            parsed => parsed.ok(),
-        };
-        let sizes: Option<Vec<usize>> = text.split(['x', 'X', '×', '*', ',']).map(size).collect();
-        let sizes = sizes.filter(|sizes| matches!(sizes.len(), 3 | 4));
-        sizes.map(Self).ok_or_else(|| "write MxNxK, as in 1024x4096x512".to_owned())
-    }
+fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Result<Sizes, String> {
+    let size = |text: &str| match text.trim().parse::<usize>() {
+        // Such a problem is too large, which is for the device to say; it is not misspelt.
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(usize::MAX),
+        parsed => parsed.ok(),
+    };
+    let sizes: Option<Vec<usize>> = text.split(['x', 'X', '×', '*', ',']).map(size).collect();
+    sizes
+        .filter(|sizes| count.contains(&sizes.len()))
+        .map(Sizes)
+        .ok_or_else(|| format!("write {form}"))
 }
 
-impl ShapeArgument {
-    pub fn shape(&self) -> Result<Shape> {
-        match self.0[..] {
-            [m, n, k] => Ok(Shape { m, n, k }),
-            _ => bail!("batches (BxMxNxK) are not supported yet; give MxNxK"),
-        }
+pub(super) fn shape(text: &str) -> Result<Sizes, String> {
+    sizes(text, 3..=4, "MxNxK, as in 1024x4096x512; or BxMxNxK for a batch, or NxCxHxW for conv2d")
+}
+
+/// What completes a shape.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+pub(super) struct Details {
+    /// grouped_gemm: each group's size, as in 128,0,37; or a count, for an even split [default: 4]
+    #[arg(long, value_name = "SIZES|COUNT", value_parser = |text: &str| sizes(text, 1..=usize::MAX, "sizes, as in 128,0,37, or a count"))]
+    pub groups: Option<Sizes>,
+
+    /// conv2d: the number of filters, and their rows and columns [default: 64x3x3]
+    #[arg(long, value_name = "OxRxS", value_parser = |text: &str| sizes(text, 3..=3, "OxRxS, as in 64x3x3"))]
+    pub filter: Option<Sizes>,
+
+    /// conv2d: one stride, or down and across [default: 1]
+    #[arg(long, value_name = "N|YxX", value_parser = |text: &str| sizes(text, 1..=2, "2, or 2x1"))]
+    pub stride: Option<Sizes>,
+
+    /// conv2d: one padding, or down and across, or top, left, bottom and right [default: 0]
+    #[arg(long, value_name = "N|YxX|T,L,B,R", value_parser = |text: &str| sizes(text, 1..=4, "1, or 1x0, or 1,1,0,0"))]
+    pub padding: Option<Sizes>,
+
+    /// conv2d: one dilation, or down and across [default: 1]
+    #[arg(long, value_name = "N|YxX", value_parser = |text: &str| sizes(text, 1..=2, "2, or 2x1"))]
+    pub dilation: Option<Sizes>,
+
+    /// The elements from one line of a matrix to the next, as in a=4100
+    #[arg(long = "pitch", value_name = "NAME=N", value_parser = assignment::<usize>, value_delimiter = ',')]
+    pub pitches: Vec<(String, usize)>,
+}
+
+impl Details {
+    /// The options of a convolution that are given, each by its name here and in the operator.
+    pub fn sliding(&self) -> impl Iterator<Item = (&'static str, &'static str, &Sizes)> {
+        let all = [
+            ("--stride", "strides", &self.stride),
+            ("--padding", "pads", &self.padding),
+            ("--dilation", "dilations", &self.dilation),
+        ];
+        all.into_iter().filter_map(|(flag, option, sizes)| Some((flag, option, sizes.as_ref()?)))
+    }
+
+    pub fn is_for_conv(&self) -> bool {
+        self.filter.is_some() || self.sliding().next().is_some()
     }
 }
 
 /// `NAME=VALUE`.
-pub(super) fn assignment<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(String, T), String> {
+pub(super) fn assignment<T: std::str::FromStr<Err: fmt::Display>>(
+    text: &str,
+) -> Result<(String, T), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
     Ok((
         name.trim().to_lowercase(),

@@ -41,7 +41,7 @@ pub(super) fn map(plan: &Plan) -> String {
                 _ => format!("{from} → {to}, events {first}–{}", first + stages - 1),
             });
             lines.push(
-                format!("  {name:<12} {bytes:>14}  {slots:<21} {flags}").trim_end().to_owned(),
+                format!("  {name:<16} {bytes:>14}  {slots:<21} {flags}").trim_end().to_owned(),
             );
         }
     }

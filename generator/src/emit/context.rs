@@ -1,165 +1,240 @@
-//! What templates may use.
+//! Which templates make a kernel, and what they may use. `docs/templates.md` lists the same.
 
 use std::collections::BTreeMap;
 
+use catlass_runtime::Order;
 use catlass_runtime::kernel::Space;
-use catlass_runtime::{Extent, Step};
-use serde::Serialize;
+use serde_json::json;
 use tera::Context;
 
-use super::{buffers, literal, spec, vector};
-use crate::check::{Config, Input, Plan};
-use crate::recipe::{AXES, Along, Mainloop, Stage, name_of};
+use super::{arguments, buffers, literal, spec, vector};
+use crate::check::{Config, Handover, MAX_LINES, Plan, Route, cut_units};
+use crate::recipe::{
+    AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
+};
 
-/// The template that fills each role.
-pub(super) struct Components {
-    pub concept: String,
-    pub schedule: String,
-    pub mainloop: String,
-    pub epilogue: String,
+/// The names of the templates that are wanted, in the order of the source.
+fn wanted<const N: usize>(choices: [(bool, &str); N]) -> Vec<String> {
+    choices
+        .into_iter()
+        .filter(|(is_wanted, _)| *is_wanted)
+        .map(|(_, name)| name.to_owned())
+        .collect()
 }
 
-pub(super) fn components(config: &Config) -> Components {
-    let template = |role: &str, name: &str| format!("{role}/{name}.rs.tera");
-    Components {
-        concept: template("concept", "gemm"),
-        schedule: template("schedule", "round_robin"),
-        mainloop: template("mainloop", name_of(&Mainloop::NAMED, config.recipe.mainloop)),
-        epilogue: template(
-            "epilogue",
-            if config.placement().uses_vector_cores() { "vector" } else { "direct" },
-        ),
-    }
+pub(super) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
+    let schedule = recipe.policy.schedule;
+    wanted([
+        (true, "schedule/tiling"),
+        (true, &format!("schedule/{}", schedule.name())),
+        (schedule.splits_k(), "schedule/parts"),
+        (true, &format!("operator/{}", recipe.op.name())),
+        (true, "schedule/grid"),
+    ])
 }
 
-/// A field of the kernel's `Args`.
-#[derive(Serialize)]
-struct Arg {
-    name: &'static str,
-    r#type: &'static str,
-    doc: String,
+pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
+    let (recipe, supply, placement) = (&config.recipe, config.supply(), config.placement());
+    wanted([
+        (true, "crate/kernel"),
+        (true, "concept/gemm"),
+        (true, &format!("mainloop/{}", name_of(&Mainloop::NAMED, recipe.policy.mainloop))),
+        (config.prefetches().contains(&true), "prologue/prefetch"),
+        (true, "mainloop/slices"),
+        (recipe.op == Op::Conv2d, "mainloop/patches"),
+        (true, "mainloop/multiply"),
+        (true, &format!("epilogue/{}", handover_name(placement.handover))),
+        (hands_over(placement.handover), "epilogue/handover"),
+        (true, "epilogue/drain"),
+        (placement.reduces, "epilogue/reduce"),
+        (placement.uses_vector_unit(), "epilogue/piece"),
+        (placement.uses_vector_unit(), "epilogue/activations"),
+        (supply.repacks(), "prologue/repack"),
+        (supply.has(Route::Relayed), "prologue/relay"),
+        (recipe.quant_group.is_some(), "prologue/dequantise"),
+        (supply.conversion(recipe).is_some(), "prologue/convert"),
+    ])
 }
 
-/// A parameter of `launch` after A and B.
-#[derive(Serialize)]
-struct Parameter {
-    name: &'static str,
-    r#type: &'static str,
-    /// The method of `Call` that takes it.
-    method: &'static str,
+fn handover_name(handover: Handover) -> String {
+    format!("{handover:?}").to_lowercase()
 }
 
-#[derive(Serialize)]
-struct Swizzle {
-    offset: usize,
-    along: &'static str,
+fn hands_over(handover: Handover) -> bool {
+    matches!(handover, Handover::Workspace | Handover::Partners)
+}
+
+pub(crate) fn has_vector_cores(plan: &Plan) -> bool {
+    plan.buffers.used(Space::Ub) > 0 && !plan.config.recipe.soc.is_coupled()
+}
+
+/// Whether the vector cores have nothing to do unless an operand's pitch is slow.
+pub(crate) fn only_pads(config: &Config) -> bool {
+    let supply = config.supply();
+    let has_other_work = config.placement().uses_vector_unit()
+        || supply.has(Route::Blocked)
+        || supply.has(Route::Relayed);
+    supply.has(Route::Padded) && !has_other_work
 }
 
 pub(super) fn of(plan: &Plan) -> Context {
-    let Plan { config, .. } = plan;
-    let (recipe, placement) = (&config.recipe, config.placement());
-    let by_axis = |tile: &[usize]| AXES.into_iter().zip(tile.to_vec()).collect::<BTreeMap<_, _>>();
-    let pick = |condition, yes: &'static str, no: &'static str| if condition { yes } else { no };
-    let cube_rings =
-        plan.buffers.iter().filter(|buffer| buffer.ring.is_some() && buffer.space != Space::Ub);
-    let swizzle = recipe.swizzle.map(|swizzle| Swizzle {
-        offset: swizzle.offset,
-        along: name_of(&Along::NAMED, swizzle.along),
-    });
-
     let mut context = Context::new();
-    context.insert("l1", &by_axis(&config.l1));
-    context.insert("l0", &by_axis(&config.l0));
-    context.insert("ub", &by_axis(&config.ub));
-    context.insert(
-        "stages",
-        &BTreeMap::from(Stage::ALL.map(|stage| (stage.name(), config.stages[stage]))),
-    );
-    context.insert("swizzle", &swizzle);
-    context.insert("splits_tile", &config.splits_tile());
-    context.insert("unit_flag", &config.unit_flag);
-    context.insert("mmad_unit", pick(config.unit_flag, "unit", "UnitFlag::Off"));
-    context.insert("fixpipe_unit", pick(config.unit_flag, "UnitFlag::Pass", "UnitFlag::Off"));
-    context.insert("table_bias", &placement.table_bias.is_some());
-    context.insert("fixpipe_relu", &placement.fixpipe_relu);
-    context.insert(
-        "activation",
-        pick(placement.fixpipe_relu, "Activation::Relu", "Activation::Identity"),
-    );
-    context.insert("vector", &placement.uses_vector_cores().then(|| vector::compile(config)));
-    context.insert("buffers", &buffers::constants(plan));
-    context.insert("cube_rings", &cube_rings.map(|buffer| &buffer.name).collect::<Vec<_>>());
-    context.insert("args", &args(config));
-
-    context.insert("parameters", &parameters(config));
-    context.insert("spec", &spec::expression(plan).to_string());
-    context.insert("lints", literal::lints(&recipe.epilogue));
-    context.insert("has_steps", &!recipe.epilogue.is_empty());
-    context.insert("has_ranges", &!recipe.registration.prefer.is_empty());
-    context.insert("library", &literal::string(&recipe.registration.library));
-    context.insert("version", &literal::string(&recipe.registration.version));
+    for section in [sizes, schedule, operands, epilogue, host] {
+        for (name, value) in section(plan).as_object().into_iter().flatten() {
+            context.insert(name.clone(), value);
+        }
+    }
     context
 }
 
-fn scalars(config: &Config) -> Vec<&'static str> {
-    let mut names: Vec<&str> =
-        config.recipe.epilogue.iter().flat_map(Step::scalars).copied().collect();
-    names.sort_unstable();
-    names.dedup();
-    names
+fn sizes(plan @ Plan { config, .. }: &Plan) -> serde_json::Value {
+    let by_axis = |tile: &[usize]| AXES.into_iter().zip(tile.to_vec()).collect::<BTreeMap<_, _>>();
+    let coupled = config.recipe.soc.is_coupled();
+    let rings = |on_vector_cores: bool| {
+        let rings = plan.buffers.iter().filter(|buffer| buffer.ring.is_some());
+        rings
+            .filter(|buffer| (buffer.space == Space::Ub && !coupled) == on_vector_cores)
+            .map(|buffer| &buffer.name)
+            .collect::<Vec<_>>()
+    };
+    let has_own =
+        |role| config.recipe.policy.templates.iter().any(|template| template.role == role);
+    json!({
+        "l1": by_axis(&config.l1),
+        "l0": by_axis(&config.l0),
+        "ub": by_axis(&config.ub),
+        "stages": BTreeMap::from(Stage::ALL.map(|stage| (stage.name(), config.stages[stage]))),
+        "splits_tile": config.splits_tile(),
+        "coupled": coupled,
+        "buffers": buffers::constants(plan),
+        "cube_rings": rings(false),
+        "vector_rings": rings(true),
+        "has_vector_cores": has_vector_cores(plan),
+        "own": BTreeMap::from(ROLES.map(|role| (role, has_own(role)))),
+    })
 }
 
-fn args(config: &Config) -> Vec<Arg> {
-    let recipe = &config.recipe;
-    let tensor = |name, doc| Arg { name, r#type: "Global", doc };
-    let mut args = Vec::new();
-    for (index, (name, shape)) in
-        [("a", "m × k"), ("b", "k × n"), ("c", "m × n")].into_iter().enumerate()
-    {
-        args.push(tensor(
-            name,
-            format!("{shape}, {}, `{}`.", recipe.dtypes[index], recipe.orders[index]),
-        ));
-    }
-    for Input { name, extent, dtype } in Input::of(recipe, &recipe.epilogue) {
-        let shape = match extent {
-            Extent::Matrix => "m × n",
-            Extent::PerRow => "m × 1",
-            Extent::PerColumn => "1 × n",
-        };
-        args.push(tensor(name, format!("{shape}, {dtype}.")));
-    }
-    let scalar =
-        |name| Arg { name, r#type: "f32", doc: "A factor of the linear combination.".to_owned() };
-    args.extend(scalars(config).into_iter().map(scalar));
-    if config.placement().uses_vector_cores() {
-        args.push(tensor(
-            "workspace",
-            "Sums on their way from the cube to the vector cores.".to_owned(),
-        ));
-    }
-    args
+fn schedule(Plan { config, .. }: &Plan) -> serde_json::Value {
+    let (recipe, policy) = (&config.recipe, &config.recipe.policy);
+    let (groups, block_channels) = (recipe.op.groups(), config.supply().factors[0].per_block());
+    let cuts_m = groups.is_some_and(|groups| !groups.along_k);
+    let if_grouped = |text| if groups.is_some() { text } else { "" };
+    let (rectangle, parts) = match policy.schedule {
+        Schedule::Static(rectangle) => (rectangle, None),
+        Schedule::SplitK(parts) => (None, parts),
+        _ => (None, None),
+    };
+    let cuts_tiles = policy.schedule.splits_k() || policy.schedule == Schedule::SplitTail;
+    json!({
+        "schedule": {"name": policy.schedule.name(), "rectangle": rectangle, "parts": parts},
+        "swizzle": policy.swizzle.map(|swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)})),
+        "shuffle_k": policy.shuffle_k,
+        "launches_all_blocks": cuts_m || cuts_tiles || config.supply().has(Route::Blocked),
+        "most_blocks": recipe.soc.cube_cores().max(64),
+        "cut_units": fast_cuts(recipe),
+        "groups": groups.map(|groups| json!({"has_counts": groups.has_counts})),
+        "cuts_m": cuts_m,
+        // Only a core can read a group list.
+        "core_parameter": if_grouped("core: &mut Core, "),
+        "on_core": if_grouped("core, "),
+        "tile_count": if cuts_m { "count_cells(core, tiling, TILE_M, TILE_N)" } else { "tiling.tiles" },
+        "conv": (recipe.op == Op::Conv2d).then(|| json!({
+            "block_channels": block_channels,
+            "slot_blocks": config.l1[M] * config.a_k() / block_channels,
+            "most_pixels": MAX_LINES,
+        })),
+        "slice_k": if recipe.op == Op::Conv2d { "tile.slice_k" } else { "SLICE_K" },
+    })
 }
 
-fn parameters(config: &Config) -> Vec<Parameter> {
-    let inputs = Input::of(&config.recipe, &config.recipe.epilogue);
-    let tensors = inputs.iter().map(|input| Parameter {
-        name: input.name,
-        r#type: "&Tensor",
-        method: "input",
+/// Where a schedule that is free to choose cuts C: loads are slow unless they start at 128 B.
+fn fast_cuts(recipe: &Recipe) -> [usize; 2] {
+    let legal = cut_units(recipe);
+    [(0, Order::ColMajor), (1, Order::RowMajor)].map(|(side, cuts_lines)| {
+        let is_slow = recipe.op != Op::Conv2d && recipe.orders[side] == cuts_lines;
+        legal[side].max(if is_slow { 4 * recipe.dtypes[side].per_block() } else { 1 })
+    })
+}
+
+fn operands(Plan { config, .. }: &Plan) -> serde_json::Value {
+    let (recipe, supply, [prefetches_a, prefetches_b]) =
+        (&config.recipe, config.supply(), config.prefetches());
+    let depth = recipe.sizes.l1_a_k.filter(|_| recipe.op != Op::Conv2d);
+    let sides = |routes: &'static [Route]| {
+        [0, 1].into_iter().filter(move |&side| routes.contains(&supply.routes[side]))
+    };
+    let relayed = sides(&[Route::Relayed]).map(|side| {
+        let [rows, cols] = [["TILE_M", if depth.is_some() { "A_K" } else { "SLICE_K" }], ["SLICE_K", "TILE_N"]][side];
+        let [lines, length] = if recipe.orders[side] == Order::ColMajor { [cols, rows] } else { [rows, cols] };
+        json!({"name": OPERANDS[side], "title": OPERANDS[side].to_uppercase(), "counter": 6 + 2 * side, "lines": lines, "length": length})
     });
-    tensors
-        .chain(scalars(config).into_iter().map(|name| Parameter {
-            name,
-            r#type: "f32",
-            method: "scalar",
-        }))
-        .collect()
+    // The cube asks for one operand as far ahead as its stages go, while the other still waits.
+    let lead = config.stages[Stage::L1a].max(config.stages[Stage::L1b]);
+    json!({
+        "has_a_k": recipe.sizes.l1_a_k.is_some(),
+        "a_k": config.a_k(),
+        "deep_a": depth.is_some(),
+        "keeps_a": depth == Some(Depth::Full),
+        "prefetches": prefetches_a || prefetches_b,
+        "prefetches_a": prefetches_a,
+        "prefetches_b": prefetches_b,
+        "has_zn": recipe.orders[..2].contains(&Order::Zn) || supply.has(Route::Blocked),
+        "b_is_col_major": recipe.orders[1] == Order::ColMajor,
+        "repacks": supply.repacks(),
+        "repacked": sides(&[Route::Padded, Route::Blocked]).map(|side| OPERANDS[side]).collect::<Vec<_>>(),
+        "only_pads": only_pads(config),
+        "relays": supply.has(Route::Relayed),
+        "relays_a": supply.routes[0] == Route::Relayed,
+        "relays_b": supply.routes[1] == Route::Relayed,
+        "relayed": relayed.collect::<Vec<_>>(),
+        "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
+        "quant_group": recipe.quant_group,
+        "conversion": supply.conversion(recipe),
+        "chunk": config.chunk,
+    })
+}
+
+fn epilogue(Plan { config, .. }: &Plan) -> serde_json::Value {
+    let placement = config.placement();
+    let [mmad_unit, fixpipe_unit] =
+        if config.unit_flag { ["unit", "UnitFlag::Pass"] } else { ["UnitFlag::Off"; 2] };
+    json!({
+        "unit_flag": config.unit_flag,
+        "mmad_unit": mmad_unit,
+        "fixpipe_unit": fixpipe_unit,
+        "table_bias": placement.table_bias.is_some(),
+        "fixpipe_relu": placement.fixpipe_relu,
+        "activation": if placement.fixpipe_relu { "Activation::Relu" } else { "Activation::Identity" },
+        "saturates": config.recipe.saturates,
+        "handover": handover_name(placement.handover),
+        "hands_over": hands_over(placement.handover),
+        "share_m": config.share_rows(),
+        "reduces": placement.reduces,
+        "vector": placement.uses_vector_unit().then(|| vector::of(config)),
+    })
+}
+
+fn host(plan @ Plan { config, .. }: &Plan) -> serde_json::Value {
+    let recipe = &config.recipe;
+    json!({
+        "args": arguments::fields(config),
+        "parameters": arguments::parameters(config),
+        "operator": recipe.op.operator().name(),
+        "spec": spec::expression(plan).to_string(),
+        "lints": literal::lints(recipe.steps().flat_map(literal::numbers)),
+        "library": literal::string(&recipe.registration.library),
+        "version": literal::string(&recipe.registration.version),
+    })
 }
 
 /// What the kernel computes, as one sentence of Markdown.
 pub(super) fn summary(Config { recipe, .. }: &Config) -> String {
     let [a, b, c] = recipe.dtypes;
-    let steps: String = recipe.epilogue.iter().map(|step| format!(", `{}`", step.name())).collect();
-    format!("{a} × {b} → {c}{}.", steps.replacen(',', ", with", 1))
+    let kind = match recipe.op {
+        Op::Gemm => "",
+        Op::Grouped(_) => "grouped ",
+        Op::Conv2d => "a convolution of ",
+    };
+    let steps: String = recipe.steps().map(|step| format!(", `{}`", step.name())).collect();
+    format!("{kind}{a} × {b} → {c}{}.", steps.replacen(',', ", with", 1))
 }

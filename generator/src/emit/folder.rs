@@ -38,7 +38,12 @@ pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(
         changes.push((name.clone(), change));
     }
     for module in if prune { entries(&folder.join("src"))? } else { Vec::new() } {
-        for path in entries(&module)? {
+        // A module has a folder of its own for each further chip.
+        let mut paths = entries(&module)?;
+        for index in 0..paths.len() {
+            paths.extend(entries(&paths[index])?);
+        }
+        for path in paths {
             let name = path.strip_prefix(folder).unwrap_or(&path);
             let is_source =
                 path.extension().is_some_and(|extension| extension == "rs") && path.is_file();

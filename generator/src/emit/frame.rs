@@ -1,7 +1,7 @@
 //! What holds the modules together: a whole crate, or one file to `include!`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tera::Context;
 
@@ -43,31 +43,51 @@ pub(crate) fn whole_crate(
         ("rustfmt.toml".into(), format!("# {BANNER}. {REGENERATE}\n\n{style}\n")),
         ("src/lib.rs".into(), root),
     ]);
-    for module @ Module { name, summary, banner, .. } in modules {
-        let path = |file: &str| PathBuf::from(format!("src/{name}/{file}.rs"));
-        let declarations = parts(module).map(|(part, _)| format!("pub mod {part};\n")).concat();
-        files.insert(path("mod"), format!("{banner}//! {summary}\n\n{declarations}\n{LAUNCH}"));
-        files.extend(parts(module).map(|(part, source)| (path(part), source.to_owned())));
-    }
+    modules.iter().for_each(|module| add_folder(&mut files, Path::new("src"), module));
     Ok(files)
+}
+
+fn add_folder(
+    files: &mut Files,
+    parent: &Path,
+    module @ Module { name, summary, banner, other_builds, .. }: &Module,
+) {
+    let folder = parent.join(name);
+    let children = parts(module)
+        .map(|(part, _)| part)
+        .into_iter()
+        .chain(other_builds.iter().map(|build| &*build.name));
+    let declarations: String = children.map(|child| format!("pub mod {child};\n")).collect();
+    files.insert(
+        folder.join("mod.rs"),
+        format!("{banner}//! {summary}\n\n{declarations}\n{LAUNCH}"),
+    );
+    files.extend(
+        parts(module).map(|(part, source)| (folder.join(format!("{part}.rs")), source.to_owned())),
+    );
+    other_builds.iter().for_each(|build| add_folder(files, &folder, build));
+}
+
+fn inline(module @ Module { name, summary, banner, other_builds, .. }: &Module) -> String {
+    let parts = parts(module)
+        .map(|(part, source)| nested(part, source.trim_start_matches(banner.as_str())) + "\n");
+    let children: String = parts.into_iter().chain(other_builds.iter().map(inline)).collect();
+    format!("/// {summary}\n{}\n", nested(name, &(children + LAUNCH)))
 }
 
 pub(crate) fn single_file(modules: &[Module], templates: &Templates) -> Result<Files> {
     let mut text = format!("// {BANNER}. Do not edit: change the recipes, and build again.\n\n");
-    for module @ Module { name, summary, banner, .. } in modules {
-        let inner = parts(module)
-            .map(|(part, source)| nested(part, source.trim_start_matches(banner.as_str())));
-        text += &format!(
-            "/// {summary}\n{}\n",
-            nested(name, &format!("{}\n{LAUNCH}", inner.join("\n")))
-        );
-    }
+    text.extend(modules.iter().map(inline));
     text += &register_all(modules, templates)?;
     Ok(Files::from([("kernels.rs".into(), text)]))
 }
 
 fn parts(module: &Module) -> [(&str, &str); 3] {
-    [("kernel", &module.kernel), ("register", &module.register), ("tiling", &module.tiling)]
+    [
+        ("kernel", &module.kernel.text),
+        ("register", &module.register.text),
+        ("tiling", &module.tiling.text),
+    ]
 }
 
 fn nested(name: &str, body: &str) -> String {
@@ -82,5 +102,5 @@ fn register_all(modules: &[Module], templates: &Templates) -> Result<String> {
     let mut context = Context::new();
     context.insert("modules", &modules.iter().map(|module| &module.name).collect::<Vec<_>>());
     let source = templates.render("crate/register_all.rs.tera", &context)?;
-    Ok(print::Source::parse("lib.rs", &source)?.print())
+    Ok(print::Source::parse("lib.rs", &source, &[], |_| true)?.print("").text)
 }

@@ -32,7 +32,7 @@ pub(super) fn numbers(step: &Step) -> Vec<f32> {
 }
 
 /// The attribute that a function needs if clippy would take one of its numbers for a mistyped π.
-pub(super) fn lints(steps: &[Step]) -> &'static str {
+pub(super) fn lints(mut numbers: impl Iterator<Item = f32>) -> &'static str {
     use consts::*;
     let famous = [
         E,
@@ -59,7 +59,7 @@ pub(super) fn lints(steps: &[Step]) -> &'static str {
     ];
     let is_famous =
         |number: f32| famous.iter().any(|constant| (number.abs() / constant - 1.0).abs() < 3e-3);
-    if steps.iter().flat_map(numbers).any(is_famous) {
+    if numbers.any(is_famous) {
         r#"#[allow(clippy::approx_constant, reason = "the recipe gives this very number")]"#
     } else {
         ""

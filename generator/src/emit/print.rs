@@ -5,64 +5,104 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 
+use super::items::{self, Item, Word};
+use super::origin::{self, Origins};
 use crate::{Error, Result};
 
 pub(super) struct Source {
     file: syn::File,
-    words: Vec<Word>,
+    items: Vec<Item>,
     /// The comments and blank lines that come before a word, by its index.
     trivia: BTreeMap<usize, Vec<String>>,
+    origins: Origins,
 }
 
-/// An identifier or a literal.
-struct Word {
-    text: String,
-    /// From 0.
-    line: usize,
-    /// It follows a `.` or a `::`, so no import can be meant.
-    is_member: bool,
+/// A file as it is written.
+pub(crate) struct Printed {
+    pub text: String,
+    #[cfg_attr(
+        not(feature = "interpret"),
+        expect(dead_code, reason = "only the interpreter reports lines")
+    )]
+    pub origins: Origins,
 }
 
 impl Source {
-    pub fn parse(name: &str, text: &str) -> Result<Self> {
+    /// Keeps the items that are reached from those that `is_root`. `paths` names the user's templates.
+    pub fn parse(
+        name: &str,
+        rendered: &str,
+        paths: &[&str],
+        is_root: impl Fn(&Item) -> bool,
+    ) -> Result<Self> {
+        let (text, origins) = origin::unmark(rendered, paths);
         let failure = |span: proc_macro2::Span, problem: String| {
-            let line =
-                text.lines().nth(span.start().line.saturating_sub(1)).unwrap_or_default().trim();
-            Error::Template { place: name.to_owned(), problem: format!("{problem}, in `{line}`") }
+            let number = span.start().line;
+            let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default().trim();
+            match origins.get(&number) {
+                Some(origin) => Error::Template { place: origin.clone(), problem },
+                None => Error::Template {
+                    place: name.to_owned(),
+                    problem: format!("{problem}, in `{line}`"),
+                },
+            }
         };
-        let tokens: TokenStream = text
-            .parse()
-            .map_err(|error: proc_macro2::LexError| failure(error.span(), error.to_string()))?;
-        let words = words(tokens.clone());
+        let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
+            failure(error.span(), "a bracket is unmatched, or a character is not Rust".into())
+        })?;
+        let mut items = items::split(tokens);
+        let ends: Vec<usize> = items.iter().map(|item| *item.lines.end()).collect();
+        items::prune(&mut items, is_root, |item| origins.contains_key(item.lines.start()));
+        let tokens = items.iter_mut().flat_map(|item| std::mem::take(&mut item.tokens)).collect();
         let file = syn::parse2(tokens).map_err(|error| failure(error.span(), error.to_string()))?;
 
+        // A line belongs to the next item to end, and goes if that does.
+        let kept: BTreeSet<usize> = items.iter().map(|item| *item.lines.end()).collect();
+        let is_kept = |number| {
+            ends.get(ends.partition_point(|&end| end < number))
+                .is_some_and(|end| kept.contains(end))
+        };
+        let words: Vec<&Word> = items.iter().flat_map(|item| &item.words).collect();
         let mut trivia: BTreeMap<usize, Vec<String>> = BTreeMap::new();
         let mut after_doc = false;
-        for (number, line) in text.lines().map(str::trim).enumerate() {
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
             let is_doc = line.starts_with("///");
-            if (line.is_empty() && !after_doc) || (line.starts_with("//") && !is_doc) {
+            if (line.is_empty() && !after_doc)
+                || (line.starts_with("//") && !is_doc && is_kept(number))
+            {
                 let next_word = words.partition_point(|word| word.line < number);
                 trivia.entry(next_word).or_default().push(line.to_owned());
             }
             after_doc = is_doc;
         }
         trivia.values_mut().for_each(|lines| lines.dedup_by(|a, b| a.is_empty() && b.is_empty()));
-        Ok(Self { file, words, trivia })
+        Ok(Self { file, items, trivia, origins })
     }
 
     pub fn public_names(&self) -> Vec<&str> {
-        let declares = |pair: &[Word]| {
-            pair[0].text == "pub" && matches!(&*pair[1].text, "const" | "fn" | "struct")
-        };
-        self.words.windows(3).filter(|words| declares(words)).map(|words| &*words[2].text).collect()
+        self.items
+            .iter()
+            .filter(|item| item.is_public)
+            .filter_map(|item| item.name.as_deref())
+            .collect()
     }
 
-    /// `use` lines for those of each module's names that the source mentions, and a blank line.
+    pub fn mentions(&self) -> BTreeSet<&str> {
+        self.items.iter().flat_map(Item::mentions).collect()
+    }
+
+    /// Whether any of its items starts in this template.
+    pub fn uses_template(&self, path: &str) -> bool {
+        let mut origins = self.items.iter().filter_map(|item| self.origins.get(item.lines.start()));
+        origins.any(|origin| origin.rsplit_once(':').is_some_and(|(file, _)| file == path))
+    }
+
+    /// `use` lines for those of each module's names that the source mentions and does not define.
     pub fn imports(&self, modules: &[(&str, &[&str])]) -> String {
-        let mentioned: BTreeSet<&str> =
-            self.words.iter().filter(|word| !word.is_member).map(|word| &*word.text).collect();
+        let mut mentioned = self.mentions();
+        mentioned.retain(|name| self.items.iter().all(|item| item.name.as_deref() != Some(name)));
         let mut lines = String::new();
         for (module, names) in modules {
             let used: Vec<&str> =
@@ -72,61 +112,50 @@ impl Source {
                 [only] => format!("use {module}::{only};"),
                 _ => format!("use {module}::{{{}}};", used.join(", ")),
             };
+            lines += if module.starts_with("super") { "\n" } else { "" };
             lines += &syn::parse_file(&line).map_or(line, |file| prettyplease::unparse(&file));
-            lines.push('\n');
         }
-        lines
+        lines + "\n"
     }
 
-    pub fn print(&self) -> String {
+    /// The file, starting with `heading`.
+    pub fn print(&self, heading: &str) -> Printed {
         let printed = prettyplease::unparse(&self.file);
-        let landed = words(printed.parse().unwrap_or_default());
+        let landed = items::words(printed.parse::<TokenStream>().unwrap_or_default());
         let mut above: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
         for (word, lines) in
             self.trivia.iter().filter_map(|(&index, lines)| Some((landed.get(index)?, lines)))
         {
             above.entry(word.line).or_default().extend(lines.iter().map(String::as_str));
         }
+        let mut origin_of: BTreeMap<usize, &String> = BTreeMap::new();
+        for (word, landed) in self.items.iter().flat_map(|item| &item.words).zip(&landed) {
+            if let Some(origin) = self.origins.get(&word.line) {
+                origin_of.entry(landed.line).or_insert(origin);
+            }
+        }
 
-        let mut text = String::new();
-        for (number, line) in printed.lines().enumerate() {
+        let (mut lines, mut origins): (Vec<String>, _) =
+            (heading.lines().map(str::to_owned).collect(), Origins::new());
+        let mut previous = None;
+        for (number, line) in (1..).zip(printed.lines()) {
             let indent = &line[..line.len() - line.trim_start().len()];
             for &extra in above.get(&number).into_iter().flatten() {
                 if !extra.is_empty() {
-                    text += &format!("{indent}{extra}\n");
-                } else if !text.is_empty() && !text.ends_with("{\n") {
-                    text.push('\n');
+                    lines.push(format!("{indent}{extra}"));
+                } else if lines.last().is_some_and(|last| !last.is_empty() && !last.ends_with('{'))
+                {
+                    lines.push(String::new());
                 }
             }
-            text += line;
-            text.push('\n');
+            lines.push(line.to_owned());
+            // A line with no word, such as a closing brace, goes with the one before it.
+            let has_word = landed.binary_search_by_key(&number, |word| word.line).is_ok();
+            previous = if has_word { origin_of.get(&number) } else { previous };
+            origins.extend(previous.map(|&origin| (lines.len(), origin.clone())));
         }
-        text
+        Printed { text: lines.join("\n") + "\n", origins }
     }
-}
-
-fn words(tokens: TokenStream) -> Vec<Word> {
-    fn collect(tokens: TokenStream, words: &mut Vec<Word>) {
-        let mut marks = [' '; 2];
-        for token in tokens {
-            let is_member = marks == [':', ':'] || (marks[1] == '.' && marks[0] != '.');
-            marks =
-                [marks[1], if let TokenTree::Punct(mark) = &token { mark.as_char() } else { ' ' }];
-            let text = match &token {
-                TokenTree::Group(group) => {
-                    collect(group.stream(), words);
-                    continue;
-                }
-                TokenTree::Punct(_) => continue,
-                TokenTree::Ident(ident) => ident.to_string(),
-                TokenTree::Literal(_) => String::new(),
-            };
-            words.push(Word { text, line: token.span().start().line.saturating_sub(1), is_member });
-        }
-    }
-    let mut words = Vec::new();
-    collect(tokens, &mut words);
-    words
 }
 
 /// Frees the copy of every parsed text that proc-macro2 keeps to give spans their lines.
@@ -142,6 +171,6 @@ mod tests {
     fn comments_and_blank_lines_survive_reformatting() {
         let text = "/// Doc.\n\nfn f ( ) {\n\n// Why.\nlet x=1;\n\n\n  // And why.\ng(x,\n2);}\n\nconst A:u8=1;";
         let wanted = "/// Doc.\nfn f() {\n    // Why.\n    let x = 1;\n\n    // And why.\n    g(x, 2);\n}\n\nconst A: u8 = 1;\n";
-        assert_eq!(Source::parse("f.rs", text).unwrap().print(), wanted);
+        assert_eq!(Source::parse("f.rs", text, &[], |_| true).unwrap().print("").text, wanted);
     }
 }

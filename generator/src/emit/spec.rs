@@ -2,43 +2,76 @@
 //! list of settings here, so they cannot disagree.
 
 use catlass_runtime::kernel::Space;
-use catlass_runtime::{DType, Order, Step};
+use catlass_runtime::{DType, Extent, Operator, Order, Step};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::buffers::variant;
 use super::literal::{float, integer, numbers};
-use crate::check::{Input, Plan};
-use crate::recipe::{AXES, Preferred, Stage};
+use crate::check::{Input, Plan, group_inputs};
+use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Stage};
 
 /// One call of a method of the runtime's `Spec`.
 pub(crate) enum Setting {
+    Operator(Operator),
+    Option(&'static str, OptionValue),
     /// Which of A, B and C.
     Operand(usize, DType, Order),
     Tiles([usize; 3], [usize; 3]),
     Stages(usize, usize),
     Step(Step),
-    Input(&'static str, DType),
+    Input(String, DType, Extent),
+    GroupInput(&'static str, DType),
+    WidensTo(DType),
+    MostK(usize),
+    SplitsK,
     Needs(Space, usize),
     Priority(i32),
     Prefer(Preferred),
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum OptionValue {
+    Yes,
+    Size(usize),
+    Word(&'static str),
+}
+
+/// The operator's options that are built into a recipe's kernel.
+pub(crate) fn options(recipe: &Recipe) -> Vec<(&'static str, OptionValue)> {
+    let words = recipe.op.groups().into_iter().flat_map(|groups| groups.words());
+    let mut options: Vec<_> = words.map(|(name, word)| (name, OptionValue::Word(word))).collect();
+    options.extend(recipe.quant_group.map(|group| ("group_size", OptionValue::Size(group))));
+    options.extend(recipe.saturates.then_some(("saturate", OptionValue::Yes)));
+    options
+}
+
 pub(crate) fn settings(Plan { config, buffers, .. }: &Plan) -> Vec<Setting> {
     let (recipe, stages) = (&config.recipe, config.stages);
-    let mut settings: Vec<Setting> = (0..3)
-        .map(|index| Setting::Operand(index, recipe.dtypes[index], recipe.orders[index]))
-        .collect();
+    let mut settings = Vec::new();
+    settings.extend((recipe.op != Op::Gemm).then(|| Setting::Operator(recipe.op.operator())));
+    settings.extend(options(recipe).into_iter().map(|(name, value)| Setting::Option(name, value)));
+    settings.extend(
+        (0..3).map(|index| Setting::Operand(index, recipe.dtypes[index], recipe.orders[index])),
+    );
+    let factors = config.supply().factors;
+    settings.extend((factors != recipe.dtypes[..2]).then_some(Setting::WidensTo(factors[0])));
+    settings.extend(
+        group_inputs(recipe).into_iter().map(|(name, dtype)| Setting::GroupInput(name, dtype)),
+    );
+    let keeps_a = recipe.sizes.l1_a_k == Some(Depth::Full) && recipe.op != Op::Conv2d;
+    settings.extend(keeps_a.then(|| Setting::MostK(config.a_k())));
+    settings.extend(recipe.policy.schedule.splits_k().then_some(Setting::SplitsK));
     settings.push(Setting::Tiles(config.l1, config.l0));
     settings.push(Setting::Stages(
         stages[Stage::L1a].min(stages[Stage::L1b]),
         stages[Stage::L0a].min(stages[Stage::L0b]),
     ));
-    settings.extend(recipe.epilogue.iter().copied().map(Setting::Step));
+    settings.extend(recipe.steps().cloned().map(Setting::Step));
     settings.extend(
         Input::of(recipe, &recipe.epilogue)
             .iter()
-            .map(|input| Setting::Input(input.name, input.dtype)),
+            .map(|input| Setting::Input(input.name.to_owned(), input.dtype, input.extent)),
     );
     let needs = Space::ALL
         .iter()
@@ -73,6 +106,25 @@ fn call(setting: Setting) -> TokenStream {
             let (l1, l0) = (integer(l1), integer(l0));
             quote!(stages(#l1, #l0))
         }
+        Setting::Operator(operator) => {
+            let operator = variant("Operator", operator);
+            quote!(operator(#operator))
+        }
+        Setting::Option(name, OptionValue::Yes) => quote!(option(#name, true)),
+        Setting::Option(name, OptionValue::Size(size)) => quote!(option(#name, #size)),
+        Setting::Option(name, OptionValue::Word(word)) => quote!(option(#name, #word)),
+        Setting::WidensTo(dtype) => {
+            let dtype = variant("DType", dtype);
+            quote!(widens_to(#dtype))
+        }
+        Setting::MostK(k) => {
+            let k = integer(k);
+            quote!(most_k(#k))
+        }
+        Setting::SplitsK => quote!(splits_k()),
+        Setting::Step(ref step) if let Some(formula) = step.formula() => {
+            quote!(step(Step::expr(#formula)))
+        }
         Setting::Step(step) => {
             let debug = format!("{step:?}");
             let name = format_ident!("{}", debug.split('(').next().unwrap_or(&debug));
@@ -80,9 +132,13 @@ fn call(setting: Setting) -> TokenStream {
             let arguments = (!numbers.is_empty()).then(|| quote!((#(#numbers),*)));
             quote!(step(Step::#name #arguments))
         }
-        Setting::Input(name, dtype) => {
+        Setting::Input(name, dtype, extent) => {
+            let (dtype, extent) = (variant("DType", dtype), variant("Extent", extent));
+            quote!(input(#name, #dtype, #extent))
+        }
+        Setting::GroupInput(name, dtype) => {
             let dtype = variant("DType", dtype);
-            quote!(input(#name, #dtype))
+            quote!(group_input(#name, #dtype))
         }
         Setting::Needs(space, bytes) => {
             let (space, bytes) = (variant("Space", space), integer(bytes));

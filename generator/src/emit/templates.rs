@@ -1,7 +1,14 @@
-//! The built-in templates.
+//! The built-in templates, and a user's own.
 
-use tera::{Context, Tera};
+use std::path::Path;
+use std::sync::Arc;
 
+use catlass_runtime::text;
+use tera::{Context, ErrorKind, Tera};
+
+use super::origin;
+use crate::check::Plan;
+use crate::diagnostic::Source;
 use crate::{Error, Result};
 
 macro_rules! built_in {
@@ -17,28 +24,112 @@ const BUILT_IN: &[(&str, &str)] = &built_in![
     "crate/register.rs.tera",
     "crate/register_all.rs.tera",
     "epilogue/activations.rs.tera",
+    "epilogue/coupled.rs.tera",
     "epilogue/direct.rs.tera",
-    "epilogue/vector.rs.tera",
+    "epilogue/drain.rs.tera",
+    "epilogue/handover.rs.tera",
+    "epilogue/partners.rs.tera",
+    "epilogue/piece.rs.tera",
+    "epilogue/reduce.rs.tera",
+    "epilogue/workspace.rs.tera",
+    "mainloop/multiply.rs.tera",
+    "mainloop/patches.rs.tera",
     "mainloop/pipelined.rs.tera",
     "mainloop/simple.rs.tera",
+    "mainloop/slices.rs.tera",
+    "operator/conv2d.rs.tera",
+    "operator/gemm.rs.tera",
+    "operator/grouped_gemm.rs.tera",
+    "prologue/convert.rs.tera",
+    "prologue/dequantise.rs.tera",
+    "prologue/prefetch.rs.tera",
+    "prologue/relay.rs.tera",
+    "prologue/repack.rs.tera",
+    "schedule/greedy.rs.tera",
+    "schedule/grid.rs.tera",
+    "schedule/parts.rs.tera",
     "schedule/round_robin.rs.tera",
+    "schedule/split_k.rs.tera",
+    "schedule/split_tail.rs.tera",
+    "schedule/static.rs.tera",
+    "schedule/stream_k.rs.tera",
+    "schedule/tiling.rs.tera",
 ];
 
-pub(crate) struct Templates(Tera);
+#[derive(Clone)]
+pub(crate) struct Templates {
+    tera: Tera,
+    /// The user's, each with the name that it has here. Marks in what they render refer to this.
+    own: Vec<(String, Arc<Source>)>,
+}
 
 impl Templates {
-    pub fn built_in() -> Result<Self> {
-        let mut tera = Tera::new();
-        tera.add_raw_templates(BUILT_IN.iter().copied())
-            .map_err(|error| failure("templates", &error))?;
-        Ok(Self(tera))
+    /// The built-in ones, but for those that `folder` has a file of the same name for.
+    pub fn new(folder: Option<&Path>) -> Result<Self> {
+        let mut templates = Self { tera: Tera::new(), own: Vec::new() };
+        templates
+            .tera
+            .add_raw_templates(BUILT_IN.iter().copied())
+            .map_err(|error| templates.failure("templates", &error))?;
+        let Some(folder) = folder else { return Ok(templates) };
+
+        // The crate's frame has to agree with the generator and the interpreter.
+        let replaceable =
+            || BUILT_IN.iter().map(|&(name, _)| name).filter(|name| !name.starts_with("crate/"));
+        for (name, path) in
+            replaceable().map(|name| (name, folder.join(name))).filter(|(_, path)| path.exists())
+        {
+            let text = text::read(&path).map_err(Error::io(&path))?;
+            templates.add(name, Source { path: path.display().to_string(), text }.into())?;
+        }
+        if templates.own.is_empty() {
+            let (folder, names) = (folder.display(), text::list(replaceable()));
+            return Err(Error::Usage(format!(
+                "{folder} holds no template with a built-in one's name: {names}"
+            )));
+        }
+        Ok(templates)
+    }
+
+    /// The user's templates that a recipe may use.
+    pub fn own(&self, plan: &Plan) -> Vec<Arc<Source>> {
+        let of_recipe = plan.config.recipe.policy.templates.iter().map(|template| &template.source);
+        self.own.iter().map(|(_, source)| source).chain(of_recipe).cloned().collect()
+    }
+
+    pub(super) fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
+        let marked = origin::mark(&source.text, self.own.len());
+        self.own.push((name.to_owned(), source));
+        self.tera.add_raw_template(name, &marked).map_err(|error| self.failure(name, &error))
     }
 
     pub(super) fn render(&self, name: &str, context: &Context) -> Result<String> {
-        self.0.render(name, context).map_err(|error| failure(name, &error))
+        self.tera.render(name, context).map_err(|error| self.failure(name, &error))
     }
-}
 
-fn failure(place: &str, error: &tera::Error) -> Error {
-    Error::Template { place: place.to_owned(), problem: error.to_string() }
+    /// The path of each of the user's, by the number in its marks.
+    pub(super) fn paths(&self) -> Vec<&str> {
+        self.own.iter().map(|(_, source)| source.path.as_str()).collect()
+    }
+
+    fn failure(&self, name: &str, error: &tera::Error) -> Error {
+        let path = |name: &str| {
+            let own = self.own.iter().find(|(known, _)| known == name);
+            own.map_or(name.to_owned(), |(_, source)| source.path.clone())
+        };
+        match error.kind() {
+            ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => {
+                let file =
+                    path(Some(report.filename()).filter(|file| !file.is_empty()).unwrap_or(name));
+                // A list of all variables follows an unknown one.
+                let problem =
+                    report.message().split(". Available").next().unwrap_or_default().to_owned();
+                Error::Template { place: format!("{file}:{}", report.span().start_line), problem }
+            }
+            _ => Error::Template {
+                place: path(name),
+                problem: origin::unmark(&error.to_string(), &self.paths()).0,
+            },
+        }
+    }
 }

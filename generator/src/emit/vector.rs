@@ -1,137 +1,132 @@
-//! Compiles the vector cores' steps into instructions on one piece.
-//!
-//! Steps work in place on `x`, the piece of sums. The last one writes `out` itself if that is
-//! `f32`; otherwise one cast does.
+//! An epilogue's vector instructions, as Rust.
 
-use catlass_runtime::{DType, Extent, Step};
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use catlass_runtime::{Extent, text};
 use serde::Serialize;
 
-use super::literal::{self, float};
-use crate::check::{Config, Input, scratch_pieces};
-
-const SCRATCH: [&str; 2] = ["scratch", "more_scratch"];
+use super::literal;
+use crate::check::{Config, Input, Instruction, Operand, Program, constant};
 
 /// The `vector` of a template's context.
 #[derive(Serialize)]
-pub(super) struct Program {
+pub(super) struct Vector {
     summary: String,
     lints: &'static str,
+    transposes: bool,
     inputs: Vec<Load>,
     reads_scalars: bool,
-    scratch: &'static [&'static str],
+    /// The name of the piece as it comes.
+    sums: String,
+    /// A `let` for each other matrix that the steps name.
+    declarations: Vec<String>,
     /// The statements of each step.
     steps: Vec<String>,
-    /// The functions of `activations.rs.tera` that they call.
-    calls: Vec<&'static str>,
 }
 
 /// How a piece's part of an input comes to UB.
 #[derive(Serialize)]
 struct Load {
-    name: &'static str,
+    name: String,
     /// The arguments of `block` that select it.
     block: &'static str,
-    slot: String,
-    /// The condition under which it is needed.
-    guard: Option<&'static str>,
+    slots: String,
+    /// Whether it is only needed when `beta` is not zero.
+    is_guarded: bool,
 }
 
-pub(super) fn compile(config: &Config) -> Program {
-    let steps = config.placement().vector;
-    let inputs = Input::of(&config.recipe, steps);
-    // A linear combination may skip its last instruction, so it cannot be the one to write `out`.
-    let ends_in_out =
-        config.recipe.dtypes[2] == DType::F32 && steps.last() != Some(&Step::LinearCombination);
-
-    let mut statements: Vec<TokenStream> = Vec::new();
-    for (index, step) in steps.iter().enumerate() {
-        let to = if ends_in_out && index + 1 == steps.len() { quote!(out) } else { quote!(x) };
-        let input =
-            step.input().and_then(|(name, _)| inputs.iter().find(|input| input.name == name));
-        statements.push(
-            input.map_or_else(|| plain_step(step, &to), |input| reading_step(step, &to, input)),
-        );
-    }
-    if !ends_in_out {
-        statements.push(quote!(core.cast(out, x);));
-    }
-
-    let widens_matrix =
-        inputs.iter().any(|input| input.extent == Extent::Matrix && input.dtype != DType::F32);
-    let scratch = steps.iter().map(scratch_pieces).fold(usize::from(widens_matrix), usize::max);
-    Program {
-        summary: catlass_runtime::text::list(steps.iter().map(|step| format!("`{}`", step.name()))),
-        lints: literal::lints(steps),
-        inputs: inputs.iter().map(load).collect(),
-        reads_scalars: steps.iter().any(|step| !step.scalars().is_empty()),
-        scratch: &SCRATCH[..scratch],
-        steps: statements.iter().map(TokenStream::to_string).collect(),
-        calls: steps.iter().filter(|step| scratch_pieces(step) > 0).map(Step::name).collect(),
-    }
-}
-
-fn load(input: &Input) -> Load {
-    let block = match input.extent {
-        Extent::Matrix => "piece.row, piece.col, piece.m, piece.n",
-        Extent::PerRow => "piece.row, 0, piece.m, 1",
-        Extent::PerColumn => "0, piece.col, 1, piece.n",
+pub(super) fn of(config: &Config) -> Vector {
+    let (placement, program) = (config.placement(), Program::of(config));
+    let inputs = Input::of(&config.recipe, placement.vector);
+    let uses = |operand: Operand| {
+        program.instructions().any(|instruction| instruction.operands.contains(&operand))
     };
-    let guard = (input.name == "c_in").then_some("args.beta != 0.0");
-    Load { name: input.name, block, slot: slot(input, "", quote!(x.slot())).to_string(), guard }
-}
+    let starts_as_integers = config.supply().sums.is_integer();
 
-/// An input's matrix in a slot of one of its buffers.
-fn slot(input: &Input, suffix: &str, index: TokenStream) -> TokenStream {
-    let slots = format_ident!("UB_{}{suffix}", input.name.to_uppercase());
-    let shape = match input.extent {
-        Extent::Matrix => quote!(x.rows(), x.cols()),
-        Extent::PerRow => quote!(x.rows(), 1),
-        Extent::PerColumn => quote!(1, x.cols()),
+    let mut declarations = Vec::new();
+    if starts_as_integers && uses(Operand::Slot(0)) {
+        declarations.push("let x = sums.holding(DType::F32);".to_owned());
+    }
+    let mut declare = |operand, slots: &str, index: &str, extent| {
+        let shape = match (extent, placement.transposes) {
+            (Extent::Matrix, _) => "out.rows(), out.cols()",
+            (Extent::PerRow, false) | (Extent::PerColumn, true) => "out.rows(), 1",
+            _ => "1, out.cols()",
+        };
+        declarations.push(format!("let {} = {slots}.slot({index}, {shape});", name(operand)));
     };
-    quote!(#slots.slot(#index, #shape))
-}
-
-fn reading_step(step: &Step, to: &TokenStream, input: &Input) -> TokenStream {
-    let (name, stored) = (format_ident!("{}", input.name), slot(input, "", quote!(x.slot())));
-    let (fetch, y) = match input.extent {
-        _ if input.dtype == DType::F32 => (quote!(let #name = #stored;), quote!(#name)),
-        Extent::Matrix => (quote!(core.cast(scratch, #stored);), quote!(scratch)),
-        _ => {
-            let widened = slot(input, "_F32", quote!(0));
-            (quote!(let #name = #widened; core.cast(#name, #stored);), quote!(#name))
+    for &Input { name, extent, .. } in &inputs {
+        declare(Operand::Input(name), &constant("IN", name), "stage", extent);
+        if program.widened.contains(name) {
+            declare(Operand::Widened(name), &constant("F32", name), "0", extent);
         }
-    };
-    match step {
-        Step::LinearCombination => quote! {
-            core.mul_scalar(x, x, args.alpha);
-            if args.beta != 0.0 { #fetch core.axpy(x, #y, args.beta); }
+    }
+    for slot in 0..program.scratch() {
+        declare(Operand::Slot(slot + 1), "UB_SCRATCH", &slot.to_string(), Extent::Matrix);
+    }
+
+    let load = |&Input { name, extent, .. }: &Input| Load {
+        name: name.to_owned(),
+        block: match extent {
+            Extent::Matrix => "piece.row, piece.col, piece.m, piece.n",
+            Extent::PerRow => "piece.row, 0, piece.m, 1",
+            Extent::PerColumn => "0, piece.col, 1, piece.n",
         },
-        Step::RowScale | Step::ColScale => quote!(#fetch core.mul(#to, x, #y);),
-        _ => quote!(#fetch core.add(#to, x, #y);),
+        slots: constant("IN", name),
+        is_guarded: program.instructions().all(|instruction| {
+            instruction.is_guarded || !instruction.operands.contains(&Operand::Input(name))
+        }),
+    };
+    let operands = || program.instructions().flat_map(|instruction| &instruction.operands);
+    let steps = text::list(placement.vector.iter().map(|step| format!("`{}`", step.step.name())));
+    let sums = if starts_as_integers { Operand::Integers } else { Operand::Slot(0) };
+    Vector {
+        summary: if steps.is_empty() {
+            "Rounds to C's type.".to_owned()
+        } else {
+            format!("Applies {steps}, and rounds once.")
+        },
+        lints: literal::lints(operands().filter_map(|operand| {
+            if let Operand::Number(number) = operand { Some(*number) } else { None }
+        })),
+        transposes: placement.transposes,
+        inputs: inputs.iter().map(load).collect(),
+        reads_scalars: operands().any(|operand| matches!(operand, Operand::Scalar(_))),
+        // A formula need not read `x`.
+        sums: if uses(sums) { name(sums) } else { format!("_{}", name(sums)) },
+        declarations,
+        steps: program.steps.iter().map(|step| statements(step)).collect(),
     }
 }
 
-fn plain_step(step: &Step, to: &TokenStream) -> TokenStream {
-    let with = |instruction: &str, from: &TokenStream, number: f32| {
-        let (instruction, number) = (format_ident!("{instruction}"), float(number));
-        quote!(core.#instruction(#to, #from, #number);)
-    };
-    let x = &quote!(x);
-    match *step {
-        Step::Relu => with("max_scalar", x, 0.0),
-        Step::LeakyRelu(slope) => with("leaky_relu", x, slope),
-        Step::Scale(factor) => with("mul_scalar", x, factor),
-        Step::Shift(offset) => with("add_scalar", x, offset),
-        Step::Clamp(low, high) => {
-            [with("max_scalar", x, low), with("min_scalar", to, high)].into_iter().collect()
-        }
-        _ => {
-            let function = format_ident!("{}", step.name());
-            let scratch =
-                SCRATCH[..scratch_pieces(step)].iter().map(|name| format_ident!("{name}"));
-            quote!(#function(core, #to, x, #(#scratch),*);)
-        }
+fn name(operand: Operand) -> String {
+    match operand {
+        Operand::Integers => "sums".to_owned(),
+        Operand::Slot(0) => "x".to_owned(),
+        Operand::Slot(1) => "scratch".to_owned(),
+        Operand::Slot(slot) => format!("scratch_{slot}"),
+        Operand::Out => "out".to_owned(),
+        Operand::Input(name) => name.to_owned(),
+        Operand::Widened(name) => format!("{name}_f32"),
+        Operand::Number(number) => literal::float(number).to_string(),
+        Operand::Scalar(name) => format!("args.{name}"),
     }
+}
+
+fn statements(step: &[Instruction]) -> String {
+    let statement = |Instruction { name: function, is_call, operands, .. }: &Instruction| {
+        let operands = text::list(operands.iter().copied().map(name));
+        if *is_call {
+            format!("{function}(core, {operands});")
+        } else {
+            format!("core.{function}({operands});")
+        }
+    };
+    let run = |run: &[Instruction]| {
+        let statements: String = run.iter().map(statement).collect();
+        if run[0].is_guarded {
+            format!("if args.beta != 0.0 {{ {statements} }}")
+        } else {
+            statements
+        }
+    };
+    step.chunk_by(|a, b| a.is_guarded == b.is_guarded).map(run).collect()
 }

@@ -105,7 +105,8 @@ impl Lowering<'_> {
         if wanted == given {
             return Ok(());
         }
-        self.error(span, format!("`{name}` takes {wanted} argument(s), not {given}"))
+        let wanted = catlass_runtime::text::count(wanted, "argument");
+        self.error(span, format!("`{name}` takes {wanted}, not {given}"))
     }
 
     fn refuse_in_constant(&self, name: &str, span: Span) -> Result<()> {

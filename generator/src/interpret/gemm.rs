@@ -1,8 +1,8 @@
 //! Does for an interpreted GEMM what the generated `register` module does for a compiled one.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use catlass_runtime::DType;
 use catlass_runtime::kernel::binding::{self, Value, Word};
 use catlass_runtime::kernel::gemm::{Binder, Problem};
 use catlass_runtime::kernel::{Core, Launch};
@@ -10,112 +10,156 @@ use catlass_runtime::kernel::{Core, Launch};
 use super::code::{Entry, Program};
 use super::items::{File, lower};
 use super::machine::Machine;
-use super::types::{Place, Struct, Type};
-use crate::emit::{Module, forget_spans};
+use super::types::{Place, Type};
+use crate::check::Plan;
+use crate::emit::arguments::{Argument, Binding, arguments};
+use crate::emit::origin::Origins;
+use crate::emit::{self, Module, Templates};
 use crate::{Error, Result};
 
-/// The runtime's `Problem`, as far as tiling can see it.
-const PRELUDE: &str =
-    "#[derive(Copy)] struct Problem { m: usize, n: usize, k: usize, cores: usize }";
+/// The runtime's `Problem`.
+const PRELUDE: &str = "#[derive(Copy)] struct Problem {
+    m: usize, n: usize, k: usize, matrices: usize, cores: usize, groups: Indices, window: Window,
+}";
 
 pub(crate) struct GemmProgram {
     program: Program,
-    plan: Entry,
+    /// The functions that the host calls or launches.
+    entries: HashMap<String, Entry>,
     /// Where `plan` leaves the number of blocks.
     blocks: Place,
-    args: Arc<Struct>,
-    cube: Entry,
-    vector: Option<Entry>,
-    workspace_shape: Option<Entry>,
+    arguments: Vec<Argument>,
+    only_pads: bool,
 }
 
 impl GemmProgram {
-    pub fn compile(module: &Module) -> Result<Self> {
-        let compiled = Self::lower(module);
-        forget_spans();
+    /// For the plan's own chip.
+    pub fn compile(plan: &Plan, templates: &Templates) -> Result<Self> {
+        let compiled = Self::lower(plan, &emit::render_build(plan, templates)?);
+        emit::print::forget_spans();
         compiled
     }
 
-    fn lower(module: &Module) -> Result<Self> {
+    fn lower(plan: &Plan, module: &Module) -> Result<Self> {
         let [tiling, kernel] =
             ["tiling", "kernel"].map(|part| format!("{}/{part}.rs", module.name));
-        let sources = [("prelude", PRELUDE), (&tiling, &module.tiling), (&kernel, &module.kernel)];
-        let parse = |&(name, text): &(&str, &str)| {
+        let sources = [
+            ("prelude", PRELUDE, &Origins::new()),
+            (&tiling, &module.tiling.text, &module.tiling.origins),
+            (&kernel, &module.kernel.text, &module.kernel.origins),
+        ];
+        let parse = |&(name, text, _): &(&str, &str, _)| {
             syn::parse_file(text).map_err(|error| Error::Template {
                 place: name.to_owned(),
                 problem: error.to_string(),
             })
         };
         let parsed = sources.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        let origins = Default::default();
         let files: Vec<File> = sources
             .iter()
             .zip(&parsed)
-            .map(|(&(name, _), syntax)| File { name, syntax, origins: &origins })
+            .map(|(&(name, _, origins), syntax)| File { name, syntax, origins })
             .collect();
-        let (program, mut entries) = lower(&files, &["plan", "cube", "vector", "workspace_shape"])?;
 
-        let missing = |what: &str| Error::Template {
+        let (arguments, only_pads) =
+            (arguments(&plan.config), emit::context::only_pads(&plan.config));
+        let workspaces =
+            arguments.iter().filter(|argument| matches!(argument.binding, Binding::Workspace(_)));
+        let mut wanted = vec![
+            ("plan".to_owned(), "fn(Problem) -> Tiling"),
+            ("cube".to_owned(), "fn(&mut Core, Args) -> ()"),
+        ];
+        wanted.extend(
+            workspaces
+                .map(|argument| (format!("{}_shape", argument.name), "fn(Tiling) -> [usize; 2]")),
+        );
+        wanted.extend(only_pads.then(|| ("repacks".to_owned(), "fn(Args) -> bool")));
+        wanted.extend(
+            emit::context::has_vector_cores(plan)
+                .then(|| ("vector".to_owned(), "fn(&mut Core, Args) -> ()")),
+        );
+        let (program, entries) =
+            lower(&files, &wanted.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
+
+        let missing = |what: String| Error::Template {
             place: kernel.clone(),
             problem: format!("a kernel needs {what}"),
         };
-        let mut entry = |name: &str, parameters: &str, result: &str| {
-            let Some(entry) = entries.remove(name) else { return Ok(None) };
-            let found =
-                catlass_runtime::text::list(entry.parameters.iter().map(|parameter| &parameter.ty));
-            if found == parameters && entry.result.ty.to_string() == result {
-                return Ok(Some(entry));
+        for (name, signature) in &wanted {
+            let found = entries.get(name).map(|Entry { parameters, result, .. }| {
+                format!(
+                    "fn({}) -> {}",
+                    catlass_runtime::text::list(parameters.iter().map(|parameter| &parameter.ty)),
+                    result.ty
+                )
+            });
+            if found.as_deref() != Some(signature) {
+                return Err(missing(format!("`{name}` to be `{signature}`")));
             }
-            Err(missing(&format!("`{name}` to be `fn({parameters}) -> {result}`")))
-        };
-        let plan = entry("plan", "Problem", "Tiling")?.ok_or_else(|| missing("`plan`"))?;
-        let cube = entry("cube", "&mut Core, Args", "()")?.ok_or_else(|| missing("`cube`"))?;
-        let vector = entry("vector", "&mut Core, Args", "()")?;
-        let workspace_shape = entry("workspace_shape", "Tiling", "[usize; 2]")?;
-        let blocks = plan.result.field("blocks").filter(|blocks| blocks.ty == Type::USIZE);
-        let blocks = blocks.ok_or_else(|| missing("`blocks: usize` in `Tiling`"))?;
-        let Type::Struct(args) = cube.parameters[1].ty.clone() else {
-            return Err(missing("`Args`"));
-        };
-        Ok(Self { program, plan, blocks, args, cube, vector, workspace_shape })
+        }
+        let fields = arguments.iter().map(|argument| {
+            (
+                argument.name.clone(),
+                if matches!(argument.binding, Binding::Scalar(_)) {
+                    Type::F32
+                } else {
+                    Type::Word("Global")
+                },
+            )
+        });
+        let fields: Vec<_> =
+            fields.chain([("tiling".to_owned(), entries["plan"].result.ty.clone())]).collect();
+        if !matches!(&entries["cube"].parameters[1].ty, Type::Struct(args) if args.fields == fields)
+        {
+            return Err(missing("`Args` as the generator defines it".into()));
+        }
+        let blocks =
+            entries["plan"].result.field("blocks").filter(|blocks| blocks.ty == Type::USIZE);
+        let blocks = blocks.ok_or_else(|| missing("`blocks: usize` in `Tiling`".into()))?;
+        let entries = entries
+            .into_iter()
+            .filter(|(name, _)| wanted.iter().any(|(known, _)| known == name))
+            .collect();
+        Ok(Self { program, entries, blocks, arguments, only_pads })
     }
 
     pub fn prepare(self: &Arc<Self>, mut call: Binder) -> catlass_runtime::Result<Launch> {
-        let Problem { m, n, k, cores, .. } = call.problem();
+        let Problem { m, n, k, matrices, cores, groups, window, .. } = call.problem();
+        let problem =
+            [&[m, n, k, matrices, cores].map(Value::Usize)[..], &[groups.wrap(), window.wrap()]]
+                .concat();
         let mut registers = self.program.registers.clone();
-        let tiling =
-            self.call_on_host(&self.plan, &[m, n, k, cores].map(Value::Usize), &mut registers)?;
+        let tiling = self.call_on_host(&self.entries["plan"], &problem, &mut registers)?;
         let blocks = usize::unwrap(&registers[self.blocks.register as usize]);
 
-        let mut args = Vec::new();
-        for (name, ty) in &self.args.fields {
-            match (name.as_str(), ty, &self.workspace_shape) {
-                ("workspace", Type::Word("Global"), Some(shape)) => {
-                    let shape = self.call_on_host(shape, &tiling, &mut registers)?;
-                    args.push(
-                        call.workspace(
-                            DType::F32,
-                            usize::unwrap(&shape[0]),
-                            usize::unwrap(&shape[1]),
-                        )?
-                        .wrap(),
-                    );
+        let mut args: Vec<Value> = Vec::new();
+        for Argument { name, binding, .. } in &self.arguments {
+            let given = || Word::unwrap(&args[args.len() - 1]);
+            args.push(match binding {
+                Binding::Tensor(name) => call.tensor(name)?.wrap(),
+                Binding::OptionalTensor(name) => call.optional_tensor(name)?.wrap(),
+                Binding::Scalar(name) => call.scalar(name)?.wrap(),
+                Binding::Padded => call.padded(given())?.wrap(),
+                Binding::Blocked(dtype) => call.blocked(given(), *dtype)?.wrap(),
+                Binding::Workspace(dtype) => {
+                    let shape = self.call_on_host(
+                        &self.entries[&format!("{name}_shape")],
+                        &tiling,
+                        &mut registers,
+                    )?;
+                    call.workspace(*dtype, [0, 1].map(|axis| usize::unwrap(&shape[axis])))?.wrap()
                 }
-                (_, Type::Word("Global"), _) => args.push(call.tensor(name)?.wrap()),
-                (_, Type::Word("f32"), _) => args.push(call.scalar(name)?.wrap()),
-                _ if *ty == self.plan.result.ty => args.extend(&tiling),
-                _ => {
-                    return Err(catlass_runtime::Error::Invalid(format!(
-                        "the host cannot fill `{name}: {ty}`"
-                    )));
-                }
-            }
+            });
         }
+        args.extend(tiling);
 
         let mut launch = call.finish(blocks);
         binding::set_places(&mut launch, self.program.places.clone());
-        launch.on_cube(self.core_program(&self.cube, &args));
-        if let Some(vector) = &self.vector {
+        launch.on_cube(self.core_program(&self.entries["cube"], &args));
+        let is_idle = self.only_pads
+            && self.call_on_host(&self.entries["repacks"], &args, &mut registers)?
+                == [Value::Bool(false)];
+        if let Some(vector) = self.entries.get("vector").filter(|_| !is_idle) {
             launch.on_vector(self.core_program(vector, &args));
         }
         Ok(launch)

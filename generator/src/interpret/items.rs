@@ -13,6 +13,7 @@ use super::code::{Entry, Line, Op, Program};
 use super::machine::Machine;
 use super::statement::Frame;
 use super::types::{Place, Struct, Type};
+use crate::emit::origin::Origins;
 use crate::{Error, Result};
 
 /// Each core copies the registers, and items nest on the lowering's stack.
@@ -23,8 +24,7 @@ const MAX_OPERATIONS: usize = 1 << 18;
 pub(super) struct File<'a> {
     pub name: &'a str,
     pub syntax: &'a syn::File,
-    /// For the lines that come from a user's template, their `file:line` there.
-    pub origins: &'a BTreeMap<usize, String>,
+    pub origins: &'a Origins,
 }
 
 #[derive(Clone)]

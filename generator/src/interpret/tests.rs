@@ -105,7 +105,7 @@ fn what_is_outside_the_subset_or_ill_typed_is_reported_at_its_line() {
         ("run(n)", "`run` uses itself"),
         ("let count = n; cuont", "there is no value `cuont`; did you mean `count`?"),
         ("n.pow(2)", "no function in the kernel subset named `usize::pow`"),
-        ("Flag::new(Pipe::Cube, 1); n", "`Flag::new` takes 3 argument(s), not 2"),
+        ("Flag::new(Pipe::Cube, 1); n", "`Flag::new` takes 3 arguments, not 2"),
         ("let a = [n; 100000]; n", "a kernel may hold 65536 scalars"),
         ("n - 2", "1 - 2 overflows"),
         ("n / (n - 1)", "1 is divided by zero"),

@@ -1,12 +1,14 @@
-//! The `epilogue` key.
+//! The `epilogue` and `inputs` keys.
 
-use catlass_runtime::Step;
+use catlass_runtime::{Extent, Step};
 
+use super::formula::{CALLS, Formula, Mistake};
 use super::reader::{Field, Reader};
 use super::yaml::{Kind, Node};
-use crate::diagnostic::{Code, Diagnostic};
+use super::{EpilogueStep, GROUP_INPUTS};
+use crate::diagnostic::{Code, Diagnostic, Span};
 
-/// Every step. Those that take numbers have the ones that messages show as an example.
+/// Every step but `expr`. Those that take numbers have the ones that messages show as an example.
 pub(super) const STEPS: &[Step] = &[
     Step::Bias,
     Step::Residual,
@@ -27,21 +29,154 @@ pub(super) const STEPS: &[Step] = &[
 
 pub(super) const MAX_STEPS: usize = 64;
 
+pub(crate) const EXTENTS: [(&str, Extent); 3] =
+    [("matrix", Extent::Matrix), ("per_row", Extent::PerRow), ("per_column", Extent::PerColumn)];
+
+/// Names that generated code has a use for wherever an input's name appears.
+const TAKEN: &[&str] = &[
+    "a",
+    "b",
+    "c",
+    "x",
+    "alpha",
+    "beta",
+    "args",
+    "call",
+    "core",
+    "gemm",
+    "given_a",
+    "given_b",
+    "group_list",
+    "inputs",
+    "launch",
+    "npu",
+    "out",
+    "parts",
+    "piece",
+    "relay_a",
+    "relay_b",
+    "stage",
+    "sums",
+    "tiling",
+    "turned",
+    "workspace",
+    "gen",
+    "strides",
+    "pads",
+    "dilations",
+];
+
+/// A tensor that `inputs` names.
+pub(super) struct Declared {
+    pub name: String,
+    extent: Extent,
+    span: Span,
+}
+
 pub(super) fn takes_numbers(step: &Step) -> bool {
     matches!(step, Step::LeakyRelu(_) | Step::Clamp(..) | Step::Scale(_) | Step::Shift(_))
 }
 
 impl Reader {
-    pub(super) fn epilogue(&mut self, field: &Field) -> Option<Vec<Step>> {
-        let items = field.items();
-        if items.len() > MAX_STEPS {
-            return self.expected(field, format!("at most {MAX_STEPS} steps"));
+    pub(super) fn declared_inputs(&mut self, field: &Field) -> Vec<Declared> {
+        let Kind::Map(entries) = &field.node.kind else {
+            return self.expected(field, "a map such as {gate: matrix}").unwrap_or_default();
+        };
+        let mut declared: Vec<Declared> = Vec::new();
+        for (key, node) in entries {
+            let name = key.text().unwrap_or_default().to_lowercase();
+            let extent = self
+                .choice(&Field { path: format!("inputs.{name}"), node }, &EXTENTS)
+                .unwrap_or(Extent::Matrix);
+            let is_plain = name.len() <= 40
+                && name.starts_with(|c: char| c.is_ascii_lowercase())
+                && name.split('_').all(|word| {
+                    !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric())
+                });
+            let is_taken = TAKEN
+                .iter()
+                .chain(&GROUP_INPUTS)
+                .chain(CALLS.iter().map(|(name, _)| name))
+                .any(|taken| *taken == name)
+                || STEPS
+                    .iter()
+                    .filter_map(Step::input)
+                    .any(|known| known.0 == name && known.1 != extent)
+                || name.starts_with("scratch")
+                || name.ends_with("_f32")
+                || syn::parse_str::<syn::Ident>(&name).is_err();
+            let (code, problem) = if !is_plain {
+                (Code::BadValue, "is no name of up to 40 ASCII letters, digits and `_`")
+            } else if is_taken {
+                (Code::BadValue, "already means something else in a kernel")
+            } else if declared.iter().any(|known| {
+                catlass_runtime::text::fold(&known.name) == catlass_runtime::text::fold(&name)
+            }) {
+                (Code::RepeatedKey, "is given twice")
+            } else {
+                declared.push(Declared { name, extent, span: key.span.clone() });
+                continue;
+            };
+            self.report(
+                Diagnostic::new(code, format!("the input {} {problem}", key.describe()))
+                    .at(&key.span, "")
+                    .help("give it another name"),
+            );
         }
-        let steps: Vec<Option<Step>> = items.iter().map(|item| self.step(item)).collect();
-        steps.into_iter().collect()
+        declared
     }
 
-    fn step(&mut self, item: &Field) -> Option<Step> {
+    pub(super) fn epilogue(
+        &mut self,
+        field: Option<&Field>,
+        declared: &[Declared],
+    ) -> Option<Vec<EpilogueStep>> {
+        let items = field.map(Field::items).unwrap_or_default();
+        if items.len() > MAX_STEPS {
+            return self.expected(field?, format!("at most {MAX_STEPS} steps"));
+        }
+        let steps: Vec<Option<EpilogueStep>> =
+            items.iter().map(|item| self.step(item, declared)).collect();
+        let steps: Vec<EpilogueStep> = steps.into_iter().collect::<Option<_>>()?;
+        for Declared { name, span, .. } in declared {
+            if !steps.iter().flat_map(|step| step.formula.inputs()).any(|(read, _)| read == name) {
+                let unused = Diagnostic::new(Code::BadValue, format!("nothing reads `{name}`"));
+                self.report(unused.at(span, "").help("name it in an `expr` step, or remove it"));
+            }
+        }
+        Some(steps)
+    }
+
+    fn formula(&mut self, field: &Field, declared: &[Declared]) -> Option<EpilogueStep> {
+        let text = field
+            .text()
+            .or_else(|| self.expected(field, "a formula in quotes, such as \"x * gate\""))?;
+        let own = declared.iter().map(|input| (input.name.as_str(), input.extent));
+        match Formula::parse(
+            text,
+            &own.chain(STEPS.iter().filter_map(|step| step.input())).collect::<Vec<_>>(),
+        ) {
+            Ok(formula) => Some(EpilogueStep { step: Step::expr(text), formula }),
+            Err(Mistake { bytes, message, help }) => {
+                // With escapes or folded lines, the formula does not stand in the file as it is.
+                let whole = &field.node.span;
+                let start = self
+                    .text
+                    .get(whole.clone())
+                    .and_then(|written| written.find(text))
+                    .map(|at| whole.start + at);
+                let span =
+                    start.map_or(whole.clone(), |start| start + bytes.start..start + bytes.end);
+                self.report(Diagnostic {
+                    help,
+                    ..Diagnostic::new(Code::Formula, message).at(&span, "")
+                });
+                None
+            }
+        }
+    }
+
+    fn step(&mut self, item: &Field, declared: &[Declared]) -> Option<EpilogueStep> {
         let (name, argument): (&Node, Option<&Node>) = match &item.node.kind {
             Kind::Text(_) => (item.node, None),
             Kind::Map(entries) if entries.len() == 1 => (&entries[0].0, Some(&entries[0].1)),
@@ -49,10 +184,19 @@ impl Reader {
         };
         let name = Field { path: item.path.clone(), node: name };
         if name.is_one_of(&["expr"]) {
-            return self.not_built(item, "the step `expr`", "compose the named steps");
+            let Some(node) = argument else {
+                return self.expected(item, "a formula with `expr`, as in {expr: \"x * x\"}");
+            };
+            return self.formula(&Field { path: "expr".to_owned(), node }, declared);
         }
-        let Some(&example) = STEPS.iter().find(|step| name.is_one_of(&[step.name()])) else {
-            let names: Vec<&str> = STEPS.iter().map(Step::name).collect();
+        let step = self.named_step(item, &name, argument)?;
+        Some(EpilogueStep { formula: Formula::of(&step), step })
+    }
+
+    fn named_step(&mut self, item: &Field, name: &Field, argument: Option<&Node>) -> Option<Step> {
+        let Some(example) = STEPS.iter().find(|step| name.is_one_of(&[step.name()])).cloned()
+        else {
+            let names: Vec<&str> = STEPS.iter().map(Step::name).chain(["expr"]).collect();
             return self.unknown(Code::BadValue, "an epilogue step", name.node, &names);
         };
 

@@ -17,6 +17,8 @@ const MAX_DIAGNOSTICS: usize = 50;
 
 #[derive(Default)]
 pub(super) struct Reader {
+    /// The recipe's file.
+    pub text: String,
     pub diagnostics: Vec<Diagnostic>,
     pub spans: Spans,
     pub files_read: Vec<PathBuf>,
@@ -57,7 +59,7 @@ impl<'a> Field<'a> {
 
 /// The entries of a map, under the proper spelling of their keys.
 #[derive(Default)]
-pub(super) struct Fields<'a>(Vec<(&'static str, Field<'a>)>);
+pub(super) struct Fields<'a>(Vec<(String, Field<'a>)>);
 
 impl<'a> Fields<'a> {
     pub fn get(&self, key: &str) -> Option<&Field<'a>> {
@@ -83,18 +85,6 @@ impl Reader {
         None
     }
 
-    /// Reports a part of the format that this release lacks.
-    pub fn not_built<T>(
-        &mut self,
-        field: &Field,
-        what: impl Display,
-        instead: impl Into<String>,
-    ) -> Option<T> {
-        let diagnostic = Diagnostic::new(Code::NotBuilt, format!("{what} is not supported yet"));
-        self.report(diagnostic.at(&field.node.span, "").help(instead));
-        None
-    }
-
     /// Reports a name that is not among the `known` ones, with the likeliest of those.
     pub fn unknown<T>(&mut self, code: Code, what: &str, node: &Node, known: &[&str]) -> Option<T> {
         let near = node.text().and_then(|typed| text::closest(typed, known.iter().copied()));
@@ -108,7 +98,7 @@ impl Reader {
     }
 
     /// A map whose keys are among `known`. A key with no value counts as absent.
-    pub fn map<'a>(&mut self, field: &Field<'a>, known: &[&'static str]) -> Option<Fields<'a>> {
+    pub fn map<'a>(&mut self, field: &Field<'a>, known: &[&str]) -> Option<Fields<'a>> {
         let Kind::Map(entries) = &field.node.kind else {
             return self.expected(field, format!("a map with the keys {}", text::list(known)));
         };
@@ -144,7 +134,7 @@ impl Reader {
             seen.push((name, &key.span));
             if !matches!(node.kind, Kind::Null) {
                 self.remember(&path, &node.span);
-                fields.0.push((name, Field { path, node }));
+                fields.0.push((name.to_owned(), Field { path, node }));
             }
         }
         Some(fields)

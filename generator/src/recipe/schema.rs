@@ -3,9 +3,13 @@
 use catlass_runtime::{DType, Soc, Step};
 use serde_json::{Map, Value, json};
 
-use super::epilogue::{MAX_STEPS, STEPS, takes_numbers};
-use super::keys::{MAX_SIZE, MAX_STAGES, OPERANDS, STAGE_WORDS};
-use super::{AXES, Along, DEFAULT_SOC, FORMAT, Mainloop, Stage};
+use super::epilogue::{EXTENTS, MAX_STEPS, STEPS, takes_numbers};
+use super::keys::OVERFLOWS;
+use super::policy::{MAX_SIZE, MAX_STAGES, PROLOGUES, STAGE_WORDS};
+use super::{
+    AXES, Along, DEFAULT_SOC, FORMAT, Groups, Mainloop, OPERANDS, Op, Preset, ROLES, Schedule,
+    Stage, named_orders,
+};
 
 fn object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let properties: Map<_, _> =
@@ -21,6 +25,14 @@ fn described(description: &str, mut schema: Value) -> Value {
 /// One value for everything, or a map with a value for each of `keys`.
 fn one_or_each<'a>(value: &Value, keys: impl IntoIterator<Item = &'a str>) -> Value {
     json!({"anyOf": [value, object(keys.into_iter().map(|key| (key, value.clone())))]})
+}
+
+fn names<T>(named: &[(&str, T)]) -> Value {
+    json!({"enum": named.iter().map(|(name, _)| name).collect::<Vec<_>>()})
+}
+
+fn or_path(value: &Value) -> Value {
+    json!({"anyOf": [value, {"type": "string", "pattern": "[./\\\\]"}]})
 }
 
 fn tuple(item: &Value, length: usize) -> Value {
@@ -42,8 +54,12 @@ fn step() -> Value {
     let argument = |step: &Step| {
         if matches!(step, Step::Clamp(..)) { tuple(&number, 2) } else { number.clone() }
     };
-    let mut with_argument =
-        object(with_numbers.into_iter().map(|step| (step.name(), argument(step))));
+    let mut with_argument = object(
+        with_numbers
+            .into_iter()
+            .map(|step| (step.name(), argument(step)))
+            .chain([("expr", json!({"type": "string"}))]),
+    );
     (with_argument["minProperties"], with_argument["maxProperties"]) = (1.into(), 1.into());
     json!({"anyOf": [{"enum": plain.into_iter().map(Step::name).collect::<Vec<_>>()}, with_argument]})
 }
@@ -69,60 +85,79 @@ fn registration() -> Value {
 }
 
 pub(crate) fn schema() -> Value {
+    let size = json!({"type": "integer", "minimum": 1, "maximum": MAX_SIZE});
+    let count = json!({"type": "integer", "minimum": 1, "maximum": MAX_STAGES});
     let dtype =
         json!({"enum": DType::ALL.iter().flat_map(|dtype| dtype.names()).collect::<Vec<_>>()});
-    let inputs = STEPS.iter().filter_map(Step::input).map(|(name, _)| name);
-    let order = json!({"enum": ["row_major", "col_major"]});
-    let row_major = json!({"const": "row_major"});
-    let layout = json!({"anyOf": [row_major, object([("a", order.clone()), ("b", order), ("c", row_major.clone())])]});
-    let stages = json!({"anyOf": [
-        {"enum": STAGE_WORDS.map(|(word, _)| word)},
-        {"type": "integer", "minimum": 1, "maximum": MAX_STAGES},
-    ]});
+    let map_of = |value: &Value| json!({"type": "object", "additionalProperties": value});
+    let orders = [Op::Gemm, Op::Conv2d].map(|op| named_orders(op.operator()).map(|(name, _)| name));
+    let stages = json!({"anyOf": [names(&STAGE_WORDS), count]});
     let tiles = object([
         ("l1", described("m, n and k of what is staged in L1. L0C holds its m × n sums.", tile(3))),
         ("l0", described("m, n and k of one multiplication.", tile(3))),
+        (
+            "l1_a_k",
+            described(
+                "The depth of A in L1, a multiple of l1's k.",
+                json!({"anyOf": [size, {"const": "full"}]}),
+            ),
+        ),
         ("ub", described("m and n of the piece that a vector epilogue handles at once.", tile(2))),
     ]);
-    let swizzle = object([
-        ("offset", json!({"type": "integer", "minimum": 1, "maximum": MAX_SIZE})),
-        ("along", json!({"enum": Along::NAMED.map(|(name, _)| name)})),
-    ]);
-    let soc = json!({"default": DEFAULT_SOC, "anyOf": [
-        {"enum": Soc::names().collect::<Vec<_>>()},
-        {"type": "string", "pattern": "[./\\\\]"},
-    ]});
+    let swizzle = object([("offset", size.clone()), ("along", names(&Along::NAMED))]);
+    let chip = or_path(&json!({"enum": Soc::names().collect::<Vec<_>>()}));
+    let schedule = json!({"anyOf": [names(&Schedule::NAMED), object([("static", tile(2))]), object([("split_k", count)])]});
 
     let keys = [
         ("format", "The version of the recipe format.", json!({"const": FORMAT})),
         ("name", "The kernel's name. Default: the file's stem.", json!({"type": "string"})),
-        ("op", "The operator.", json!({"enum": ["gemm"]})),
-        ("soc", "A chip's name, or the path of a SoC file.", soc),
+        ("op", "The operator. `gemm` also takes batches.", names(&Op::NAMED)),
         (
-            "dtype",
-            "One type, or one for each tensor.",
-            one_or_each(&dtype, OPERANDS.into_iter().chain(inputs)),
+            "soc",
+            "A chip's name or the path of a SoC file, or a list of them.",
+            json!({"default": DEFAULT_SOC, "anyOf": [chip, {"type": "array", "items": chip}]}),
         ),
-        ("layout", "How A, B and C are stored.", layout),
+        (
+            "preset",
+            "The default tiles, or a recipe whose keys this one overrides.",
+            or_path(&names(&Preset::NAMED)),
+        ),
+        ("dtype", "One type, or one for each tensor.", json!({"anyOf": [dtype, map_of(&dtype)]})),
+        (
+            "layout",
+            "How A, B and C are stored.",
+            one_or_each(&json!({"enum": orders.as_flattened()}), OPERANDS),
+        ),
+        ("quant", "The rows of B that share a scale.", object([("group", size)])),
+        (
+            "groups",
+            "How a grouped GEMM is cut, and what its list holds.",
+            object([("along", names(&Groups::AXES)), ("list", names(&Groups::LISTS))]),
+        ),
+        ("overflow", "What a result too large for C's type becomes.", names(&OVERFLOWS)),
         ("tile", "Tile sizes. Those left out shrink to fit.", tiles),
         (
             "buffering",
             "Stages of A and B, or of each buffer.",
             one_or_each(&stages, ["l1", "l0"].into_iter().chain(Stage::ALL.map(Stage::name))),
         ),
-        ("prologue", "Work before the mainloop.", json!({"type": "array", "maxItems": 0})),
+        (
+            "prologue",
+            "Work before the mainloop.",
+            json!({"type": "array", "items": or_path(&json!({"enum": PROLOGUES}))}),
+        ),
         (
             "mainloop",
-            "The order of loads and multiplications.",
-            json!({"enum": Mainloop::NAMED.map(|(name, _)| name)}),
+            "The order of loads and multiplications, or a template.",
+            or_path(&names(&Mainloop::NAMED)),
         ),
         (
             "unit_flag",
             "Lets the store overlap a tile's last multiplication.",
             json!({"type": "boolean"}),
         ),
-        ("shuffle_k", "Starts each core at another slice of k.", json!({"const": false})),
-        ("schedule", "How tiles are dealt out to cores.", json!({"enum": ["round_robin"]})),
+        ("shuffle_k", "Starts each core at another slice of k.", json!({"type": "boolean"})),
+        ("schedule", "How tiles are dealt out to cores.", schedule),
         (
             "swizzle",
             "The order of tiles; `none` is row by row.",
@@ -133,13 +168,19 @@ pub(crate) fn schema() -> Value {
             "Steps applied in order, in f32.",
             json!({"type": "array", "items": step(), "maxItems": MAX_STEPS}),
         ),
+        ("inputs", "The tensors that an `expr` step reads.", map_of(&names(&EXTENTS))),
+        (
+            "templates",
+            "Your own templates, by the part that they replace.",
+            object(ROLES.map(|role| (role, json!({"type": "string"})))),
+        ),
         ("register", "How the router sees the kernel.", registration()),
     ];
     let mut schema =
         object(keys.map(|(key, description, schema)| (key, described(description, schema))));
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "catlass-gen recipe".into();
-    schema["required"] = json!(["dtype"]);
+    schema["anyOf"] = json!([{"required": ["dtype"]}, {"required": ["preset"]}]);
     schema
 }
 

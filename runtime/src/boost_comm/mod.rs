@@ -11,11 +11,13 @@
 //! | Learn why a kernel was chosen | [`Operation::explain`], [`Registry::route`] |
 
 mod operation;
+mod options;
 mod registry;
 mod request;
 mod router;
 
 pub use operation::{Fused, Operation};
+pub use options::{Options, Setting};
 pub use registry::{Kernel, Library, Preference, Registry, Signature};
 pub use request::{Call, Request};
 pub use router::{Candidate, Route, Selection};

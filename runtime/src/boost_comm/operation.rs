@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::registry::Operator;
-use super::{Call, Request, Route, Selection, router};
+use super::{Call, Request, Route, Selection, Setting, router};
 use crate::{DType, Device, Error, Result, Step, Tensor};
 
 /// An epilogue [`Step`] together with the tensor and numbers that it needs.
@@ -47,6 +47,8 @@ pub enum Fused<'a> {
     Scale(f32),
     /// [`Step::Shift`].
     Shift(f32),
+    /// [`Step::expr`]. [`Operation::input`] gives the tensors that it reads.
+    Expr(&'a str),
 }
 
 impl<'a> Fused<'a> {
@@ -71,6 +73,7 @@ impl<'a> Fused<'a> {
             Self::Clamp(low, high) => plain(Step::Clamp(low, high)),
             Self::Scale(factor) => plain(Step::Scale(factor)),
             Self::Shift(offset) => plain(Step::Shift(offset)),
+            Self::Expr(formula) => plain(Step::expr(formula)),
         }
     }
 }
@@ -103,6 +106,18 @@ impl<'r> Operation<'r> {
             }
             self.epilogue.push(step);
         }
+        self
+    }
+
+    /// Sets one of the operator's options.
+    pub fn option(mut self, name: &str, value: impl Into<Setting>) -> Self {
+        self.call = self.call.option(name, value);
+        self
+    }
+
+    /// Adds a tensor by name: one that a formula reads, or an optional one of the operator.
+    pub fn input(mut self, name: &str, tensor: &Tensor) -> Self {
+        self.call = self.call.input(name, tensor);
         self
     }
 

@@ -6,26 +6,48 @@ use std::sync::Arc;
 
 use semver::Version;
 
-use super::{Call, Operation, Request, Route, Selection, router};
+use super::{Call, Operation, Options, Request, Route, Selection, router};
 use crate::kernel::Launch;
-use crate::{Error, Result, Tensor, TensorDesc, text};
+use crate::{Error, Result, Step, Tensor, TensorDesc, text};
 
 /// An operator's name, its inputs, and how its output follows from them.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     name: &'static str,
     inputs: &'static [&'static str],
-    infer: fn(&[TensorDesc]) -> Result<TensorDesc, String>,
+    options: &'static [&'static str],
+    extra_inputs: &'static [&'static str],
+    infer: Infer,
+    validate: fn(&Request) -> Result<(), String>,
 }
+
+type Infer = fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>;
 
 impl Signature {
     /// `infer` gets as many descriptions as there are `inputs`, and says what is wrong with them.
     pub const fn new(
         name: &'static str,
         inputs: &'static [&'static str],
-        infer: fn(&[TensorDesc]) -> Result<TensorDesc, String>,
+        infer: fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>,
     ) -> Self {
-        Self { name, inputs, infer }
+        Self { name, inputs, options: &[], extra_inputs: &[], infer, validate: |_| Ok(()) }
+    }
+
+    /// The options that a request may set. Any other is an error.
+    #[must_use]
+    pub const fn with_options(self, options: &'static [&'static str]) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The inputs that a request may give by name, beside those of its epilogue; and a check of the
+    /// shapes of both.
+    #[must_use]
+    pub const fn with_named_inputs(
+        self,
+        extra_inputs: &'static [&'static str],
+        validate: fn(&Request) -> Result<(), String>,
+    ) -> Self {
+        Self { extra_inputs, validate, ..self }
     }
 
     /// The operator's name.
@@ -33,11 +55,31 @@ impl Signature {
         self.name
     }
 
-    pub(super) fn infer(&self, inputs: &[TensorDesc]) -> Result<TensorDesc> {
-        if inputs.len() != self.inputs.len() {
-            return Err(Error::Invalid(format!("{self} is given {} input(s)", inputs.len())));
+    pub(super) fn check_named_inputs(&self, request: &Request) -> Result<()> {
+        let read = request.epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
+        let known = read.chain(self.extra_inputs.iter().copied());
+        // Only a kernel knows what its formula reads.
+        let has_formula = request.epilogue.iter().any(|step| matches!(step, Step::Expr(..)));
+        for (name, _) in &request.named_inputs {
+            if !has_formula && !known.clone().any(|known| known == name) {
+                return Err(Error::unknown("input", name, known));
+            }
         }
-        (self.infer)(inputs).map_err(|problem| Error::Invalid(format!("{}: {problem}", self.name)))
+        (self.validate)(request).map_err(Error::Invalid)
+    }
+
+    pub(super) fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
+        if let Some((name, _)) = options.iter().find(|(name, _)| !self.options.contains(name)) {
+            return Err(Error::unknown("option", name, self.options));
+        }
+        if inputs.len() != self.inputs.len() {
+            return Err(Error::Invalid(format!(
+                "{self} is given {}",
+                text::count(inputs.len(), "input")
+            )));
+        }
+        (self.infer)(inputs, options)
+            .map_err(|problem| Error::Invalid(format!("{}: {problem}", self.name)))
     }
 }
 

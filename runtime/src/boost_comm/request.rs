@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Signature;
+use super::{Options, Setting, Signature};
 use crate::kernel::Launch;
 use crate::{DType, Device, Error, Order, Result, Soc, Step, Tensor, TensorDesc, text};
 
@@ -16,70 +16,63 @@ pub struct Request {
     pub cores: usize,
     /// The operator's inputs, in its own order.
     pub inputs: Vec<TensorDesc>,
+    /// The operator's options.
+    pub options: Options,
     /// The steps to apply to the operator's result before it is stored.
     pub epilogue: Vec<Step>,
-    /// The tensors that those steps read, by name.
-    pub epilogue_inputs: Vec<(String, TensorDesc)>,
+    /// The tensors that those steps read, and the operator's optional ones.
+    pub named_inputs: Vec<(String, TensorDesc)>,
     /// The output.
     pub output: TensorDesc,
 }
 
 impl Request {
     /// A request with no epilogue, for the dense output that the signature infers.
-    pub fn new(signature: &Signature, soc: &Soc, inputs: Vec<TensorDesc>) -> Result<Self> {
+    pub fn new(
+        signature: &Signature,
+        soc: &Soc,
+        inputs: Vec<TensorDesc>,
+        options: Options,
+    ) -> Result<Self> {
         Ok(Self {
             soc: soc.clone(),
             cores: soc.cube_cores(),
-            output: signature.infer(&inputs)?,
+            output: signature.infer(&inputs, &options)?,
             inputs,
+            options,
             epilogue: Vec::new(),
-            epilogue_inputs: Vec::new(),
+            named_inputs: Vec::new(),
         })
     }
 
-    /// The epilogue's input of this name.
-    pub fn epilogue_input(&self, name: &str) -> Option<&TensorDesc> {
-        find(&self.epilogue_inputs, name)
+    /// The input of this name.
+    pub fn named_input(&self, name: &str) -> Option<&TensorDesc> {
+        find(&self.named_inputs, name)
     }
 
     /// Refuses a request that no kernel could serve because it contradicts itself.
     pub(crate) fn validate(&self, signature: &Signature) -> Result<()> {
-        let (inferred, output) = (signature.infer(&self.inputs)?, &self.output);
+        let (inferred, output) = (signature.infer(&self.inputs, &self.options)?, &self.output);
         if inferred.shape() != output.shape() {
             let wanted = inferred.shape();
             return Err(Error::Invalid(format!("the output must be {wanted:?}, not {output}")));
         }
-        let others = self.epilogue_inputs.iter().map(|(_, desc)| desc);
+        let others = self.named_inputs.iter().map(|(_, desc)| desc);
         self.inputs
             .iter()
             .chain(others)
             .chain([output])
             .try_for_each(|desc| desc.bytes().map(drop))?;
 
-        let &[.., m, n] = output.shape() else { return Ok(()) };
-        for (name, extent) in self.epilogue.iter().filter_map(Step::input) {
-            let wanted = extent.shape(m, n);
-            match self.epilogue_input(name) {
-                Some(given) if given.shape() == wanted || given.shape() == extent.dims(m, n) => {}
-                Some(given) => {
-                    return Err(Error::Invalid(format!(
-                        "`{name}` must be {wanted:?} beside a {m}×{n} output, not {:?}",
-                        given.shape()
-                    )));
-                }
-                None => return Err(Error::Invalid(format!("the epilogue needs `{name}`"))),
-            }
-        }
-        Ok(())
+        signature.check_named_inputs(self)
     }
 }
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let describe = |desc: &TensorDesc| {
-            let transposed =
-                desc.pitch(Order::RowMajor).is_none() && desc.pitch(Order::ColMajor).is_some();
-            format!("{desc}{}", if transposed { " col_major" } else { "" })
+            let unusual = desc.order().filter(|&order| order != Order::RowMajor);
+            unusual.map_or_else(|| desc.to_string(), |order| format!("{desc} {order}"))
         };
         write!(
             f,
@@ -87,6 +80,9 @@ impl fmt::Display for Request {
             text::list(self.inputs.iter().map(describe)),
             describe(&self.output)
         )?;
+        for (name, value) in self.options.iter() {
+            write!(f, ", {name} = {value}")?;
+        }
         if !self.epilogue.is_empty() {
             write!(f, " with [{}]", text::list(&self.epilogue))?;
         }
@@ -100,8 +96,10 @@ impl fmt::Display for Request {
 pub struct Call {
     /// The operator's inputs, in its own order.
     pub inputs: Vec<Tensor>,
-    /// The tensors that the epilogue reads, by name.
-    pub epilogue_inputs: Vec<(String, Tensor)>,
+    /// The operator's options.
+    pub options: Options,
+    /// The tensors that the epilogue reads, and the operator's optional ones.
+    pub named_inputs: Vec<(String, Tensor)>,
     /// The numbers that the epilogue is given, by name.
     pub scalars: Vec<(String, f32)>,
     /// Where the result goes. Without one, a dense tensor is allocated.
@@ -114,10 +112,23 @@ impl Call {
         Self { inputs: inputs.iter().map(|&tensor| tensor.clone()).collect(), ..Self::default() }
     }
 
-    /// Adds a tensor that the epilogue reads.
+    /// Sets one of the operator's options.
+    #[must_use]
+    pub fn option(mut self, name: &str, value: impl Into<Setting>) -> Self {
+        self.options = self.options.with(name, value);
+        self
+    }
+
+    /// Adds a tensor by name, if there is one.
+    #[must_use]
+    pub fn optional_input(self, name: &str, tensor: Option<&Tensor>) -> Self {
+        tensor.into_iter().fold(self, |call, tensor| call.input(name, tensor))
+    }
+
+    /// Adds a tensor by name: one that the epilogue reads, or an optional one of the operator.
     #[must_use]
     pub fn input(mut self, name: &str, tensor: &Tensor) -> Self {
-        self.epilogue_inputs.push((name.to_owned(), tensor.clone()));
+        self.named_inputs.push((name.to_owned(), tensor.clone()));
         self
     }
 
@@ -135,9 +146,9 @@ impl Call {
         self
     }
 
-    /// The epilogue's input of this name.
-    pub fn epilogue_input(&self, name: &str) -> Result<&Tensor> {
-        find(&self.epilogue_inputs, name)
+    /// The input of this name.
+    pub fn named_input(&self, name: &str) -> Result<&Tensor> {
+        find(&self.named_inputs, name)
             .ok_or_else(|| Error::Invalid(format!("the epilogue needs `{name}`")))
     }
 
@@ -156,18 +167,14 @@ impl Call {
         dtype: Option<DType>,
     ) -> Result<Request> {
         let inputs = self.inputs.iter().map(|tensor| tensor.desc().clone()).collect();
-        let mut request = Request::new(signature, npu.soc(), inputs)?;
+        let mut request = Request::new(signature, npu.soc(), inputs, self.options.clone())?;
         request.cores = npu.cores();
         request.epilogue = epilogue.to_vec();
-        for (name, tensor) in &self.epilogue_inputs {
-            let read = epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
-            if !read.clone().any(|known| known == name) {
-                return Err(Error::unknown("input", name, read));
-            }
-            if !self.epilogue_input(name)?.is_same_view(tensor) {
+        for (name, tensor) in &self.named_inputs {
+            if !self.named_input(name)?.is_same_view(tensor) {
                 return Err(Error::Invalid(format!("two different tensors are given as `{name}`")));
             }
-            request.epilogue_inputs.push((name.clone(), tensor.desc().clone()));
+            request.named_inputs.push((name.clone(), tensor.desc().clone()));
         }
         for (name, value) in &self.scalars {
             if self.scalar_value(name)?.to_bits() != value.to_bits() {
@@ -179,7 +186,7 @@ impl Call {
                 self.refuse_overlap(output)?;
                 request.output = output.desc().clone();
             }
-            (None, Some(dtype)) => request.output = TensorDesc::new(dtype, request.output.shape()),
+            (None, Some(dtype)) => request.output = request.output.dense_as(dtype),
             (None, None) => {}
         }
         request.validate(signature)?;
@@ -188,7 +195,7 @@ impl Call {
 
     fn refuse_overlap(&self, output: &Tensor) -> Result<()> {
         let in_place = |name: &str, tensor: &Tensor| name == "c_in" && tensor.is_same_view(output);
-        let others = self.epilogue_inputs.iter().filter(|(name, tensor)| !in_place(name, tensor));
+        let others = self.named_inputs.iter().filter(|(name, tensor)| !in_place(name, tensor));
         if self
             .inputs
             .iter()

@@ -59,7 +59,7 @@ words! {
     Unit(()), Usize(usize), Bool(bool), F32(f32),
     Global(Global), Local(Local), Slots(Slots), Ring(Ring), Flag(Flag),
     DType(DType), Space(Space), Layout(Layout), Pipe(Pipe), Peers(Peers),
-    UnitFlag(UnitFlag), Activation(Activation)
+    UnitFlag(UnitFlag), Activation(Activation), Order(Order), Indices(Indices), Window(Window)
 }
 
 /// How to call a function, given the registers, and the indices of its arguments and its result.
@@ -132,30 +132,46 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             lane() -> usize;
             lanes() -> usize;
 
+            matrices(Global) -> usize;
+            matrix(Global, usize) -> Global;
+            as_columns(Global) -> Global;
+            index(Indices, usize) -> usize;
+            note(usize);
+            notes() -> usize;
+            recall(usize) -> usize;
+
             set_flag(Flag);
             wait_flag(Flag);
             barrier(Pipe);
             signal(Pipe, Peers, usize);
             await_signal(Pipe, usize);
+            signals_taken(usize) -> usize;
 
             open(Ring);
             close(Ring);
             acquire(Ring, usize, usize) -> Local;
             publish(Local);
             take(Ring) -> Local;
+            held(Ring) -> Local;
             release(Local);
 
             copy_in(Local, Global);
             copy_out(Global, Local);
             clear(Local);
             load(Local, Local);
+            load_patches(Local, Local, Window, usize, usize);
             mmad(Local, Local, Local, bool, UnitFlag);
             mmad_onto(Local, Local, Local, Local, UnitFlag);
             fixpipe(Global, Local, Activation, UnitFlag);
+            send(usize, Local, Local, Activation, UnitFlag);
+            unload(Local, Local);
+            set_saturation(bool);
 
             cast(Local, Local);
             abs(Local, Local);
             exp(Local, Local);
+            ln(Local, Local);
+            transpose(Local, Local);
             sqrt(Local, Local);
             add(Local, Local, Local);
             sub(Local, Local, Local);
@@ -174,6 +190,9 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         Global {
             rows(Global) -> usize;
             cols(Global) -> usize;
+            dtype(Global) -> DType;
+            order(Global) -> Order;
+            t(Global) -> Global;
             pitch(Global) -> usize;
             lines(Global) -> usize;
             line(Global, usize) -> Global;
@@ -184,6 +203,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             cols(Local) -> usize;
             fractals(Local) -> usize;
             slot(Local) -> usize;
+            holding(Local, DType) -> Local;
             line(Local, usize) -> Local;
             block(Local, usize, usize, usize, usize) -> Local;
             part(Local, usize, usize, usize, usize) -> Local;
@@ -200,6 +220,22 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             stages(Ring) -> usize;
             end(Ring) -> usize;
             slot(Ring, usize, usize, usize) -> Local;
+        }
+        Window {
+            height(Window) -> usize;
+            width(Window) -> usize;
+            output_width(Window) -> usize;
+            filter_height(Window) -> usize;
+            filter_width(Window) -> usize;
+            stride_y(Window) -> usize;
+            stride_x(Window) -> usize;
+            dilation_y(Window) -> usize;
+            dilation_x(Window) -> usize;
+            pad_top(Window) -> usize;
+            pad_left(Window) -> usize;
+            pad_right(Window) -> usize;
+            taps(Window) -> usize;
+            staged_from(Window, usize, usize) -> Window;
         }
         Flag {
             new(Pipe, Pipe, usize) -> Flag;
@@ -223,6 +259,15 @@ pub fn constant(path: &str) -> Option<Value> {
         DType::F32,
         DType::F16,
         DType::Bf16,
+        DType::Hf32,
+        DType::F8e4m3,
+        DType::F8e5m2,
+        DType::I32,
+        DType::I8,
+        DType::I4,
+        Order::RowMajor,
+        Order::ColMajor,
+        Order::Zn,
         Space::L1,
         Space::L0a,
         Space::L0b,

@@ -4,11 +4,13 @@ use std::panic::Location;
 
 use super::ring::Cursors;
 use crate::npu::isa::{
-    Activation, Flag, Math, Op, Peers, Site, Source, Start, UnitFlag, narrow_id,
+    Activation, Flag, Math, Op, Peers, SIGNAL_IDS, Site, Source, Start, UnitFlag, narrow_id,
 };
+use crate::npu::launch::Launch;
 use crate::npu::space::Pipe;
 use crate::npu::stream::Issuer;
-use crate::npu::view::{Global, Local};
+use crate::npu::view::{Global, Local, saturate};
+use crate::npu::window::Window;
 
 /// A cube core or a vector core, as its program sees it.
 ///
@@ -20,13 +22,17 @@ pub struct Core<'a> {
     pub(super) cursors: Cursors,
     /// Where the interpreter is, if it is the caller.
     pub(super) place: Option<u32>,
-    blocks: usize,
+    pub(super) launch: &'a Launch,
     lanes: usize,
+    saturates: bool,
+    signals_taken: [usize; SIGNAL_IDS],
+    pub(super) notes: Vec<usize>,
 }
 
 impl<'a> Core<'a> {
-    pub(crate) fn new(issuer: Issuer<'a>, blocks: usize, lanes: usize) -> Self {
-        Self { issuer, cursors: Cursors::default(), place: None, blocks, lanes }
+    pub(crate) fn new(issuer: Issuer<'a>, launch: &'a Launch, lanes: usize) -> Self {
+        let (cursors, signals_taken, notes) = Default::default();
+        Self { issuer, cursors, place: None, launch, lanes, saturates: false, signals_taken, notes }
     }
 
     #[track_caller]
@@ -43,7 +49,7 @@ impl<'a> Core<'a> {
 
     #[track_caller]
     fn compute(&mut self, math: Math, to: Local, x: Source, y: Source) {
-        self.issue(Op::Vector { math, to, x, y });
+        self.issue(Op::Vector { math, to, x, y, saturates: self.saturates });
     }
 }
 
@@ -56,7 +62,7 @@ impl Core<'_> {
 
     /// The number of blocks in the launch.
     pub fn blocks(&self) -> usize {
-        self.blocks
+        self.launch.blocks
     }
 
     /// Which of its block's vector cores this is; 0 on a cube core.
@@ -64,7 +70,7 @@ impl Core<'_> {
         self.issuer.core.lane.unwrap_or(0)
     }
 
-    /// The number of vector cores in a block.
+    /// The number of vector cores in a block; 1 if the core is coupled.
     pub fn lanes(&self) -> usize {
         self.lanes
     }
@@ -110,19 +116,25 @@ impl Core<'_> {
         if self.issuer.dropped_signal != Some(id) {
             self.issue(Op::Await { before, id });
         }
+        self.signals_taken[usize::from(id) % SIGNAL_IDS] += 1;
+    }
+
+    /// How often this core has waited for its counter `id`: its place in a ring between cores.
+    pub fn signals_taken(&self, id: usize) -> usize {
+        self.signals_taken[id % SIGNAL_IDS]
     }
 }
 
 /// Copies and multiplication.
 impl Core<'_> {
-    /// MTE2: global memory to L1 or UB. To L1, row-major becomes zN and column-major nZ, and
+    /// MTE2: global memory to L1 or UB. To L1, row-major and zN become zN, and column-major nZ, and
     /// several lines may be at most [`MAX_PITCH`](super::MAX_PITCH) apart.
     #[track_caller]
     pub fn copy_in(&mut self, to: Local, from: Global) {
         self.issue(Op::CopyIn { to, from });
     }
 
-    /// MTE3: UB to global memory.
+    /// MTE3: UB to global memory. The last strip of zN is padded with zeros.
     #[track_caller]
     pub fn copy_out(&mut self, to: Global, from: Local) {
         self.issue(Op::CopyOut { to, from });
@@ -141,6 +153,12 @@ impl Core<'_> {
         self.issue(Op::Load { to, from });
     }
 
+    /// MTE1: the [patches](Window) of the image in `from`, starting at their `row` and `col`, to L0A.
+    #[track_caller]
+    pub fn load_patches(&mut self, to: Local, from: Local, window: Window, row: usize, col: usize) {
+        self.issue(Op::LoadPatches { to, from, window, corner: [row, col].map(saturate) });
+    }
+
     /// M: `to = a × b`, or `to += a × b`.
     #[track_caller]
     pub fn mmad(&mut self, to: Local, a: Local, b: Local, accumulate: bool, unit: UnitFlag) {
@@ -157,7 +175,32 @@ impl Core<'_> {
     /// FIX: L0C to global memory, rounded to its type.
     #[track_caller]
     pub fn fixpipe(&mut self, to: Global, from: Local, activation: Activation, unit: UnitFlag) {
-        self.issue(Op::Fixpipe { to, from, activation, unit });
+        self.issue(Op::Fixpipe { to, from, activation, unit, saturates: self.saturates });
+    }
+
+    /// FIX: L0C to the UB of one of this block's vector cores, on a chip that has the path.
+    #[track_caller]
+    pub fn send(
+        &mut self,
+        lane: usize,
+        to: Local,
+        from: Local,
+        activation: Activation,
+        unit: UnitFlag,
+    ) {
+        self.issue(Op::Send { lane: narrow_id(lane), to, from, activation, unit });
+    }
+
+    /// V: L0C to UB, on a coupled core.
+    #[track_caller]
+    pub fn unload(&mut self, to: Local, from: Local) {
+        self.issue(Op::Unload { to, from });
+    }
+
+    /// From now on, a result that is too large for a float of 16 or 8 bits becomes its largest
+    /// value, and NaN becomes zero. At first both follow IEEE 754.
+    pub fn set_saturation(&mut self, saturates: bool) {
+        self.saturates = saturates;
     }
 }
 
@@ -183,16 +226,22 @@ macro_rules! binary {
 
 /// The vector unit, element by element in UB. A source of one row or one column is repeated. It
 /// must be the target itself or share no byte with it. Types must agree, except in a cast.
+/// It computes in `f32` and `f16`; and `add`, `max`, `min` and `fill` in `i32` too.
 impl Core<'_> {
     unary! {
-        /// Converts to or from `f32`, rounding to nearest even; between equal types, copies.
+        /// Converts to or from `f32`, rounding to nearest even, or widens 8 or 4 bits to `f16`;
+        /// between equal types, copies.
         cast: Cast,
         /// `|x|`.
         abs: Abs,
         /// `e^x`.
         exp: Exp,
+        /// The natural logarithm.
+        ln: Ln,
         /// `√x`.
         sqrt: Sqrt,
+        /// `x` with its rows as columns. It shares no byte with the target.
+        transpose: Transpose,
     }
 
     binary! {

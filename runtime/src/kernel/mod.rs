@@ -52,15 +52,19 @@ mod core;
 pub mod gemm;
 #[cfg(feature = "execute")]
 mod ring;
+#[cfg(feature = "execute")]
+mod scalar;
 
-pub use crate::DType;
 pub use crate::npu::space::{FRACTAL, Layout, Pipe, Space};
+pub use crate::{DType, Order};
 
 #[cfg(feature = "execute")]
 pub use {
     self::core::Core,
     self::ring::{Ring, Slots},
+    crate::npu::indices::Indices,
     crate::npu::isa::{Activation, Flag, MAX_PITCH, Peers, SHORT_MMAD, UnitFlag},
     crate::npu::launch::Launch,
     crate::npu::view::{Global, Local},
+    crate::npu::window::Window,
 };

@@ -169,6 +169,14 @@ impl Core<'_> {
         matrix
     }
 
+    /// The matrix that the consumer took last, for one that uses a slot in several steps.
+    #[track_caller]
+    pub fn held(&mut self, ring: Ring) -> Local {
+        let cursor = self.cursor(ring);
+        cursor.matrices
+            [cursor.takes.checked_sub(1).unwrap_or(ring.stages().saturating_sub(1)) % EVENT_IDS]
+    }
+
     /// Marks a taken slot free, once the consumer has finished its earlier work.
     #[track_caller]
     pub fn release(&mut self, slot: Local) {

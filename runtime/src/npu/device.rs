@@ -5,15 +5,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::host::Element;
 use super::launch::Launch;
-use super::memory::{Allocation, Hbm};
+use super::memory::{Allocation, Hbm, Written};
 use super::report::Report;
 use super::rounds::Executor;
 use super::soc::Soc;
-use super::tensor::{Element, Tensor};
+use super::tensor::Tensor;
 use super::timing::{self, Cache};
 use super::values::SimdLevel;
-use crate::{Error, Result, TensorDesc};
+use crate::{DType, Error, Result, TensorDesc};
 
 /// One simulated NPU.
 ///
@@ -51,7 +52,8 @@ impl Device {
         Self { executor: Some(Executor::new()), ..Self::timing_only(soc) }
     }
 
-    /// A chip that only keeps time. Its tensors hold no values and cost the host no memory.
+    /// A chip that only keeps time. Its tensors hold no values and cost the host no memory, except
+    /// that small `i32` ones keep what the host writes, since kernels may read them as indices.
     pub fn timing_only(soc: Soc) -> Self {
         Self {
             cores: soc.cube_cores(),
@@ -114,7 +116,11 @@ impl Device {
 
     /// A tensor that nothing has written yet. Reading it before then is an error.
     pub fn empty(&mut self, desc: TensorDesc) -> Result<Tensor> {
-        Ok(Tensor { allocation: self.allocate(desc.bytes()?)?, offset: 0, desc })
+        const MOST_INDEX_BYTES: u64 = 1 << 20;
+        let bytes = desc.bytes()?;
+        let has_values =
+            self.executor.is_some() || (desc.dtype() == DType::I32 && bytes <= MOST_INDEX_BYTES);
+        Ok(Tensor { allocation: self.hbm.allocate(bytes, has_values)?, offset: 0, desc })
     }
 
     /// A dense tensor of `values`, which have the last axis fastest.
@@ -123,10 +129,14 @@ impl Device {
         values: &[T],
         shape: impl Into<Vec<usize>>,
     ) -> Result<Tensor> {
-        let tensor = self.empty(TensorDesc::new(T::DTYPE, shape))?;
-        if self.executor.is_some() {
-            tensor.scatter(values)?;
-        }
+        self.upload_as(values, TensorDesc::new(T::DTYPE, shape))
+    }
+
+    /// A tensor of `values`, which have the last axis fastest, stored as `desc` says. This packs
+    /// weights as [`Order::Zn`](crate::Order::Zn) or as [`DType::I4`].
+    pub fn upload_as<T: Element>(&mut self, values: &[T], desc: TensorDesc) -> Result<Tensor> {
+        let tensor = self.empty(desc)?;
+        tensor.scatter(values)?;
         Ok(tensor)
     }
 
@@ -134,7 +144,7 @@ impl Device {
     pub fn write<T: Element>(&mut self, tensor: &Tensor, values: &[T]) -> Result<()> {
         self.check_owner(&tensor.allocation)?;
         self.synchronize()?;
-        if self.executor.is_some() { tensor.scatter(values) } else { Ok(()) }
+        tensor.scatter(values)
     }
 
     /// Runs the queue, then gives a tensor's values with the last axis fastest.
@@ -156,6 +166,7 @@ impl Device {
         for allocation in launch.bindings.iter().flat_map(|binding| &binding.allocation) {
             self.check_owner(allocation)?;
         }
+        launch.lists.iter().try_for_each(|list| self.check_owner(&list.tensor.allocation))?;
         self.queue.push_back(launch);
         Ok(())
     }
@@ -184,10 +195,6 @@ impl Device {
         self.cache = Cache::new(&self.soc);
     }
 
-    fn allocate(&self, bytes: u64) -> Result<Arc<Allocation>> {
-        self.hbm.allocate(bytes, self.executor.is_some())
-    }
-
     fn check_owner(&self, allocation: &Allocation) -> Result<()> {
         if Arc::ptr_eq(&allocation.hbm, &self.hbm) {
             return Ok(());
@@ -195,12 +202,22 @@ impl Device {
         Err(Error::Invalid("the tensor belongs to another device".into()))
     }
 
-    fn run(&mut self, launch: Launch) -> Result<Report> {
-        let started = Instant::now();
-        let allocations = launch.bindings.iter().map(|binding| {
-            binding.allocation.clone().map_or_else(|| self.allocate(binding.bytes as u64), Ok)
-        });
-        let allocations = allocations.collect::<Result<Vec<_>>>()?;
+    fn run(&mut self, mut launch: Launch) -> Result<Report> {
+        let (started, has_values) = (Instant::now(), self.executor.is_some());
+        let mut stand_ins = Vec::new();
+        for list in &mut launch.lists {
+            stand_ins.extend(list.read(has_values)?);
+        }
+        let mut allocations = Vec::new();
+        for binding in &launch.bindings {
+            let fresh = || self.hbm.allocate(binding.bytes as u64, has_values);
+            let allocation = binding.allocation.clone().map_or_else(fresh, Ok)?;
+            if binding.writable && allocation.has_values && !has_values {
+                // Nothing computes what the launch stores there.
+                *allocation.written() = Written::new(allocation.bytes);
+            }
+            allocations.push(allocation);
+        }
         let launch = Arc::new(launch);
 
         let Self { soc, cache, executor, threads, .. } = self;
@@ -230,7 +247,7 @@ impl Device {
             Report::default()
         });
         report.kernel.clone_from(&launch.name);
-        report.blocks = launch.blocks;
+        (report.blocks, report.stand_ins) = (launch.blocks, stand_ins);
         report.hazards =
             faults.into_iter().map(|fault| fault.into_hazard(&launch.places)).collect();
         report.host_seconds = started.elapsed().as_secs_f64();

@@ -5,6 +5,7 @@ use std::panic::Location;
 
 use super::space::{Pipe, Space};
 use super::view::{Global, Local};
+use super::window::Window;
 
 /// One more than the largest `Pipe as usize`, as a power of two.
 pub(crate) const PIPES: usize = 8;
@@ -73,7 +74,8 @@ pub enum Peers {
     Partners,
     /// Among the vector cores of one cube core.
     Siblings,
-    /// Among all cube cores, or among all vector cores.
+    /// Among all cube cores, or among all vector cores. Coupled cores have only this, as a barrier
+    /// through global memory.
     All,
 }
 
@@ -112,6 +114,7 @@ pub(crate) enum Math {
     Cast,
     Abs,
     Exp,
+    Ln,
     Sqrt,
     Add,
     Sub,
@@ -125,6 +128,8 @@ pub(crate) enum Math {
     MulAdd,
     /// `y`.
     Fill,
+    /// `x` with its rows as columns.
+    Transpose,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,6 +169,13 @@ pub(crate) enum Op {
         to: Local,
         from: Local,
     },
+    /// The patches of the image in `from`, starting at a row and a column of theirs.
+    LoadPatches {
+        to: Local,
+        from: Local,
+        window: Window,
+        corner: [u32; 2],
+    },
     Mmad {
         to: Local,
         a: Local,
@@ -176,12 +188,27 @@ pub(crate) enum Op {
         from: Local,
         activation: Activation,
         unit: UnitFlag,
+        saturates: bool,
+    },
+    /// The fixpipe, to the UB of one of the block's vector cores.
+    Send {
+        lane: u8,
+        to: Local,
+        from: Local,
+        activation: Activation,
+        unit: UnitFlag,
+    },
+    /// L0C to a coupled core's own UB.
+    Unload {
+        to: Local,
+        from: Local,
     },
     Vector {
         math: Math,
         to: Local,
         x: Source,
         y: Source,
+        saturates: bool,
     },
 }
 
@@ -197,6 +224,8 @@ pub(crate) enum Use {
 pub(crate) enum Operand<'a> {
     Local(&'a Local),
     Global(&'a Global),
+    /// In the UB of one of the block's vector cores.
+    Partner(u8, &'a Local),
 }
 
 impl Op {
@@ -209,10 +238,10 @@ impl Op {
             Self::Await { .. } => Pipe::Scalar,
             Self::CopyIn { .. } | Self::Clear { .. } => Pipe::Mte2,
             Self::CopyOut { .. } => Pipe::Mte3,
-            Self::Load { .. } => Pipe::Mte1,
+            Self::Load { .. } | Self::LoadPatches { .. } => Pipe::Mte1,
             Self::Mmad { .. } => Pipe::Cube,
-            Self::Fixpipe { .. } => Pipe::Fixpipe,
-            Self::Vector { .. } => Pipe::Vector,
+            Self::Fixpipe { .. } | Self::Send { .. } => Pipe::Fixpipe,
+            Self::Vector { .. } | Self::Unload { .. } => Pipe::Vector,
         }
     }
 
@@ -237,7 +266,13 @@ impl Op {
                 visit(Global(to), Use::Write);
             }
             Self::Clear { to } => visit(Local(to), Use::Write),
-            Self::Load { to, from } => {
+            Self::Send { lane, to, from, .. } => {
+                visit(Local(from), Use::Read);
+                visit(Operand::Partner(*lane, to), Use::Write);
+            }
+            Self::Load { to, from }
+            | Self::LoadPatches { to, from, .. }
+            | Self::Unload { to, from } => {
                 visit(Local(from), Use::Read);
                 visit(Local(to), Use::Write);
             }
@@ -249,7 +284,7 @@ impl Op {
                 }
                 visit(Local(to), write_or_update(matches!(start, Start::Sums)));
             }
-            Self::Vector { math, to, x, y } => {
+            Self::Vector { math, to, x, y, .. } => {
                 for source in [x, y] {
                     if let Source::Matrix(source) = source {
                         visit(Local(source), Use::Read);
@@ -265,7 +300,9 @@ impl Op {
     #[inline]
     pub fn unit_flag(&self) -> Option<(&Local, UnitFlag)> {
         match self {
-            Self::Mmad { to: sums, unit, .. } | Self::Fixpipe { from: sums, unit, .. } => {
+            Self::Mmad { to: sums, unit, .. }
+            | Self::Fixpipe { from: sums, unit, .. }
+            | Self::Send { from: sums, unit, .. } => {
                 (*unit != UnitFlag::Off && sums.space == Space::L0c).then_some((sums, *unit))
             }
             _ => None,
@@ -285,6 +322,7 @@ impl fmt::Display for Source {
 
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mode = |saturates: &bool| if *saturates { ", saturating" } else { "" };
         match self {
             Self::Set(flag) => write!(f, "set {flag}"),
             Self::Wait(flag) => write!(f, "wait {flag}"),
@@ -306,10 +344,23 @@ impl fmt::Display for Op {
                 }
                 write!(f, ", unit flag {unit:?}")
             }
-            Self::Fixpipe { to, from, activation, unit } => {
-                write!(f, "fixpipe {to}, {from}, {activation:?}, unit flag {unit:?}")
+            Self::LoadPatches { to, from, window, corner } => {
+                write!(f, "load_patches {to}, {from}, from {corner:?} of {window}")
             }
-            Self::Vector { math, to, x, y } => write!(f, "vector {math:?} {to}{x}{y}"),
+            Self::Fixpipe { to, from, activation, unit, saturates } => {
+                write!(
+                    f,
+                    "fixpipe {to}, {from}, {activation:?}, unit flag {unit:?}{}",
+                    mode(saturates)
+                )
+            }
+            Self::Send { lane, to, from, activation, unit } => {
+                write!(f, "send to lane {lane} {to}, {from}, {activation:?}, unit flag {unit:?}")
+            }
+            Self::Unload { to, from } => write!(f, "unload {to}, {from}"),
+            Self::Vector { math, to, x, y, saturates } => {
+                write!(f, "vector {math:?} {to}{x}{y}{}", mode(saturates))
+            }
         }
     }
 }

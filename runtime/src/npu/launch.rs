@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::indices::{Indices, List};
 use super::isa::{CoreId, Flag, Op, narrow_id};
 use super::memory::Allocation;
 use super::soc::Soc;
@@ -29,13 +30,16 @@ pub(crate) struct Binding {
 /// A kernel and its tensors, ready for [`Device::launch`](crate::Device::launch).
 ///
 /// A block is a cube core and the vector cores beside it. Each core of each block runs the program
-/// for its kind. A program must issue the same instructions every time it is called, because the
+/// for its kind; a coupled core runs one and then the other. A program must issue the same instructions every time it is called, because the
 /// simulator calls it once for values and hazards and once for time.
 #[derive(Clone)]
 pub struct Launch {
     pub(crate) name: String,
     pub(crate) blocks: usize,
     pub(crate) bindings: Vec<Binding>,
+    /// For each stack of matrices, the extent and the stride in bytes of each axis.
+    pub(crate) stacks: Vec<Vec<[usize; 2]>>,
+    pub(crate) lists: Vec<List>,
     pub(crate) dropped_flag: Option<Flag>,
     pub(crate) dropped_signal: Option<u8>,
     /// The files and lines of an interpreted kernel.
@@ -51,6 +55,8 @@ impl Launch {
             name: name.into(),
             blocks,
             bindings: Vec::new(),
+            stacks: Vec::new(),
+            lists: Vec::new(),
             dropped_flag: None,
             dropped_signal: None,
             places: Arc::default(),
@@ -59,23 +65,51 @@ impl Launch {
         }
     }
 
-    /// Lets the programs read a matrix stored in `order`. A vector counts as one row.
+    /// Lets the programs read a matrix stored in `order`. A vector counts as one row, and a tensor of
+    /// more axes as a stack of matrices, for [`Core::matrix`].
     pub fn input(&mut self, name: &str, tensor: &Tensor, order: Order) -> Result<Global> {
         self.bind(name, tensor, order, false)
     }
 
-    /// Lets the programs read and write a matrix stored in `order`. A vector counts as one row.
+    /// Likewise, to read and write.
     pub fn output(&mut self, name: &str, tensor: &Tensor, order: Order) -> Result<Global> {
         self.bind(name, tensor, order, true)
     }
 
     /// A row-major scratch matrix that exists while the launch runs, and starts uninitialised.
     pub fn workspace(&mut self, dtype: DType, rows: usize, cols: usize) -> Result<Global> {
-        let desc = TensorDesc::new(dtype, [rows, cols]);
+        self.workspace_of(&TensorDesc::new(dtype, [rows, cols]), Order::RowMajor)
+    }
+
+    pub(crate) fn workspace_of(&mut self, desc: &TensorDesc, order: Order) -> Result<Global> {
         let (name, bytes) = ("the workspace".to_owned(), desc.bytes()? as usize);
-        let view = view(&name, &desc, Order::RowMajor, self.bindings.len())?;
+        let view = self.view(&name, desc, order, self.bindings.len())?;
         self.bindings.push(Binding { name, bytes, writable: true, allocation: None });
         Ok(Global { writable: true, ..view })
+    }
+
+    /// Lets the programs steer by an `i32` tensor. It is read as the launch starts, and the launch
+    /// fails if `check` refuses it. A device that only keeps time may not know the values, and then
+    /// uses `stand_in`.
+    pub fn indices(
+        &mut self,
+        name: &str,
+        tensor: &Tensor,
+        stand_in: Vec<usize>,
+        check: impl Fn(&[usize]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Indices {
+        let (name, tensor) = (name.to_owned(), tensor.clone());
+        self.lists.push(List { name, tensor, values: stand_in, check: Arc::new(check) });
+        Indices(self.lists.len() - 1)
+    }
+
+    /// The axes of the stack that `first` is the first matrix of.
+    pub(crate) fn stack_of(&self, first: Global) -> &[[usize; 2]] {
+        self.stacks.get(usize::from(first.stack).wrapping_sub(1)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn matrices(&self, first: Global) -> usize {
+        self.stack_of(first).iter().map(|[extent, _]| extent).product()
     }
 
     /// Sets the program of the cube cores.
@@ -127,7 +161,9 @@ impl Launch {
     }
 
     fn for_each_op(&self, soc: &Soc, mut visit: impl FnMut(CoreId, &Op)) -> Result<()> {
-        for mut stream in Stream::open_all(&Arc::new(self.clone()), soc)? {
+        let mut launch = self.clone();
+        launch.lists.iter_mut().try_for_each(|list| list.read(false).map(drop))?;
+        for mut stream in Stream::open_all(&Arc::new(launch), soc)? {
             let core = stream.core;
             while let Ok(Some(instruction)) = stream.peek() {
                 visit(core, &instruction.op);
@@ -149,7 +185,7 @@ impl Launch {
             binding.allocation.as_ref().is_some_and(|ours| Arc::ptr_eq(ours, &tensor.allocation))
         };
         let index = self.bindings.iter().position(is_same).unwrap_or(self.bindings.len());
-        let view = view(&name, &tensor.desc.as_row(), order, index)?;
+        let view = self.view(&name, &tensor.desc.as_row(), order, index)?;
         if index == self.bindings.len() {
             let (bytes, allocation) = (tensor.allocation.bytes, Some(tensor.allocation.clone()));
             self.bindings.push(Binding { name, bytes, writable, allocation });
@@ -158,8 +194,9 @@ impl Launch {
         Ok(Global { offset: tensor.offset, writable, ..view })
     }
 
-    pub(crate) fn is_mixed(&self) -> bool {
-        self.cube.is_some() && self.vector.is_some()
+    /// Whether both kinds of core take part.
+    pub(crate) fn is_mixed(&self, soc: &Soc) -> bool {
+        self.cube.is_some() && self.vector.is_some() && !soc.is_coupled()
     }
 
     /// The cores that have a program, block by block.
@@ -171,35 +208,53 @@ impl Launch {
     /// Those of one block.
     pub(crate) fn lanes(&self, soc: &Soc) -> impl Iterator<Item = Option<usize>> {
         let vectors = if self.vector.is_some() { soc.vectors_per_cube() } else { 0 };
-        self.cube.iter().map(|_| None).chain((0..vectors).map(Some))
+        let on_cube = self.cube.is_some() || (self.vector.is_some() && soc.is_coupled());
+        on_cube.then_some(None).into_iter().chain((0..vectors).map(Some))
     }
 
-    pub(crate) fn run_program(&self, core: &mut Core) {
-        let program = if core.issuer.core.lane.is_none() { &self.cube } else { &self.vector };
-        if let Some(program) = program {
-            program(core);
-        }
+    pub(crate) fn run_program(&self, core: &mut Core, soc: &Soc) {
+        let is_cube = core.issuer.core.lane.is_none();
+        let cube = self.cube.iter().filter(|_| is_cube);
+        let vector = self.vector.iter().filter(|_| !is_cube || soc.is_coupled());
+        cube.chain(vector).for_each(|program| program(core));
     }
-}
 
-fn view(name: &str, desc: &TensorDesc, order: Order, buffer: usize) -> Result<Global> {
-    let invalid = |problem: String| Error::Invalid(format!("{name} ({desc}) {problem}"));
-    let pitch = desc.pitch(order).ok_or_else(|| invalid(format!("is not a {order} matrix")))?;
-    let extent = |axis: usize| {
-        u32::try_from(desc.shape()[axis])
-            .map_err(|_| invalid(format!("has more than {} rows or columns", u32::MAX)))
-    };
-    Ok(Global {
-        offset: 0,
-        pitch,
-        rows: extent(0)?,
-        cols: extent(1)?,
-        buffer: u16::try_from(buffer).map_err(|_| invalid("is one tensor too many".into()))?,
-        dtype: desc.dtype(),
-        order,
-        writable: false,
-        flaw: None,
-    })
+    fn view(
+        &mut self,
+        name: &str,
+        desc: &TensorDesc,
+        order: Order,
+        buffer: usize,
+    ) -> Result<Global> {
+        let invalid = |problem: String| Error::Invalid(format!("{name} ({desc}) {problem}"));
+        let pitch = desc.pitch(order).ok_or_else(|| invalid(format!("is not a {order} matrix")))?;
+        let (stack, sides) = desc.shape().split_at(desc.shape().len() - 2);
+        let extent = |axis: usize| {
+            u32::try_from(sides[axis])
+                .map_err(|_| invalid(format!("has more than {} rows or columns", u32::MAX)))
+        };
+        let number =
+            |index| u16::try_from(index).map_err(|_| invalid("is one tensor too many".into()));
+
+        // One matrix repeated is just that matrix.
+        let axes = stack.iter().zip(desc.strides());
+        let axes: Vec<_> =
+            axes.map(|(&extent, &stride)| [extent, desc.dtype().bytes(stride)]).collect();
+        let is_stack = axes.iter().any(|&[extent, stride]| extent > 1 && stride > 0);
+        self.stacks.extend(is_stack.then_some(axes));
+        Ok(Global {
+            offset: 0,
+            pitch,
+            rows: extent(0)?,
+            cols: extent(1)?,
+            buffer: number(buffer)?,
+            stack: if is_stack { number(self.stacks.len())? } else { 0 },
+            dtype: desc.dtype(),
+            order,
+            writable: false,
+            flaw: None,
+        })
+    }
 }
 
 impl fmt::Debug for Launch {

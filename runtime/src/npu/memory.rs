@@ -53,6 +53,7 @@ impl Hbm {
             hbm: self.clone(),
             id: self.next_id.fetch_add(1, Ordering::Relaxed),
             bytes: bytes as usize,
+            has_values: with_values,
             values: RwLock::new(values),
             written: Mutex::new(Written::new(stored)),
         }))
@@ -65,6 +66,7 @@ pub(crate) struct Allocation {
     pub hbm: Arc<Hbm>,
     pub id: u64,
     pub bytes: usize,
+    pub has_values: bool,
     values: RwLock<MmapMut>,
     written: Mutex<Written>,
 }
@@ -109,7 +111,7 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    fn new(bytes: usize) -> Self {
+    pub fn new(bytes: usize) -> Self {
         let pages = vec![Page::Blank; bytes.div_ceil(PAGE)];
         Self { unfinished_pages: pages.len(), pages, bytes }
     }

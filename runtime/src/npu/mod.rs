@@ -15,6 +15,10 @@ pub(crate) mod hazard;
 #[cfg(feature = "execute")]
 mod hazards;
 #[cfg(feature = "execute")]
+pub(crate) mod host;
+#[cfg(feature = "execute")]
+pub(crate) mod indices;
+#[cfg(feature = "execute")]
 pub(crate) mod isa;
 #[cfg(feature = "execute")]
 pub(crate) mod launch;
@@ -40,3 +44,5 @@ mod timing;
 pub(crate) mod values;
 #[cfg(feature = "execute")]
 pub(crate) mod view;
+#[cfg(feature = "execute")]
+pub(crate) mod window;

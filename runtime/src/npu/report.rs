@@ -26,6 +26,8 @@ pub struct Report {
     pub instructions: u64,
     /// How long the simulation took on the host.
     pub host_seconds: f64,
+    /// The index tensors whose values were not known without computing them, and were made up.
+    pub stand_ins: Vec<String>,
     /// The faults found. Without values, only those that stop a launch are looked for.
     pub hazards: Vec<Hazard>,
 }
@@ -70,6 +72,10 @@ impl Report {
 
     pub(crate) fn describe_hazards(&self) -> String {
         let hazards: String = self.hazards.iter().map(|hazard| format!("\n{hazard}")).collect();
-        format!("{} has {} hazard(s):{hazards}", self.kernel, self.hazards.len())
+        format!(
+            "{} has {}:{hazards}",
+            self.kernel,
+            crate::text::count(self.hazards.len(), "hazard")
+        )
     }
 }

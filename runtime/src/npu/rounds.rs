@@ -16,8 +16,9 @@ use super::launch::Launch;
 use super::memory::Allocation;
 use super::signals::{Waiter, find_deadlock};
 use super::soc::Soc;
+use super::space::Space;
 use super::stream::Stream;
-use super::values::{self, Arena, CoreMemory, SimdLevel, Spare, StoreLog};
+use super::values::{self, Arena, Arithmetic, CoreMemory, SimdLevel, Spare, StoreLog, Target};
 use crate::Result;
 
 /// What one core may do in a round. Enough to amortise refilling the host's cache with the core's
@@ -65,8 +66,9 @@ impl Executor {
         self.shares.resize_with(self.shares.len().max(streams.len()), Share::default);
         let shares = self.shares.iter_mut().take(streams.len());
         let mut runners: Vec<_> = shares.map(|share| Runner { share, memory: None }).collect();
+        let arithmetic = Arithmetic { simd: self.simd, hf32_bits: soc.hf32_mantissa_bits() };
         let ending = loop {
-            match round(self.simd, &mut streams, &mut runners, &mut checker, &spare, allocations) {
+            match round(arithmetic, &mut streams, &mut runners, &mut checker, &spare, allocations) {
                 Ok(true) => checker.deliver_signals(),
                 Ok(false) => {
                     let waiter =
@@ -82,7 +84,7 @@ impl Executor {
 
 /// Runs one round, and says whether any core moved.
 fn round<'a>(
-    simd: SimdLevel,
+    arithmetic: Arithmetic,
     streams: &mut [Stream],
     runners: &mut [Runner<'a>],
     checker: &mut Checker,
@@ -99,21 +101,51 @@ fn round<'a>(
             moved |= runner.share.take_from(stream, index, checker)?;
             let is_vector = stream.core.lane.is_some();
             if !runner.share.ops.is_empty() {
-                workers.spawn(move |_| runner.execute(simd, global, spare, is_vector));
+                workers.spawn(move |_| runner.execute(arithmetic, global, spare, is_vector));
             }
         }
         Ok(moved)
     });
     drop(guards);
-    runners.iter().for_each(|runner| runner.share.log.commit(allocations));
+    commit(runners, spare, allocations);
     moved
 }
 
+/// Carries out the round's stores, in core and program order.
+fn commit<'a>(mut runners: &mut [Runner<'a>], spare: &Spare<'a>, allocations: &[Arc<Allocation>]) {
+    // A cube core's vector cores come right after it.
+    while let [runner, partners @ ..] = runners {
+        for store in runner.share.log.stores() {
+            match store.target {
+                Target::Global(buffer) => {
+                    store.write(&mut allocations[usize::from(buffer)].values_mut())
+                }
+                Target::Partner(lane) => {
+                    let partner = &mut partners[usize::from(lane)];
+                    let memory = partner.take_memory(spare, true);
+                    store.write(partner.memory.insert(memory)[Space::Ub as usize]);
+                }
+            }
+        }
+        runners = partners;
+    }
+}
+
 impl<'a> Runner<'a> {
-    fn execute(&mut self, simd: SimdLevel, global: &[&[u8]], spare: &Spare<'a>, is_vector: bool) {
+    fn take_memory(&mut self, spare: &Spare<'a>, is_vector: bool) -> CoreMemory<'a> {
         let memory = self.memory.take().or_else(|| spare.of_kind(is_vector).pop());
-        let mut memory = memory.expect("a launch has no more cores than its chip");
-        values::execute(simd, &self.share.ops, &mut memory, global, &mut self.share.log);
+        memory.expect("a launch has no more cores than its chip")
+    }
+
+    fn execute(
+        &mut self,
+        arithmetic: Arithmetic,
+        global: &[&[u8]],
+        spare: &Spare<'a>,
+        is_vector: bool,
+    ) {
+        let mut memory = self.take_memory(spare, is_vector);
+        values::execute(arithmetic, &self.share.ops, &mut memory, global, &mut self.share.log);
         if self.share.ends {
             spare.of_kind(is_vector).push(memory);
         } else {
@@ -162,7 +194,11 @@ impl Stores {
     fn admit(&mut self, op: &Op) -> bool {
         let mut admitted = true;
         op.operands(|operand, usage| {
-            let Operand::Global(global) = operand else { return };
+            let global = match operand {
+                Operand::Global(global) => global,
+                Operand::Partner(_, local) => return self.bytes += local.footprint().bytes(),
+                Operand::Local(_) => return,
+            };
             let footprint = global.footprint();
             let (start, end) = (footprint.start, footprint.end());
             let span = self.spans.iter_mut().find(|(buffer, _)| *buffer == global.buffer);

@@ -101,7 +101,10 @@ pub(crate) fn find_deadlock(waiters: impl Iterator<Item = Waiter>) -> Result<(),
     if waiters.is_empty() {
         return Ok(());
     }
-    let message = format!("{} core(s) wait for a signal that no core will send", waiters.len());
+    let message = format!(
+        "no core will send the signal that stops {}",
+        crate::text::count(waiters.len(), "core")
+    );
     let fault = Fault::new(HazardKind::Deadlock, message);
     Err(waiters.into_iter().take(LISTED).fold(fault, |fault, Waiter(core, pipe, id, site)| {
         fault.by(core, pipe, format!("waits for cross-core signal #{id}"), site)

@@ -144,7 +144,7 @@ impl Stream {
         let program = Coroutine::with_stack(stack, move |reader: &Yielder<_, _>, batch| {
             let issuer = Issuer {
                 core,
-                rules: Rules::new(&soc, &launch.bindings, core),
+                rules: Rules::new(&soc, &launch, core),
                 sequencer: Sequencer::new(core, &soc),
                 batch,
                 reader,
@@ -152,8 +152,8 @@ impl Stream {
                 dropped_signal: launch.dropped_signal,
                 budget,
             };
-            let mut running = Core::new(issuer, launch.blocks, soc.vectors_per_cube());
-            launch.run_program(&mut running);
+            let mut running = Core::new(issuer, &launch, soc.vectors_per_cube().max(1));
+            launch.run_program(&mut running, &soc);
             let Issuer { batch, sequencer, .. } = running.issuer;
             (batch, sequencer.finish().err())
         });

@@ -14,7 +14,7 @@ use crate::{DType, Order};
 pub(crate) enum Flaw {
     /// It reaches past the matrix or the slot that it was taken from.
     Outside,
-    /// It starts in the middle of a fractal.
+    /// It starts in the middle of a fractal, or of a byte.
     InsideFractal,
 }
 
@@ -22,7 +22,7 @@ const fn fits(start: usize, count: usize, extent: u32) -> bool {
     count <= extent as usize && start <= extent as usize - count
 }
 
-const fn saturate(count: usize) -> u32 {
+pub(crate) const fn saturate(count: usize) -> u32 {
     if count > u32::MAX as usize { u32::MAX } else { count as u32 }
 }
 
@@ -31,12 +31,14 @@ const fn saturate(count: usize) -> u32 {
 pub struct Global {
     /// In bytes, from the start of the allocation.
     pub(crate) offset: usize,
-    /// In elements.
+    /// In elements; for `Order::Zn`, in rows.
     pub(crate) pitch: usize,
     pub(crate) rows: u32,
     pub(crate) cols: u32,
     /// Which of the launch's allocations it lies in.
     pub(crate) buffer: u16,
+    /// If it is the first of several matrices, which of the launch's stacks has them, from 1.
+    pub(crate) stack: u16,
     pub(crate) dtype: DType,
     pub(crate) order: Order,
     pub(crate) writable: bool,
@@ -54,6 +56,30 @@ impl Global {
         self.cols as usize
     }
 
+    /// The type of the elements.
+    pub const fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    /// How the matrix is stored.
+    pub const fn order(self) -> Order {
+        self.order
+    }
+
+    /// The transpose of a row- or column-major matrix. A contiguous vector stays row-major.
+    #[must_use]
+    pub const fn t(mut self) -> Self {
+        (self.rows, self.cols) = (self.cols, self.rows);
+        match self.order {
+            Order::RowMajor if self.cols == 1 => self.pitch = 1,
+            Order::RowMajor if self.rows == 1 && self.pitch == 1 => self.pitch = self.cols(),
+            Order::RowMajor => self.order = Order::ColMajor,
+            Order::ColMajor => self.order = Order::RowMajor,
+            Order::Zn => self.flaw = Some(Flaw::InsideFractal),
+        }
+        self
+    }
+
     /// The elements from the start of one contiguous line to the start of the next.
     pub const fn pitch(self) -> usize {
         self.pitch
@@ -68,8 +94,8 @@ impl Global {
     #[must_use]
     pub const fn line(self, index: usize) -> Self {
         match self.order {
-            Order::RowMajor => self.block(index, 0, 1, self.cols()),
             Order::ColMajor => self.block(0, index, self.rows(), 1),
+            _ => self.block(index, 0, 1, self.cols()),
         }
     }
 
@@ -77,10 +103,17 @@ impl Global {
     #[must_use]
     pub const fn block(mut self, row: usize, col: usize, rows: usize, cols: usize) -> Self {
         if fits(row, rows, self.rows) && fits(col, cols, self.cols) {
-            self.offset += self.dtype.bytes(match self.order {
-                Order::RowMajor => row * self.pitch + col,
-                Order::ColMajor => col * self.pitch + row,
-            });
+            let (skipped, unit) = match self.order {
+                Order::RowMajor => (row * self.pitch + col, 1),
+                Order::ColMajor => (col * self.pitch + row, 1),
+                Order::Zn => {
+                    (col * self.pitch + row * self.dtype.per_block(), self.dtype.per_block())
+                }
+            };
+            self.offset += self.dtype.bytes(skipped);
+            if col & (unit - 1) != 0 || !(skipped * self.dtype.bits()).is_multiple_of(8) {
+                self.flaw = Some(Flaw::InsideFractal);
+            }
         } else {
             self.flaw = Some(Flaw::Outside);
         }
@@ -90,13 +123,22 @@ impl Global {
 
     pub(crate) const fn lines_and_length(self) -> [usize; 2] {
         match self.order {
-            Order::RowMajor => [self.rows(), self.cols()],
             Order::ColMajor => [self.cols(), self.rows()],
+            _ => [self.rows(), self.cols()],
         }
     }
 
     pub(crate) fn footprint(self) -> Footprint {
         let [count, length] = self.lines_and_length();
+        if self.order == Order::Zn {
+            let (run, pitch) = (count * BLOCK, self.pitch * BLOCK);
+            return Footprint {
+                start: self.offset,
+                run,
+                count: self.dtype.bytes(length).div_ceil(BLOCK),
+                pitch,
+            };
+        }
         let (run, pitch) = (self.dtype.bytes(length), self.dtype.bytes(self.pitch));
         Footprint { start: self.offset, run, count, pitch }
     }
@@ -149,6 +191,17 @@ impl Local {
         self.slot as usize
     }
 
+    /// The same place for a matrix of the same shape, whose type is no wider.
+    #[must_use]
+    pub const fn holding(mut self, dtype: DType) -> Self {
+        if dtype.bits() > self.dtype.bits() {
+            self.flaw = Some(Flaw::Outside);
+        }
+        let keeps_pitch = dtype.bits() == self.dtype.bits();
+        self.dtype = dtype;
+        if keeps_pitch { self } else { self.dense(self.rows(), self.cols()) }
+    }
+
     /// One row, or one column of an nZ matrix: where [`Global::line`] is copied to.
     #[must_use]
     pub const fn line(self, index: usize) -> Self {
@@ -167,7 +220,10 @@ impl Local {
             let width = self.space.fractal_width(self.dtype);
             let (strip, pitch) = (depth >> width.trailing_zeros(), self.pitch as usize);
             let (offset, aligned) = match self.layout {
-                Layout::Rows => (line * pitch + self.dtype.bytes(depth), true),
+                Layout::Rows => (
+                    line * pitch + self.dtype.bytes(depth),
+                    (depth * self.dtype.bits()).is_multiple_of(8),
+                ),
                 Layout::Zn | Layout::Nz => {
                     (strip * pitch + line * self.line_bytes(), depth & (width - 1) == 0)
                 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{DType, Error, Result};
 
-/// Which of a matrix's two directions is contiguous in memory.
+/// How a matrix lies in global memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
@@ -12,6 +12,8 @@ pub enum Order {
     RowMajor,
     /// Each column is contiguous.
     ColMajor,
+    /// Blocked as L1 holds it: strips of columns 32 bytes wide, each with every row in turn.
+    Zn,
 }
 
 impl fmt::Display for Order {
@@ -19,46 +21,143 @@ impl fmt::Display for Order {
         f.pad(match self {
             Self::RowMajor => "row_major",
             Self::ColMajor => "col_major",
+            Self::Zn => "zn",
         })
     }
 }
 
+/// How images or filters lie in global memory. Their shape is [N, C, H, W] in all of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ImageLayout {
+    /// Channel by channel.
+    Nchw,
+    /// Pixel by pixel.
+    Nhwc,
+    /// Pixel by pixel, for each 32 bytes of channels in turn.
+    Nc1hwc0,
+}
+
+impl ImageLayout {
+    /// Every layout.
+    pub const ALL: &[Self] = &[Self::Nchw, Self::Nhwc, Self::Nc1hwc0];
+
+    /// The order of one image, seen as a matrix with a row for each pixel.
+    pub const fn order(self) -> Order {
+        match self {
+            Self::Nchw => Order::ColMajor,
+            Self::Nhwc => Order::RowMajor,
+            Self::Nc1hwc0 => Order::Zn,
+        }
+    }
+
+    /// The layout whose images have this order.
+    pub const fn of(order: Order) -> Self {
+        match order {
+            Order::ColMajor => Self::Nchw,
+            Order::RowMajor => Self::Nhwc,
+            Order::Zn => Self::Nc1hwc0,
+        }
+    }
+}
+
+impl fmt::Display for ImageLayout {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// All that routing knows of a tensor. Strides count elements.
+///
+/// Each contiguous line of a 4-bit tensor starts on a byte, so its strides are even.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorDesc {
-    dtype: DType,
-    shape: Vec<usize>,
-    strides: Vec<usize>,
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) strides: Vec<usize>,
+    /// An axis that is contiguous within blocks of 32 bytes, and whose stride is between those.
+    pub(crate) blocked: Option<usize>,
 }
 
 impl TensorDesc {
     /// A dense tensor whose last axis is contiguous.
     pub fn new(dtype: DType, shape: impl Into<Vec<usize>>) -> Self {
         let shape = shape.into();
-        let mut strides = vec![1_usize; shape.len()];
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
-        }
-        Self { dtype, shape, strides }
+        let axes = (0..shape.len()).rev();
+        Self::packed(dtype, shape, None, axes, None)
     }
 
-    /// A matrix whose contiguous lines start `pitch` elements apart; `None` packs them.
+    /// A matrix, or with more axes a stack of them. Its contiguous lines start `pitch` elements
+    /// apart, and the strips of [`Order::Zn`] have room for `pitch` rows; `None` packs them.
     pub fn matrix(
         dtype: DType,
-        [rows, cols]: [usize; 2],
+        shape: impl Into<Vec<usize>>,
         order: Order,
         pitch: Option<usize>,
     ) -> Result<Self> {
-        let line = if order == Order::RowMajor { cols } else { rows };
-        let pitch = pitch.unwrap_or(line);
-        if pitch < line {
-            return Err(Error::Invalid(format!(
-                "a pitch of {pitch} is less than the {line} elements in one line \
-                 of a {order} {rows}×{cols} matrix"
-            )));
+        let shape = shape.into();
+        let &[ref stack @ .., rows, cols] = &shape[..] else {
+            return Err(Error::Invalid(format!("a matrix has two axes, and {shape:?} has not")));
+        };
+        let (down, across) = (stack.len(), stack.len() + 1);
+        let (line, axes) =
+            if order == Order::RowMajor { (cols, [across, down]) } else { (rows, [down, across]) };
+        let about = format!("of a {order} {rows}×{cols} matrix");
+        match pitch {
+            Some(pitch) if pitch < line => Err(Error::Invalid(format!(
+                "a pitch of {pitch} is less than the {line} elements in one line {about}"
+            ))),
+            Some(pitch) if order != Order::Zn && !pitch.is_multiple_of(dtype.per_byte()) => {
+                Err(Error::Invalid(format!(
+                    "a pitch of {pitch} starts the lines {about} inside a byte"
+                )))
+            }
+            _ => {
+                let blocked = (order == Order::Zn).then_some(across);
+                let pitch = pitch.or(blocked.and(rows.checked_next_multiple_of(16)));
+                Ok(Self::packed(
+                    dtype,
+                    shape,
+                    blocked,
+                    axes.into_iter().chain((0..down).rev()),
+                    pitch,
+                ))
+            }
         }
-        let strides = if order == Order::RowMajor { vec![pitch, 1] } else { vec![1, pitch] };
-        Ok(Self { dtype, shape: vec![rows, cols], strides })
+    }
+
+    /// Dense images, or filters with their output channels first.
+    pub fn image(dtype: DType, shape: [usize; 4], layout: ImageLayout) -> Self {
+        let axes = if layout == ImageLayout::Nhwc { [1, 3, 2, 0] } else { [3, 2, 1, 0] };
+        Self::packed(dtype, shape.into(), (layout == ImageLayout::Nc1hwc0).then_some(1), axes, None)
+    }
+
+    /// `axes` go from the fastest to the slowest, and the fastest has room for `pitch` indices.
+    pub(crate) fn packed(
+        dtype: DType,
+        shape: Vec<usize>,
+        blocked: Option<usize>,
+        axes: impl IntoIterator<Item = usize>,
+        mut pitch: Option<usize>,
+    ) -> Self {
+        let mut desc = Self { dtype, strides: vec![0; shape.len()], shape, blocked };
+        let mut stride = desc.run();
+        for axis in axes {
+            desc.strides[axis] = stride;
+            stride = stride.saturating_mul(pitch.take().unwrap_or(desc.steps(axis)));
+            stride = stride.saturating_add(stride % dtype.per_byte());
+        }
+        desc
+    }
+
+    /// The elements that lie together at each step of the strides.
+    fn run(&self) -> usize {
+        if self.blocked.is_some() { self.dtype.per_block() } else { 1 }
+    }
+
+    /// How many times an axis takes its stride.
+    pub(crate) fn steps(&self, axis: usize) -> usize {
+        self.shape[axis].div_ceil(if self.blocked == Some(axis) { self.run() } else { 1 })
     }
 
     /// The type of the elements.
@@ -71,7 +170,8 @@ impl TensorDesc {
         &self.shape
     }
 
-    /// The elements from one index to the next, for each axis.
+    /// The elements from one index to the next, for each axis. For the columns of [`Order::Zn`] and
+    /// the channels of [`ImageLayout::Nc1hwc0`], from one block of 32 bytes to the next.
     pub fn strides(&self) -> &[usize] {
         &self.strides
     }
@@ -86,61 +186,62 @@ impl TensorDesc {
         if self.elements() == 0 {
             return Ok(0);
         }
-        let mut axes = self.shape.iter().zip(&self.strides);
-        axes.try_fold(1_usize, |span, (extent, &stride)| {
-            span.checked_add((extent - 1).checked_mul(stride)?)
-        })
-        .and_then(|span| span.checked_mul(self.dtype.bits()))
-        .map(|bits| bits.div_ceil(8) as u64)
-        .ok_or_else(|| Error::Invalid(format!("the size of {self} overflows 64 bits")))
+        (0..self.shape.len())
+            .try_fold(self.run(), |span, axis| {
+                span.checked_add((self.steps(axis) - 1).checked_mul(self.strides[axis])?)
+            })
+            .and_then(|span| span.checked_mul(self.dtype.bits()))
+            .map(|bits| bits.div_ceil(8) as u64)
+            .ok_or_else(|| Error::Invalid(format!("the size of {self} overflows 64 bits")))
     }
 
     /// The same elements with the last two axes swapped.
     #[must_use]
     pub fn t(&self) -> Self {
-        let mut swapped = self.clone();
-        if let Some(rows) = self.shape.len().checked_sub(2) {
-            swapped.shape.swap(rows, rows + 1);
-            swapped.strides.swap(rows, rows + 1);
+        let mut axes: Vec<usize> = (0..self.shape.len()).collect();
+        if let [.., rows, cols] = &mut axes[..] {
+            std::mem::swap(rows, cols);
         }
-        swapped
+        self.permuted(&axes)
     }
 
-    /// The pitch of a matrix read in `order`, or `None` if it is not stored that way.
-    /// The stride of an axis of one element means nothing, so a single row fits both orders.
+    pub(crate) fn permuted(&self, axes: &[usize]) -> Self {
+        Self {
+            dtype: self.dtype,
+            shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
+            strides: axes.iter().map(|&axis| self.strides[axis]).collect(),
+            blocked: axes.iter().position(|&axis| Some(axis) == self.blocked),
+        }
+    }
+
+    /// The pitch of the last two axes read in `order`, or `None` if they are not stored that way.
+    /// The stride of an axis of one element means nothing, so a single row fits both plain orders.
     pub fn pitch(&self, order: Order) -> Option<usize> {
-        let (&[rows, cols], &[down, across]) = (&self.shape[..], &self.strides[..]) else {
+        let (&[.., rows, cols], &[.., down, across]) = (&self.shape[..], &self.strides[..]) else {
             return None;
         };
+        if self.blocked != (order == Order::Zn).then(|| self.shape.len() - 1) {
+            return None;
+        }
         let (lines, line, pitch, step) = match order {
             Order::RowMajor => (rows, cols, down, across),
             Order::ColMajor => (cols, rows, across, down),
+            Order::Zn => (cols.div_ceil(self.run()), rows, across / self.run(), down / self.run()),
         };
         if lines == 0 || line == 0 {
             return Some(line);
         }
+        let on_bytes =
+            lines == 1 || order == Order::Zn || pitch.is_multiple_of(self.dtype.per_byte());
         let pitch = if lines == 1 { line } else { pitch };
-        ((line == 1 || step == 1) && pitch >= line).then_some(pitch)
-    }
-}
-
-#[cfg(feature = "execute")]
-impl TensorDesc {
-    /// The same strides with fewer indices along one axis.
-    pub(crate) fn with_extent(&self, axis: usize, extent: usize) -> Self {
-        let mut narrower = self.clone();
-        narrower.shape[axis] = extent;
-        narrower
+        ((line == 1 || step == 1) && pitch >= line && on_bytes).then_some(pitch)
     }
 
-    /// A vector as a matrix of one row. Anything else stays as it is.
-    pub(crate) fn as_row(&self) -> Self {
-        let mut row = self.clone();
-        if let [length] = self.shape[..] {
-            row.shape.insert(0, 1);
-            row.strides.insert(0, length);
-        }
-        row
+    /// The first order that the last two axes are stored in.
+    pub fn order(&self) -> Option<Order> {
+        [Order::RowMajor, Order::ColMajor, Order::Zn]
+            .into_iter()
+            .find(|&order| self.pitch(order).is_some())
     }
 }
 

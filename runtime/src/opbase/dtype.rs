@@ -13,15 +13,37 @@ use super::{Error, text};
 pub enum DType {
     /// IEEE single precision.
     F32,
+    /// An `f32` that the cube may round to about half precision, to multiply it faster.
+    Hf32,
     /// IEEE half precision.
     F16,
     /// bfloat16: the upper half of an `f32`.
     Bf16,
+    /// An 8-bit float with four bits of exponent, and no infinity: `float8_e4m3fn`.
+    F8e4m3,
+    /// An 8-bit float with five bits of exponent: the upper half of an `f16`.
+    F8e5m2,
+    /// A signed 32-bit integer.
+    I32,
+    /// A signed 8-bit integer.
+    I8,
+    /// A signed 4-bit integer. Two share a byte, the first in its low half.
+    I4,
 }
 
 impl DType {
     /// Every type.
-    pub const ALL: &[DType] = &[Self::F16, Self::Bf16, Self::F32];
+    pub const ALL: &[DType] = &[
+        Self::F16,
+        Self::Bf16,
+        Self::F32,
+        Self::Hf32,
+        Self::F8e4m3,
+        Self::F8e5m2,
+        Self::I8,
+        Self::I4,
+        Self::I32,
+    ];
 
     /// The name in recipes, followed by the other names that people know it by.
     pub const fn names(self) -> &'static [&'static str] {
@@ -29,14 +51,24 @@ impl DType {
             Self::F32 => &["f32", "fp32", "float", "float32", "single"],
             Self::F16 => &["f16", "fp16", "half", "float16"],
             Self::Bf16 => &["bf16", "bfloat16"],
+            Self::Hf32 => &["hf32", "hfloat32"],
+            Self::F8e4m3 => {
+                &["f8e4m3", "fp8e4m3", "fp8e4m3fn", "float8e4m3", "float8e4m3fn", "e4m3"]
+            }
+            Self::F8e5m2 => &["f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"],
+            Self::I32 => &["i32", "int32", "s32"],
+            Self::I8 => &["i8", "int8", "s8"],
+            Self::I4 => &["i4", "int4", "s4"],
         }
     }
 
     /// The width of one element.
     pub const fn bits(self) -> usize {
         match self {
-            Self::F32 => 32,
+            Self::F32 | Self::Hf32 | Self::I32 => 32,
             Self::F16 | Self::Bf16 => 16,
+            Self::F8e4m3 | Self::F8e5m2 | Self::I8 => 8,
+            Self::I4 => 4,
         }
     }
 
@@ -52,7 +84,27 @@ impl DType {
 
     /// The type in which the cube sums products of this type.
     pub const fn accumulator(self) -> DType {
-        Self::F32
+        if self.is_integer() { Self::I32 } else { Self::F32 }
+    }
+
+    /// The type that a product of this type has, unless another is asked for.
+    pub const fn product(self) -> DType {
+        if self.bits() == 16 { self } else { self.accumulator() }
+    }
+
+    /// Whether it holds whole numbers only.
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::I32 | Self::I8 | Self::I4)
+    }
+
+    /// Whether it is one of the 8-bit floats.
+    pub const fn is_fp8(self) -> bool {
+        matches!(self, Self::F8e4m3 | Self::F8e5m2)
+    }
+
+    /// The elements in one byte, or 1 if an element takes more.
+    pub const fn per_byte(self) -> usize {
+        8_usize.div_ceil(self.bits())
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("unknown {what} `{name}`; {}", hint(name, known))]
     #[non_exhaustive]
     Unknown {
-        /// What was looked for: `SoC`, `type`, `operator`, `backend` or `variant`.
+        /// What was looked for: `SoC`, `type`, `operator`, `backend`, `option` and so on.
         what: &'static str,
         /// The name as it was given.
         name: String,

@@ -3,10 +3,16 @@
 mod desc;
 mod dtype;
 mod error;
+#[cfg(feature = "execute")]
+pub mod fp8;
+mod operator;
+#[cfg(feature = "execute")]
+mod reshape;
 mod step;
 pub mod text;
 
-pub use desc::{Order, TensorDesc};
+pub use desc::{ImageLayout, Order, TensorDesc};
 pub use dtype::DType;
 pub use error::{Error, Result};
+pub use operator::Operator;
 pub use step::{Extent, Step};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// One step of an epilogue. Steps run in order, in `f32`, with one rounding at the end.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Step {
     /// Adds the input `bias`, one value per column.
@@ -36,6 +36,9 @@ pub enum Step {
     Scale(f32),
     /// Adds a constant.
     Shift(f32),
+    /// A formula over `x` and named inputs, as in a recipe. Make one with [`Step::expr`].
+    #[non_exhaustive]
+    Expr(String),
 }
 
 /// How an epilogue's input lines up with the m × n output.
@@ -58,18 +61,19 @@ impl Extent {
             Self::PerColumn => [1, n],
         }
     }
-
-    /// The shape of the input's tensor beside an m × n output.
-    pub fn shape(self, m: usize, n: usize) -> Vec<usize> {
-        match self {
-            Self::Matrix => vec![m, n],
-            Self::PerRow => vec![m],
-            Self::PerColumn => vec![n],
-        }
-    }
 }
 
 impl Step {
+    /// The step for a formula. Two are the same step if they differ only in white space.
+    pub fn expr(formula: &str) -> Self {
+        Self::Expr(formula.split_whitespace().collect())
+    }
+
+    /// The formula of an `expr` step, with no white space.
+    pub fn formula(&self) -> Option<&str> {
+        if let Self::Expr(formula) = self { Some(formula) } else { None }
+    }
+
     /// The step's name in a recipe.
     pub const fn name(&self) -> &'static str {
         match self {
@@ -88,10 +92,11 @@ impl Step {
             Self::Clamp(..) => "clamp",
             Self::Scale(_) => "scale",
             Self::Shift(_) => "shift",
+            Self::Expr(_) => "expr",
         }
     }
 
-    /// The name and extent of the tensor that the step reads.
+    /// The name and extent of the tensor that a step other than a formula reads.
     pub const fn input(&self) -> Option<(&'static str, Extent)> {
         match self {
             Self::Bias | Self::ColScale => Some((self.name(), Extent::PerColumn)),
@@ -118,6 +123,7 @@ impl fmt::Display for Step {
         match self {
             Self::LeakyRelu(x) | Self::Scale(x) | Self::Shift(x) => write!(f, "{{{name}: {x}}}"),
             Self::Clamp(low, high) => write!(f, "{{{name}: [{low}, {high}]}}"),
+            Self::Expr(formula) => write!(f, "{{{name}: {formula:?}}}"),
             _ => f.write_str(name),
         }
     }

@@ -7,21 +7,20 @@ use std::collections::BTreeMap;
 
 use catlass_runtime::boost_comm::Call;
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{DType, Device, Order, Tensor, TensorDesc, bf16, f16};
+use catlass_runtime::{DType, Device, ImageLayout, Order, Tensor, TensorDesc};
 use serde_json::Value;
 
-/// What surrounds C, and must still do so afterwards.
-const GUARD: f64 = -77.0;
-const ALPHA: f64 = 2.0;
-const BETA: f64 = -0.5;
+use super::Problem;
+use super::numbers::{Values, download, round, upload};
+use super::steps::{ALPHA, BETA, INPUTS, apply};
 
-/// A tensor's elements, with the last axis fastest.
-pub type Values = Vec<f64>;
+/// What surrounds C, and must still do so afterwards. Every type holds it.
+const GUARD: f64 = -80.0;
 
 pub struct Case {
     recipe: Value,
     pub kernel: Gemm,
-    pub shape: [usize; 3],
+    pub problem: Problem,
     pub inputs: BTreeMap<&'static str, Values>,
     /// The pitches of A and B, where they are not packed.
     pub pitches: [Option<usize>; 2],
@@ -29,23 +28,33 @@ pub struct Case {
 
 impl Case {
     /// Seeded inputs for a recipe in YAML.
-    pub fn new(recipe: &str, shape: [usize; 3]) -> Self {
-        Self::of(super::try_kernel(recipe).unwrap(), recipe, shape)
+    pub fn new(recipe: &str, problem: impl Into<Problem>) -> Self {
+        Self::of(super::try_kernel(recipe).unwrap(), recipe, problem)
     }
 
-    pub fn of(kernel: Gemm, recipe: &str, shape @ [m, n, k]: [usize; 3]) -> Self {
-        let recipe = serde_yaml::from_str(recipe).unwrap();
-        let mut case = Self { recipe, kernel, shape, inputs: BTreeMap::new(), pitches: [None; 2] };
-        let mut random = fastrand::Rng::with_seed((m + 3 * n + 7 * k) as u64);
-        for (name, [rows, cols]) in case.input_dims() {
-            let values = (0..rows * cols).map(|_| f64::from(random.i32(-3..=3)));
+    pub fn of(kernel: Gemm, recipe: &str, problem: impl Into<Problem>) -> Self {
+        let (recipe, problem) = (serde_yaml::from_str(recipe).unwrap(), problem.into());
+        let mut random =
+            fastrand::Rng::with_seed(problem.shapes().concat().iter().sum::<usize>() as u64);
+        let mut case =
+            Self { recipe, kernel, problem, inputs: BTreeMap::new(), pitches: [None; 2] };
+        for (name, shape) in case.input_shapes() {
+            let values = (0..shape.iter().product()).map(|_: usize| f64::from(random.i32(-3..=3)));
             case.inputs.insert(name, values.collect());
         }
         case
     }
 
     pub fn device(&self) -> Device {
-        Device::new(self.recipe["soc"].as_str().unwrap_or("Ascend910B2")).unwrap()
+        let soc = &self.recipe["soc"];
+        Device::new(
+            soc.as_array()
+                .and_then(|list| list.last())
+                .unwrap_or(soc)
+                .as_str()
+                .unwrap_or("Ascend910B2"),
+        )
+        .unwrap()
     }
 
     /// Runs on a whole chip, checks everything, and gives C.
@@ -56,21 +65,31 @@ impl Case {
 
     #[track_caller]
     pub fn verify_on(&self, npu: &mut Device) -> Values {
-        let [m, n, _] = self.shape;
-        let about = format!("{} at {:?}", self.recipe, self.shape);
+        let about = format!(
+            "{} on {} cores, pitches {:?}, {:?}",
+            self.recipe,
+            npu.cores(),
+            self.pitches,
+            self.problem
+        );
         let (call, guarded) = self.call(npu);
         let c = self.kernel.call(npu, &call).unwrap_or_else(|error| panic!("{about}: {error}"));
         npu.synchronize().unwrap_or_else(|error| panic!("{about}: {error}"));
 
-        for (at, value) in download(npu, &guarded).into_iter().enumerate() {
-            let inside = (1..=m).contains(&(at / (n + 6))) && (3..n + 3).contains(&(at % (n + 6)));
-            assert!(inside || value == GUARD, "{about}: element {at} outside C was written");
-        }
-        let (got, dtype) = (download(npu, &c), c.dtype());
+        let (got, saturates) = (download(npu, &c), self.recipe["overflow"] == "saturate");
+        let written = |values: &[f64]| values.iter().filter(|&&value| value != GUARD).count();
+        assert_eq!(
+            written(&download(npu, &guarded)),
+            written(&got),
+            "{about}: something outside C was written"
+        );
         for (at, (&got, (wanted, error))) in got.iter().zip(self.reference()).enumerate() {
-            let allowed = round(wanted - error, dtype)..=round(wanted + error, dtype);
-            let (row, col) = (at / n, at % n);
-            assert!(allowed.contains(&got), "{about}: C[{row}, {col}] is {got}, not {wanted}");
+            let [low, high] =
+                [wanted - error, wanted + error].map(|value| round(value, c.dtype(), saturates));
+            let overflows = low.is_nan() || high.is_nan();
+            let is_right = (low..=high).contains(&got)
+                || (overflows && (got.is_nan() || got == low || got == high));
+            assert!(is_right, "{about}: element {at} of C is {got}, not {wanted}");
         }
         got
     }
@@ -82,14 +101,15 @@ impl Case {
         download(npu, &guarded).into_iter().map(f64::to_bits).collect()
     }
 
-    /// The call, and the larger matrix that its C lies inside.
+    /// The call, and the larger tensor that its C lies inside.
     pub fn call(&self, npu: &mut Device) -> (Call, Tensor) {
-        let [m, n, _] = self.shape;
         let mut call = Call::default();
-        for (index, (name, dims)) in self.input_dims().into_iter().enumerate() {
-            let pitch = self.pitches.get(index).copied().flatten();
-            let desc = TensorDesc::matrix(self.dtype(name), dims, self.order(name), pitch);
-            let tensor = upload(npu, desc.unwrap(), &self.inputs[name]);
+        for (index, (name, shape)) in self.input_shapes().into_iter().enumerate() {
+            let tensor = upload(
+                npu,
+                self.describe(name, &shape, self.pitches.get(index).copied().flatten()),
+                &self.inputs[name],
+            );
             match name {
                 "a" | "b" => call.inputs.push(tensor),
                 _ => call = call.input(name, &tensor),
@@ -98,35 +118,67 @@ impl Case {
         if self.inputs.contains_key("c_in") {
             call = call.scalar("alpha", ALPHA as f32).scalar("beta", BETA as f32);
         }
-        let desc = TensorDesc::matrix(self.dtype("c"), [m + 2, n + 6], self.order("c"), None);
-        let guarded = upload(npu, desc.unwrap(), &vec![GUARD; (m + 2) * (n + 6)]);
-        let c = guarded.narrow(0, 1..m + 1).unwrap().narrow(1, 3..n + 3).unwrap();
+
+        let [.., shape] = self.problem.shapes();
+        let mut margins = vec![(shape.len() - 2, 1), (shape.len() - 1, 3)];
+        match &self.problem {
+            Problem::Gemm { .. } => {}
+            Problem::Grouped { groups, .. } => {
+                let has_counts = self.recipe["groups"]["list"] == "counts";
+                let entry = |group: usize| {
+                    groups[if has_counts { group } else { 0 }..=group].iter().sum::<usize>() as i32
+                };
+                call.inputs.push(
+                    npu.upload(&(0..groups.len()).map(entry).collect::<Vec<_>>(), [groups.len()])
+                        .unwrap(),
+                );
+            }
+            Problem::Conv(conv) => {
+                call = call
+                    .option("strides", conv.strides)
+                    .option("pads", conv.pads)
+                    .option("dilations", conv.dilations);
+                margins = vec![(0, 1)];
+            }
+        }
+        let mut larger = shape.clone();
+        margins.iter().for_each(|&(axis, margin)| larger[axis] += 2 * margin);
+        let guarded =
+            upload(npu, self.describe("c", &larger, None), &vec![GUARD; larger.iter().product()]);
+        let c = margins.iter().fold(guarded.clone(), |c, &(axis, margin)| {
+            c.narrow(axis, margin..margin + shape[axis]).unwrap()
+        });
         (call.output(&c), guarded)
     }
 
-    /// Each step's name, and its numbers.
-    fn steps(&self) -> Vec<(&str, &Value)> {
-        let steps = self.recipe["epilogue"].as_array().into_iter().flatten();
-        let steps = steps.map(|step| match step.as_object().and_then(|map| map.iter().next()) {
-            Some((name, numbers)) => (name.as_str(), numbers),
-            None => (step.as_str().unwrap(), step),
-        });
-        steps.collect()
+    fn group(&self) -> Option<usize> {
+        self.recipe["quant"]["group"].as_u64().map(|group| group as usize)
     }
 
-    fn input_dims(&self) -> Vec<(&'static str, [usize; 2])> {
-        let [m, n, k] = self.shape;
-        let optional = [
-            ("bias", "bias", [1, n]),
-            ("residual", "residual", [m, n]),
-            ("row_scale", "row_scale", [m, 1]),
-            ("col_scale", "col_scale", [1, n]),
-            ("linear_combination", "c_in", [m, n]),
-        ];
-        let steps = self.steps();
-        let read = optional.into_iter().filter(|input| steps.iter().any(|step| step.0 == input.0));
-        let read = read.map(|(_, name, dims)| (name, dims));
-        [("a", [m, k]), ("b", [k, n])].into_iter().chain(read).collect()
+    fn input_shapes(&self) -> Vec<(&'static str, Vec<usize>)> {
+        let ([a, b, c], [m, n]) = (self.problem.shapes(), self.problem.sides());
+        let mut shapes = vec![("a", a), ("b", b.clone())];
+        for name in ["b_scale", "b_zero"]
+            .into_iter()
+            .filter(|&name| name == "b_scale" || self.recipe["dtype"][name].is_string())
+        {
+            shapes.extend(self.group().map(|group| {
+                (name, [&b[..b.len() - 2], &[b[b.len() - 2].div_ceil(group), n]].concat())
+            }));
+        }
+        let epilogue = self.recipe["epilogue"].to_string();
+        for (name, _, extent) in INPUTS.into_iter().filter(|(_, word, _)| epilogue.contains(word)) {
+            shapes.push((
+                name,
+                match (extent, &self.problem) {
+                    ([true, true], _) => c.clone(),
+                    ([true, false], _) => vec![m],
+                    (_, Problem::Grouped { groups, .. }) => vec![groups.len(), n],
+                    _ => vec![n],
+                },
+            ));
+        }
+        shapes
     }
 
     fn dtype(&self, name: &str) -> DType {
@@ -134,87 +186,68 @@ impl Case {
         match (dtype[name].as_str(), name) {
             (Some(given), _) => given.parse().unwrap(),
             (None, "a") => dtype.as_str().unwrap().parse().unwrap(),
-            (None, "b" | "c") => self.dtype("a"),
-            (None, "residual" | "c_in") => self.dtype("c"),
+            (None, "b") => self.dtype("a"),
+            (None, "c" | "b_scale") if self.dtype("a").bits() == 16 => self.dtype("a"),
+            (None, "c" | "bias") if self.dtype("a").is_integer() => DType::I32,
+            (None, "residual" | "c_in" | "gate") => self.dtype("c"),
             (None, _) => DType::F32,
         }
     }
 
-    fn order(&self, name: &str) -> Order {
-        if self.recipe["layout"][name] == "col_major" { Order::ColMajor } else { Order::RowMajor }
+    fn describe(&self, name: &str, shape: &[usize], pitch: Option<usize>) -> TensorDesc {
+        let operand = if matches!(name, "residual" | "c_in" | "gate") { "c" } else { name };
+        let (layout, dtype) = (&self.recipe["layout"], self.dtype(name));
+        match (layout[operand].as_str().or(layout.as_str()), &self.problem) {
+            _ if operand.len() > 1 => Ok(TensorDesc::new(dtype, shape)),
+            (layout, Problem::Conv(_)) => {
+                let named = ImageLayout::ALL
+                    .iter()
+                    .find(|known| known.to_string() == layout.unwrap_or("nchw"));
+                Ok(TensorDesc::image(dtype, shape.try_into().unwrap(), *named.unwrap()))
+            }
+            (Some("col_major"), _) => TensorDesc::matrix(dtype, shape, Order::ColMajor, pitch),
+            (Some("zn"), _) => TensorDesc::matrix(dtype, shape, Order::Zn, pitch),
+            _ => TensorDesc::matrix(dtype, shape, Order::RowMajor, pitch),
+        }
+        .unwrap()
     }
 
     /// Each element's value, and how far `f32` may be from it.
     fn reference(&self) -> Vec<(f64, f64)> {
-        let [m, n, k] = self.shape;
-        let (a, b, steps) = (&self.inputs["a"], &self.inputs["b"], self.steps());
-        let mut sums = vec![0.0; m * n];
-        for (row, sums) in sums.chunks_mut(n.max(1)).enumerate() {
-            for (a, b) in a[row * k..][..k].iter().zip(b.chunks(n)) {
-                sums.iter_mut().zip(b).for_each(|(sum, b)| *sum += a * b);
+        let (mut b, [_, shape_b, _], [_, n]) =
+            (self.inputs["b"].clone(), self.problem.shapes(), self.problem.sides());
+        if let Some(group) = self.group() {
+            let k = shape_b[shape_b.len() - 2];
+            for (at, value) in b.iter_mut().enumerate() {
+                let factor = (at / n / k * k.div_ceil(group) + at / n % k / group) * n + at % n;
+                *value = (*value - self.inputs.get("b_zero").map_or(0.0, |zeros| zeros[factor]))
+                    * self.inputs["b_scale"][factor];
             }
         }
-        let finish = |(at, sum): (usize, f64)| {
-            steps.iter().fold((sum, 0.0), |(x, error): (f64, f64), &(step, numbers)| {
-                let number = |value: &Value| value.as_f64().unwrap();
-                let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
-                let inner = (2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x * x * x);
-                let (y, is_exact) = match step {
-                    "bias" => (x + self.inputs["bias"][at % n], true),
-                    "residual" => (x + self.inputs["residual"][at], true),
-                    "row_scale" => (x * self.inputs["row_scale"][at / n], true),
-                    "col_scale" => (x * self.inputs["col_scale"][at % n], true),
-                    "linear_combination" => (ALPHA * x + BETA * self.inputs["c_in"][at], true),
-                    "relu" => (x.max(0.0), true),
-                    "leaky_relu" => (if x < 0.0 { x * number(numbers) } else { x }, true),
-                    "clamp" => (x.clamp(number(&numbers[0]), number(&numbers[1])), true),
-                    "scale" => (x * number(numbers), true),
-                    "shift" => (x + number(numbers), true),
-                    "gelu" => (x * (1.0 + libm::erf(x / 2.0_f64.sqrt())) / 2.0, false),
-                    "gelu_tanh" => (x * (1.0 + inner.tanh()) / 2.0, false),
-                    "silu" => (x * sigmoid(x), false),
-                    "sigmoid" => (sigmoid(x), false),
-                    "tanh" => (x.tanh(), false),
-                    _ => panic!("the reference lacks `{step}`"),
-                };
-                // No step here is steeper than 3.
-                let inexact = error > 0.0 || !is_exact;
-                (y, if inexact { 3.0 * error + 1e-6 * y.abs().max(1.0) } else { 0.0 })
+        let steps = self.recipe["epilogue"].as_array().map_or(&[][..], Vec::as_slice);
+        let finish = |(at, element): (usize, Option<([usize; 3], f64)>)| {
+            let Some(([product, row, col], sum)) = element else { return (GUARD, 0.0) };
+            let input = |name: &str| {
+                let values = &self.inputs[name];
+                match INPUTS.iter().find(|input| input.0 == name).unwrap().2 {
+                    [true, true] => values[at],
+                    [true, false] => values[row],
+                    _ => values[(product * n + col) % values.len()],
+                }
+            };
+            steps.iter().fold((sum, 0.0), |(x, error): (f64, f64), step| {
+                let (y, is_exact) = apply(step, x, input);
+                // No step here is steeper than 4.
+                (
+                    y,
+                    if error > 0.0 || !is_exact {
+                        4.0 * error + 1.5e-6 * y.abs().max(1.0)
+                    } else {
+                        0.0
+                    },
+                )
             })
         };
-        sums.into_iter().enumerate().map(finish).collect()
-    }
-}
-
-fn round(value: f64, dtype: DType) -> f64 {
-    match dtype {
-        DType::F16 => f16::from_f64(value).into(),
-        DType::Bf16 => bf16::from_f64(value).into(),
-        _ => f64::from(value as f32),
-    }
-}
-
-fn upload(npu: &mut Device, desc: TensorDesc, values: &[f64]) -> Tensor {
-    fn cast<T>(values: &[f64], to: fn(f64) -> T) -> Vec<T> {
-        values.iter().copied().map(to).collect()
-    }
-    let tensor = npu.empty(desc).unwrap();
-    let written = match tensor.dtype() {
-        DType::F16 => npu.write(&tensor, &cast(values, f16::from_f64)),
-        DType::Bf16 => npu.write(&tensor, &cast(values, bf16::from_f64)),
-        _ => npu.write(&tensor, &cast(values, |value| value as f32)),
-    };
-    written.unwrap();
-    tensor
-}
-
-fn download(npu: &mut Device, tensor: &Tensor) -> Values {
-    fn widened<T: catlass_runtime::Element + Into<f64>>(npu: &mut Device, of: &Tensor) -> Values {
-        npu.download::<T>(of).unwrap().into_iter().map(Into::into).collect()
-    }
-    match tensor.dtype() {
-        DType::F16 => widened::<f16>(npu, tensor),
-        DType::Bf16 => widened::<bf16>(npu, tensor),
-        _ => widened::<f32>(npu, tensor),
+        self.problem.sums(&self.inputs["a"], &b).into_iter().enumerate().map(finish).collect()
     }
 }

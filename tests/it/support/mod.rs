@@ -1,12 +1,16 @@
 //! What the tests share.
 
 mod case;
+mod numbers;
+mod problem;
 mod program;
 pub mod random;
+mod steps;
 
 use catlass_runtime::kernel::gemm::Gemm;
 
 pub use self::case::Case;
+pub use self::problem::{Conv, Problem};
 pub use self::program::Project;
 
 /// The interpreted kernel of a recipe, or its rejection.

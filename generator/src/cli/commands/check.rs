@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use annotate_snippets::Renderer;
 use anyhow::Result;
 use catlass_runtime::kernel::Space;
-use catlass_runtime::{Step, text};
+use catlass_runtime::text;
 use serde_json::{Map, Value, json};
 
-use crate::check::{self, Checked, Config, Input, Plan};
+use crate::check::{self, Checked, Config, Handover, Plan, Route};
+use crate::cli::resolved::{flow, resolved};
 use crate::cli::{Context, Outcome, complain, gauge, table};
 use crate::diagnostic::Diagnostic;
-use crate::recipe::{AXES, Along, FORMAT, Mainloop, Stage, name_of};
+use crate::recipe::{Depth, OPERANDS, Op, Recipe, Stage};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -21,7 +22,8 @@ pub(crate) struct Arguments {
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &Context) -> Result<Outcome> {
-    let mut recipes = check::check_each(&arguments.paths, context.soc.as_ref())?;
+    let mut recipes =
+        check::check_each(&arguments.paths, context.soc.as_ref(), &context.templates()?)?;
     check::refuse_name_clashes(&mut recipes);
     let diagnostics = check::diagnostics(&recipes);
     if !diagnostics.is_empty() {
@@ -41,111 +43,73 @@ fn describe(checked: &Checked) -> String {
             text += &format!("{key}: {}\n", flow(&value));
         }
     }
-    let rows = Space::ALL.iter().map(|&space| {
-        let (used, capacity) = (plan.buffers.used(space), plan.config.recipe.soc.capacity(space));
-        let [used_text, capacity_text] = [used, capacity].map(|bytes| text::size(bytes as u64));
-        let share = used as f64 / capacity.max(1) as f64;
-        vec![format!("# {space}"), gauge(share), format!("{used_text} of {capacity_text}")]
-    });
-    text += &table(rows);
-    text + &notes(&plan.config).iter().map(|note| format!("# {note}\n")).collect::<String>()
-}
-
-/// A value on one line of YAML.
-fn flow(value: &Value) -> String {
-    let is_plain = |text: &str| {
-        let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'));
-        is_word && !text.eq_ignore_ascii_case("null")
-    };
-    match value {
-        Value::Array(items) => format!("[{}]", text::list(items.iter().map(flow))),
-        Value::Object(map) => format!(
-            "{{{}}}",
-            text::list(map.iter().map(|(key, value)| format!("{key}: {}", flow(value))))
-        ),
-        Value::String(text) if is_plain(text) => text.clone(),
-        _ => value.to_string(),
+    for (index, plan) in plan.all().enumerate() {
+        let Config { recipe: Recipe { soc, .. }, l1, l0, .. } = &plan.config;
+        if index > 0 {
+            text += &format!("# Also for {}, with L1 {l1:?} and L0 {l0:?}:\n", soc.name());
+        }
+        let rows = Space::ALL.iter().filter(|&&space| soc.capacity(space) > 0).map(|&space| {
+            let (used, capacity) = (plan.buffers.used(space), soc.capacity(space));
+            let [used_text, capacity_text] = [used, capacity].map(|bytes| text::size(bytes as u64));
+            vec![
+                format!("# {space}"),
+                gauge(used as f64 / capacity as f64),
+                format!("{used_text} of {capacity_text}"),
+            ]
+        });
+        text += &table(rows);
+        text.extend(notes(&plan.config).iter().map(|note| format!("# {note}\n")));
     }
-}
-
-/// Every key, in a form that reads back as the same recipe.
-fn resolved(config: &Config) -> Map<String, Value> {
-    fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Map<String, Value> {
-        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-    }
-    let (recipe, registration) = (&config.recipe, &config.recipe.registration);
-    let inputs =
-        Input::of(recipe, &recipe.epilogue).into_iter().map(|input| (input.name, input.dtype));
-    let dtypes = ["a", "b", "c"].into_iter().zip(recipe.dtypes).chain(inputs);
-    let orders = ["a", "b", "c"].into_iter().zip(recipe.orders);
-    let swizzle = recipe.swizzle.map_or(
-        json!("none"),
-        |swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)}),
-    );
-    let prefer = registration.prefer.iter().map(|ranges| {
-        map(AXES.into_iter().zip(ranges).filter_map(|(axis, range)| {
-            Some((axis, json!([range.as_ref()?.start(), range.as_ref()?.end()])))
-        }))
-    });
-    map([
-        ("format", json!(FORMAT)),
-        ("name", json!(recipe.name)),
-        ("op", json!("gemm")),
-        ("soc", json!(recipe.soc.name())),
-        ("dtype", map(dtypes.map(|(name, dtype)| (name, json!(dtype)))).into()),
-        ("layout", map(orders.map(|(name, order)| (name, json!(order.to_string())))).into()),
-        ("tile", json!({"l1": config.l1, "l0": config.l0, "ub": config.ub})),
-        (
-            "buffering",
-            map(Stage::ALL.map(|stage| (stage.name(), json!(config.stages[stage])))).into(),
-        ),
-        ("prologue", json!([])),
-        ("mainloop", json!(name_of(&Mainloop::NAMED, recipe.mainloop))),
-        ("unit_flag", json!(config.unit_flag)),
-        ("shuffle_k", json!(false)),
-        ("schedule", json!("round_robin")),
-        ("swizzle", swizzle),
-        ("epilogue", recipe.epilogue.iter().map(step).collect()),
-        (
-            "register",
-            json!({
-                "library": registration.library,
-                "version": registration.version,
-                "priority": registration.priority,
-                "prefer": prefer.collect::<Vec<_>>(),
-            }),
-        ),
-    ])
-}
-
-fn step(step: &Step) -> Value {
-    // Through text, 0.1 stays 0.1; and JSON has no infinity.
-    let number =
-        |x: f32| serde_json::from_str(&format!("{x:?}")).unwrap_or_else(|_| json!(x.to_string()));
-    match *step {
-        Step::LeakyRelu(x) | Step::Scale(x) | Step::Shift(x) => json!({step.name(): number(x)}),
-        Step::Clamp(low, high) => json!({step.name(): [number(low), number(high)]}),
-        _ => json!(step.name()),
-    }
+    text
 }
 
 /// Decisions that cost time, and that the recipe does not show.
 fn notes(config: &Config) -> Vec<String> {
-    let placement = config.placement();
+    let (recipe, placement, supply) = (&config.recipe, config.placement(), config.supply());
+    let unit = if recipe.soc.is_coupled() { "the vector unit" } else { "the vector cores" };
     let mut notes = Vec::new();
+    for (side, name) in OPERANDS[..2].iter().map(|name| name.to_uppercase()).enumerate() {
+        notes.extend(match supply.routes[side] {
+            Route::Direct => None,
+            Route::Padded => {
+                Some(format!("{name} is first copied by {unit}, if its pitch is slow"))
+            }
+            Route::Blocked => Some(format!("{name} is first copied into NC1HWC0 by {unit}")),
+            Route::Relayed => Some(format!(
+                "{name} is widened to {} by {unit}, slice by slice",
+                supply.factors[side]
+            )),
+        });
+    }
+    if recipe.sizes.l1_a_k == Some(Depth::Full) && recipe.op != Op::Conv2d {
+        notes.push(format!("A's whole strip stays in L1, so k may be at most {}", config.a_k()));
+    }
+    if recipe.policy.prefetch && config.prefetches() == [false; 2] {
+        notes.push("prefetch does nothing, as neither A nor B has a second stage in L1".to_owned());
+    }
     notes.extend(
         placement.table_bias.map(|_| "bias starts the sums, from the bias table".to_owned()),
     );
     notes.extend(placement.bias_obstacle.map(|why| format!("bias cannot start the sums: {why}")));
     notes.extend(placement.fixpipe_relu.then(|| "relu runs in the fixpipe".to_owned()));
-    if placement.uses_vector_cores() {
+    if !placement.vector.is_empty() {
         notes.push(format!(
-            "the vector cores run {}",
-            text::list(placement.vector.iter().map(Step::name))
+            "on {unit}: {}",
+            text::list(placement.vector.iter().map(|step| step.step.name()))
         ));
+    } else if placement.handover != Handover::Direct {
+        notes.push(format!("C is stored by {unit}, as no fixpipe gives its type and layout"));
     }
+    notes.extend(
+        (placement.handover == Handover::Partners)
+            .then(|| "sums go straight from L0C to UB".to_owned()),
+    );
+    notes.extend(
+        placement.reduces.then(|| format!("partial sums are added by {unit}, in {}", supply.sums)),
+    );
     for stage in [Stage::L1a, Stage::L1b, Stage::L0a, Stage::L0b, Stage::Ub] {
-        if config.recipe.sizes.stages[stage].is_none() && config.stages[stage] == 1 {
+        let is_meant = stage == Stage::L1a && recipe.sizes.l1_a_k == Some(Depth::Full);
+        if recipe.sizes.stages[stage].is_none() && config.stages[stage] == 1 && !is_meant {
             notes.push(format!(
                 "{} has only one stage, to fit; its copies cannot overlap their use",
                 stage.name()
@@ -170,12 +134,14 @@ pub(super) fn recipe_json(checked: &Checked) -> Value {
         json!({
             "code": diagnostic.code.id(),
             "message": diagnostic.message,
-            "line": diagnostic.line(&checked.source),
+            "path": diagnostic.elsewhere.as_ref().unwrap_or(&checked.source).path,
+        "line": diagnostic.line(&checked.source),
             "notes": labels.chain(&diagnostic.notes).collect::<Vec<_>>(),
             "help": diagnostic.help,
             "fix": fix,
         })
     };
+    let other_chip = |plan: &Plan| json!({"buffers": buffers(plan), "notes": notes(&plan.config), "resolved": resolved(&plan.config)});
     let plan = checked.resolved.as_ref();
     json!({
         "name": checked.name,
@@ -185,6 +151,7 @@ pub(super) fn recipe_json(checked: &Checked) -> Value {
         "diagnostics": checked.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
         "notes": plan.map(|plan| notes(&plan.config)).unwrap_or_default(),
         "resolved": plan.map(|plan| resolved(&plan.config)),
+    "other_chips": plan.iter().flat_map(|plan| &plan.others).map(other_chip).collect::<Vec<_>>(),
     })
 }
 

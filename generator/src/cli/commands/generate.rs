@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
 use crate::cli::{Context, Outcome, complain};
@@ -30,25 +30,20 @@ pub(crate) struct Arguments {
     /// The crate's name; later runs keep it [default: catlass-kernels]
     #[arg(long, value_name = "NAME")]
     crate_name: Option<String>,
-
-    #[arg(long, value_name = "DIR", hide = true)]
-    templates: Option<PathBuf>,
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    if arguments.templates.is_some() {
-        bail!("templates of your own are not supported yet");
-    }
     let mut builder =
         arguments.paths.iter().fold(Builder::new(), Builder::recipes).out_dir(&arguments.out);
     builder = context.soc_argument.iter().fold(builder, Builder::soc);
+    builder = context.templates_folder.iter().fold(builder, Builder::templates);
     builder = arguments.runtime.iter().fold(builder, Builder::runtime);
     builder = arguments.crate_name.iter().fold(builder, Builder::crate_name);
 
     let generated = if arguments.check { builder.check() } else { builder.generate() };
     if let Err(Error::Rejected(_)) = generated {
         // Reading them again gives the JSON that `check` would.
-        context.plans(&arguments.paths)?;
+        context.plans(&arguments.paths, &context.templates()?)?;
     }
     let generated = generated?;
 

@@ -3,23 +3,21 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use catlass_runtime::{Device, Soc};
+use catlass_runtime::{Device, Soc, TensorDesc};
 use serde_json::json;
 
-use crate::cli::shape::{ShapeArgument, assignment};
+use crate::cli::shape::{Details, Sizes, assignment, shape};
 use crate::cli::simulate::Workload;
-use crate::cli::{Context, Outcome, gauge, table};
-use crate::emit::Templates;
-use crate::load;
+use crate::cli::{Context, Outcome, gauge, merged, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The recipe
     recipe: PathBuf,
 
-    /// MxNxK
-    #[arg(long)]
-    shape: ShapeArgument,
+    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d
+    #[arg(long, value_parser = shape)]
+    shape: Sizes,
 
     /// Use only this many cube cores
     #[arg(long, value_name = "N")]
@@ -29,9 +27,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_enum, default_value_t = Cache::Cold, ignore_case = true)]
     cache: Cache,
 
-    /// The elements from one line of a matrix to the next, as in a=4100
-    #[arg(long = "pitch", value_name = "NAME=N", value_parser = assignment::<usize>, value_delimiter = ',')]
-    pitches: Vec<(String, usize)>,
+    #[command(flatten)]
+    details: Details,
 
     /// alpha or beta of a linear combination; each is 1 by default
     #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = assignment::<f32>)]
@@ -47,11 +44,15 @@ enum Cache {
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    let plan = context.plan(&arguments.recipe)?;
-    let (recipe, shape) = (&plan.config.recipe, arguments.shape.shape()?);
-    let soc = &recipe.soc;
-    let gemm = load::kernel(&plan, &Templates::built_in()?)?;
-    let workload = Workload::new(recipe, shape, &arguments.pitches, &arguments.scalars)?;
+    let (plan, gemm) = context.kernel(&arguments.recipe)?;
+    let (recipe, soc) = (&plan.config.recipe, &plan.config.recipe.soc);
+    let workload = Workload::new(
+        recipe,
+        Some(&arguments.shape),
+        &arguments.details,
+        &mut [],
+        &arguments.scalars,
+    )?;
 
     let mut npu = Device::timing_only(soc.clone());
     npu.set_cores(arguments.cores.unwrap_or(soc.cube_cores()))?;
@@ -62,9 +63,10 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     }
     let report = npu.synchronize()?.pop().unwrap_or_default();
 
-    let peak = soc.peak_tflops(recipe.dtypes[0]).unwrap_or(f64::NAN) * npu.cores() as f64
+    let peak = soc.peak_tflops(plan.config.supply().factors[0]).unwrap_or(f64::NAN)
+        * npu.cores() as f64
         / soc.cube_cores() as f64;
-    let compute_us = shape.flops() / peak / 1e6;
+    let compute_us = workload.flops() / peak / 1e6;
     let launched = report.time_us > 0.0;
     let floor_us =
         if launched { compute_us.max(memory_us(&workload, soc, arguments.cache)) } else { 0.0 };
@@ -85,7 +87,7 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let shares = report.pipes.iter().chain([("hbm", report.hbm_busy), ("l2 hits", report.l2_hit)]);
     let rows = summary.into_iter().chain(shares.map(|(name, share)| (name, gauge(share))));
     let text = format!(
-        "{} at {shape} on {}, {} of {} cores, {cache} cache\n{}",
+        "{} at {workload} on {}, {} of {} cores, {cache} cache\n{}",
         recipe.name,
         soc.name(),
         report.blocks,
@@ -94,9 +96,6 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     );
     let json = json!({
         "ok": true,
-        "name": recipe.name,
-        "soc": soc.name(),
-        "shape": [shape.m, shape.n, shape.k],
         "cache": cache,
         "blocks": report.blocks,
         "time_us": report.time_us,
@@ -110,18 +109,15 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         "instructions": report.instructions,
         "host_seconds": report.host_seconds,
     });
-    Ok(Outcome { ok: true, text, json })
+    Ok(Outcome { ok: true, text, json: merged(workload.json(), json) })
 }
 
 /// The least that HBM must carry: what L2 cannot hold, and when cold every input once.
 fn memory_us(workload: &Workload, soc: &Soc, cache: Cache) -> f64 {
-    let bytes = |desc: &catlass_runtime::TensorDesc| desc.dtype().bytes(desc.elements()) as f64;
-    let read: f64 = workload
-        .inputs
-        .iter()
-        .filter(|input| workload.reads(input.name))
-        .map(|input| bytes(&input.desc))
-        .sum();
-    let overflow = read + bytes(&workload.output) - soc.l2_bytes() as f64;
+    let bytes = |(name, desc): (&str, &TensorDesc)| {
+        desc.dtype().bytes(desc.elements()) as f64 * workload.share_touched(name)
+    };
+    let read: f64 = workload.inputs().map(bytes).sum();
+    let overflow = read + bytes(("c", &workload.request.output)) - soc.l2_bytes() as f64;
     overflow.max(if cache == Cache::Cold { read } else { 0.0 }) / (soc.hbm_gb_s() * 1e3)
 }

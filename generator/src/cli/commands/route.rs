@@ -1,20 +1,21 @@
 //! `route`: which recipe serves a request, and why not the others.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use catlass_runtime::boost_comm::{Candidate, Request, Selection};
-use catlass_runtime::kernel::gemm::MATMUL;
-use catlass_runtime::{DType, Order, Registry, Soc, Step, text};
+use catlass_runtime::boost_comm::{Candidate, Selection};
+use catlass_runtime::{DType, Operator, Order, Registry, Soc, text};
 use serde_json::json;
 
 use crate::Loaded;
-use crate::cli::shape::{ShapeArgument, assignment, check_names, lookup};
+use crate::check::Plan;
+use crate::cli::shape::{Details, Sizes, assignment, check_names, lookup, shape};
 use crate::cli::simulate::Workload;
 use crate::cli::{Context, Outcome};
-use crate::recipe::{DEFAULT_SOC, Recipe};
+use crate::recipe::{DEFAULT_SOC, EpilogueStep, OPERANDS, Recipe, named_orders};
 
-/// What the options leave open is the usual (f16, row-major, no epilogue) if a recipe has that, and
+/// What the options leave open is the usual (gemm, f16, row-major, no epilogue) if a recipe has that, and
 /// otherwise what the first recipe has.
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,19 +23,23 @@ pub(crate) struct Arguments {
     #[arg(value_name = "PATH", default_value = "recipes")]
     paths: Vec<PathBuf>,
 
-    /// MxNxK
-    #[arg(long)]
-    shape: ShapeArgument,
+    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d
+    #[arg(long, value_parser = shape)]
+    shape: Sizes,
 
-    /// The type of A and B [default: f16 if a recipe takes it, else the first recipe's]
+    /// The type of A [default: f16 if a recipe takes it, else the first recipe's]
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
 
-    /// The type of C [default: that of A if a recipe gives it, else the first fitting recipe's]
+    /// The type of B [default: that of A, likewise]
+    #[arg(long, value_name = "TYPE")]
+    weight_dtype: Option<String>,
+
+    /// The type of C [default: that of the product, likewise]
     #[arg(long, value_name = "TYPE")]
     output_dtype: Option<String>,
 
-    /// How A or B is stored, as in b=col_major [default: row_major, likewise]
+    /// How A, B or C is stored, as in b=col_major [default: row_major, likewise]
     #[arg(long = "layout", value_name = "NAME=ORDER", value_parser = assignment::<String>, value_delimiter = ',')]
     layouts: Vec<(String, String)>,
 
@@ -42,9 +47,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "STEPS", value_delimiter = ',')]
     epilogue: Option<Vec<String>>,
 
-    /// The elements from one line of a matrix to the next, as in a=4100
-    #[arg(long = "pitch", value_name = "NAME=N", value_parser = assignment::<usize>, value_delimiter = ',')]
-    pitches: Vec<(String, usize)>,
+    #[command(flatten)]
+    details: Details,
 
     /// Force a library
     #[arg(long, value_name = "NAME")]
@@ -58,26 +62,19 @@ pub(crate) struct Arguments {
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     // Here `--soc` is the device, and each recipe keeps its own chip.
     let device = context.soc.take();
-    let plans = context.plans(&arguments.paths)?;
+    let templates = context.templates()?;
+    let plans = context.plans(&arguments.paths, &templates)?;
     let mut registry = Registry::new();
-    Loaded::from_plans(&plans)?.register(&mut registry)?;
+    Loaded::from_plans(&plans, &templates)?.register(&mut registry)?;
 
-    let mut wanted = wanted(arguments, plans.iter().map(|plan| &plan.config.recipe).collect())?;
-    wanted.soc = device.unwrap_or(wanted.soc);
-    let workload = Workload::new(&wanted, arguments.shape.shape()?, &arguments.pitches, &[])?;
-    let (operands, others) = workload.inputs.split_at(2);
-    let mut request = Request::new(
-        &MATMUL,
-        &wanted.soc,
-        operands.iter().map(|input| input.desc.clone()).collect(),
-    )?;
-    request.epilogue_inputs =
-        others.iter().map(|input| (input.name.to_owned(), input.desc.clone())).collect();
-    (request.epilogue, request.output) = (wanted.epilogue.clone(), workload.output.clone());
+    let recipes = plans.iter().flat_map(Plan::all).map(|plan| &plan.config.recipe);
+    let wanted = wanted(arguments, recipes.collect(), device)?;
+    let request =
+        Workload::new(&wanted, Some(&arguments.shape), &arguments.details, &mut [], &[])?.request;
 
     let mut selection = Selection::default();
     (selection.backend, selection.variant) = (arguments.backend.clone(), arguments.variant.clone());
-    let route = registry.route(MATMUL.name(), &request, &selection)?;
+    let route = registry.route(wanted.op.operator().name(), &request, &selection)?;
 
     let describe = |candidate: &Candidate| {
         json!({
@@ -103,83 +100,108 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
 }
 
 /// The request, as a recipe that would serve it.
-fn wanted(arguments: &Arguments, all: Vec<&Recipe>) -> Result<Recipe> {
-    let dtype = |name: &Option<String>| name.as_deref().map(str::parse::<DType>).transpose();
-    check_names("--layout", &arguments.layouts, &["a", "b"])?;
-    let order = |name| lookup(&arguments.layouts, name).map(|order| parse_order(order)).transpose();
+fn wanted(arguments: &Arguments, all: Vec<&Recipe>, device: Option<Soc>) -> Result<Recipe> {
+    let details = &arguments.details;
+    let implied =
+        [(details.groups.is_some(), Operator::Grouped), (details.is_for_conv(), Operator::Conv2d)];
+    let implied =
+        implied.into_iter().find_map(|(is_implied, operator)| is_implied.then_some(operator));
+    let mut likely = Likely(all.clone());
+    if let Some(operator) =
+        implied.filter(|_| !likely.narrow(implied, |recipe| recipe.op.operator()))
+    {
+        bail!("the options ask for {}, and no recipe is one", operator.name());
+    }
+    likely.narrow(arguments.variant.as_ref(), |recipe| &recipe.name);
+    let operator = likely.settle(Operator::MatMul, |recipe| recipe.op.operator());
+
+    check_names("--layout", &arguments.layouts, &OPERANDS)?;
+    let mut dtypes = [None; 3];
+    let mut orders = [None; 3];
+    for (side, given) in
+        [&arguments.dtype, &arguments.weight_dtype, &arguments.output_dtype].into_iter().enumerate()
+    {
+        dtypes[side] = given.as_deref().map(str::parse::<DType>).transpose()?;
+        orders[side] = lookup(&arguments.layouts, OPERANDS[side])
+            .map(|name| parse_order(name, operator))
+            .transpose()?;
+    }
     let epilogue =
         arguments.epilogue.as_deref().map(|names| find_epilogue(names, &all)).transpose()?;
-    let given =
-        (dtype(&arguments.dtype)?, dtype(&arguments.output_dtype)?, order("a")?, order("b")?);
 
     // What is given narrows the recipes first, so that the defaults come from those that fit it.
-    let mut likely = Likely(all);
-    likely.narrow(given.0, |recipe| recipe.dtypes[0]);
-    likely.narrow(given.1, |recipe| recipe.dtypes[2]);
-    likely.narrow(given.2, |recipe| recipe.orders[0]);
-    likely.narrow(given.3, |recipe| recipe.orders[1]);
+    likely.narrow(device.as_ref().map(Soc::architecture), |recipe| recipe.soc.architecture());
+    for side in 0..3 {
+        likely.narrow(dtypes[side], |recipe| recipe.dtypes[side]);
+        likely.narrow(orders[side], |recipe| recipe.orders[side]);
+    }
     likely.narrow(epilogue.clone(), |recipe| recipe.epilogue.clone());
 
-    let input = likely.settle(given.0, DType::F16, |recipe| recipe.dtypes[0]);
-    let epilogue = likely.settle(epilogue, Vec::new(), |recipe| recipe.epilogue.clone());
-    let output = likely.settle(given.1, input, |recipe| recipe.dtypes[2]);
-    let a = likely.settle(given.2, Order::RowMajor, |recipe| recipe.orders[0]);
-    let b = likely.settle(given.3, Order::RowMajor, |recipe| recipe.orders[1]);
-    let soc = likely.settle(None, Soc::named(DEFAULT_SOC)?, |recipe| recipe.soc.clone());
-    let output = if given.1.is_none() && likely.0[0].dtypes[0] != input { input } else { output };
+    let a = likely.settle(DType::F16, |recipe| recipe.dtypes[0]);
+    likely.settle(a, |recipe| recipe.dtypes[1]);
+    likely.settle(true, |recipe| recipe.epilogue.is_empty() && !recipe.saturates);
+    likely.settle(a.product(), |recipe| recipe.dtypes[2]);
+    for side in 0..3 {
+        likely.settle(Order::RowMajor, |recipe| recipe.orders[side]);
+    }
+    likely.settle(DEFAULT_SOC, |recipe| recipe.soc.name());
+
+    let mut recipe = likely.0[0].clone();
+    if let Some(given) = dtypes[0].filter(|&given| given != a) {
+        recipe.dtypes = [given, given, given.product()];
+    }
+    for side in 0..3 {
+        recipe.dtypes[side] = dtypes[side].unwrap_or(recipe.dtypes[side]);
+        recipe.orders[side] = orders[side].unwrap_or(recipe.orders[side]);
+    }
     Ok(Recipe {
-        soc,
-        dtypes: [input, input, output],
-        orders: [a, b, Order::RowMajor],
-        epilogue,
-        ..likely.0[0].clone()
+        soc: device.unwrap_or(recipe.soc.clone()),
+        epilogue: epilogue.unwrap_or(recipe.epilogue.clone()),
+        ..recipe
     })
 }
 
 /// The recipes that a request most likely means. There is always at least one.
 struct Likely<'a>(Vec<&'a Recipe>);
 
-impl Likely<'_> {
+impl<'a> Likely<'a> {
     /// Keeps those that have a value, if any does, and says whether one does.
-    fn narrow<T: PartialEq>(&mut self, value: Option<T>, of: impl Fn(&Recipe) -> T) -> bool {
-        let has = |recipe: &&Recipe| value.as_ref() == Some(&of(recipe));
+    fn narrow<T: PartialEq>(&mut self, value: Option<T>, of: impl Fn(&'a Recipe) -> T) -> bool {
+        let has = |recipe: &&'a Recipe| value.as_ref() == Some(&of(recipe));
         let found = self.0.iter().any(has);
         self.0.retain(|recipe| !found || has(recipe));
         found
     }
 
-    fn settle<T: PartialEq + Clone>(
-        &mut self,
-        given: Option<T>,
-        usual: T,
-        of: impl Fn(&Recipe) -> T,
-    ) -> T {
-        given.unwrap_or_else(|| {
-            let value = if self.narrow(Some(usual.clone()), &of) { usual } else { of(self.0[0]) };
-            self.narrow(Some(value.clone()), &of);
-            value
-        })
+    /// Keeps those that have the usual value or, failing that, the first one's.
+    fn settle<T: PartialEq>(&mut self, usual: T, of: impl Fn(&'a Recipe) -> T) -> T {
+        if !self.narrow(Some(usual), &of) {
+            self.narrow(Some(of(self.0[0])), &of);
+        }
+        of(self.0[0])
     }
 }
 
-fn parse_order(name: &str) -> Result<Order> {
-    match text::fold(name).as_str() {
-        "rowmajor" => Ok(Order::RowMajor),
-        "colmajor" | "columnmajor" => Ok(Order::ColMajor),
-        _ => bail!("--layout takes row_major or col_major, not `{name}`"),
+fn parse_order(name: &str, operator: Operator) -> Result<Order> {
+    let (named, folded) = (named_orders(operator), text::fold(name).replace("column", "col"));
+    match named.iter().find(|(known, _)| text::fold(known) == folded) {
+        Some(&(_, order)) => Ok(order),
+        None => bail!(
+            "--layout takes one of {}, not `{name}`",
+            text::list(named.map(|(known, _)| known))
+        ),
     }
 }
 
 /// The first recipe's epilogue that has steps of these names, which also settles their numbers.
-fn find_epilogue(names: &[String], recipes: &[&Recipe]) -> Result<Vec<Step>> {
+fn find_epilogue(names: &[String], recipes: &[&Recipe]) -> Result<Arc<[EpilogueStep]>> {
     let folded: Vec<String> =
         names.iter().map(|name| text::fold(name)).filter(|name| name != "none").collect();
-    let matches = |steps: &&Vec<Step>| {
-        steps.iter().map(|step| text::fold(step.name())).eq(folded.iter().cloned())
-    };
-    match recipes.iter().map(|recipe| &recipe.epilogue).find(matches) {
-        Some(steps) => Ok(steps.clone()),
-        None if folded.is_empty() => Ok(Vec::new()),
+    match recipes.iter().find(|recipe| {
+        recipe.steps().map(|step| text::fold(step.name())).eq(folded.iter().cloned())
+    }) {
+        Some(recipe) => Ok(recipe.epilogue.clone()),
+        None if folded.is_empty() => Ok(Arc::default()),
         None => bail!("no recipe has the epilogue [{}]", text::list(names)),
     }
 }

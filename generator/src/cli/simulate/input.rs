@@ -6,10 +6,12 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use catlass_runtime::{DType, bf16, f16, text};
+use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
 use npyz::{Endianness, NpyHeader, TypeChar};
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
+
+use super::chunks::integer_range;
 
 /// The format's own limit.
 const MAX_SAFETENSORS_HEADER: u64 = 100_000_000;
@@ -36,14 +38,14 @@ pub(crate) struct TensorFile {
     file: BufReader<File>,
     /// In the order of storage: the last axis is contiguous.
     stored_shape: Vec<usize>,
-    /// Whether the tensor that is meant is the transpose of that.
-    transposed: bool,
+    /// For each axis of the tensor that is meant, which of those it is.
+    axes: Vec<usize>,
     encoding: Encoding,
     big_endian: bool,
 }
 
 impl TensorFile {
-    /// Opens `x.npy` or `model.safetensors:name`, with `.T` after either for the transpose.
+    /// Opens `x.npy` or `model.safetensors:name`, with `.T` after either to swap the last two axes.
     pub fn open(source: &str) -> Result<Self> {
         Self::open_as(source).with_context(|| source.to_owned())
     }
@@ -65,7 +67,9 @@ impl TensorFile {
             );
         };
         tensor.source = source.to_owned();
-        tensor.transposed ^= transposed;
+        if let ([.., rows, cols], true) = (&mut tensor.axes[..], transposed) {
+            std::mem::swap(rows, cols);
+        }
 
         let bytes = tensor
             .stored_shape
@@ -101,12 +105,13 @@ impl TensorFile {
         };
         let mut stored_shape: Vec<usize> =
             header.shape().iter().map(|&size| size as usize).collect();
-        let transposed = header.order() == npyz::Order::Fortran;
-        if transposed {
+        let mut axes: Vec<usize> = (0..stored_shape.len()).collect();
+        if header.order() == npyz::Order::Fortran {
             stored_shape.reverse();
+            axes.reverse();
         }
         let (encoding, big_endian) = (encoding(dtype)?, element.endianness() == Endianness::Big);
-        Ok(Self { source: String::new(), file, stored_shape, transposed, encoding, big_endian })
+        Ok(Self { source: String::new(), file, stored_shape, axes, encoding, big_endian })
     }
 
     /// A file of one tensor needs no name.
@@ -143,8 +148,8 @@ impl TensorFile {
         Ok(Self {
             source: String::new(),
             file,
+            axes: (0..stored_shape.len()).collect(),
             stored_shape,
-            transposed: false,
             encoding,
             big_endian: false,
         })
@@ -152,20 +157,16 @@ impl TensorFile {
 
     /// The shape of the tensor that is meant.
     pub fn shape(&self) -> Vec<usize> {
-        let mut shape = self.stored_shape.clone();
-        if self.transposed {
-            shape.reverse();
-        }
-        shape
+        self.axes.iter().map(|&axis| self.stored_shape[axis]).collect()
     }
 
-    /// Whether [`Self::read`] goes column by column.
-    pub(super) fn is_transposed(&self) -> bool {
-        self.transposed
+    /// For each of its axes, its place in the order that [`Self::read`] goes in.
+    pub(super) fn axes(&self) -> &[usize] {
+        &self.axes
     }
 
     /// The next elements, on their way to becoming `target`.
-    pub(super) fn read(&mut self, values: &mut [f32], target: DType) -> Result<()> {
+    pub(super) fn read(&mut self, values: &mut [f64], target: DType) -> Result<()> {
         let Encoding(size, decode) = self.encoding;
         let mut bytes = vec![0; values.len() * size];
         self.file.read_exact(&mut bytes).with_context(|| self.source.clone())?;
@@ -173,24 +174,20 @@ impl TensorFile {
             if self.big_endian {
                 element.reverse();
             }
-            *value = if target == DType::F32 {
-                decode(element) as f32
-            } else {
-                round_to_odd(decode(element))
-            };
+            *value = decode(element);
+        }
+        // Rounding real weights to integers, with no scale, would leave nothing of them.
+        let range = integer_range(target);
+        let misfit =
+            |value: &&f64| target.is_integer() && !(range.contains(value) && value.fract() == 0.0);
+        if let Some(value) = values.iter().find(misfit) {
+            bail!(
+                "{self} holds {value}, and {target} takes whole numbers from {} to {}",
+                range.start(),
+                range.end()
+            );
         }
         Ok(())
-    }
-}
-
-/// After this, rounding to a narrower type gives what rounding the original once would.
-fn round_to_odd(exact: f64) -> f32 {
-    let nearest = exact as f32;
-    match f64::from(nearest).partial_cmp(&exact) {
-        _ if nearest.to_bits() & 1 == 1 => nearest,
-        Some(std::cmp::Ordering::Less) => nearest.next_up(),
-        Some(std::cmp::Ordering::Greater) => nearest.next_down(),
-        _ => nearest,
     }
 }
 
@@ -198,6 +195,8 @@ fn encoding(dtype: Dtype) -> Result<Encoding> {
     Ok(match dtype {
         Dtype::F16 => encoding!(f16, f16::to_f64),
         Dtype::BF16 => encoding!(bf16, bf16::to_f64),
+        Dtype::F8_E4M3 => Encoding(1, |bytes| f8e4m3::from_bits(bytes[0]).into()),
+        Dtype::F8_E5M2 => Encoding(1, |bytes| f8e5m2::from_bits(bytes[0]).into()),
         Dtype::F32 => encoding!(f32),
         Dtype::F64 => encoding!(f64),
         Dtype::I8 => encoding!(i8),

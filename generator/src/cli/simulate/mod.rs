@@ -2,6 +2,7 @@
 //! and the check of the result.
 
 mod chunks;
+mod infer;
 mod input;
 mod output;
 mod reference;
@@ -11,4 +12,4 @@ mod workload;
 pub(super) use self::input::TensorFile;
 pub(super) use self::output::Output;
 pub(super) use self::trial::Trial;
-pub(super) use self::workload::{Workload, infer_shape, input_names};
+pub(super) use self::workload::{Files, Workload};

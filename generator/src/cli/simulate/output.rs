@@ -5,13 +5,13 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use catlass_runtime::{DType, Device, Element, Tensor, bf16, f16};
+use catlass_runtime::{DType, Device, Element, Tensor, bf16, f8e4m3, f8e5m2, f16};
 use npyz::WriterBuilder;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use tempfile::NamedTempFile;
 
-use super::chunks::{chunks, fetch};
+use super::chunks::{fetch, for_each_chunk};
 
 /// A file that is ready to be written. Until it is, whatever was at its path stays.
 pub(crate) struct Output {
@@ -47,17 +47,33 @@ impl Output {
         })
     }
 
-    pub fn write(self, npu: &mut Device, matrix: &Tensor) -> Result<()> {
+    pub fn write(self, npu: &mut Device, tensor: &Tensor) -> Result<()> {
         let written = (|| {
             let mut file = BufWriter::new(self.draft.as_file());
-            match (self.is_npy, matrix.dtype()) {
+            match (self.is_npy, tensor.dtype()) {
                 (true, DType::F16) => {
-                    npy(&mut file, matrix, |chunk| Ok(npu.download::<f16>(chunk)?))?
+                    npy(&mut file, tensor, |chunk| Ok(npu.download::<f16>(chunk)?))?
                 }
-                (true, _) => npy(&mut file, matrix, |chunk| fetch(npu, chunk))?,
-                (false, DType::F16) => safetensors::<f16>(&mut file, npu, matrix, Dtype::F16)?,
-                (false, DType::Bf16) => safetensors::<bf16>(&mut file, npu, matrix, Dtype::BF16)?,
-                (false, DType::F32) => safetensors::<f32>(&mut file, npu, matrix, Dtype::F32)?,
+                (true, DType::I32) => {
+                    npy(&mut file, tensor, |chunk| Ok(npu.download::<i32>(chunk)?))?
+                }
+                (true, DType::I8) => {
+                    npy(&mut file, tensor, |chunk| Ok(npu.download::<i8>(chunk)?))?
+                }
+                (true, _) => npy(&mut file, tensor, |chunk| {
+                    Ok(fetch(npu, chunk)?.into_iter().map(|value| value as f32).collect())
+                })?,
+                (false, DType::F8e4m3) => {
+                    safetensors::<f8e4m3>(&mut file, npu, tensor, Dtype::F8_E4M3)?
+                }
+                (false, DType::F8e5m2) => {
+                    safetensors::<f8e5m2>(&mut file, npu, tensor, Dtype::F8_E5M2)?
+                }
+                (false, DType::I32) => safetensors::<i32>(&mut file, npu, tensor, Dtype::I32)?,
+                (false, DType::I8) => safetensors::<i8>(&mut file, npu, tensor, Dtype::I8)?,
+                (false, DType::F16) => safetensors::<f16>(&mut file, npu, tensor, Dtype::F16)?,
+                (false, DType::Bf16) => safetensors::<bf16>(&mut file, npu, tensor, Dtype::BF16)?,
+                (false, DType::F32) => safetensors::<f32>(&mut file, npu, tensor, Dtype::F32)?,
                 (false, other) => bail!("cannot write {other}"),
             }
             Ok(file.flush()?)
@@ -71,15 +87,13 @@ impl Output {
 
 fn npy<T: npyz::AutoSerialize>(
     file: &mut impl Write,
-    matrix: &Tensor,
+    tensor: &Tensor,
     mut values: impl FnMut(&Tensor) -> Result<Vec<T>>,
 ) -> Result<()> {
-    let shape: Vec<u64> = matrix.shape().iter().map(|&size| size as u64).collect();
+    let shape: Vec<u64> = tensor.shape().iter().map(|&size| size as u64).collect();
     let mut writer =
         npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
-    for chunk in chunks(matrix) {
-        writer.extend(values(&chunk?)?)?;
-    }
+    for_each_chunk(tensor, &mut |chunk| Ok(writer.extend(values(chunk)?)?))?;
     Ok(writer.finish()?)
 }
 
@@ -87,17 +101,16 @@ fn npy<T: npyz::AutoSerialize>(
 fn safetensors<T: Element>(
     file: &mut impl Write,
     npu: &mut Device,
-    matrix: &Tensor,
+    tensor: &Tensor,
     dtype: Dtype,
 ) -> Result<()> {
-    let data_offsets = (0, matrix.desc().elements() * size_of::<T>());
-    let info = TensorInfo { dtype, shape: matrix.shape().to_vec(), data_offsets };
+    let data_offsets = (0, tensor.desc().elements() * size_of::<T>());
+    let info = TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets };
     let mut header = serde_json::to_vec(&Metadata::new(None, vec![("c".to_owned(), info)])?)?;
     header.resize(header.len().next_multiple_of(8), b' ');
     file.write_all(&(header.len() as u64).to_le_bytes())?;
     file.write_all(&header)?;
-    for chunk in chunks(matrix) {
-        file.write_all(bytemuck::cast_slice(&npu.download::<T>(&chunk?)?))?;
-    }
-    Ok(())
+    for_each_chunk(tensor, &mut |chunk| {
+        Ok(file.write_all(bytemuck::cast_slice(&npu.download::<T>(chunk)?))?)
+    })
 }

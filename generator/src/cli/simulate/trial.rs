@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{Device, Error, Report, Tensor, text};
-use ndarray::Array2;
+use catlass_runtime::{DType, Device, Error, Report, Tensor, text};
+use ndarray::ArrayD;
 
-use super::chunks::{chunks, fetch, store};
+use super::chunks::{fetch, for_each_chunk, integer_range, store};
 use super::reference::{self, Comparison};
-use super::{TensorFile, Workload};
+use super::{Files, Workload};
 
 pub(crate) struct Trial {
     pub report: Report,
@@ -22,32 +22,48 @@ impl Trial {
         npu: &mut Device,
         gemm: &Gemm,
         workload: &Workload,
-        mut files: Vec<(String, TensorFile)>,
+        files: &mut Files,
         seed: u64,
         verify: bool,
     ) -> Result<Self> {
         rehearse(gemm, workload, verify)?;
         let call = workload.allocate(npu)?;
         let tensors =
-            call.inputs.iter().chain(call.epilogue_inputs.iter().map(|(_, tensor)| tensor));
+            call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor));
         let mut seeds = fastrand::Rng::with_seed(seed);
         let mut kept = Vec::new();
-        for (input, tensor) in workload.inputs.iter().zip(tensors) {
+        for ((name, desc), tensor) in workload.inputs().zip(tensors) {
             let mut random = seeds.fork();
-            let values = match files.iter_mut().find(|(name, _)| name == input.name) {
-                Some((_, file)) if file.is_transposed() => {
-                    fill(npu, &tensor.t(), verify, |values| file.read(values, tensor.dtype()))?
-                        .reversed_axes()
-                }
+            let values = match files.iter_mut().find(|(known, _)| known == name) {
                 Some((_, file)) => {
-                    fill(npu, tensor, verify, |values| file.read(values, tensor.dtype()))?
+                    let axes = file.axes().to_vec();
+                    let mut as_stored: Vec<usize> = (0..axes.len()).collect();
+                    as_stored.sort_by_key(|&axis| axes[axis]);
+                    let values = fill(npu, &tensor.permute(&as_stored)?, verify, |values| {
+                        file.read(values, desc.dtype())
+                    })?;
+                    values.map(|values| values.permuted_axes(axes))
                 }
-                None => fill(npu, tensor, verify, |values| {
-                    values.fill_with(|| uniform(&mut random));
-                    Ok(())
-                })?,
+                None => {
+                    let draw = distribution(workload, name, desc.dtype());
+                    fill(npu, tensor, verify, |values| {
+                        values.fill_with(|| draw(&mut random));
+                        Ok(())
+                    })?
+                }
             };
-            kept.push((input.name, values));
+            kept.extend(values.map(|values| (name, values)));
+        }
+        // The rows after the last group are not written, and show as zeros.
+        for output in call
+            .output
+            .iter()
+            .filter(|_| workload.recipe.op.groups().is_some() && workload.share_touched("c") < 1.0)
+        {
+            fill(npu, output, false, |values| {
+                values.fill(0.0);
+                Ok(())
+            })?;
         }
 
         let output = gemm.call(npu, &call)?;
@@ -58,10 +74,14 @@ impl Trial {
         let mut comparison = None;
         if verify && report.hazards.is_empty() {
             let mut result = Vec::with_capacity(output.desc().elements());
-            for chunk in chunks(&output) {
-                result.extend(fetch(npu, &chunk?)?);
-            }
-            comparison = Some(reference::compare(workload, &kept, &matrix(&output, result)?));
+            for_each_chunk(&output, &mut |chunk| {
+                fetch(npu, chunk).map(|values| result.extend(values))
+            })?;
+            comparison = Some(reference::compare(
+                workload,
+                kept,
+                &ArrayD::from_shape_vec(output.shape(), result)?,
+            ));
         }
         Ok(Self { report, output, comparison })
     }
@@ -89,8 +109,8 @@ fn rehearse(gemm: &Gemm, workload: &Workload, verify: bool) -> Result<()> {
     let call = workload.allocate(&mut npu)?;
     let mut needed = gemm.plan(&mut npu, &call)?.0.workspace_bytes() + npu.memory_used();
     if verify {
-        let descs = workload.inputs.iter().map(|input| &input.desc).chain([&workload.output]);
-        needed += descs.map(|desc| (desc.elements() * size_of::<f32>()) as u64).sum::<u64>();
+        let descs = workload.inputs().map(|(_, desc)| desc).chain([&workload.request.output]);
+        needed += descs.map(|desc| (desc.elements() * size_of::<f64>()) as u64).sum::<u64>();
     }
     if needed > ALWAYS_FITS
         && let Ok(mut host) = sysinfo::System::new()
@@ -115,32 +135,41 @@ fn rehearse(gemm: &Gemm, workload: &Workload, verify: bool) -> Result<()> {
     Ok(())
 }
 
-/// From -1 up to 1.
-fn uniform(random: &mut fastrand::Rng) -> f32 {
-    (random.i32(..) >> 8) as f32 / (1 << 23) as f32
+/// Floats lie between -1 and 1, and narrow integers anywhere. Scales are small enough to bring
+/// sums of those back into the range of f16.
+fn distribution(
+    workload: &Workload,
+    name: &str,
+    dtype: DType,
+) -> impl Fn(&mut fastrand::Rng) -> f64 + use<> {
+    let b = workload.recipe.dtypes[1];
+    let size = if b.is_integer() && name.ends_with("scale") {
+        1.0 / -integer_range(b).start()
+    } else {
+        1.0
+    };
+    let most = integer_range(dtype).end().min(if name == "b_zero" { 7.0 } else { 1000.0 }) as i32;
+    move |random| match dtype.is_integer() {
+        true => random.i32(-most - 1..=most).into(),
+        false => f64::from(random.i32(..) >> 8) / f64::from(1 << 23) * size,
+    }
 }
 
-/// Fills a matrix row by row. With `keep`, also gives its values as they were stored.
+/// Fills a tensor with the last axis fastest. With `keep`, also gives its values as they were stored.
 fn fill(
     npu: &mut Device,
     tensor: &Tensor,
     keep: bool,
-    mut next: impl FnMut(&mut [f32]) -> Result<()>,
-) -> Result<Array2<f32>> {
+    mut next: impl FnMut(&mut [f64]) -> Result<()>,
+) -> Result<Option<ArrayD<f64>>> {
     let mut kept = Vec::with_capacity(if keep { tensor.desc().elements() } else { 0 });
     let mut values = Vec::new();
-    for chunk in chunks(tensor) {
-        let chunk = chunk?;
+    for_each_chunk(tensor, &mut |chunk| {
         values.resize(chunk.desc().elements(), 0.0);
         next(&mut values)?;
-        store(npu, &chunk, &mut values)?;
-        if keep {
-            kept.extend_from_slice(&values);
-        }
-    }
-    if keep { matrix(tensor, kept) } else { Ok(Array2::default((0, 0))) }
-}
-
-fn matrix(tensor: &Tensor, values: Vec<f32>) -> Result<Array2<f32>> {
-    Ok(Array2::from_shape_vec((tensor.shape()[0], tensor.shape()[1]), values)?)
+        store(npu, chunk, &mut values)?;
+        kept.extend_from_slice(if keep { &values } else { &[] });
+        Ok(())
+    })?;
+    Ok(keep.then(|| ArrayD::from_shape_vec(tensor.shape(), kept)).transpose()?)
 }

@@ -1,9 +1,10 @@
 //! Closed-form figures for a GEMM kernel, cheap enough to compute for every candidate of every
 //! request. They use the timing model's parameters, but only to rank: no report shows them as time.
 
+use super::operator::Groups;
 use super::{Problem, Spec};
-use crate::Soc;
 use crate::kernel::FRACTAL;
+use crate::{Operator, Soc};
 
 const LINE_BYTES: f64 = 512.0;
 
@@ -15,16 +16,29 @@ fn pieces(total: usize, size: usize) -> f64 {
     total.div_ceil(size) as f64
 }
 
-/// A lower bound on the instructions in a launch.
-pub(super) fn instructions(spec: &Spec, Problem { m, n, k, .. }: Problem) -> f64 {
+/// Groups as a batch of equal ones, since their sizes are on the device.
+fn evenly(spec: &Spec, mut problem: Problem) -> Problem {
+    if spec.operator == Operator::Grouped {
+        let along_k = Groups::of(&spec.options).is_ok_and(|groups| groups.along_k);
+        let cut = if along_k { &mut problem.k } else { &mut problem.m };
+        *cut = cut.div_ceil(problem.matrices.max(1));
+    }
+    problem
+}
+
+/// About the fewest instructions that a launch has.
+pub(super) fn instructions(spec: &Spec, problem: Problem) -> f64 {
+    let Problem { m, n, k, matrices, .. } = evenly(spec, problem);
     INSTRUCTIONS_PER_MMAD
+        * matrices as f64
         * pieces(m, spec.l0[0])
         * pieces(n, spec.l0[1])
         * pieces(k.max(1), spec.l0[2])
 }
 
 /// The busiest core's tiles, each at its slowest stage; or HBM, if that is slower still.
-pub(super) fn time_us(spec: &Spec, Problem { m, n, k, cores }: Problem, soc: &Soc) -> f64 {
+pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
+    let Problem { m, n, k, matrices, cores, .. } = evenly(spec, problem);
     let timing = &soc.0.timing;
     let [tile_m, tile_n] = [spec.l1[0].min(m), spec.l1[1].min(n)];
     let [rows, cols] = [tile_m, tile_n].map(|size| size.next_multiple_of(FRACTAL) as f64);
@@ -34,7 +48,7 @@ pub(super) fn time_us(spec: &Spec, Problem { m, n, k, cores }: Problem, soc: &So
     let (blocks_m, blocks_n) = (pieces(tile_m, spec.l0[0]), pieces(tile_n, spec.l0[1]));
     let mmads = blocks_m * blocks_n * pieces(k, spec.l0[2]);
 
-    let per_cycle = FRACTAL * FRACTAL * soc.cube_k_per_cycle(spec.a.dtype).unwrap_or(1);
+    let per_cycle = FRACTAL * FRACTAL * soc.cube_k_per_cycle(spec.factor()).unwrap_or(1);
     let multiply = rows * cols * depth / per_cycle as f64 + mmads * timing.mmad_overhead_cycles;
     let feed = depth * rows * a_size / timing.l0a_bytes_per_cycle
         + depth * cols * b_size * blocks_m / timing.l0b_bytes_per_cycle
@@ -47,9 +61,12 @@ pub(super) fn time_us(spec: &Spec, Problem { m, n, k, cores }: Problem, soc: &So
     let combine = |overlap: bool, a: f64, b: f64| if overlap { a.max(b) } else { a + b };
     let tile =
         combine(spec.overlaps_loads, load, combine(spec.overlaps_feeds, feed, multiply)) + store;
-    let waves = (pieces(m, spec.l1[0]) * pieces(n, spec.l1[1]) / cores.max(1) as f64).ceil();
-    let read_bytes = depth * (m as f64 * a_size + n as f64 * b_size);
-    let launch =
-        timing.launch_us + if spec.uses_vector_cores() { timing.vector_launch_us } else { 0.0 };
+    let waves =
+        matrices as f64 * pieces(m, spec.l1[0]) * pieces(n, spec.l1[1]) / cores.max(1) as f64;
+    let slices = if spec.splits_k { pieces(k.max(1), spec.l1[2]) } else { 1.0 };
+    let waves = (waves * slices).ceil() / slices;
+    let read_bytes = matrices as f64 * depth * (m as f64 * a_size + n as f64 * b_size);
+    let launch = timing.launch_us
+        + if spec.uses_vector_cores() && !soc.is_coupled() { timing.vector_launch_us } else { 0.0 };
     launch + (waves * tile / soc.mhz()).max(read_bytes / (timing.hbm_gb_s * 1e3))
 }

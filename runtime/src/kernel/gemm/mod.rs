@@ -1,104 +1,64 @@
 //! What all GEMM kernels share on the host: a plain description of one, and from it the support
 //! check, the estimate and the binding of tensors. The loops themselves are never here.
 
+mod binder;
 mod estimate;
+mod operator;
 mod spec;
 mod support;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use self::binder::Binder;
+pub use self::operator::{CONV2D, GROUPED_MATMUL, MATMUL};
 pub use self::spec::{Ranges, Spec};
-use super::{Global, Launch};
+use super::{Indices, Launch, Window};
 use crate::boost_comm::{Call, Kernel, Preference, Request, Signature};
-use crate::{DType, Device, Error, Extent, Order, Result, Tensor, TensorDesc};
+use crate::{DType, Device, Error, ImageLayout, Operator, Result, Soc, Tensor, TensorDesc};
 
-/// `MatMul(a, b)`: an m × k matrix times a k × n one. The output has `a`'s type by default.
-pub const MATMUL: Signature = Signature::new("MatMul", &["a", "b"], |inputs| {
-    let [a, b] = inputs else { return Err("it takes two inputs".into()) };
-    match (a.shape(), b.shape()) {
-        (&[m, k], &[rows, n]) if k == rows => Ok(TensorDesc::new(a.dtype(), [m, n])),
-        (&[m, k], &[rows, n]) => {
-            Err(format!("A is {m}×{k}, so B needs {k} rows, but it is {rows}×{n}"))
-        }
-        _ => Err(format!("A and B must be matrices, not {a} and {b}")),
-    }
-});
-
-/// The sizes that tiling starts from.
+/// The sizes that tiling starts from. A convolution has those of the product that it implies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Problem {
-    /// The rows of A and C.
+    /// The rows of A and C; the pixels of an output image.
     pub m: usize,
-    /// The columns of B and C.
+    /// The columns of B and C; the output's channels.
     pub n: usize,
-    /// The columns of A, and the rows of B.
+    /// The columns of A, and the rows of B; the filter's taps times the channels in whole blocks.
     pub k: usize,
+    /// The number of products: in a batch, of groups, or of images.
+    pub matrices: usize,
     /// The number of blocks that the kernel may use.
     pub cores: usize,
+    /// The group list, if there is one.
+    pub groups: Indices,
+    /// The geometry of a convolution.
+    pub window: Window,
 }
 
 impl Problem {
-    /// The sizes of a well-formed `MatMul` request.
-    fn of(request: &Request) -> Self {
-        let (a, b) = (request.inputs[0].shape(), request.inputs[1].shape());
-        Self { m: a[0], n: b[1], k: a[1], cores: request.cores }
-    }
-}
-
-/// Turns a call's tensors into a kernel's arguments, and gathers them into its launch.
-pub struct Binder<'a> {
-    spec: &'a Spec,
-    problem: Problem,
-    call: &'a Call,
-    output: &'a Tensor,
-    launch: Launch,
-}
-
-impl Binder<'_> {
-    /// The sizes of the call.
-    pub fn problem(&self) -> Problem {
-        self.problem
+    /// A batch of `matrices` plain products.
+    pub const fn new(matrices: usize, [m, n, k]: [usize; 3], cores: usize) -> Self {
+        Self { m, n, k, matrices, cores, groups: Indices::NONE, window: Window::POINT }
     }
 
-    /// `a`, `b`, `c` or one of the epilogue's inputs. A vector is one row, or one column if it has
-    /// a value per row.
-    pub fn tensor(&mut self, name: &str) -> Result<Global> {
-        let Spec { a, b, c, .. } = self.spec;
-        match name {
-            "a" => self.launch.input(name, &self.call.inputs[0], a.order),
-            "b" => self.launch.input(name, &self.call.inputs[1], b.order),
-            "c" => self.launch.output(name, self.output, c.order),
-            _ => {
-                let tensor = self.call.epilogue_input(name)?;
-                let matrix = tensor.viewed_as(as_matrix(tensor.desc(), self.spec.extent_of(name)));
-                self.launch.input(name, &matrix, Order::RowMajor)
+    /// The sizes of a well-formed request.
+    fn of(spec: &Spec, request: &Request) -> Self {
+        let (operator, a) = (spec.operator, request.inputs[0].shape());
+        let ([m, n], window) =
+            (operator.sides(request), operator.window(request).unwrap_or(Window::POINT));
+        let k = match operator {
+            Operator::Conv2d => {
+                a[1].next_multiple_of(spec.factor().per_block()).saturating_mul(window.taps())
             }
-        }
-    }
-
-    /// One of the epilogue's numbers.
-    pub fn scalar(&self, name: &str) -> Result<f32> {
-        self.call.scalar_value(name)
-    }
-
-    /// A scratch matrix for the launch.
-    pub fn workspace(&mut self, dtype: DType, rows: usize, cols: usize) -> Result<Global> {
-        self.launch.workspace(dtype, rows, cols)
-    }
-
-    /// The launch on `blocks` blocks, which still needs its programs.
-    pub fn finish(mut self, blocks: usize) -> Launch {
-        self.launch.blocks = blocks;
-        self.launch
-    }
-}
-
-fn as_matrix(desc: &TensorDesc, extent: Option<Extent>) -> TensorDesc {
-    match (desc.shape(), extent) {
-        ([_], Some(Extent::PerRow)) => desc.as_row().t(),
-        _ => desc.as_row(),
+            _ => a[a.len() - 1],
+        };
+        let matrices = operator
+            .stack(request)
+            .iter()
+            .fold(1, |count: usize, &extent| count.saturating_mul(extent));
+        Self { window, ..Self::new(matrices, [m, n, k], request.cores) }
     }
 }
 
@@ -107,8 +67,8 @@ type Prepare = dyn Fn(Binder) -> Result<Launch> + Send + Sync;
 /// A GEMM kernel, compiled or interpreted, ready to call or to register.
 #[derive(Clone)]
 pub struct Gemm {
-    spec: Arc<Spec>,
-    prepare: Arc<Prepare>,
+    /// One build for each kind of chip. They differ in nothing that a caller sees.
+    builds: Vec<(Arc<Spec>, Arc<Prepare>)>,
 }
 
 impl Gemm {
@@ -117,61 +77,93 @@ impl Gemm {
         spec: Spec,
         prepare: impl Fn(Binder) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
-        Self { spec: Arc::new(spec), prepare: Arc::new(prepare) }
+        Self { builds: vec![(Arc::new(spec), Arc::new(prepare))] }
     }
 
-    /// Enqueues this very kernel, and gives its output.
+    /// Adds the same kernel as built for other chips. A call runs the first build that its chip can.
+    #[must_use]
+    pub fn or(mut self, other: Self) -> Self {
+        self.builds.extend(other.builds);
+        self
+    }
+
+    /// Enqueues this very kernel, and gives its output. The options that the kernel was built for
+    /// need not be given.
     pub fn call(&self, npu: &mut Device, call: &Call) -> Result<Tensor> {
-        let request = self.request(npu, call)?;
-        call.enqueue(npu, &request, |output| self.prepare(&request, call, output))
+        let (call, request) = self.request(npu, call)?;
+        call.enqueue(npu, &request, |output| self.prepare(&request, &call, output))
     }
 
     /// The launch that [`Self::call`] would enqueue, and its output: to look at, or to change first.
     pub fn plan(&self, npu: &mut Device, call: &Call) -> Result<(Launch, Tensor)> {
-        let request = self.request(npu, call)?;
+        let (call, request) = self.request(npu, call)?;
         let output = call.output.clone().map_or_else(|| npu.empty(request.output.clone()), Ok)?;
-        Ok((self.prepare(&request, call, &output)?, output))
+        Ok((self.prepare(&request, &call, &output)?, output))
     }
 
-    fn request(&self, npu: &Device, call: &Call) -> Result<Request> {
-        let request = call.request(npu, &MATMUL, &self.spec.epilogue, Some(self.spec.c.dtype))?;
-        let unsupported = |reason| Error::Unsupported { kernel: self.spec.name.clone(), reason };
-        self.supports(&request).map_err(unsupported)?;
-        Ok(request)
+    fn spec(&self) -> &Spec {
+        &self.builds[0].0
+    }
+
+    /// The build for a chip; failing that, the one whose refusal says most.
+    fn build_for(&self, soc: &Soc) -> &(Arc<Spec>, Arc<Prepare>) {
+        let misfit = |spec: &Spec| {
+            (spec.architecture != soc.architecture(), support::check_chip(spec, soc).is_err())
+        };
+        self.builds.iter().min_by_key(|(spec, _)| misfit(spec)).unwrap_or(&self.builds[0])
+    }
+
+    fn request(&self, npu: &Device, call: &Call) -> Result<(Call, Request)> {
+        let spec = self.spec();
+        let options = spec.options.iter().chain(call.options.iter());
+        let mut call =
+            options.fold(call.clone(), |call, (name, value)| call.option(name, value.clone()));
+        for (input, operand) in call.inputs.iter_mut().zip([spec.a, spec.b]) {
+            if operand.dtype == DType::Hf32 {
+                *input = input.as_hf32();
+            }
+        }
+
+        let mut request = call.request(npu, &self.signature(), &spec.epilogue, None)?;
+        request.output = match (&call.output, spec.operator, request.output.shape()) {
+            (Some(_), ..) => request.output,
+            (None, Operator::Conv2d, &[n, c, h, w]) => {
+                TensorDesc::image(spec.c.dtype, [n, c, h, w], ImageLayout::of(spec.c.order))
+            }
+            (None, _, shape) => TensorDesc::matrix(spec.c.dtype, shape, spec.c.order, None)?,
+        };
+        self.supports(&request)
+            .map_err(|reason| Error::Unsupported { kernel: spec.name.clone(), reason })?;
+        Ok((call, request))
     }
 }
 
 impl Kernel for Gemm {
     fn name(&self) -> &str {
-        &self.spec.name
+        &self.spec().name
     }
 
     fn signature(&self) -> Signature {
-        MATMUL
+        self.spec().operator.signature()
     }
 
     fn supports(&self, request: &Request) -> Result<(), String> {
-        support::check(&self.spec, request)
+        support::check(&self.build_for(&request.soc).0, request)
     }
 
     fn estimate_us(&self, request: &Request) -> f64 {
-        estimate::time_us(&self.spec, Problem::of(request), &request.soc)
+        let (spec, _) = self.build_for(&request.soc);
+        estimate::time_us(spec, Problem::of(spec, request), &request.soc)
     }
 
     fn prepare(&self, request: &Request, call: &Call, output: &Tensor) -> Result<Launch> {
-        let launch = Launch::new(&self.spec.name, 0);
-        (self.prepare)(Binder {
-            spec: &self.spec,
-            problem: Problem::of(request),
-            call,
-            output,
-            launch,
-        })
+        let (spec, prepare) = self.build_for(&request.soc);
+        prepare(Binder::new(spec, request, call, output)?)
     }
 
     fn preference(&self, request: &Request) -> Preference {
-        let problem = Problem::of(request);
-        match &self.spec.prefer[..] {
+        let problem = Problem::of(self.spec(), request);
+        match &self.spec().prefer[..] {
             [] => Preference::Indifferent,
             ranges if ranges.iter().any(|ranges| ranges.contain(problem)) => Preference::Inside,
             _ => Preference::Outside,
@@ -179,12 +171,12 @@ impl Kernel for Gemm {
     }
 
     fn priority(&self) -> i32 {
-        self.spec.priority
+        self.spec().priority
     }
 }
 
 impl fmt::Debug for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.spec.fmt(f)
+        self.spec().fmt(f)
     }
 }

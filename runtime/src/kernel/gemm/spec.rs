@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::Problem;
+use crate::boost_comm::{Options, Request, Setting};
 use crate::kernel::Space;
-use crate::{DType, Extent, Order, Step};
+use crate::{DType, Extent, Operator, Order, Step, TensorDesc};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Operand {
@@ -18,6 +19,11 @@ pub(super) struct Operand {
 pub struct Spec {
     pub(super) name: String,
     pub(super) architecture: String,
+    pub(super) operator: Operator,
+    pub(super) options: Options,
+    widened: Option<DType>,
+    pub(super) most_k: usize,
+    pub(super) splits_k: bool,
     pub(super) a: Operand,
     pub(super) b: Operand,
     pub(super) c: Operand,
@@ -26,7 +32,7 @@ pub struct Spec {
     pub(super) overlaps_loads: bool,
     pub(super) overlaps_feeds: bool,
     pub(super) epilogue: Vec<Step>,
-    pub(super) inputs: Vec<(String, DType)>,
+    pub(super) inputs: Vec<(String, DType, Option<Extent>)>,
     pub(super) buffers: Vec<(Space, usize)>,
     pub(super) priority: i32,
     pub(super) prefer: Vec<Ranges>,
@@ -39,6 +45,11 @@ impl Spec {
         Self {
             name: name.to_owned(),
             architecture: architecture.to_owned(),
+            operator: Operator::MatMul,
+            options: Options::default(),
+            widened: None,
+            most_k: usize::MAX,
+            splits_k: false,
             a: operand,
             b: operand,
             c: operand,
@@ -54,7 +65,33 @@ impl Spec {
         }
     }
 
-    /// A's type and order.
+    /// The operator that it implements.
+    pub fn operator(self, operator: Operator) -> Self {
+        Self { operator, ..self }
+    }
+
+    /// An option that is built into it, and that a request must therefore have.
+    pub fn option(mut self, name: &str, value: impl Into<Setting>) -> Self {
+        self.options = self.options.with(name, value);
+        self
+    }
+
+    /// The type that the cube multiplies, if the vector cores first widen A or B to it.
+    pub fn widens_to(self, dtype: DType) -> Self {
+        Self { widened: Some(dtype), ..self }
+    }
+
+    /// The largest k that it takes.
+    pub fn most_k(self, most_k: usize) -> Self {
+        Self { most_k, ..self }
+    }
+
+    /// Says that it shares a tile's k among cores that would be idle.
+    pub fn splits_k(self) -> Self {
+        Self { splits_k: true, ..self }
+    }
+
+    /// A's type and order. That of an image or a filter is [its layout's](crate::ImageLayout::order).
     pub fn a(self, dtype: DType, order: Order) -> Self {
         Self { a: Operand { dtype, order }, ..self }
     }
@@ -85,9 +122,15 @@ impl Spec {
         self
     }
 
-    /// The type of one of the epilogue's inputs.
-    pub fn input(mut self, name: &str, dtype: DType) -> Self {
-        self.inputs.push((name.to_owned(), dtype));
+    /// One of the epilogue's inputs. A matrix has C's order.
+    pub fn input(mut self, name: &str, dtype: DType, extent: Extent) -> Self {
+        self.inputs.push((name.to_owned(), dtype, Some(extent)));
+        self
+    }
+
+    /// The type of `b_scale` or `b_zero`.
+    pub fn group_input(mut self, name: &str, dtype: DType) -> Self {
+        self.inputs.push((name.to_owned(), dtype, None));
         self
     }
 
@@ -108,9 +151,26 @@ impl Spec {
         self
     }
 
-    pub(super) fn extent_of(&self, input: &str) -> Option<Extent> {
-        let mut inputs = self.epilogue.iter().filter_map(Step::input);
-        inputs.find(|&(name, _)| name == input).map(|(_, extent)| extent)
+    /// The type that the cube multiplies.
+    pub(super) fn factor(&self) -> DType {
+        self.widened.unwrap_or(self.a.dtype)
+    }
+
+    /// One of a request's tensors as a stack of matrices, and the order that the kernel takes it in.
+    pub(super) fn view(
+        &self,
+        request: &Request,
+        name: &str,
+    ) -> Result<(TensorDesc, Order), String> {
+        let extent =
+            self.inputs.iter().find(|(known, ..)| known == name).and_then(|&(.., extent)| extent);
+        let order = match (name, extent) {
+            ("a", _) => self.a.order,
+            ("b", _) => self.b.order,
+            ("c", _) | (_, Some(Extent::Matrix)) => self.c.order,
+            _ => Order::RowMajor,
+        };
+        Ok((self.operator.view(request, name, extent)?, order))
     }
 
     pub(super) fn uses_vector_cores(&self) -> bool {

@@ -1,16 +1,18 @@
 //! Whether a GEMM kernel can serve a request. After this, tiling cannot fail.
 
-use super::spec::{Operand, Spec};
-use super::{Problem, as_matrix, estimate};
-use crate::boost_comm::Request;
+use super::operator::Groups;
+use super::{Problem, Spec, estimate};
+use crate::boost_comm::{Options, Request};
 use crate::npu::isa::MAX_INSTRUCTIONS;
-use crate::{Order, TensorDesc, text};
+use crate::{DType, Extent, Operator, Order, Soc, text};
 
 /// The largest m, n, k or pitch. It keeps every gap between rows inside the copies' 32-bit fields.
 const MAX_EXTENT: usize = 1 << 30;
 
-pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
-    let soc = &request.soc;
+/// Each core looks through the group list for each of its tiles.
+const MAX_GROUPS: usize = 4096;
+
+pub(super) fn check_chip(spec: &Spec, soc: &Soc) -> Result<(), String> {
     if soc.architecture() != spec.architecture {
         let (name, found) = (soc.name(), soc.architecture());
         return Err(format!("it is built for {}, and {name} is {found}", spec.architecture));
@@ -21,56 +23,123 @@ pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
         let [needed, held] = [bytes, soc.capacity(space)].map(|bytes| text::size(bytes as u64));
         return Err(format!("it needs {needed} of {space}, and {} has {held}", soc.name()));
     }
+    Ok(())
+}
 
+pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
+    check_chip(spec, &request.soc)?;
     let operands = [
-        ("A", spec.a, &request.inputs[0]),
-        ("B", spec.b, &request.inputs[1]),
-        ("C", spec.c, &request.output),
+        ("a", spec.a.dtype, request.inputs[0].dtype()),
+        ("b", spec.b.dtype, request.inputs[1].dtype()),
+        ("c", spec.c.dtype, request.output.dtype()),
     ];
-    operands.iter().try_for_each(|&(name, operand, given)| check_dtype(name, operand, given))?;
-    operands.iter().try_for_each(|&(name, operand, given)| check_strides(name, operand, given))?;
+    operands.iter().try_for_each(|&(name, wanted, given)| check_dtype(name, wanted, given))?;
+    operands.iter().try_for_each(|(name, ..)| check_strides(spec, request, name))?;
+    check_options(&spec.options, &request.options)?;
+    spec.operator.window(request)?;
 
     if request.epilogue != spec.epilogue {
         let [ours, theirs] = [&spec.epilogue, &request.epilogue].map(text::list);
         return Err(format!("its epilogue is [{ours}], not [{theirs}]"));
     }
-    for (name, dtype) in &spec.inputs {
-        let given = request.epilogue_input(name).ok_or_else(|| format!("it needs `{name}`"))?;
-        let operand = Operand { dtype: *dtype, order: Order::RowMajor };
-        check_dtype(name, operand, given)?;
-        check_strides(name, operand, &as_matrix(given, spec.extent_of(name)))?;
+    for (name, dtype, _) in &spec.inputs {
+        match request.named_input(name) {
+            Some(given) => check_dtype(name, *dtype, given.dtype())?,
+            None if name == "b_zero" => continue,
+            None => return Err(format!("it needs `{name}`")),
+        }
+        check_strides(spec, request, name)?;
     }
+    let is_read = |name: &String| spec.inputs.iter().any(|(known, ..)| known == name);
+    if let Some((name, _)) = request.named_inputs.iter().find(|(name, _)| !is_read(name)) {
+        return Err(format!("it does not read `{name}`"));
+    }
+    check_sizes(spec, Problem::of(spec, request))
+}
 
-    let instructions = estimate::instructions(spec, Problem::of(request));
+/// A tensor's name in a message.
+fn title(name: &str) -> String {
+    if matches!(name, "a" | "b" | "c") { name.to_uppercase() } else { name.to_owned() }
+}
+
+fn check_dtype(name: &str, wanted: DType, given: DType) -> Result<(), String> {
+    if given == wanted {
+        Ok(())
+    } else {
+        Err(format!("it takes {} as {wanted}, not {given}", title(name)))
+    }
+}
+
+fn check_strides(spec: &Spec, request: &Request, name: &str) -> Result<(), String> {
+    let (given, order) = spec.view(request, name)?;
+    let (title, describe) = (title(name), |order| spec.operator.order_name(order));
+    let Some(pitch) = given.pitch(order) else {
+        let found =
+            given.order().map_or_else(|| format!("with strides {:?}", given.strides()), describe);
+        return Err(format!("it takes {title} {}, not {found}", describe(order)));
+    };
+    let (stack, sides) = given.shape().split_at(given.shape().len() - 2);
+    if given.shape().iter().chain([&pitch]).any(|&extent| extent > MAX_EXTENT) {
+        return Err(format!("{title} has an extent or a pitch above {MAX_EXTENT}"));
+    }
+    let is_per_row = spec
+        .inputs
+        .iter()
+        .any(|(known, _, extent)| known == name && *extent == Some(Extent::PerRow));
+    let is_filter = (spec.operator, name, order) == (Operator::Conv2d, "b", Order::Zn);
+    if (is_per_row && pitch > 1) || (is_filter && pitch != sides[0]) {
+        return Err(format!("it takes {title} with no gaps"));
+    }
+    let mut steps = stack.iter().zip(given.strides());
+    if steps.any(|(&extent, stride)| extent > 1 && !stride.is_multiple_of(given.dtype().per_byte()))
+    {
+        return Err(format!("a matrix of {title} starts inside a byte"));
+    }
+    Ok(())
+}
+
+/// These change what is computed, so they are never swapped for speed.
+fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
+    let meanings = |options: &Options| {
+        let (Groups { along_k, has_counts }, [group]) =
+            (Groups::of(options)?, options.sizes("group_size", 0)?);
+        Ok::<_, String>([
+            format!("cuts groups along {}", if along_k { "k" } else { "m" }),
+            format!("reads a list of {}", if has_counts { "counts" } else { "ends" }),
+            if group == 0 {
+                "takes B unscaled".into()
+            } else {
+                format!("scales B in groups of {group}")
+            },
+            if options.flag("saturate")? { "saturates" } else { "overflows by IEEE 754" }.into(),
+        ])
+    };
+    match meanings(ours)?.into_iter().zip(meanings(theirs)?).find(|(ours, theirs)| ours != theirs) {
+        Some((ours, theirs)) => Err(format!("it {ours}, and the request {theirs}")),
+        None => Ok(()),
+    }
+}
+
+fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
+    let Problem { k, matrices, .. } = problem;
+    if k > spec.most_k.min(MAX_EXTENT) {
+        return Err(format!("it takes k up to {}, not {k}", spec.most_k.min(MAX_EXTENT)));
+    }
+    if spec.factor().is_integer() {
+        let safe = i32::MAX as usize >> (spec.a.dtype.bits() + spec.b.dtype.bits() - 2);
+        if k > safe {
+            return Err(format!("its i32 sums are safe up to k = {safe}, not {k}"));
+        }
+    }
+    if spec.operator == Operator::Grouped && matrices > MAX_GROUPS {
+        return Err(format!("it takes up to {MAX_GROUPS} groups, not {matrices}"));
+    }
+    let instructions = estimate::instructions(spec, problem);
     if instructions > MAX_INSTRUCTIONS as f64 {
         return Err(format!(
             "it would issue about {instructions:.1e} instructions, and a launch may have {:.0e}",
             MAX_INSTRUCTIONS as f64
         ));
-    }
-    Ok(())
-}
-
-fn check_dtype(name: &str, operand: Operand, given: &TensorDesc) -> Result<(), String> {
-    if given.dtype() == operand.dtype {
-        return Ok(());
-    }
-    Err(format!("it takes {name} as {}, not {}", operand.dtype, given.dtype()))
-}
-
-fn check_strides(name: &str, operand: Operand, given: &TensorDesc) -> Result<(), String> {
-    let Some(pitch) = given.pitch(operand.order) else {
-        let other = [Order::RowMajor, Order::ColMajor]
-            .into_iter()
-            .find(|&order| given.pitch(order).is_some());
-        let found = other.map_or_else(
-            || format!("with strides {:?}", given.strides()),
-            |order| order.to_string(),
-        );
-        return Err(format!("it takes {name} {}, not {found}", operand.order));
-    };
-    if given.shape().iter().chain([&pitch]).any(|&extent| extent > MAX_EXTENT) {
-        return Err(format!("{name} has an extent or a pitch above {MAX_EXTENT}"));
     }
     Ok(())
 }

@@ -53,6 +53,12 @@ impl Findings {
         }
     }
 
+    pub fn unstaged(&mut self, now: Stamp) {
+        let fault =
+            Fault::new(HazardKind::OutOfBounds, "the patches reach past the pixels staged in L1");
+        self.add(String::new(), &[(now, "loads them")], fault);
+    }
+
     pub fn unpaired_signal(&mut self, id: usize, problem: &str, sender: Stamp) {
         let message = format!("cross-core signal #{id} {problem}");
         let fault = Fault::new(HazardKind::UnpairedFlag, &message);

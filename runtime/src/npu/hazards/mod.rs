@@ -24,7 +24,8 @@ use super::memory::Allocation;
 use super::signals::{Signals, Token};
 use super::soc::Soc;
 use super::space::{Pipe, Space};
-use super::view::Global;
+use super::view::{Global, Local};
+use super::window::Window;
 
 #[derive(Clone)]
 struct Signal {
@@ -94,6 +95,7 @@ pub(crate) struct Checker<'a> {
     /// Signals of this round. They arrive when its stores have been committed.
     in_flight: Vec<(Peers, u8, Signal)>,
     findings: Findings,
+    await_stops_issue: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -107,6 +109,7 @@ impl<'a> Checker<'a> {
             signals: Signals::new(ids.clone()),
             in_flight: Vec::new(),
             findings: Findings::new(ids),
+            await_stops_issue: soc.0.await_stops_issue,
         }
     }
 
@@ -137,13 +140,16 @@ impl<'a> Checker<'a> {
                 let sender = stamp(index, tick, instruction);
                 self.in_flight.push((peers, id, Signal { knows, sender }));
             }
-            Op::Await { id, .. } => {
+            Op::Await { id, before } => {
                 let Some(signal) = self.signals.receive(index, id) else { return false };
                 core.counters[usize::from(id)].waits.push_back(tick);
-                // The wait stops issue, so it comes before all that follows, on every pipe.
                 let mut learnt = core.after(Pipe::Scalar);
                 learnt.join_signal(index, &signal.knows);
-                core.clocks.iter_mut().for_each(|clock| clock.join(&learnt));
+                if self.await_stops_issue {
+                    core.clocks.iter_mut().for_each(|clock| clock.join(&learnt));
+                } else {
+                    core.clocks[before as usize].join(&learnt);
+                }
             }
             _ => self.check_accesses(index, stamp(index, tick, instruction), &instruction.op),
         }
@@ -151,20 +157,33 @@ impl<'a> Checker<'a> {
     }
 
     fn check_accesses(&mut self, index: usize, now: Stamp, op: &Op) {
-        let CoreState { clocks, buffers, .. } = &mut self.cores[index];
+        if let Op::LoadPatches { to, from, window, corner } = op
+            && !is_staged(to, from, *window, *corner)
+        {
+            self.findings.unstaged(now);
+        }
+        // A cube core's vector cores come right after it.
+        let [CoreState { clocks, buffers, .. }, partners @ ..] = &mut self.cores[index..] else {
+            return;
+        };
         let clock = &clocks[now.pipe as usize];
         op.operands(|operand, usage| match operand {
-            Operand::Local(local) => {
+            Operand::Local(local) | Operand::Partner(_, local) => {
                 let by_unit_flag = now.has_unit_flag && local.space == Space::L0c;
                 let follows = |earlier: &Stamp| {
-                    clock.own[earlier.pipe as usize] >= earlier.tick
+                    clock.knows(index, earlier)
                         || if earlier.pipe == now.pipe {
                             earlier.keeps_order
                         } else {
                             by_unit_flag && earlier.has_unit_flag
                         }
                 };
-                let history = &mut buffers[local.space as usize];
+                let history = match operand {
+                    Operand::Partner(lane, _) => {
+                        &mut partners[usize::from(lane)].buffers[Space::Ub as usize]
+                    }
+                    _ => &mut buffers[local.space as usize],
+                };
                 if let Some(conflict) = history.access(local.footprint(), usage, now, follows) {
                     self.findings.conflict(&local.space, conflict, now, usage);
                 }
@@ -228,6 +247,15 @@ fn stamp(core: usize, tick: u32, Instruction { op, site }: &Instruction) -> Stam
     };
     let has_unit_flag = op.unit_flag().is_some();
     Stamp { site: *site, tick, core: core as u16, pipe: op.pipe(), keeps_order, has_unit_flag }
+}
+
+/// Whether L1 holds every pixel that some patches read.
+fn is_staged(to: &Local, from: &Local, window: Window, [row, col]: [u32; 2]) -> bool {
+    let width = to.dtype.per_block();
+    (0..to.strips()).all(|index| {
+        let (strip, lines) = window.sources(row as usize, col as usize + index * width, width);
+        lines.take(to.rows()).flatten().all(|line| strip < from.strips() && line < from.rows())
+    })
 }
 
 /// Notes the bytes that a write initialises, or finds those that a read lacks.

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use super::memory::Transfer;
+use crate::Order;
 use crate::npu::isa::{Math, Op, PIPES, Peers, Source, UnitFlag};
 use crate::npu::soc::Soc;
 use crate::npu::space::{FRACTAL, Pipe, Space};
 use crate::npu::view::{Global, Local};
+use crate::npu::window::Window;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Work {
@@ -47,7 +49,15 @@ fn work(op: &Op, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Work {
     let mut transfer = |global: &Global, writes, bytes_per_cycle: f64| {
         let footprint = global.footprint();
         let port_cycles = footprint.bytes() as f64 / bytes_per_cycle;
-        transfers.push_back(Transfer { buffer: global.buffer, footprint, writes, port_cycles });
+        // A strip of zN is one long run, as good as contiguous.
+        let strided = !footprint.is_contiguous() && global.order != Order::Zn;
+        transfers.push_back(Transfer {
+            buffer: global.buffer,
+            footprint,
+            writes,
+            strided,
+            port_cycles,
+        });
         Work::Transfer
     };
     let busy = |cycles: f64| Work::Busy(cycles as f32);
@@ -68,13 +78,29 @@ fn work(op: &Op, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Work {
             };
             busy(bytes(to) / bytes_per_cycle + timing.mte1_overhead_cycles)
         }
+        Op::LoadPatches { to, window, .. } => busy(
+            bytes(to) / timing.l0a_bytes_per_cycle * patch_slowdown(window)
+                + timing.mte1_overhead_cycles,
+        ),
+        Op::Send { from, .. } | Op::Unload { from, .. } => {
+            busy(bytes(from) / timing.l0c_bytes_per_cycle)
+        }
         Op::Mmad { to, a, .. } => {
             let depth = (a.strips() * a.dtype.per_block()) as f64;
             let per_cycle = soc.cube_k_per_cycle(a.dtype).unwrap_or(FRACTAL) as f64;
             busy(to.fractals() as f64 * depth / per_cycle + timing.mmad_overhead_cycles)
         }
-        Op::Vector { math, to, x, y } => busy(vector_cycles(*math, to, [x, y], soc)),
+        Op::Vector { math, to, x, y, .. } => busy(vector_cycles(*math, to, [x, y], soc)),
     }
+}
+
+/// The vendor's rule: it grows with the stride, and with the output rows that one fractal spans.
+fn patch_slowdown(window: &Window) -> f64 {
+    const WORST: usize = 16;
+    let (stride, rows) = (window.stride_x(), FRACTAL.div_ceil(window.output_width()));
+    let halves =
+        if stride.is_power_of_two() { 2 * stride + if rows > 1 { rows } else { 0 } } else { WORST };
+    halves.min(WORST) as f64 / 2.0
 }
 
 fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f64 {
@@ -87,7 +113,8 @@ fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f6
             dense &= (source.rows, source.cols) == (to.rows, to.cols)
                 && source.footprint().is_contiguous();
             // A column is first spread to a block per row, eight rows to a cycle.
-            spread_rows += if source.cols < to.cols { source.rows().div_ceil(8) } else { 0 };
+            spread_rows +=
+                if source.cols == 1 && to.cols > 1 { source.rows().div_ceil(8) } else { 0 };
         }
     }
 
@@ -95,7 +122,7 @@ fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f6
     let lanes = timing.vector_bytes_per_cycle / widest as f64;
     let [rows, cols] = if dense { [1, to.rows() * to.cols()] } else { [to.rows(), to.cols()] };
     let repeats = rows as f64 * (cols as f64 / lanes).ceil();
-    let slow = matches!(math, Math::Exp | Math::Sqrt | Math::Div);
+    let slow = matches!(math, Math::Exp | Math::Ln | Math::Sqrt | Math::Div | Math::Transpose);
     let per_repeat = if slow { (lanes / timing.vector_slow_lanes).max(1.0) } else { 1.0 };
     (repeats * per_repeat + spread_rows as f64) * timing.vector_slowdown
 }

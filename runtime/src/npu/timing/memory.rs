@@ -15,6 +15,7 @@ pub(super) struct Transfer {
     pub buffer: u16,
     pub footprint: Footprint,
     pub writes: bool,
+    pub strided: bool,
     /// How long the core's own port takes for the bytes.
     pub port_cycles: f64,
 }
@@ -62,12 +63,12 @@ impl<'a> SharedMemory<'a> {
 
     /// When a transfer that starts at `now` lets go of its pipe. Its data lands one latency later.
     pub fn serve(&mut self, now: f64, transfer: &Transfer) -> f64 {
-        let Transfer { footprint, writes, port_cycles, .. } = *transfer;
+        let Transfer { footprint, writes, strided, port_cycles, .. } = *transfer;
         let timing = self.timing;
         let allocation = self.allocations[usize::from(transfer.buffer)].id;
         let found = self.cache.access(allocation, footprint, writes);
 
-        let (bytes, strided) = (footprint.bytes() as f64, !footprint.is_contiguous());
+        let bytes = footprint.bytes() as f64;
         let requests = if strided {
             footprint.count * footprint.run.div_ceil(LINE)
         } else {

@@ -112,12 +112,14 @@ fn run(
     find_deadlock(cores.iter().filter_map(|core| core.feed.waiter()))?;
 
     let launch_us =
-        timing.launch_us + if launch.is_mixed() { timing.vector_launch_us } else { 0.0 };
+        timing.launch_us + if launch.is_mixed(soc) { timing.vector_launch_us } else { 0.0 };
     let cycles = launch_us * soc.mhz() + cores.iter().map(CoreTimer::end).fold(0.0, f64::max);
     let share = |busy: f64| if busy > 0.0 { busy / cycles } else { 0.0 };
     let mean = |pipe: Pipe, on_vectors: bool| {
-        let timers =
-            cores.iter().zip(launch.cores(soc)).filter(|(_, id)| id.lane.is_some() == on_vectors);
+        let timers = cores
+            .iter()
+            .zip(launch.cores(soc))
+            .filter(|(_, id)| id.lane.is_some() == on_vectors || soc.is_coupled());
         let busy: Vec<f64> = timers.map(|(core, _)| core.busy_cycles(pipe)).collect();
         share(busy.iter().sum::<f64>() / busy.len().max(1) as f64)
     };

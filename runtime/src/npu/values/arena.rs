@@ -10,7 +10,7 @@ use crate::npu::soc::Soc;
 use crate::npu::space::Space;
 
 /// Room after each buffer, so that work in whole registers needs no special case at its end.
-const SLACK: usize = 1024;
+const SLACK: usize = 3072;
 
 /// One core's buffers, in the order of [`Space::ALL`]. Those that it lacks are empty.
 pub(crate) type CoreMemory<'a> = [&'a mut [u8]; Space::ALL.len()];
@@ -29,8 +29,8 @@ pub(crate) struct Spare<'a>([Mutex<Vec<CoreMemory<'a>>>; 2]);
 fn kinds(soc: &Soc) -> [(usize, [usize; Space::ALL.len()]); 2] {
     [false, true].map(|is_vector| {
         let size = |index: usize| match Space::ALL[index] {
-            space if (space == Space::Ub) != is_vector => 0,
-            space => soc.capacity(space).next_multiple_of(SLACK) + SLACK,
+            space if (space == Space::Ub) != is_vector && !soc.is_coupled() => 0,
+            space => soc.capacity(space).next_multiple_of(1024) + SLACK,
         };
         let count = soc.cube_cores() * if is_vector { soc.vectors_per_cube() } else { 1 };
         (count, std::array::from_fn(size))

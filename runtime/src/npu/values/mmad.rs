@@ -3,13 +3,12 @@
 
 use std::cell::RefCell;
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
-use super::convert::widen;
+use super::operand::{Fractals, Part, words};
 use super::panel::{Band, DEPTH, PANEL, Panel, Row};
-use super::simd::{Floats, Fractal, Line, Simd};
+use super::simd::{Floats, Simd};
 use super::staging::Staging;
-use crate::DType;
 use crate::npu::space::{FRACTAL, Space};
 use crate::npu::view::Local;
 
@@ -34,11 +33,12 @@ pub(super) struct Cube<'a> {
     /// The sums, and whether they start from what they hold.
     target: Option<(Local, bool)>,
     factors: Vec<[Local; 2]>,
+    hf32_bits: u32,
 }
 
 impl<'a> Cube<'a> {
-    pub fn new(l0a: &'a mut [u8], l0b: &'a mut [u8], l0c: &'a mut [u8]) -> Self {
-        Self { l0a, l0b, l0c, target: None, factors: Vec::new() }
+    pub fn new([l0a, l0b, l0c]: [&'a mut [u8]; 3], hf32_bits: u32) -> Self {
+        Self { l0a, l0b, l0c, target: None, factors: Vec::new(), hf32_bits }
     }
 
     pub fn multiply(
@@ -50,11 +50,14 @@ impl<'a> Cube<'a> {
         l1: &mut Staging,
     ) {
         let [a, _] = factors;
-        let depth: usize = self.factors.iter().map(|[a, _]| a.cols()).sum();
+        let depth: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
+        let ends_whole = |[last, _]: &[Local; 2]| {
+            last.dtype == a.dtype && last.cols().is_multiple_of(a.dtype.per_block())
+        };
         let continues = accumulate
             && self.target.is_some_and(|(sums, _)| sums == *to)
-            && depth.is_multiple_of(a.dtype.per_block())
-            && depth + a.cols() <= DEPTH;
+            && self.factors.last().is_some_and(ends_whole)
+            && depth + words(&a) <= DEPTH;
         if !continues {
             self.sums(simd, l1);
             self.target = Some((*to, accumulate));
@@ -92,7 +95,7 @@ impl<'a> Cube<'a> {
     ) {
         let sums: &mut [Floats] = cast_slice_mut(&mut self.l0c[to.offset as usize..]);
         let (m, bands, strip) = (to.rows(), to.strips(), to.pitch as usize / size_of::<Floats>());
-        let k: usize = self.factors.iter().map(|[a, _]| a.cols()).sum();
+        let k: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
         rows.resize(rows.len().max(strip), Row([0.0; _]));
         panel.resize(PANEL, Band([[0.0; FRACTAL]; DEPTH]));
 
@@ -100,12 +103,12 @@ impl<'a> Cube<'a> {
         for k0 in (0..k).step_by(DEPTH) {
             let depth = DEPTH.min(k - k0);
             let parts = self.factors.iter().scan(0, |at, [a, b]| {
-                let part = Part { from: k0, to: *at, depth: a.cols().min(depth) };
+                let part = Part { from: k0, to: *at, depth: words(a).min(depth) };
                 *at += part.depth;
                 Some((a, b, part))
             });
             for (a, _, part) in parts.clone() {
-                Fractals::new(self.l0a, a).widen_rows(simd, &mut rows[..m], part);
+                Fractals::new(self.l0a, a, self.hf32_bits).widen_rows(simd, &mut rows[..m], part);
             }
             let mut band = 0;
             while band < bands {
@@ -113,120 +116,19 @@ impl<'a> Cube<'a> {
                 let left = bands - band;
                 let width = S::BLOCK[1].min(if left == 4 { 2 } else { left });
                 for (_, b, part) in parts.clone() {
-                    Fractals::new(self.l0b, b).widen_bands(simd, &mut panel[..width], band, part);
+                    Fractals::new(self.l0b, b, self.hf32_bits).widen_bands(
+                        simd,
+                        &mut panel[..width],
+                        band,
+                        part,
+                    );
                 }
                 let (accumulate, sums) = (accumulate || k0 > 0, &mut sums[band * strip..]);
-                let block = Panel { rows, m, bands: panel, depth, sums, strip, accumulate };
-                match width {
-                    _ if S::BLOCK[1] == 1 => block.multiply::<S, 1>(simd, l1),
-                    1 => block.multiply::<S, 1>(simd, l1),
-                    2 => block.multiply::<S, 2>(simd, l1),
-                    _ => block.multiply::<S, PANEL>(simd, l1),
-                }
+                let block =
+                    Panel { rows, m, bands: &panel[..width], depth, sums, strip, accumulate };
+                block.multiply(simd, to.dtype.is_integer(), l1);
                 band += width;
             }
         }
-    }
-}
-
-/// A range of k: where it starts in an operand, and where among the widened values.
-#[derive(Clone, Copy)]
-struct Part {
-    from: usize,
-    to: usize,
-    depth: usize,
-}
-
-/// An operand in L0A or L0B. In both, a line runs along k.
-struct Fractals<'a> {
-    fractals: &'a [Fractal],
-    view: &'a Local,
-    steps: [usize; 2],
-}
-
-impl<'a> Fractals<'a> {
-    fn new(buffer: &'a [u8], view: &'a Local) -> Self {
-        let steps = view.fractal_steps().map(|bytes| bytes / size_of::<Fractal>());
-        Self { fractals: cast_slice(&buffer[view.offset as usize..]), view, steps }
-    }
-
-    #[inline(always)]
-    fn at(&self, band: usize, strip: usize) -> &'a Fractal {
-        &self.fractals[band * self.steps[0] + strip * self.steps[1]]
-    }
-
-    fn widen_rows(&self, simd: impl Simd, rows: &mut [Row], part: Part) {
-        simd.enter(
-            #[inline(always)]
-            || match self.view.dtype {
-                DType::F32 => self.fill_rows::<8>(
-                    rows,
-                    part,
-                    #[inline(always)]
-                    |line| cast(*line),
-                ),
-                DType::F16 => self.fill_rows(
-                    rows,
-                    part,
-                    #[inline(always)]
-                    |line| simd.widen_f16(line),
-                ),
-                DType::Bf16 => self.fill_rows(
-                    rows,
-                    part,
-                    #[inline(always)]
-                    |line| widen(simd, DType::Bf16, line),
-                ),
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn fill_rows<const WIDTH: usize>(
-        &self,
-        rows: &mut [Row],
-        part: Part,
-        widen: impl Fn(&Line) -> [f32; WIDTH],
-    ) {
-        for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
-            for strip in 0..part.depth.div_ceil(WIDTH) {
-                for (row, line) in rows.iter_mut().zip(self.at(band, part.from / WIDTH + strip)) {
-                    row.0.as_chunks_mut().0[part.to / WIDTH + strip] = widen(line);
-                }
-            }
-        }
-    }
-
-    fn widen_bands(&self, simd: impl Simd, bands: &mut [Band], first: usize, part: Part) {
-        let dtype = self.view.dtype;
-        let width = dtype.per_block();
-        let (first_strip, strips) = (part.from / width, part.depth.div_ceil(width));
-        simd.enter(
-            #[inline(always)]
-            || {
-                for (band, Band(target)) in (first..).zip(bands) {
-                    let target = &mut target[part.to..];
-                    for strip in 0..strips {
-                        let fractal = self.at(band, first_strip + strip);
-                        if dtype == DType::F32 {
-                            target.as_chunks_mut::<8>().0[strip] =
-                                cast(simd.transpose_words(fractal));
-                            continue;
-                        }
-                        let lines = simd.transpose_halves(fractal);
-                        let target = &mut target.as_chunks_mut::<FRACTAL>().0[strip];
-                        if dtype == DType::F16 {
-                            for (target, line) in target.iter_mut().zip(&lines) {
-                                *target = simd.widen_f16(line);
-                            }
-                        } else {
-                            for (target, line) in target.iter_mut().zip(&lines) {
-                                *target = widen(simd, DType::Bf16, line);
-                            }
-                        }
-                    }
-                }
-            },
-        );
     }
 }

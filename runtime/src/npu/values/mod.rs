@@ -3,71 +3,45 @@
 mod arena;
 mod convert;
 mod copy;
+mod elementary;
+mod load;
+mod log;
 mod mmad;
+mod operand;
 mod panel;
 mod simd;
 mod staging;
 mod vector;
 
-use std::sync::Arc;
-
 pub(crate) use self::arena::{Arena, CoreMemory, Spare};
+use self::convert::Format;
+pub(crate) use self::convert::nibble;
+pub(crate) use self::log::{StoreLog, Target};
 use self::mmad::Cube;
 pub use self::simd::SimdLevel;
 use self::simd::{Simd, Task};
 use self::staging::Staging;
-use super::footprint::Footprint;
-use super::isa::{Op, Start};
-use super::memory::Allocation;
+use super::isa::{Activation, Op, Start};
 use super::space::{Layout, Space};
-use super::view::Global;
+use crate::Order;
 
-/// One core's stores to global memory in a round.
-#[derive(Default)]
-pub(crate) struct StoreLog {
-    targets: Vec<(u16, Footprint)>,
-    /// Only ever grows, which spares clearing it.
-    bytes: Vec<u8>,
-    used: usize,
-}
-
-impl StoreLog {
-    pub fn clear(&mut self) {
-        self.targets.clear();
-        self.used = 0;
-    }
-
-    /// Room for the rows of `target`, packed.
-    fn append(&mut self, target: &Global) -> &mut [u8] {
-        let (start, footprint) = (self.used, target.footprint());
-        self.targets.push((target.buffer, footprint));
-        self.used += footprint.bytes();
-        self.bytes.resize(self.bytes.len().max(self.used), 0);
-        &mut self.bytes[start..self.used]
-    }
-
-    pub fn commit(&self, allocations: &[Arc<Allocation>]) {
-        let mut rest = &self.bytes[..self.used];
-        for (buffer, footprint) in &self.targets {
-            let mut values = allocations[usize::from(*buffer)].values_mut();
-            for run in footprint.runs() {
-                let stored;
-                (stored, rest) = rest.split_at(run.len());
-                values[run].copy_from_slice(stored);
-            }
-        }
-    }
+/// How values are computed: with which of the host's instructions, and to what precision.
+#[derive(Clone, Copy)]
+pub(crate) struct Arithmetic {
+    pub simd: SimdLevel,
+    pub hf32_bits: u32,
 }
 
 /// Executes one core's legal instructions in order.
 pub(crate) fn execute(
-    level: SimdLevel,
+    Arithmetic { simd, hf32_bits }: Arithmetic,
     ops: &[Op],
     memory: &mut CoreMemory,
     global: &[&[u8]],
     log: &mut StoreLog,
 ) {
-    level.dispatch(Execution {
+    simd.dispatch(Execution {
+        hf32_bits,
         ops,
         buffers: memory.each_mut().map(|bytes| &mut **bytes),
         global,
@@ -76,6 +50,7 @@ pub(crate) fn execute(
 }
 
 struct Execution<'a> {
+    hf32_bits: u32,
     ops: &'a [Op],
     buffers: CoreMemory<'a>,
     global: &'a [&'a [u8]],
@@ -85,33 +60,39 @@ struct Execution<'a> {
 impl Task for Execution<'_> {
     fn run(self, simd: impl Simd) {
         let [l1, l0a, l0b, l0c, bias_table, ub] = self.buffers;
-        let (mut l1, mut cube) = (Staging::new(l1), Cube::new(l0a, l0b, l0c));
+        let (mut l1, mut cube) = (Staging::new(l1), Cube::new([l0a, l0b, l0c], self.hf32_bits));
         for op in self.ops {
             match op {
                 Op::CopyIn { to, from } => {
                     let source = self.global[usize::from(from.buffer)];
-                    match (to.space, to.layout) {
-                        (Space::Ub, _) => copy::copy_rows_in(ub, to, source, from),
-                        (_, Layout::Rows) => {
-                            let l1 = l1.settled(simd, to.footprint().span());
-                            copy::copy_rows_in(l1, to, source, from);
-                        }
-                        _ => l1.start(to, source, from),
+                    if to.space == Space::Ub {
+                        copy::copy_in(ub, to, source, from);
+                    } else if to.layout == Layout::Rows || from.order == Order::Zn {
+                        copy::copy_in(l1.settled(simd, to.footprint().span()), to, source, from);
+                    } else {
+                        l1.start(to, source, from);
                     }
                 }
-                Op::CopyOut { to, from } => copy::copy_out(self.log.append(to), ub, from),
+                Op::CopyOut { to, from } => {
+                    self.log.store(to, |rows| copy::copy_out(rows, ub, from))
+                }
                 Op::Clear { to } => {
                     let l1 = l1.settled(simd, to.footprint().span());
                     to.footprint().runs().for_each(|run| l1[run].fill(0));
                 }
                 Op::Load { to, from } if to.space == Space::BiasTable => {
                     let l1 = l1.settled(simd, from.footprint().span());
-                    copy::load_bias(simd, bias_table, to, l1, from);
+                    load::bias(simd, bias_table, to, l1, from);
                 }
                 Op::Load { to, from } => {
                     let target = cube.operand_buffer(simd, to, &mut l1);
                     let l1 = l1.settled(simd, from.footprint().span());
-                    copy::load_fractals(simd, target, to, l1, from);
+                    load::fractals(simd, target, to, l1, from);
+                }
+                Op::LoadPatches { to, from, window, corner } => {
+                    let target = cube.operand_buffer(simd, to, &mut l1);
+                    let l1 = l1.settled(simd, from.footprint().span());
+                    load::patches(target, to, l1, from, *window, *corner);
                 }
                 Op::Mmad { to, a, b, start, .. } => {
                     if let Start::Bias(bias) = start {
@@ -120,11 +101,27 @@ impl Task for Execution<'_> {
                     }
                     cube.multiply(simd, to, [*a, *b], !matches!(start, Start::Zero), &mut l1);
                 }
-                Op::Fixpipe { to, from, activation, .. } => {
-                    let l0c = cube.sums(simd, &mut l1);
-                    copy::fixpipe(simd, self.log.append(to), to.dtype, l0c, from, *activation);
+                Op::Fixpipe { to, from, activation, saturates, .. } => {
+                    let (l0c, format) =
+                        (cube.sums(simd, &mut l1), Format::new(to.dtype, *saturates));
+                    let pitch = to.dtype.bytes(to.cols());
+                    self.log.store(to, |rows| {
+                        copy::drain(simd, (rows, pitch), format, l0c, from, *activation)
+                    });
                 }
-                Op::Vector { math, to, x, y } => vector::compute(simd, ub, *math, to, x, y),
+                Op::Send { lane, to, from, activation, .. } => {
+                    let rows = (self.log.send(*lane, to), to.dtype.bytes(to.cols()));
+                    let (l0c, format) = (cube.sums(simd, &mut l1), Format::new(to.dtype, false));
+                    copy::drain(simd, rows, format, l0c, from, *activation);
+                }
+                Op::Unload { to, from } => {
+                    let rows = (&mut ub[to.offset as usize..], to.pitch as usize);
+                    let (l0c, format) = (cube.sums(simd, &mut l1), Format::new(to.dtype, false));
+                    copy::drain(simd, rows, format, l0c, from, Activation::Identity);
+                }
+                Op::Vector { math, to, x, y, saturates } => {
+                    vector::compute(simd, ub, *math, to, [x, y], *saturates)
+                }
                 Op::Set(_)
                 | Op::Wait(_)
                 | Op::Barrier(_)

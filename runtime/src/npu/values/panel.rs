@@ -1,6 +1,6 @@
 //! The innermost loop of a multiplication: blocks of sums that stay in the host's registers.
 
-use super::simd::{Floats, Simd};
+use super::simd::{Floats, Fused, Loop, Product, Simd};
 use super::staging::Staging;
 
 /// How much of k is widened at once. A panel of B this deep stays in the host's first cache.
@@ -32,23 +32,49 @@ pub(super) struct Panel<'a> {
     pub accumulate: bool,
 }
 
+impl<S: Simd> Loop<S> for (Panel<'_>, &mut Staging<'_>) {
+    fn run(self, simd: S, product: impl Product<S>) {
+        let (panel, l1) = self;
+        if const { S::BLOCK[1] == 1 } || panel.bands.len() == 1 {
+            panel.sweep::<S, 1>(simd, product, l1);
+        } else if panel.bands.len() == 2 {
+            panel.sweep::<S, 2>(simd, product, l1);
+        } else {
+            panel.sweep::<S, PANEL>(simd, product, l1);
+        }
+    }
+}
+
 impl Panel<'_> {
-    pub fn multiply<S: Simd, const BANDS: usize>(mut self, simd: S, l1: &mut Staging) {
-        simd.enter(
+    pub fn multiply(self, simd: impl Simd, integers: bool, l1: &mut Staging) {
+        if integers {
+            simd.with_pairs((self, l1));
+        } else {
+            (self, l1).run(simd, Fused(simd));
+        }
+    }
+
+    fn sweep<S: Simd, const BANDS: usize>(
+        mut self,
+        simd: S,
+        product: impl Product<S>,
+        l1: &mut Staging,
+    ) {
+        product.enter(
             #[inline(always)]
             || {
                 let mut row = 0;
                 while row < self.m {
                     let wanted = l1.step();
-                    row += match self.m - row {
-                        1 => self.block::<S, 1, BANDS>(simd, row, wanted),
-                        5.. if S::BLOCK[0] == 8 => self.block::<S, 8, BANDS>(simd, row, wanted),
-                        // Eight rows run better as four and four than as six and two.
-                        6 | 7 | 9.. if S::BLOCK[0] == 6 => {
-                            self.block::<S, 6, BANDS>(simd, row, wanted)
+                    row += match (self.m - row, S::BLOCK[0]) {
+                        // Blocks of six can end off a multiple of four, past which there is no room.
+                        (1, _) | (2 | 3, 6) => {
+                            self.block::<S, 1, BANDS>(simd, product, row, wanted)
                         }
-                        2 | 3 if S::BLOCK[0] == 6 => self.block::<S, 1, BANDS>(simd, row, wanted),
-                        _ => self.block::<S, 4, BANDS>(simd, row, wanted),
+                        (5.., 8) => self.block::<S, 8, BANDS>(simd, product, row, wanted),
+                        // Eight rows run better as four and four than as six and two.
+                        (6 | 7 | 9.., 6) => self.block::<S, 6, BANDS>(simd, product, row, wanted),
+                        _ => self.block::<S, 4, BANDS>(simd, product, row, wanted),
                     };
                 }
             },
@@ -60,6 +86,7 @@ impl Panel<'_> {
     fn block<S: Simd, const ROWS: usize, const BANDS: usize>(
         &mut self,
         simd: S,
+        product: impl Product<S>,
         row: usize,
         wanted: Option<[&[u8]; 2]>,
     ) -> usize {
@@ -79,7 +106,7 @@ impl Panel<'_> {
                 for (row, a) in rows.iter().enumerate() {
                     let a = simd.splat(a.0[$k]);
                     for (sums, b) in sums.iter_mut().zip(bands) {
-                        sums[row] = simd.mul_add(a, simd.load(&b.0[$k]), sums[row]);
+                        sums[row] = product.mul_add(a, simd.load(&b.0[$k]), sums[row]);
                     }
                 }
             )*};

@@ -1,8 +1,12 @@
-//! The vector unit's arithmetic. It computes in `f32` and rounds once to the target's type, using
-//! only operations that IEEE 754 defines exactly, so every host gives the same bits.
+//! The vector unit. It computes floats in `f32` and rounds once to the target's type, using only
+//! operations that IEEE 754 defines exactly, so every host gives the same bits.
 
-use super::convert::{lanes, narrow, widen};
+use bytemuck::cast;
+
+use super::convert::{Format, first, lanes, put, widen};
+use super::elementary::{exp, ln};
 use super::simd::{Floats, Simd};
+use crate::DType;
 use crate::npu::isa::{Math, Source};
 use crate::npu::view::Local;
 
@@ -11,138 +15,207 @@ pub(super) fn compute(
     ub: &mut [u8],
     math: Math,
     to: &Local,
-    x: &Source,
-    y: &Source,
+    sources: [&Source; 2],
+    saturates: bool,
 ) {
+    let format = Format::new(to.dtype, saturates);
     macro_rules! each {
         (|$x:tt, $y:tt, $old:tt| $result:expr) => {
-            for_each(
+            arithmetic(
                 simd,
                 ub,
                 to,
-                [x, y],
+                sources,
+                format,
                 #[inline(always)]
                 |$x: f32, $y: f32, $old: f32| $result,
             )
         };
     }
-    match math {
-        Math::Cast => each!(|x, _, _| x),
-        Math::Abs => each!(|x, _, _| x.abs()),
-        Math::Exp => each!(|x, _, _| exp(x)),
-        Math::Sqrt => each!(|x, _, _| x.sqrt()),
-        Math::Add => each!(|x, y, _| x + y),
-        Math::Sub => each!(|x, y, _| x - y),
-        Math::Mul => each!(|x, y, _| x * y),
-        Math::Div => each!(|x, y, _| x / y),
-        Math::Max => each!(|x, y, _| if x < y || y.is_nan() { y } else { x }),
-        Math::Min => each!(|x, y, _| if x > y || y.is_nan() { y } else { x }),
-        Math::LeakyRelu => each!(|x, y, _| if x < 0.0 { x * y } else { x }),
-        Math::MulAdd => each!(|x, y, old| x.mul_add(y, old)),
-        Math::Fill => each!(|_, y, _| y),
+    match (math, sources[0]) {
+        (Math::Transpose, Source::Matrix(from)) => transpose(ub, to, from),
+        (Math::Cast, Source::Matrix(from))
+            if (from.dtype, from.rows, from.cols) == (to.dtype, to.rows, to.cols) =>
+        {
+            let rows = from.footprint();
+            for row in 0..rows.count {
+                let start = rows.start + row * rows.pitch;
+                ub.copy_within(
+                    start..start + rows.run,
+                    to.offset as usize + row * to.pitch as usize,
+                );
+            }
+        }
+        (Math::Cast, Source::Matrix(from))
+            if (from.dtype, to.dtype) != (DType::I32, DType::I32) =>
+        {
+            for_each(
+                simd,
+                ub,
+                to,
+                sources,
+                #[inline(always)]
+                |bytes| widen(simd, from.dtype, bytes),
+                #[inline(always)]
+                |[x, ..], bytes| format.narrow(simd, x, bytes),
+            );
+        }
+        _ if to.dtype == DType::I32 => integers(simd, ub, math, to, sources),
+        (Math::Abs, _) => each!(|x, _, _| x.abs()),
+        (Math::Exp, _) => each!(|x, _, _| exp(x)),
+        (Math::Ln, _) => each!(|x, _, _| ln(x)),
+        (Math::Sqrt, _) => each!(|x, _, _| x.sqrt()),
+        (Math::Add, _) => each!(|x, y, _| x + y),
+        (Math::Sub, _) => each!(|x, y, _| x - y),
+        (Math::Mul, _) => each!(|x, y, _| x * y),
+        (Math::Div, _) => each!(|x, y, _| x / y),
+        (Math::Max, _) => each!(|x, y, _| if x < y || y.is_nan() { y } else { x }),
+        (Math::Min, _) => each!(|x, y, _| if x > y || y.is_nan() { y } else { x }),
+        (Math::LeakyRelu, _) => each!(|x, y, _| if x < 0.0 { x * y } else { x }),
+        (Math::MulAdd, _) => each!(|x, y, old| x.mul_add(y, old)),
+        (Math::Fill | Math::Cast | Math::Transpose, _) => each!(|_, y, _| y),
     }
 }
 
-/// Where one row of a source comes from.
+fn transpose(ub: &mut [u8], to: &Local, from: &Local) {
+    fn elements<const SIZE: usize>(ub: &mut [u8], to: &Local, from: &Local) {
+        let place =
+            |matrix: &Local| [matrix.offset, matrix.pitch].map(|bytes| bytes as usize / SIZE);
+        let (ub, [target, target_pitch], [source, source_pitch]) =
+            (ub.as_chunks_mut::<SIZE>().0, place(to), place(from));
+        for row in 0..to.rows() {
+            for col in 0..to.cols() {
+                ub[target + row * target_pitch + col] = ub[source + col * source_pitch + row];
+            }
+        }
+    }
+    match to.dtype.bits() {
+        8 => elements::<1>(ub, to, from),
+        16 => elements::<2>(ub, to, from),
+        _ => elements::<4>(ub, to, from),
+    }
+}
+
+/// Arithmetic in `f32` or `f16`.
+#[inline(always)]
+fn arithmetic(
+    simd: impl Simd,
+    ub: &mut [u8],
+    to: &Local,
+    sources: [&Source; 2],
+    format: Format,
+    math: impl Fn(f32, f32, f32) -> f32,
+) {
+    macro_rules! in_type {
+        ($dtype:expr, $format:expr) => {
+            for_each(
+                simd,
+                ub,
+                to,
+                sources,
+                #[inline(always)]
+                |bytes| widen(simd, $dtype, bytes),
+                #[inline(always)]
+                |[x, y, old], bytes| {
+                    $format.narrow(
+                        simd,
+                        lanes(
+                            #[inline(always)]
+                            |lane| math(x[lane], y[lane], old[lane]),
+                        ),
+                        bytes,
+                    );
+                },
+            )
+        };
+    }
+    if to.dtype == DType::F32 {
+        in_type!(DType::F32, Format::new(DType::F32, false));
+    } else {
+        in_type!(DType::F16, Format { dtype: DType::F16, ..format });
+    }
+}
+
+/// Arithmetic in `i32`, which wraps. The lanes carry the integers' bits.
+fn integers(simd: impl Simd, ub: &mut [u8], math: Math, to: &Local, [x, y]: [&Source; 2]) {
+    let y = match *y {
+        Source::Scalar(value) => Source::Scalar(cast(value as i32)),
+        other => other,
+    };
+    for_each(
+        simd,
+        ub,
+        to,
+        [x, &y],
+        #[inline(always)]
+        |bytes| cast(*first::<64>(bytes)),
+        #[inline(always)]
+        |[x, y, _], bytes| {
+            let [x, y]: [[i32; 16]; 2] = cast([x, y]);
+            let results = match math {
+                Math::Add => lanes(|lane| x[lane].wrapping_add(y[lane])),
+                Math::Max => lanes(|lane| x[lane].max(y[lane])),
+                Math::Min => lanes(|lane| x[lane].min(y[lane])),
+                Math::Fill => y,
+                _ => x,
+            };
+            put::<64>(cast(results), bytes);
+        },
+    );
+}
+
+/// Where one row of a source comes from: an address and the bytes of 16 elements, or one value.
 #[derive(Clone, Copy)]
 enum RowSource {
-    Stored(usize, crate::DType),
+    Stored(usize, usize),
     Repeated(f32),
 }
 
-impl RowSource {
-    #[inline(always)]
-    fn of(simd: impl Simd, ub: &[u8], source: &Source, row: usize) -> Self {
-        match source {
-            Source::Matrix(matrix) => {
-                let row = if matrix.rows == 1 { 0 } else { row };
-                let start = matrix.offset as usize + row * matrix.pitch as usize;
-                if matrix.cols == 1 {
-                    Self::Repeated(widen(simd, matrix.dtype, &ub[start..])[0])
-                } else {
-                    Self::Stored(start, matrix.dtype)
-                }
-            }
-            Source::Scalar(value) => Self::Repeated(*value),
-            Source::None => Self::Repeated(0.0),
-        }
-    }
-
-    #[inline(always)]
-    fn read(self, simd: impl Simd, ub: &[u8], col: usize) -> Floats {
-        match self {
-            Self::Stored(start, dtype) => widen(simd, dtype, &ub[start + dtype.bytes(col)..]),
-            Self::Repeated(value) => [value; 16],
-        }
-    }
-}
-
+/// Gives `write` sixteen elements at a time of each source and of the target, and the rest of its row.
 #[inline(always)]
 fn for_each(
     simd: impl Simd,
     ub: &mut [u8],
     to: &Local,
-    [x, y]: [&Source; 2],
-    math: impl Fn(f32, f32, f32) -> f32,
+    sources: [&Source; 2],
+    read: impl Fn(&[u8]) -> Floats,
+    write: impl Fn([Floats; 3], &mut [u8]),
 ) {
-    let target = to.footprint();
+    let (target, step) = (to.footprint(), to.dtype.bytes(16));
     simd.enter(
         #[inline(always)]
         || {
             for row in 0..target.count {
-                let (x, y) = (RowSource::of(simd, ub, x, row), RowSource::of(simd, ub, y, row));
+                let mut rows = [RowSource::Repeated(0.0); 2];
+                for (of_row, source) in rows.iter_mut().zip(sources) {
+                    match source {
+                        Source::Matrix(matrix) => {
+                            let row = if matrix.rows == 1 { 0 } else { row };
+                            let start = matrix.offset as usize + row * matrix.pitch as usize;
+                            *of_row = match matrix.cols {
+                                1 => RowSource::Repeated(read(&ub[start..])[0]),
+                                _ => RowSource::Stored(start, matrix.dtype.bytes(16)),
+                            };
+                        }
+                        Source::Scalar(value) => *of_row = RowSource::Repeated(*value),
+                        Source::None => {}
+                    }
+                }
                 let start = target.start + row * target.pitch;
-                for col in (0..to.cols()).step_by(16) {
-                    let at = start + to.dtype.bytes(col);
-                    let (x, y) = (x.read(simd, ub, col), y.read(simd, ub, col));
-                    let old = widen(simd, to.dtype, &ub[at..]);
-                    let results = lanes(
-                        #[inline(always)]
-                        |lane| math(x[lane], y[lane], old[lane]),
-                    );
-                    narrow(simd, to.dtype, results, &mut ub[at..start + target.run]);
+                for index in 0..to.cols().div_ceil(16) {
+                    macro_rules! lanes_of {
+                        ($source:expr) => {
+                            match $source {
+                                RowSource::Stored(start, step) => read(&ub[start + index * step..]),
+                                RowSource::Repeated(value) => [value; 16],
+                            }
+                        };
+                    }
+                    let (x, y) = (lanes_of!(rows[0]), lanes_of!(rows[1]));
+                    let old = read(&ub[start + index * step..]);
+                    write([x, y, old], &mut ub[start + index * step..start + target.run]);
                 }
             }
         },
     );
-}
-
-/// e^x within about one unit in the last place. The host's own `exp` differs between platforms.
-#[inline(always)]
-fn exp(x: f32) -> f32 {
-    /// Adding this leaves the nearest integer in the low bits.
-    const SHIFT: f32 = 12_582_912.0;
-    const LN_2_HIGH: f32 = std::f32::consts::LN_2;
-    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
-    const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-
-    // x = n ln 2 + r, with |r| at most half of ln 2.
-    let x = x.clamp(-105.0, 89.0);
-    let shifted = x.mul_add(std::f32::consts::LOG2_E, SHIFT);
-    let n = shifted - SHIFT;
-    let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
-    let mut series = 1.0_f32 / 5040.0;
-    for coefficient in TAYLOR {
-        series = series.mul_add(r, coefficient);
-    }
-
-    // Two factors, as 2^n itself may overflow or be subnormal.
-    let n = shifted.to_bits().wrapping_sub(SHIFT.to_bits()).cast_signed();
-    let power = |n: i32| f32::from_bits(n.wrapping_add(127).cast_unsigned() << 23);
-    series * power(n >> 1) * power(n - (n >> 1))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::exp;
-
-    #[test]
-    fn exp_is_within_two_ulps_of_double_precision() {
-        for x in (-1_100_000..900_000).map(|step| step as f32 * 1e-4) {
-            let wanted = f64::from(x).exp() as f32;
-            assert!(exp(x).to_bits().abs_diff(wanted.to_bits()) <= 2, "exp({x})");
-        }
-        assert!(exp(f32::NAN).is_nan());
-        assert_eq!([exp(f32::NEG_INFINITY), exp(f32::INFINITY)], [0.0, f32::INFINITY]);
-    }
 }

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use super::{Floats, Fractal, Line, Simd, Square};
+use super::{Floats, Fractal, Line, Loop, Product, Simd, Square};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,14 @@ impl Simd for Avx2 {
         detected! { [_mm256_fmadd_ps(a[0], b[0], sum[0]), _mm256_fmadd_ps(a[1], b[1], sum[1])] }
     }
 
+    fn with_pairs(self, work: impl Loop<Self>) {
+        if is_x86_feature_detected!("avxvnni") {
+            work.run(self, Vnni(self))
+        } else {
+            work.run(self, Pairs(self))
+        }
+    }
+
     #[inline(always)]
     fn widen_f16(self, halves: &Line) -> Floats {
         let [low, high]: [__m128i; 2] = cast(*halves);
@@ -125,5 +133,48 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn prefetch(self, byte: *const u8) {
         detected! { _mm_prefetch::<_MM_HINT_T1>(byte.cast()) }
+    }
+}
+
+/// The product of pairs in two instructions.
+#[derive(Clone, Copy)]
+struct Pairs(Avx2);
+
+impl Product<Avx2> for Pairs {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.enter(work)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: [__m256; 2], b: [__m256; 2], sum: [__m256; 2]) -> [__m256; 2] {
+        let [a, b, sum]: [[__m256i; 2]; 3] = cast([a, b, sum]);
+        cast(
+            detected! { [_mm256_add_epi32(sum[0], _mm256_madd_epi16(a[0], b[0])), _mm256_add_epi32(sum[1], _mm256_madd_epi16(a[1], b[1]))] },
+        )
+    }
+}
+
+/// The same in one. Only [`Simd::with_pairs`] makes this, where the host has AVX-VNNI.
+#[derive(Clone, Copy)]
+struct Vnni(Avx2);
+
+impl Product<Avx2> for Vnni {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+        fn with_features<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` proves that the host has these features.
+        unsafe { with_features(work) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: [__m256; 2], b: [__m256; 2], sum: [__m256; 2]) -> [__m256; 2] {
+        let [a, b, sum]: [[__m256i; 2]; 3] = cast([a, b, sum]);
+        cast(
+            detected! { [_mm256_dpwssd_avx_epi32(sum[0], a[0], b[0]), _mm256_dpwssd_avx_epi32(sum[1], a[1], b[1])] },
+        )
     }
 }

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Floats, Fractal, Line, Simd, Square};
+use super::{Floats, Fractal, Line, Loop, Product, Simd, Square};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +106,14 @@ impl Simd for Avx512 {
         detected! { _mm512_fmadd_ps(a, b, sum) }
     }
 
+    fn with_pairs(self, work: impl Loop<Self>) {
+        if is_x86_feature_detected!("avx512vnni") {
+            work.run(self, Vnni(self))
+        } else {
+            work.run(self, Pairs(self))
+        }
+    }
+
     #[inline(always)]
     fn widen_f16(self, halves: &Line) -> Floats {
         self.store(detected! { _mm512_cvtph_ps(bytemuck::cast(*halves)) })
@@ -167,5 +175,48 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn prefetch(self, byte: *const u8) {
         detected! { _mm_prefetch::<_MM_HINT_T1>(byte.cast()) }
+    }
+}
+
+/// The product of pairs in two instructions.
+#[derive(Clone, Copy)]
+struct Pairs(Avx512);
+
+impl Product<Avx512> for Pairs {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.enter(work)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
+        detected! {{
+            let [a, b, sum] = transmute::<[__m512; 3], [__m512i; 3]>([a, b, sum]);
+            _mm512_castsi512_ps(_mm512_add_epi32(sum, _mm512_madd_epi16(a, b)))
+        }}
+    }
+}
+
+/// The same in one. Only [`Simd::with_pairs`] makes this, where the host has VNNI.
+#[derive(Clone, Copy)]
+struct Vnni(Avx512);
+
+impl Product<Avx512> for Vnni {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        fn with_features<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` proves that the host has these features.
+        unsafe { with_features(work) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
+        detected! {{
+            let [a, b, sum] = transmute::<[__m512; 3], [__m512i; 3]>([a, b, sum]);
+            _mm512_castsi512_ps(_mm512_dpwssd_epi32(sum, a, b))
+        }}
     }
 }

@@ -35,6 +35,10 @@ pub(super) trait Simd: Copy {
     fn load(self, values: &Floats) -> Self::Lanes;
     fn store(self, lanes: Self::Lanes) -> Floats;
     fn mul_add(self, a: Self::Lanes, b: Self::Lanes, sum: Self::Lanes) -> Self::Lanes;
+
+    /// Runs `work` with the host's best product of pairs of 16-bit integers into 32-bit sums.
+    fn with_pairs(self, work: impl Loop<Self>);
+
     fn widen_f16(self, halves: &Line) -> Floats;
     fn narrow_f16(self, values: &Floats) -> Line;
 
@@ -56,6 +60,33 @@ pub(super) trait Simd: Copy {
 
     /// Hints that this byte will be read next.
     fn prefetch_near(self, _byte: *const u8) {}
+}
+
+/// One way to add products to sums, and a proof that the host has it.
+pub(super) trait Product<S: Simd>: Copy {
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+    fn mul_add(self, a: S::Lanes, b: S::Lanes, sum: S::Lanes) -> S::Lanes;
+}
+
+/// Something to do with whichever product was chosen.
+pub(super) trait Loop<S: Simd> {
+    fn run(self, simd: S, product: impl Product<S>);
+}
+
+/// The product of floats.
+#[derive(Clone, Copy)]
+pub(super) struct Fused<S>(pub S);
+
+impl<S: Simd> Product<S> for Fused<S> {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.enter(work)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: S::Lanes, b: S::Lanes, sum: S::Lanes) -> S::Lanes {
+        self.0.mul_add(a, b, sum)
+    }
 }
 
 /// Something to do with whichever instruction set was chosen.
@@ -134,8 +165,21 @@ mod tests {
 
     struct AgreesWithDefinitions;
 
+    impl<S: Simd> Loop<S> for AgreesWithDefinitions {
+        fn run(self, simd: S, product: impl Product<S>) {
+            let a: [i16; 32] = std::array::from_fn(|index| index as i16 * 8 - 128);
+            let b: [i16; 32] = std::array::from_fn(|index| 127 - index as i16 * 7);
+            let [x, y, sums] = [cast(a), cast(b), cast([-5; 16])].map(|words| simd.load(&words));
+            let sums: [i32; 16] = cast(simd.store(product.enter(|| product.mul_add(x, y, sums))));
+            let term = |at: usize| i32::from(a[at]) * i32::from(b[at]);
+            assert_eq!(sums, std::array::from_fn(|lane| term(2 * lane) + term(2 * lane + 1) - 5));
+        }
+    }
+
     impl Task for AgreesWithDefinitions {
         fn run(self, simd: impl Simd) {
+            simd.with_pairs(Self);
+
             let counting: [u16; 256] = std::array::from_fn(|index| index as u16);
             let halves: [u16; 256] = cast(simd.transpose_halves(&cast(counting)));
             assert!((0..256).all(|at| usize::from(halves[at]) == at % 16 * 16 + at / 16));

@@ -6,7 +6,7 @@ use std::mem::transmute;
 
 use bytemuck::{cast, cast_ref};
 
-use super::{Floats, Fractal, Line, Simd};
+use super::{Floats, Fractal, Line, Loop, Product, Simd};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,10 @@ impl Simd for Neon {
         from_fn(|at| detected! { vfmaq_f32(sum[at], a[at], b[at]) })
     }
 
+    fn with_pairs(self, work: impl Loop<Self>) {
+        work.run(self, Pairs(self));
+    }
+
     #[inline(always)]
     fn widen_f16(self, halves: &Line) -> Floats {
         let quarters = detected! { transmute::<Line, [float16x4_t; 4]>(*halves) };
@@ -106,5 +110,32 @@ impl Simd for Neon {
     #[inline(always)]
     fn transpose_words(self, fractal: &Fractal) -> Fractal {
         self.transpose::<4>(fractal)
+    }
+}
+
+/// The product of pairs.
+#[derive(Clone, Copy)]
+struct Pairs(Neon);
+
+impl Product<Neon> for Pairs {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.enter(work)
+    }
+
+    #[inline(always)]
+    fn mul_add(
+        self,
+        a: [float32x4_t; 4],
+        b: [float32x4_t; 4],
+        sum: [float32x4_t; 4],
+    ) -> [float32x4_t; 4] {
+        let ([a, b], sum): ([[int16x8_t; 4]; 2], [int32x4_t; 4]) = (cast([a, b]), cast(sum));
+        cast(from_fn::<_, 4, _>(|at| {
+            detected! {{
+                let low = vmull_s16(vget_low_s16(a[at]), vget_low_s16(b[at]));
+                vaddq_s32(sum[at], vpaddq_s32(low, vmull_high_s16(a[at], b[at])))
+            }}
+        }))
     }
 }

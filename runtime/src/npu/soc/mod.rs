@@ -1,25 +1,16 @@
 //! Chips, as described by data files.
 
+mod file;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
-use serde_yaml::{Mapping, Value};
 
-use super::space::{FRACTAL, Space};
-use crate::{DType, Error, Result, text};
-
-const FORMAT: u32 = 1;
-
-macro_rules! built_in {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../socs/", $name, ".yaml")))),*]
-    };
-}
-
-const BUILT_IN: &[(&str, &str)] =
-    built_in!["Ascend910B1", "Ascend910B2", "Ascend910B3", "Ascend910B4", "Ascend910_9391"];
+use self::file::{BUILT_IN, built_in_index, parse, within};
+use super::space::{FRACTAL, Layout, Space};
+use crate::{DType, Error, Order, Result, text};
 
 /// A chip: its cores, buffers, abilities and speeds. Cloning one is cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +27,15 @@ pub(crate) struct Chip {
     mhz: f64,
     bytes: Bytes,
     cube_k_per_cycle: BTreeMap<DType, usize>,
+    hf32_mantissa_bits: u32,
+    l0a_is_zn: bool,
+    bias_types: Vec<DType>,
+    fixpipe_types: Vec<DType>,
+    fixpipe_transposes: bool,
+    fixpipe_reaches_ub: bool,
+    vector_reads: Vec<DType>,
+    vector_writes: Vec<DType>,
+    pub await_stops_issue: bool,
     event_ids: usize,
     pub queue_depth: usize,
     unit_flag: bool,
@@ -96,6 +96,7 @@ timing! {
     l0a_bytes_per_cycle: RATE,
     l0b_bytes_per_cycle: RATE,
     bias_bytes_per_cycle: RATE,
+    l0c_bytes_per_cycle: RATE,
     mte1_overhead_cycles: DELAY,
     mmad_overhead_cycles: DELAY,
     mmad_latency_cycles: DELAY,
@@ -142,9 +143,59 @@ impl Soc {
         self.0.cube_cores
     }
 
-    /// The number of vector cores beside each cube core.
+    /// The number of vector cores beside each cube core; none if it is coupled.
     pub fn vectors_per_cube(&self) -> usize {
         self.0.vectors_per_cube
+    }
+
+    /// Whether one program drives a core's cube and its vector unit. Such a core has no fixpipe: its
+    /// vector unit empties L0C.
+    pub fn is_coupled(&self) -> bool {
+        self.0.vectors_per_cube == 0
+    }
+
+    /// Whether the cube multiplies `a` by `b`.
+    pub fn multiplies(&self, a: DType, b: DType) -> bool {
+        let has = |dtype| self.cube_k_per_cycle(dtype).is_some();
+        has(a) && has(b) && (a == b || (a.is_fp8() && b.is_fp8()))
+    }
+
+    /// The bits of mantissa that the cube keeps of [`DType::Hf32`].
+    pub fn hf32_mantissa_bits(&self) -> u32 {
+        self.0.hf32_mantissa_bits
+    }
+
+    /// The layout of A in L0A.
+    pub fn l0a_layout(&self) -> Layout {
+        if self.0.l0a_is_zn { Layout::Zn } else { Layout::Zz }
+    }
+
+    /// Whether a bias of type `bias` can start the sums of products of type `factor`.
+    pub fn takes_bias(&self, bias: DType, factor: DType) -> bool {
+        let fits = bias.is_integer() == factor.is_integer() && factor != DType::I4;
+        fits && self.capacity(Space::BiasTable) > 0 && self.0.bias_types.contains(&bias)
+    }
+
+    /// Whether the fixpipe stores sums of type `sums` as a matrix of this type and order.
+    pub fn fixpipe_stores(&self, sums: DType, dtype: DType, order: Order) -> bool {
+        let converts =
+            self.0.fixpipe_types.contains(&dtype) && sums.is_integer() == dtype.is_integer();
+        !self.is_coupled() && converts && (order != Order::ColMajor || self.0.fixpipe_transposes)
+    }
+
+    /// Whether the fixpipe writes to the vector cores' UB.
+    pub fn fixpipe_reaches_ub(&self) -> bool {
+        !self.is_coupled() && self.0.fixpipe_reaches_ub
+    }
+
+    /// Whether the vector unit converts from this type.
+    pub fn vector_reads(&self, dtype: DType) -> bool {
+        self.0.vector_reads.contains(&dtype)
+    }
+
+    /// Whether the vector unit converts to this type.
+    pub fn vector_writes(&self, dtype: DType) -> bool {
+        self.0.vector_writes.contains(&dtype)
     }
 
     /// The cores' clock.
@@ -198,106 +249,5 @@ impl Soc {
 
     pub(crate) fn cube_k_per_cycle(&self, dtype: DType) -> Option<usize> {
         self.0.cube_k_per_cycle.get(&dtype).copied()
-    }
-}
-
-fn built_in_index(name: &str) -> Result<usize> {
-    let short = |name: &str| text::fold(name).trim_start_matches("ascend").to_owned();
-    Soc::names()
-        .position(|known| short(known) == short(name))
-        .ok_or_else(|| Error::unknown("SoC", name, Soc::names()))
-}
-
-fn parse(yaml: &str) -> Result<Soc, String> {
-    let keys = Value::Mapping(keys_with_base(yaml)?);
-    let chip: Chip = serde_path_to_error::deserialize(keys).map_err(|error| error.to_string())?;
-    let soc = Soc(Arc::new(chip));
-    validate(&soc)?;
-    Ok(soc)
-}
-
-/// A file's keys, laid over those of the built-in chip that it `extends`.
-fn keys_with_base(yaml: &str) -> Result<Mapping, String> {
-    let mut keys: Mapping = serde_yaml::from_str(yaml).map_err(|error| error.to_string())?;
-    let Some(base) = keys.remove("extends") else { return Ok(keys) };
-    let base = base.as_str().ok_or("`extends` takes the name of a built-in chip")?;
-    let index = built_in_index(base).map_err(|error| error.to_string())?;
-    let mut merged = keys_with_base(BUILT_IN[index].1)?;
-    for (key, value) in keys {
-        match (merged.get_mut(&key), value) {
-            (Some(Value::Mapping(section)), Value::Mapping(changes)) => section.extend(changes),
-            (_, value) => drop(merged.insert(key, value)),
-        }
-    }
-    Ok(merged)
-}
-
-fn validate(soc: &Soc) -> Result<(), String> {
-    let chip = &*soc.0;
-    if chip.format != FORMAT {
-        return Err(format!("this release reads SoC format {FORMAT}, not {}", chip.format));
-    }
-    for (key, name) in [("name", &chip.name), ("architecture", &chip.architecture)] {
-        if name.is_empty() || name.contains(char::is_control) {
-            return Err(format!("`{key}` must be one line of text"));
-        }
-    }
-    within("cube_cores", chip.cube_cores, [1, 256])?;
-    within("vectors_per_cube", chip.vectors_per_cube, [1, 2])?;
-    within("mhz", chip.mhz, RATE)?;
-    within("event_ids", chip.event_ids, [2, 8])?;
-    within("queue_depth", chip.queue_depth, [4, 64])?;
-    let Bytes { l1, l0a, l0b, l0c, ub, bias_table, l2, hbm } = chip.bytes;
-    for (key, bytes) in [("l1", l1), ("l0a", l0a), ("l0b", l0b), ("l0c", l0c), ("ub", ub)] {
-        within(&format!("bytes.{key}"), bytes, [1 << 10, 16 << 20])?;
-    }
-    within("bytes.bias_table", bias_table, [0, 1 << 20])?;
-    within("bytes.l2", l2, [1 << 20, 4 << 30])?;
-    within("bytes.hbm", hbm, [1 << 20, 1 << 42])?;
-    for (dtype, &depth) in &chip.cube_k_per_cycle {
-        within(&format!("cube_k_per_cycle.{dtype}"), depth, [1, 1024])?;
-    }
-    chip.timing.validate()
-}
-
-fn within<T>(key: &str, value: T, [low, high]: [T; 2]) -> Result<(), String>
-where
-    T: PartialOrd + std::fmt::Display,
-{
-    if low <= value && value <= high {
-        Ok(())
-    } else {
-        Err(format!("`{key}` is {value}, and must be from {low} to {high}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn built_in_chips_have_their_published_peaks() {
-        let published = [363.7, 353.9, 294.9, 245.8, 363.7];
-        for (name, tflops) in Soc::names().zip(published) {
-            let soc = Soc::named(name).unwrap();
-            assert_eq!(soc.name(), name);
-            assert!((soc.peak_tflops(DType::F16).unwrap() - tflops).abs() < 0.05, "{name}");
-        }
-    }
-
-    #[test]
-    fn a_file_overrides_single_keys_of_its_base() {
-        let soc = parse("name: Mine\nextends: 910b4\nbytes: {l1: 262144}").unwrap();
-        assert_eq!(soc.capacity(Space::L1), 262144);
-        assert_eq!(soc.capacity(Space::L0c), 131072);
-        assert_eq!(soc.cube_cores(), 20);
-    }
-
-    #[test]
-    fn an_impossible_chip_names_its_key() {
-        let problem = |yaml| parse(yaml).unwrap_err();
-        assert!(problem("extends: 910B2\ncube_cores: 0").contains("`cube_cores` is 0"));
-        assert!(problem("extends: 910B2\ntiming: {hbm_gb_s: .nan}").contains("hbm_gb_s"));
-        assert!(problem("extends: 910B2\nbytes: {l1: big}").contains("bytes.l1"));
     }
 }

@@ -1,0 +1,111 @@
+//! How A and B reach L1, and in which types the cube multiplies them.
+
+use catlass_runtime::{DType, Order, Soc};
+
+use crate::recipe::{GROUP_INPUTS, Op, Recipe};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// The cube core reads it as it is given.
+    Direct,
+    /// The vector cores first copy all of it, if its pitch is slow.
+    Padded,
+    /// The vector cores first copy all of it, into zN.
+    Blocked,
+    /// The vector cores widen each slice into a ring, just ahead of the cube.
+    Relayed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Supply {
+    pub factors: [DType; 2],
+    pub routes: [Route; 2],
+    /// The type of the sums.
+    pub sums: DType,
+}
+
+/// The types in which a chip multiplies `a` by `b`, if it can. Widening loses nothing.
+pub(super) fn factors(soc: &Soc, a: DType, b: DType) -> Option<[DType; 2]> {
+    let holds_b =
+        b.bits() <= 8 && (a.bits() >= 16 && !a.is_integer() || (a, b) == (DType::I8, DType::I4));
+    let wider = match (a, b) {
+        _ if soc.multiplies(a, b) => return Some([a, b]),
+        _ if a.is_fp8() && b.is_fp8() && soc.vector_reads(a) => DType::F16,
+        _ if holds_b => a,
+        _ => return None,
+    };
+    let converts = soc.vector_reads(b) && (wider == DType::Hf32 || soc.vector_writes(wider));
+    (converts && soc.multiplies(wider, wider)).then_some([wider; 2])
+}
+
+impl Supply {
+    pub fn of(recipe: &Recipe) -> Self {
+        let [a, b, _] = recipe.dtypes;
+        let factors = factors(&recipe.soc, a, b).unwrap_or([a, b]);
+        let routes = [0, 1].map(|side| {
+            let (order, widens) = (recipe.orders[side], factors[side] != recipe.dtypes[side]);
+            // The im2col load needs a pixel's channels together, and its filter in the same order.
+            let is_blocked = order == Order::Zn || (side == 0 && order == Order::RowMajor);
+            match recipe.op {
+                Op::Conv2d if widens || !is_blocked => Route::Blocked,
+                _ if widens => Route::Relayed,
+                _ if recipe.policy.pad && order != Order::Zn => Route::Padded,
+                _ => Route::Direct,
+            }
+        });
+        Self { factors, routes, sums: factors[0].accumulator() }
+    }
+
+    pub fn has(&self, route: Route) -> bool {
+        self.routes.contains(&route)
+    }
+
+    /// Whether the vector cores copy an operand before the cube starts.
+    pub fn repacks(&self) -> bool {
+        self.has(Route::Padded) || self.has(Route::Blocked)
+    }
+
+    /// What passing operands through UB takes, if any passes.
+    pub fn conversion(&self, recipe: &Recipe) -> Option<Conversion> {
+        let sides = || [0, 1].into_iter().filter(|&side| self.routes[side] != Route::Direct);
+        let widest =
+            |dtypes: &[DType]| sides().map(|side| dtypes[side]).max_by_key(|dtype| dtype.bits());
+        let widens = sides().any(|side| self.factors[side] != recipe.dtypes[side]);
+        Some(Conversion {
+            raw: widest(&recipe.dtypes)?,
+            converted: widest(&self.factors)?,
+            through_f32: widens && (self.factors[1] == DType::Bf16 || recipe.quant_group.is_some()),
+            transposes: sides().any(|side| {
+                (self.routes[side], recipe.orders[side]) == (Route::Blocked, Order::ColMajor)
+            }),
+            widens,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub(crate) struct Conversion {
+    /// The widest types that come in and that go out.
+    pub raw: DType,
+    pub converted: DType,
+    pub widens: bool,
+    pub through_f32: bool,
+    pub transposes: bool,
+}
+
+impl Conversion {
+    /// The chunks of `f32` that lie between those that come in and those that go out.
+    pub fn scratch(&self) -> usize {
+        usize::from(self.through_f32) + usize::from(self.widens && self.transposes)
+    }
+}
+
+/// The inputs that `quant` brings, with their types. Each follows the one before it, and the first A.
+pub(crate) fn group_inputs(recipe: &Recipe) -> Vec<(&'static str, DType)> {
+    let mut dtype = if recipe.dtypes[0].bits() == 16 { recipe.dtypes[0] } else { DType::F32 };
+    let typed = GROUP_INPUTS.map(|name| {
+        dtype = recipe.input_dtypes.get(name).copied().unwrap_or(dtype);
+        (name, dtype)
+    });
+    if recipe.quant_group.is_some() { typed.into() } else { Vec::new() }
+}

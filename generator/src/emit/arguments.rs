@@ -1,0 +1,181 @@
+//! What the host hands to a kernel. Generated code and the interpreter both bind from this one list.
+
+use catlass_runtime::{DType, Extent};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use serde::Serialize;
+
+use super::buffers::variant;
+use crate::check::{Config, Handover, Input, Route, group_inputs};
+use crate::recipe::{OPERANDS, Op};
+
+/// One call of a method of the runtime's `Binder`.
+#[derive(Clone, Debug)]
+pub(crate) enum Binding {
+    Tensor(String),
+    OptionalTensor(String),
+    Scalar(String),
+    /// Its shape is what the kernel's function `{name}_shape` says.
+    Workspace(DType),
+    /// A copy of the argument just before it.
+    Padded,
+    Blocked(DType),
+}
+
+/// A field of the kernel's `Args`.
+#[derive(Clone, Debug)]
+pub(crate) struct Argument {
+    pub name: String,
+    pub binding: Binding,
+    doc: String,
+}
+
+pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
+    let (recipe, supply, placement) = (&config.recipe, config.supply(), config.placement());
+    let mut all = Vec::new();
+    let mut add = |name: &str, binding, doc: String| {
+        all.push(Argument { name: name.to_owned(), binding, doc })
+    };
+    let tensor = |name: &str| Binding::Tensor(name.to_owned());
+
+    let shapes = if recipe.op == Op::Conv2d {
+        ["Pixels × channels", "Taps × channels", "Pixels × filters"]
+    } else {
+        ["m × k", "k × n", "m × n"]
+    };
+    for (side, name) in OPERANDS.into_iter().enumerate() {
+        let doc = format!("{}, {}, `{}`.", shapes[side], recipe.dtypes[side], recipe.orders[side]);
+        let (copy, about) = match supply.routes.get(side) {
+            Some(Route::Padded) => {
+                (Binding::Padded, "The same, or room for a copy with a faster pitch.")
+            }
+            Some(Route::Blocked) => (
+                Binding::Blocked(supply.factors[side]),
+                "Room for a copy as the cube takes it, in zN.",
+            ),
+            _ => {
+                add(name, tensor(name), doc);
+                continue;
+            }
+        };
+        add(&format!("given_{name}"), tensor(name), doc);
+        add(name, copy, about.to_owned());
+    }
+    for ((name, dtype), is_optional) in group_inputs(recipe).into_iter().zip([false, true]) {
+        let binding =
+            if is_optional { Binding::OptionalTensor(name.to_owned()) } else { tensor(name) };
+        add(
+            name,
+            binding,
+            format!("Groups × n, {dtype}{}.", if is_optional { "; or no rows" } else { "" }),
+        );
+    }
+    for Input { name, extent, dtype } in Input::of(recipe, &recipe.epilogue) {
+        let shape = match extent {
+            Extent::Matrix => "m × n",
+            Extent::PerRow => "m × 1",
+            Extent::PerColumn => "1 × n",
+        };
+        add(name, tensor(name), format!("{shape}, {dtype}."));
+    }
+    for &name in recipe.scalars() {
+        add(
+            name,
+            Binding::Scalar(name.to_owned()),
+            "A factor of the linear combination.".to_owned(),
+        );
+    }
+
+    let workspaces = [
+        (
+            supply.routes[0] == Route::Relayed,
+            "relay_a",
+            supply.factors[0],
+            "Widened slices of A on their way to the cube.",
+        ),
+        (
+            supply.routes[1] == Route::Relayed,
+            "relay_b",
+            supply.factors[1],
+            "Widened slices of B on their way to the cube.",
+        ),
+        (
+            placement.handover == Handover::Workspace,
+            "workspace",
+            supply.sums,
+            "Sums on their way from the cube to the vector cores.",
+        ),
+        (placement.reduces, "parts", supply.sums, "The partial sums of tiles whose k is split."),
+    ];
+    for (_, name, dtype, doc) in workspaces.into_iter().filter(|workspace| workspace.0) {
+        add(name, Binding::Workspace(dtype), doc.to_owned());
+    }
+    all
+}
+
+/// An [`Argument`] as templates see it.
+#[derive(Serialize)]
+pub(super) struct Field {
+    name: String,
+    r#type: &'static str,
+    doc: String,
+    binding: String,
+}
+
+pub(super) fn fields(config: &Config) -> Vec<Field> {
+    let field = |Argument { name, binding, doc }| {
+        let r#type = if matches!(binding, Binding::Scalar(_)) { "f32" } else { "Global" };
+        Field { binding: call(&name, &binding).to_string(), name, r#type, doc }
+    };
+    arguments(config).into_iter().map(field).collect()
+}
+
+fn call(field: &str, binding: &Binding) -> TokenStream {
+    let (given, shape) = (format_ident!("given_{field}"), format_ident!("{field}_shape"));
+    match binding {
+        Binding::Tensor(name) => quote!(tensor(#name)),
+        Binding::OptionalTensor(name) => quote!(optional_tensor(#name)),
+        Binding::Scalar(name) => quote!(scalar(#name)),
+        Binding::Padded => quote!(padded(#given)),
+        Binding::Workspace(dtype) => {
+            let dtype = variant("DType", dtype);
+            quote!(workspace(#dtype, kernel::#shape(tiling)))
+        }
+        Binding::Blocked(dtype) => {
+            let dtype = variant("DType", dtype);
+            quote!(blocked(#given, #dtype))
+        }
+    }
+}
+
+/// A parameter of `launch` after A and B.
+#[derive(Serialize)]
+pub(super) struct Parameter {
+    name: String,
+    r#type: &'static str,
+    /// The method of `Call` that takes it by name.
+    method: Option<&'static str>,
+}
+
+pub(super) fn parameters(config: &Config) -> Vec<Parameter> {
+    let parameter =
+        |name: &str, r#type, method| Parameter { name: name.to_owned(), r#type, method };
+    let mut all = Vec::new();
+    all.extend(config.recipe.op.groups().map(|_| parameter("group_list", "&Tensor", None)));
+    all.extend(arguments(config).iter().filter_map(|argument| match &argument.binding {
+        Binding::Tensor(name) if !OPERANDS.contains(&name.as_str()) => {
+            Some(parameter(name, "&Tensor", Some("input")))
+        }
+        Binding::OptionalTensor(name) => {
+            Some(parameter(name, "Option<&Tensor>", Some("optional_input")))
+        }
+        Binding::Scalar(name) => Some(parameter(name, "f32", Some("scalar"))),
+        _ => None,
+    }));
+    if config.recipe.op == Op::Conv2d {
+        let options =
+            [("strides", "[usize; 2]"), ("pads", "[usize; 4]"), ("dilations", "[usize; 2]")];
+        all.extend(options.map(|(name, r#type)| parameter(name, r#type, Some("option"))));
+    }
+    all
+}

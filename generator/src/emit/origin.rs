@@ -1,0 +1,50 @@
+//! Follows the lines of a user's template into what it renders, so that reports can name them.
+//!
+//! Each line gets a mark before its first output, which goes wherever Tera's loops take that line.
+
+use std::collections::BTreeMap;
+
+const MARK: char = '\u{1}';
+
+/// For the lines of a text that come from a user's template, from 1, their `file:line` there.
+pub(crate) type Origins = BTreeMap<usize, String>;
+
+/// The template, with marks that name it by `number`.
+pub(super) fn mark(template: &str, number: usize) -> String {
+    let (template, mut marked) = (template.replace(MARK, " "), String::new());
+    let (mut line, mut is_marked, mut tag_end) = (1, false, None);
+    for (at, c) in template.char_indices() {
+        let rest = &template[at..];
+        if tag_end.is_some_and(|end| template[..at].ends_with(end)) {
+            tag_end = None;
+        }
+        if tag_end.is_none() {
+            let tags = [("{%", "%}"), ("{#", "#}"), ("{{", "}}")];
+            tag_end =
+                tags.into_iter().find(|(start, _)| rest.starts_with(start)).map(|(_, end)| end);
+            if !is_marked && !c.is_whitespace() && tag_end.is_none_or(|end| end == "}}") {
+                marked += &format!("{MARK}{number}:{line}{MARK}");
+                is_marked = true;
+            }
+        }
+        if c == '\n' {
+            (line, is_marked) = (line + 1, false);
+        }
+        marked.push(c);
+    }
+    marked
+}
+
+/// Rendered text without its marks, and what they said. `paths` names the templates.
+pub(super) fn unmark(rendered: &str, paths: &[&str]) -> (String, Origins) {
+    let (mut text, mut origins) = (String::with_capacity(rendered.len()), Origins::new());
+    for (number, line) in (1..).zip(rendered.split_inclusive('\n')) {
+        text.extend(line.split(MARK).step_by(2));
+        let origin = line.split(MARK).nth(1).and_then(|mark| {
+            let (template, line) = mark.split_once(':')?;
+            Some(format!("{}:{line}", paths.get(template.parse::<usize>().ok()?)?))
+        });
+        origins.extend(origin.map(|origin| (number, origin)));
+    }
+    (text, origins)
+}

@@ -1,0 +1,297 @@
+//! The values that a recipe's keys can have.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use catlass_runtime::{DType, Operator, Order, Soc, Step};
+
+use super::Formula;
+use crate::diagnostic::Source;
+
+/// Indices into a tile's sizes.
+pub(crate) const M: usize = 0;
+pub(crate) const N: usize = 1;
+pub(crate) const K: usize = 2;
+pub(crate) const AXES: [&str; 3] = ["m", "n", "k"];
+
+/// The inputs that `quant` brings. The second is optional.
+pub(crate) const GROUP_INPUTS: [&str; 2] = ["b_scale", "b_zero"];
+
+/// What a user's template can stand in for.
+pub(crate) const ROLES: [&str; 4] = ["concept", "prologue", "mainloop", "epilogue"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    Gemm,
+    Grouped(Groups),
+    Conv2d,
+}
+
+impl Op {
+    pub const NAMED: [(&str, Self); 3] = [
+        ("gemm", Self::Gemm),
+        ("grouped_gemm", Self::Grouped(Groups { along_k: false, has_counts: false })),
+        ("conv2d", Self::Conv2d),
+    ];
+
+    pub fn name(self) -> &'static str {
+        name_of(&Self::NAMED.map(|(name, op)| (name, op.operator())), self.operator())
+    }
+
+    pub fn operator(self) -> Operator {
+        match self {
+            Self::Gemm => Operator::MatMul,
+            Self::Grouped(_) => Operator::Grouped,
+            Self::Conv2d => Operator::Conv2d,
+        }
+    }
+
+    pub fn groups(self) -> Option<Groups> {
+        if let Self::Grouped(groups) = self { Some(groups) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Groups {
+    pub along_k: bool,
+    pub has_counts: bool,
+}
+
+impl Groups {
+    pub const AXES: [(&str, bool); 2] = [("m", false), ("k", true)];
+    pub const LISTS: [(&str, bool); 2] = [("cumulative", false), ("counts", true)];
+
+    /// Its keys and their values, which are also the operator's options.
+    pub fn words(self) -> [(&'static str, &'static str); 2] {
+        [
+            ("along", name_of(&Self::AXES, self.along_k)),
+            ("list", name_of(&Self::LISTS, self.has_counts)),
+        ]
+    }
+}
+
+/// Which tiles are the defaults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Preset {
+    #[default]
+    Square,
+    Skinny,
+    Wide,
+}
+
+impl Preset {
+    pub const NAMED: [(&str, Self); 3] =
+        [("square", Self::Square), ("skinny", Self::Skinny), ("wide", Self::Wide)];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Schedule {
+    #[default]
+    RoundRobin,
+    /// With the size of its rectangles.
+    Static(Option<[usize; 2]>),
+    Greedy,
+    /// With the number of parts.
+    SplitK(Option<usize>),
+    StreamK,
+    SplitTail,
+}
+
+impl Schedule {
+    pub const NAMED: [(&str, Self); 6] = [
+        ("round_robin", Self::RoundRobin),
+        ("static", Self::Static(None)),
+        ("greedy", Self::Greedy),
+        ("split_k", Self::SplitK(None)),
+        ("stream_k", Self::StreamK),
+        ("split_tail", Self::SplitTail),
+    ];
+
+    pub fn name(self) -> &'static str {
+        let kind = |schedule: Self| std::mem::discriminant(&schedule);
+        name_of(&Self::NAMED.map(|(name, schedule)| (name, kind(schedule))), kind(self))
+    }
+
+    /// Whether several cores may each sum a part of one tile.
+    pub fn splits_k(self) -> bool {
+        matches!(self, Self::SplitK(_) | Self::StreamK)
+    }
+}
+
+/// How deep A is staged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Of(usize),
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OwnTemplate {
+    pub role: &'static str,
+    /// Its path from the recipe's folder.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub written: String,
+    pub source: Arc<Source>,
+}
+
+/// How the kernel works, apart from its [`Sizes`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    pub prefetch: bool,
+    pub pad: bool,
+    pub mainloop: Mainloop,
+    pub shuffle_k: bool,
+    pub schedule: Schedule,
+    pub swizzle: Option<Swizzle>,
+    pub templates: Vec<OwnTemplate>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct EpilogueStep {
+    pub step: Step,
+    pub formula: Formula,
+}
+
+/// A buffer whose number of stages a recipe can set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    L1a,
+    L1b,
+    L0a,
+    L0b,
+    L0c,
+    Ub,
+    Workspace,
+}
+
+impl Stage {
+    pub const ALL: [Self; 7] =
+        [Self::L1a, Self::L1b, Self::L0a, Self::L0b, Self::L0c, Self::Ub, Self::Workspace];
+
+    /// Its key under `buffering`.
+    pub fn name(self) -> &'static str {
+        ["l1a", "l1b", "l0a", "l0b", "l0c", "ub", "workspace"][self as usize]
+    }
+
+    pub fn path(self) -> String {
+        format!("buffering.{}", self.name())
+    }
+}
+
+/// One value for each [`Stage`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct PerStage<T>(pub [T; Stage::ALL.len()]);
+
+impl<T> std::ops::Index<Stage> for PerStage<T> {
+    type Output = T;
+
+    fn index(&self, stage: Stage) -> &T {
+        &self.0[stage as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<Stage> for PerStage<T> {
+    fn index_mut(&mut self, stage: Stage) -> &mut T {
+        &mut self.0[stage as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Mainloop {
+    Simple,
+    #[default]
+    Pipelined,
+}
+
+impl Mainloop {
+    pub const NAMED: [(&str, Self); 2] = [("simple", Self::Simple), ("pipelined", Self::Pipelined)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Along {
+    M,
+    N,
+    Auto,
+}
+
+impl Along {
+    pub const NAMED: [(&str, Self); 3] = [("m", Self::M), ("n", Self::N), ("auto", Self::Auto)];
+}
+
+/// The name that a table of choices has for one of them.
+pub(crate) fn name_of<T: PartialEq>(named: &[(&'static str, T)], choice: T) -> &'static str {
+    named.iter().find(|(_, known)| *known == choice).map_or("", |(name, _)| name)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Swizzle {
+    pub offset: usize,
+    pub along: Along,
+}
+
+impl Swizzle {
+    pub const DEFAULT: Self = Self { offset: 3, along: Along::Auto };
+}
+
+/// Inclusive ranges of m, n and k; `None` for any size.
+pub(crate) type Preferred = [Option<RangeInclusive<usize>>; 3];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Registration {
+    pub library: String,
+    pub version: String,
+    pub priority: i32,
+    pub prefer: Vec<Preferred>,
+}
+
+/// The keys whose defaults give way to those that are given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    pub l1: Option<[usize; 3]>,
+    pub l0: Option<[usize; 3]>,
+    pub ub: Option<[usize; 2]>,
+    pub l1_a_k: Option<Depth>,
+    pub stages: PerStage<Option<usize>>,
+    pub unit_flag: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Recipe {
+    pub name: String,
+    pub op: Op,
+    pub soc: Soc,
+    /// The rest of a list of chips.
+    pub other_socs: Vec<Soc>,
+    pub preset: Preset,
+    /// Of A, B and C.
+    pub dtypes: [DType; 3],
+    /// Of those other inputs that the recipe gives a type.
+    pub input_dtypes: BTreeMap<String, DType>,
+    /// Of A, B and C. For a convolution, of each image or filter as a matrix of pixels.
+    pub orders: [Order; 3],
+    /// The rows of B that share a scale.
+    pub quant_group: Option<usize>,
+    pub saturates: bool,
+    pub sizes: Sizes,
+    pub policy: Policy,
+    pub epilogue: Arc<[EpilogueStep]>,
+    pub registration: Registration,
+}
+
+impl Recipe {
+    /// The same recipe for each of its chips alone.
+    pub fn for_each_chip(&self) -> impl Iterator<Item = Self> {
+        let chips = std::iter::once(&self.soc).chain(&self.other_socs);
+        chips.map(|soc| Self { soc: soc.clone(), other_socs: Vec::new(), ..self.clone() })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.epilogue.iter().map(|step| &step.step)
+    }
+
+    /// The numbers that the epilogue is given at run time.
+    pub fn scalars(&self) -> &'static [&'static str] {
+        self.steps().map(Step::scalars).find(|names| !names.is_empty()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,140 @@
+//! The keys that describe tensors: `dtype`, `layout` and `quant`.
+
+use std::collections::BTreeMap;
+
+use catlass_runtime::{DType, Operator, Order, Step};
+
+use super::epilogue::{Declared, STEPS};
+use super::policy::MAX_SIZE;
+use super::reader::{Field, Reader};
+use super::{EpilogueStep, GROUP_INPUTS, Op};
+use crate::diagnostic::{Code, Diagnostic};
+
+pub(crate) const OPERANDS: [&str; 3] = ["a", "b", "c"];
+
+/// Each order by the name that an operator has for it.
+pub(crate) fn named_orders(operator: Operator) -> [(String, Order); 3] {
+    [Order::RowMajor, Order::ColMajor, Order::Zn].map(|order| (operator.order_name(order), order))
+}
+
+impl Reader {
+    /// The types of A, B and C, and of the inputs that are given one. `epilogue` is `None` if it is broken.
+    pub(super) fn types(
+        &mut self,
+        field: Option<&Field>,
+        epilogue: Option<&[EpilogueStep]>,
+        declared: &[Declared],
+        is_quantised: bool,
+    ) -> Option<([DType; 3], BTreeMap<String, DType>)> {
+        let missing = |what| {
+            Diagnostic::new(Code::MissingKey, format!("{what} is missing"))
+                .help("`dtype: f16` alone is a whole recipe")
+        };
+        let Some(field) = field else {
+            self.report(missing("`dtype`"));
+            return None;
+        };
+        if !field.is_map() {
+            let dtype = self.dtype(field)?;
+            return Some(([dtype, dtype, dtype.product()], BTreeMap::new()));
+        }
+
+        let named = STEPS.iter().filter_map(Step::input).map(|(name, _)| name);
+        let inputs: Vec<&str> =
+            named.chain(GROUP_INPUTS).chain(declared.iter().map(|input| &*input.name)).collect();
+        let fields = self.map(field, &[&OPERANDS[..], &inputs].concat())?;
+        // Only the cube tells hf32 from f32.
+        let stored = |dtype| if dtype == DType::Hf32 { DType::F32 } else { dtype };
+        let mut input_dtypes = BTreeMap::new();
+        for (name, field) in inputs.iter().filter_map(|&name| Some((name, fields.get(name)?))) {
+            input_dtypes.extend(self.dtype(field).map(|dtype| (name.to_owned(), stored(dtype))));
+            let reads =
+                |step: &EpilogueStep| step.formula.inputs().iter().any(|(input, _)| *input == name);
+            let (is_read, reader) = if GROUP_INPUTS.contains(&name) {
+                (is_quantised, "`quant`")
+            } else {
+                (epilogue.is_none_or(|steps| steps.iter().any(reads)), "the step to `epilogue`")
+            };
+            if !is_read {
+                let unused = Diagnostic::new(Code::BadValue, format!("nothing reads `{name}`"));
+                self.report(
+                    unused
+                        .at(&field.node.span, "")
+                        .help(format!("add {reader}, or remove this type")),
+                );
+            }
+        }
+        let [a, b, c] = OPERANDS.map(|name| fields.get(name).map(|field| self.dtype(field)));
+        let Some(input) = a.or(b) else {
+            self.report(missing("the type of `a` or `b`").at(&field.node.span, ""));
+            return None;
+        };
+        Some((
+            [input?, b.unwrap_or(input)?, stored(c.unwrap_or(Some(input?.product()))?)],
+            input_dtypes,
+        ))
+    }
+
+    fn dtype(&mut self, field: &Field) -> Option<DType> {
+        if field.is_one_of(&["fp8", "f8", "float8"]) {
+            return self.expected(field, "one of the two 8-bit floats, `f8e4m3` or `f8e5m2`");
+        }
+        field.text().and_then(|name| name.parse().ok()).or_else(|| {
+            let all: Vec<&str> =
+                DType::ALL.iter().flat_map(|dtype| dtype.names()).copied().collect();
+            let is_near = field
+                .text()
+                .and_then(|typed| catlass_runtime::text::closest(typed, all.clone()))
+                .is_some();
+            let names = if is_near {
+                all
+            } else {
+                DType::ALL.iter().map(|dtype| dtype.names()[0]).collect()
+            };
+            self.unknown(Code::BadValue, "a type", field.node, &names)
+        })
+    }
+
+    /// One layout is that of all three operands.
+    pub(super) fn orders(&mut self, field: Option<&Field>, op: Op) -> [Order; 3] {
+        let usual = if op == Op::Conv2d { Order::ColMajor } else { Order::RowMajor };
+        match field {
+            None => [usual; 3],
+            Some(field) if field.is_map() => {
+                let fields = self.map(field, &OPERANDS).unwrap_or_default();
+                OPERANDS.map(|name| {
+                    fields
+                        .get(name)
+                        .and_then(|field| self.order(field, op, name == "b"))
+                        .unwrap_or(usual)
+                })
+            }
+            Some(field) => [self.order(field, op, false).unwrap_or(usual); 3],
+        }
+    }
+
+    fn order(&mut self, field: &Field, op: Op, is_b: bool) -> Option<Order> {
+        if op != Op::Conv2d && field.is_one_of(&["column_major"]) {
+            return Some(Order::ColMajor);
+        }
+        let named = named_orders(op.operator());
+        let order =
+            self.choice(field, &named.each_ref().map(|(name, order)| (name.as_str(), *order)))?;
+        if order == Order::Zn && op != Op::Conv2d && !is_b {
+            let misplaced = Diagnostic::new(
+                Code::Combination,
+                "only B, the weights, can be blocked in advance",
+            );
+            self.report(misplaced.at(&field.node.span, "").help("write `layout: {b: zn}`"));
+            return None;
+        }
+        Some(order)
+    }
+
+    pub(super) fn quant_group(&mut self, field: &Field) -> Option<usize> {
+        match self.map(field, &["group"])?.get("group") {
+            Some(group) => self.integer(group, 1..=MAX_SIZE),
+            None => self.expected(field, "a map such as {group: 128}"),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+# A convolution in the chip's own layout, which needs no vector core. `nchw` and `nhwc` work too.
+format: 1
+soc: Ascend910B2
+op: conv2d
+dtype: f16
+layout: nc1hwc0
+epilogue: [bias, relu]

@@ -1,0 +1,2 @@
+soc: Ascend910A
+dtype: bf16
