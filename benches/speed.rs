@@ -45,6 +45,20 @@ fn main() {
             run / profile
         );
     }
+    if wanted("growth") {
+        let shapes = [[2048; 3], [4096; 3], [8192; 3]];
+        let mut instructions = [0; 3];
+        let mut counts = instructions.iter_mut();
+        let seconds = medians(shapes.map(|shape| {
+            let (mut npu, count) =
+                (Device::timing_only(Soc::named(SOC).unwrap()), counts.next().unwrap());
+            let (kernel, call) = (kernel(DType::F16), blank_call(&mut npu, shape));
+            Box::new(move || *count = time(&mut npu, &kernel, &call)) as Job
+        }));
+        for (count, seconds) in instructions.into_iter().zip(seconds) {
+            println!("profile, {count} instructions: {:.0} ns each", seconds * 1e9 / count as f64);
+        }
+    }
     if wanted("generate") {
         let recipes = concat!(env!("CARGO_MANIFEST_DIR"), "/../recipes");
         let generate = || {
@@ -68,7 +82,7 @@ fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
     for (threads, rates) in (1..).zip(rates.chunks(2)) {
         let (ours, peer) = (rates[0], rates[1]);
         println!(
-            "{name}, {threads} thread(s): {ours:.1} GFLOPS; gemm f32 {peer:.1}: {:.2}×",
+            "{name}, threads {threads}: {ours:.1} GFLOPS; gemm f32 {peer:.1}: {:.2}×",
             ours / peer
         );
     }
@@ -127,11 +141,19 @@ fn ours(mut npu: Device, dtype: DType, [m, n, k]: [usize; 3]) -> Job<'static> {
     let (a, b) = (matrix(&mut npu, dtype, [m, k]), matrix(&mut npu, dtype, [k, n]));
     let c = npu.empty(TensorDesc::new(dtype.product(), [m, n])).unwrap();
     let (kernel, call) = (kernel(dtype), Call::new(&[&a, &b]).output(&c));
-    Box::new(move || {
-        npu.flush_cache();
-        kernel.call(&mut npu, &call).unwrap();
-        npu.synchronize().unwrap();
-    })
+    Box::new(move || _ = time(&mut npu, &kernel, &call))
+}
+
+fn blank_call(npu: &mut Device, [m, n, k]: [usize; 3]) -> Call {
+    let [a, b] = [[m, k], [k, n]].map(|dims| npu.empty(TensorDesc::new(DType::F16, dims)).unwrap());
+    Call::new(&[&a, &b])
+}
+
+/// One cold launch, and its number of instructions.
+fn time(npu: &mut Device, kernel: &Gemm, call: &Call) -> u64 {
+    npu.flush_cache();
+    kernel.call(npu, call).unwrap();
+    npu.synchronize().unwrap()[0].instructions
 }
 
 /// The same row-major product in `f32`.

@@ -25,10 +25,12 @@ vector_writes: [f32, f16, i32, i8]
 event_ids: 4
 unit_flag: false
 
+calibration: null
+
 timing:
-  signal_us: 2            # a barrier through global memory; a guess
-  hbm_gb_s: 1024          # [ini]
-  l2_gb_s: 3400           # each core's full rate; a guess
+  signal_us: 2            # a barrier through global memory [guess]
+  hbm_gb_s: 1200          # secondary sources; [ini] has 1024 sustained
+  l2_gb_s: 4096           # 128 B a cycle for each core [guess]
   l0a_bytes_per_cycle: 512          # [ini]
   l0b_bytes_per_cycle: 256          # [ini]
-  l0c_bytes_per_cycle: 256          # the vector unit's width; a guess
+  l0c_bytes_per_cycle: 256          # the vector unit's width [guess]

@@ -4,7 +4,9 @@
 #   [ini]     hicann/runtime, src/platform/platform_config
 #   [docs]    the Ascend C API reference and hardware guide, hicann/asc-devkit
 #   [opprof]  the bandwidth tables of Ascend/msopprof
-#   [start]   a starting value from published kernel times; not calibrated against this simulator
+#   [copy]    the copy, add and GELU benchmarks among the examples of hicann/asc-devkit
+#   [fit]     `catlass-gen calibrate --fresh` on published times, which docs/timing.md lists
+#   [guess]   nothing published pins it down
 format: 1
 name: Ascend910B2
 architecture: AtlasA2
@@ -39,35 +41,63 @@ event_ids: 8              # per pair of pipes [docs]
 queue_depth: 32           # instructions per pipe [docs]
 unit_flag: true           # [docs]
 
+calibration: published times on the 910B1, B2 and B3   # or null, if there are none
+
 timing:
-  launch_us: 4.0                    # [start]
-  vector_launch_us: 8.8             # more, when cube and vector cores start together [start]
-  signal_us: 0.7                    # a cross-core flag in flight [start]
+  vector_launch_us: 1.5             # to start vector cores alone; the smallest kernels take 1.1 to 1.8 [copy]
+  cube_launch_us: 4.0               # to start cube cores alone [fit]
+  mixed_launch_us: 12.8             # to start both [fit]
+  signal_us: 0.7                    # a cross-core flag in flight [guess]
   issue_cycles: 1                   # of the scalar unit, per instruction [docs]
 
-  hbm_gb_s: 1500                    # sustained; 1750 nominal [opprof] [start]
-  l2_gb_s: 5000                     # sustained; 7780 nominal [opprof] [start]
-  l2_usable: 0.9                    # share of its size [start]
-  strided_line_bytes: 260           # HBM time that a strided read loses per line, as bytes [start]
-  same_line_cycles: 1.9             # for which one reader keeps a line from the others [start]
-  memory_latency_cycles: 195        # [start]
+  hbm_gb_s: 1750                    # nominal [opprof]
+  hbm_efficiency: 0.85              # the share of that which it sustains [fit]
+  strided_row_bytes: 100            # HBM time that a strided read loses per row, as bytes [fit]
+  l2_gb_s: 7780                     # nominal [opprof]
+  l2_efficiency: 0.7                # the share of that which it sustains [fit]
+  l2_usable: 0.9                    # the share of its size that holds data [fit]
+  same_line_cycles: 1.9             # for which one reader keeps a line from the others [fit]
+  memory_latency_cycles: 195        # from a copy's last cycle to its result [fit]
 
-  load_bytes_per_cycle: 108         # global memory to L1 or UB, per core [start]
-  store_bytes_per_cycle: 108        # UB to global memory, per core [start]
-  fixpipe_bytes_per_cycle: 80       # [start]
-  line_request_cycles: 2.1          # per 512 B line of a strided read [start]
-  line_miss_cycles: 2.7             # per line that misses L2 [start]
-  misaligned_load_cycles: 9.5       # per line, when rows start off a 128 B boundary [start]
-  misaligned_store_cycles: 8        # likewise [start]
+  load_bytes_per_cycle: 108         # global memory to L1 or UB, per core [fit]
+  store_bytes_per_cycle: 108        # UB to global memory, per core; taken to be as fast [guess]
+  fixpipe_bytes_per_cycle: 80       # L0C to global memory, per core [fit]
+  copy_cycles: 15                   # per copy to or from global memory [fit]
+  row_cycles: 2.1                   # per row of a strided read [fit]
+  line_miss_cycles: 2.7             # per line that misses L2 [fit]
+  split_row_cycles: 14              # per row that starts inside a line and runs into the next [fit]
+  aliased_row_cycles: 2             # per row, when the pitch is 32, 48, 64… KiB [fit]
+  misaligned_load_cycles: 9.5       # per line of a row that starts off a 128 B boundary [fit]
+  misaligned_store_cycles: 8        # likewise; as on the 950 [guess]
 
   l0a_bytes_per_cycle: 256          # [docs]
   l0b_bytes_per_cycle: 128          # [docs]
   bias_bytes_per_cycle: 32          # [docs]
   l0c_bytes_per_cycle: 128          # L0C to UB, on chips that have the path [docs]
-  mte1_overhead_cycles: 24          # per copy [start]
-  mmad_overhead_cycles: 9           # per instruction [start]
-  mmad_latency_cycles: 52           # from its last cycle to its result [start]
+  mte1_overhead_cycles: 24          # per copy [guess]
+  mmad_overhead_cycles: 9           # per instruction [guess]
+  mmad_latency_cycles: 52           # from its last cycle to its result [guess]
 
   vector_bytes_per_cycle: 256       # [docs]
   vector_slow_lanes: 32             # elements per cycle of exp, ln, sqrt and div [docs]
-  vector_slowdown: 1.28             # over the ideal rate [start]
+  vector_slowdown: 1.2              # over the ideal rate [copy]
+
+# What `calibrate` may fit, and the least and the most that each can be. Left free, a fit trades one
+# parameter against another, and ends at values that direct measurements rule out.
+bounds:
+  cube_launch_us: [1.5, 5.1]        # the smallest vendor GEMM takes 5.1 µs in all
+  mixed_launch_us: [4, 20]
+  hbm_efficiency: [0.65, 0.95]      # long reads reach 0.8 [copy]
+  strided_row_bytes: [16, 512]      # less than a line
+  l2_efficiency: [0.55, 0.95]       # cube cores reach 0.63, and vector cores 0.75 [copy]
+  l2_usable: [0.7, 1]
+  same_line_cycles: [0.5, 4]        # at most a line's time at the port's width
+  memory_latency_cycles: [100, 800]
+  load_bytes_per_cycle: [80, 160]   # long rows that hit L2 reach 113 [copy]
+  fixpipe_bytes_per_cycle: [64, 128]
+  copy_cycles: [5, 60]              # copies of 128 B follow each other in 21 cycles [copy]
+  row_cycles: [0.3, 5]
+  line_miss_cycles: [0.5, 10]
+  split_row_cycles: [2, 40]
+  aliased_row_cycles: [0.3, 10]
+  misaligned_load_cycles: [2, 30]   # a pitch that is one element off makes loads 1.9 times slower [copy]

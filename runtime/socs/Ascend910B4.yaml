@@ -7,5 +7,5 @@ bytes:                    # [ini]
   l2: 100663296
   hbm: 34359738368
 timing:
-  hbm_gb_s: 686           # the 910B2's sustained share of 800 nominal [opprof]
-  l2_gb_s: 2571           # likewise, of 4000 [opprof]
+  hbm_gb_s: 800           # [opprof]
+  l2_gb_s: 4000           # [opprof]

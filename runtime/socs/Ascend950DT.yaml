@@ -8,3 +8,4 @@ bytes:
   hbm: 154618822656       # [ini]
 timing:
   hbm_gb_s: 4000          # the vendor's roadmap; unsure for this part
+  l2_gb_s: 8294           # 128 B a cycle for each core [guess]

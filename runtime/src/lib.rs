@@ -24,6 +24,8 @@ mod opbase;
 
 pub use npu::soc::Soc;
 #[doc(hidden)]
+pub use npu::soc::calibration;
+#[doc(hidden)]
 pub use opbase::text;
 pub use opbase::{DType, Error, Extent, ImageLayout, Operator, Order, Result, Step, TensorDesc};
 
@@ -34,8 +36,9 @@ pub use {
     npu::device::Device,
     npu::hazard::{Hazard, HazardKind, Party},
     npu::host::{Element, pack_zn},
-    npu::report::{PipeUse, Report},
+    npu::report::{CoreUse, PipeUse, Report, Traffic},
     npu::tensor::Tensor,
+    npu::timeline::{Span, Timeline, Track},
     npu::values::SimdLevel,
     opbase::fp8::{f8e4m3, f8e5m2},
 };

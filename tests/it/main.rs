@@ -2,7 +2,9 @@
 
 mod accuracy;
 mod build_script;
+mod calibrate;
 mod cli;
+mod compare;
 mod compiled;
 mod diagnostics;
 mod flags;
@@ -10,6 +12,7 @@ mod generate;
 mod operators;
 mod own_parts;
 mod pitfalls;
+mod profile;
 mod saved_files;
 mod support;
 mod tensor_files;

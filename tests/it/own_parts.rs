@@ -36,6 +36,16 @@ fn the_example_templates_are_right_and_only_reorder_the_built_in_kernel() {
 }
 
 #[test]
+fn a_template_can_refuse_a_recipe_that_it_cannot_serve() {
+    let template = fs::read_to_string("examples/templates/backwards.rs.tera").unwrap();
+    for keys in ["epilogue: [gelu]", "soc: Ascend910A, schedule: stream_k"] {
+        let recipe = format!("{{dtype: f16, {keys}, templates: {{concept: own.rs.tera}}}}");
+        let project = Project::with(&[("r.yaml", &recipe), ("own.rs.tera", &template)]);
+        project.refuses("check r.yaml", "expect tiles in order");
+    }
+}
+
+#[test]
 fn an_own_mainloop_works_with_every_other_key() {
     let mainloop = fs::canonicalize("examples/templates/abba.rs.tera").unwrap();
     let mut accepted = 0;

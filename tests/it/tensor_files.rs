@@ -56,7 +56,15 @@ fn a_wrong_tensor_names_its_cause() {
     project.write("short.npy", &whole[..whole.len() - 1]);
     project.write("text.npy", "1,2,3");
     project.write("text.safetensors", "version https://git-lfs.github.com/spec/v1");
+    let header =
+        String::from_utf8_lossy(&whole[10..128]).replace("(2, 3, ", "(4294967296, 4294967296, ");
+    project.write(
+        "huge.npy",
+        [&whole[..10], format!("{:118}", header.trim_end()).as_bytes()].concat(),
+    );
     for (inputs, why) in [
+        ("a=huge.npy", "cut short"),
+        ("b=model.safetensors:up.weight.T --output ./model.safetensors", "the input `b`"),
         ("a=a.npy b=model.safetensors:up.weight", "add `.T` for its transpose"),
         ("a=a.npy --shape 2x2x4", "k = 4, as in --shape"),
         ("b=model.safetensors:up.wieght", "did you mean `up.weight`?"),
@@ -67,6 +75,16 @@ fn a_wrong_tensor_names_its_cause() {
     ] {
         project.refuses(&format!("run r.yaml --input {inputs}"), why);
     }
+}
+
+#[test]
+fn an_input_that_overflows_its_type_gets_a_warning() {
+    let project = project();
+    project.write("large.npy", npy(&[1, 2], Order::C, "<f8", &[1.0, 1e39]));
+    assert!(
+        project.run("run r.yaml --input a=large.npy").stderr.contains("`a` has values too large")
+    );
+    assert_eq!(project.run("run r.yaml --input a=a.npy").stderr, "");
 }
 
 #[test]

@@ -49,6 +49,15 @@ impl Plan {
         std::iter::once(self).chain(&self.others)
     }
 
+    /// The plan of a changed recipe for one chip, if that is legal too.
+    #[cfg(feature = "cli")]
+    pub fn changed_to(&self, recipe: &Recipe) -> Option<Self> {
+        let config = defaults::resolve(recipe, &recipe.sizes);
+        let buffers = Buffers::of(&config);
+        let is_legal = broken_rules(&config, &buffers).is_empty();
+        is_legal.then(|| Self { file: self.file.clone(), config, buffers, others: Vec::new() })
+    }
+
     /// Those plans whose chips cannot run the kernel of an earlier one.
     pub fn builds(&self) -> Vec<&Self> {
         let mut builds: Vec<&Self> = Vec::new();
@@ -106,7 +115,8 @@ impl Violation {
 fn violations(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
     let mut all: Vec<Violation> = Vec::new();
     for for_chip in recipe.for_each_chip() {
-        for mut violation in violations_on_chip(&for_chip, sizes) {
+        let config = defaults::resolve(&for_chip, sizes);
+        for mut violation in broken_rules(&config, &Buffers::of(&config)) {
             let chip = for_chip.soc.name();
             if !recipe.other_socs.is_empty() && !violation.message.contains(chip) {
                 violation.notes.push(format!("on {chip}"));
@@ -119,15 +129,13 @@ fn violations(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
     all
 }
 
-fn violations_on_chip(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
-    let config = defaults::resolve(recipe, sizes);
-    let buffers = Buffers::of(&config);
-    let mut found = support::check(&config);
-    found.extend(tiles::check(&config, sizes));
-    found.extend(capacity::check(&config, &buffers));
-    found.extend(events::check(&config, &buffers));
+fn broken_rules(config: &Config, buffers: &Buffers) -> Vec<Violation> {
+    let mut found = support::check(config);
+    found.extend(tiles::check(config, &config.recipe.sizes));
+    found.extend(capacity::check(config, buffers));
+    found.extend(events::check(config, buffers));
     if found.is_empty() {
-        found.extend(tiles::check_fields(&config));
+        found.extend(tiles::check_fields(config));
     }
     found
 }

@@ -1,8 +1,14 @@
 //! The command line. Results go to stdout, and diagnostics to stderr.
 
+mod calibrate;
+mod chart;
 mod commands;
+mod display;
+mod problems;
+mod profile;
 mod resolved;
 mod shape;
+mod sheet;
 mod simulate;
 
 use std::io::{ErrorKind, Write};
@@ -10,13 +16,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use catlass_runtime::Soc;
 use catlass_runtime::kernel::gemm::Gemm;
 use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::{Value, json};
 
-use self::commands::{check, generate, new, profile, route, run, socs, test};
+use self::commands::{check, compare, generate, new, route, run, socs, test};
+use self::display::{gauge, table};
 use crate::check::Plan;
 use crate::emit::Templates;
 use crate::{Error, load, recipe};
@@ -54,8 +61,12 @@ enum Command {
     Generate(generate::Arguments),
     /// Simulate a kernel with values and hazard checks, and verify its result
     Run(run::Arguments),
-    /// Simulate a kernel's time alone, and show what bounds it
-    Profile(profile::Arguments),
+    /// Simulate a kernel's time alone, and show what bounds it and what to change
+    Profile(commands::profile::Arguments),
+    /// Show what a change to recipes does to their keys, routes and times
+    Compare(compare::Arguments),
+    /// Fit a chip's timing parameters to measured times
+    Calibrate(commands::calibrate::Arguments),
     /// Run and verify recipes at the edges of their own tiles
     Test(test::Arguments),
     /// Show which recipe the router picks for a shape, and why not the others
@@ -141,7 +152,9 @@ fn execute(command: Command, context: &mut Context) -> Result<Outcome> {
         Command::Check(arguments) => check::execute(&arguments, context),
         Command::Generate(arguments) => generate::execute(&arguments, context),
         Command::Run(arguments) => run::execute(&arguments, context),
-        Command::Profile(arguments) => profile::execute(&arguments, context),
+        Command::Profile(arguments) => commands::profile::execute(&arguments, context),
+        Command::Compare(arguments) => compare::execute(&arguments, context),
+        Command::Calibrate(arguments) => commands::calibrate::execute(&arguments, context),
         Command::Test(arguments) => test::execute(&arguments, context),
         Command::Route(arguments) => route::execute(&arguments, context),
         Command::Socs => socs::execute(context),
@@ -182,17 +195,22 @@ fn merged(mut first: Value, second: Value) -> Value {
     first
 }
 
-/// Columns with no borders. The first row is the header.
-fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt() + "\n"
+/// Writes a whole file or none of it, with any folders that it needs.
+fn save(path: &Path, contents: &str) -> Result<()> {
+    let draft = crate::emit::folder::stage(path, contents);
+    let saved = draft.and_then(|draft| draft.persist(path).map_err(|failure| failure.error));
+    saved.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A share from 0 to 1, as a bar and a percentage.
-fn gauge(share: f64) -> String {
-    const WIDTH: usize = 20;
-    let filled = ((share * WIDTH as f64).round() as usize).min(WIDTH);
-    format!("{}{} {:>3.0} %", "█".repeat(filled), "·".repeat(WIDTH - filled), share * 100.0)
+/// For an option that names a file to write. Its extension keeps a slip from replacing an input.
+fn file_ending_in(
+    extensions: &'static [&str],
+) -> impl Fn(&str) -> Result<PathBuf, String> + Clone + Send + Sync {
+    move |text| {
+        let extension = Path::new(text).extension().unwrap_or_default();
+        match extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            true => Ok(text.into()),
+            false => Err(format!("the file's name must end in .{}", extensions[0])),
+        }
+    }
 }

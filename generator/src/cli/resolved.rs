@@ -39,7 +39,8 @@ pub(super) fn resolved(config: &Config) -> Map<String, Value> {
     keys
 }
 
-fn computation(recipe: &Recipe) -> Map<String, Value> {
+/// The keys that say what a kernel computes, and its name.
+pub(super) fn computation(recipe: &Recipe) -> Map<String, Value> {
     let inputs = Input::of(recipe, &recipe.epilogue);
     let factors = group_inputs(recipe)
         .into_iter()

@@ -16,7 +16,7 @@ impl fmt::Display for Sizes {
     }
 }
 
-fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Result<Sizes, String> {
+pub(super) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Result<Sizes, String> {
     let size = |text: &str| match text.trim().parse::<usize>() {
         // Such a problem is too large, which is for the device to say; it is not misspelt.
         Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(usize::MAX),

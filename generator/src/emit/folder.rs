@@ -80,7 +80,7 @@ pub(crate) fn apply(folder: &Path, files: &Files, changes: &[(PathBuf, Change)])
     Ok(())
 }
 
-fn stage(path: &Path, contents: &str) -> std::io::Result<tempfile::TempPath> {
+pub(crate) fn stage(path: &Path, contents: &str) -> std::io::Result<tempfile::TempPath> {
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent)?;
     // Not `tempfile_in`, whose files only their owner may read.

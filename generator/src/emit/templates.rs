@@ -73,6 +73,8 @@ impl Templates {
             .map_err(|error| templates.failure("templates", &error))?;
         let Some(folder) = folder else { return Ok(templates) };
 
+        std::fs::read_dir(folder).map_err(Error::io(folder))?;
+
         // The crate's frame has to agree with the generator and the interpreter.
         let replaceable =
             || BUILT_IN.iter().map(|&(name, _)| name).filter(|name| !name.starts_with("crate/"));

@@ -241,8 +241,14 @@ impl Lowering<'_> {
         Ok(NEVER)
     }
 
-    /// `assert!(condition)` or `assert!(condition, "message")`.
+    /// `assert!(condition)` or `assert!(condition, "message")`; or the `compile_error!` by which a
+    /// template refuses a recipe.
     pub fn assertion(&mut self, call: &syn::Macro) -> Result<Place> {
+        if call.path.is_ident("compile_error")
+            && let Ok(message) = call.parse_body::<syn::LitStr>()
+        {
+            return self.error(call.path.span(), message.value());
+        }
         type Arguments = syn::punctuated::Punctuated<syn::Expr, syn::Token![,]>;
         let arguments = call
             .parse_body_with(Arguments::parse_terminated)

@@ -122,6 +122,12 @@ impl Reader {
                     .at(&key.span, "")
                     .help("give it another name"),
             );
+            // A formula that names it has no mistake of its own.
+            declared.extend((is_plain && is_taken).then(|| Declared {
+                name,
+                extent,
+                span: key.span.clone(),
+            }));
         }
         declared
     }

@@ -110,7 +110,11 @@ impl Formula {
                     }
                     problem => problem,
                 };
+                let is_at_point =
+                    bytes.as_ref().is_some_and(|bytes| text.get(bytes.clone()) == Some("."));
                 Err(Mistake {
+                    help: is_at_point
+                        .then(|| "start a number with a digit, as in `0.5`".to_owned()),
                     bytes: bytes.unwrap_or(0..text.len()),
                     ..whole(format!("this is not a formula: {problem}"))
                 })
@@ -283,13 +287,11 @@ fn number(literal: &syn::Lit) -> Result<Formula, Mistake> {
         _ => None,
     };
     let value = value.filter(|value: &f32| value.is_finite()).map(Formula::Number);
-    value.ok_or_else(|| {
-        mistake(
-            literal,
-            "this is not a number that f32 can hold",
-            "write a product with `*`, as in `2 * x`",
-        )
-    })
+    let help = match literal.suffix() {
+        "" | "f" | "f32" => "use a number up to 3.4e38",
+        _ => "write a product with `*`, as in `2 * x`",
+    };
+    value.ok_or_else(|| mistake(literal, "this is not a number that f32 can hold", help))
 }
 
 fn mistake(place: impl Spanned, message: impl Into<String>, help: impl Into<String>) -> Mistake {

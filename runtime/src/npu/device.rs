@@ -12,7 +12,7 @@ use super::report::Report;
 use super::rounds::Executor;
 use super::soc::Soc;
 use super::tensor::Tensor;
-use super::timing::{self, Cache};
+use super::timing::{self, Cache, Settings};
 use super::values::SimdLevel;
 use crate::{DType, Error, Result, TensorDesc};
 
@@ -36,6 +36,8 @@ pub struct Device {
     /// `None` on a device that only keeps time.
     executor: Option<Executor>,
     threads: Option<rayon::ThreadPool>,
+    /// The most spans in a timeline, if they are recorded.
+    spans: Option<usize>,
     queue: VecDeque<Launch>,
     last_report: Option<Report>,
     elapsed_us: f64,
@@ -61,6 +63,7 @@ impl Device {
             cache: Cache::new(&soc),
             executor: None,
             threads: None,
+            spans: None,
             queue: VecDeque::new(),
             last_report: None,
             elapsed_us: 0.0,
@@ -107,6 +110,12 @@ impl Device {
         if let Some(executor) = &mut self.executor {
             executor.simd = level;
         }
+    }
+
+    /// Gives the report of each launch that runs from now on a [`Timeline`](crate::Timeline) of at
+    /// most `spans` instructions.
+    pub fn record_timelines(&mut self, spans: usize) {
+        self.spans = Some(spans);
     }
 
     /// The bytes of device memory that tensors hold.
@@ -220,8 +229,11 @@ impl Device {
         }
         let launch = Arc::new(launch);
 
-        let Self { soc, cache, executor, threads, .. } = self;
-        let mut keep_time = |spare| timing::simulate(&launch, soc, &allocations, cache, spare);
+        let Self { soc, cache, executor, threads, spans, .. } = self;
+        let mut keep_time = |spare_threads| {
+            let settings = Settings { spare_threads, spans: *spans };
+            timing::simulate(&launch, soc, &allocations, cache, settings)
+        };
         let (faults, timed) = match executor {
             None => {
                 // A caller that is itself one of rayon's workers has work for the others.

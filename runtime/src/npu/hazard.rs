@@ -125,12 +125,11 @@ impl Fault {
 
     /// Looks up interpreted sites in `places`.
     pub fn into_hazard(self, places: &[String]) -> Hazard {
-        let party = |(core, pipe, action, site): (CoreId, _, _, _)| {
-            let source = match site {
-                Site::Compiled(at) => format!("{}:{}", at.file(), at.line()),
-                Site::Interpreted(index) => places.get(index as usize).cloned().unwrap_or_default(),
-            };
-            Party { core: core.to_string(), pipe, action, source }
+        let party = |(core, pipe, action, site): (CoreId, _, _, Site)| Party {
+            core: core.to_string(),
+            pipe,
+            action,
+            source: site.describe(places),
         };
         let (buffer, bytes) = self.place.unzip();
         let parties = self.parties.into_iter().map(party).collect();

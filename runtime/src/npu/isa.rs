@@ -245,6 +245,27 @@ impl Op {
         }
     }
 
+    /// The kernel API's word for it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Set(_) => "set",
+            Self::Wait(_) => "wait",
+            Self::Barrier(_) => "barrier",
+            Self::Signal { .. } => "signal",
+            Self::Await { .. } => "await",
+            Self::CopyIn { .. } => "copy_in",
+            Self::CopyOut { .. } => "copy_out",
+            Self::Clear { .. } => "clear",
+            Self::Load { .. } => "load",
+            Self::LoadPatches { .. } => "load_patches",
+            Self::Mmad { .. } => "mmad",
+            Self::Fixpipe { .. } => "fixpipe",
+            Self::Send { .. } => "send",
+            Self::Unload { .. } => "unload",
+            Self::Vector { .. } => "vector",
+        }
+    }
+
     /// Whether it moves or computes data, rather than orders what does.
     pub fn has_data(&self) -> bool {
         use Op::*;
@@ -323,20 +344,21 @@ impl fmt::Display for Source {
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mode = |saturates: &bool| if *saturates { ", saturating" } else { "" };
+        write!(f, "{} ", self.name())?;
         match self {
-            Self::Set(flag) => write!(f, "set {flag}"),
-            Self::Wait(flag) => write!(f, "wait {flag}"),
-            Self::Barrier(pipe) => write!(f, "barrier {pipe}"),
+            Self::Set(flag) => write!(f, "{flag}"),
+            Self::Wait(flag) => write!(f, "{flag}"),
+            Self::Barrier(pipe) => write!(f, "{pipe}"),
             Self::Signal { after, peers, id } => {
-                write!(f, "signal #{id} to {peers:?} after {after}")
+                write!(f, "#{id} to {peers:?} after {after}")
             }
-            Self::Await { before, id } => write!(f, "await #{id} before {before}"),
-            Self::CopyIn { to, from } => write!(f, "copy_in {to}, {from}"),
-            Self::CopyOut { to, from } => write!(f, "copy_out {to}, {from}"),
-            Self::Clear { to } => write!(f, "clear {to}"),
-            Self::Load { to, from } => write!(f, "load {to}, {from}"),
+            Self::Await { before, id } => write!(f, "#{id} before {before}"),
+            Self::CopyIn { to, from } => write!(f, "{to}, {from}"),
+            Self::CopyOut { to, from } => write!(f, "{to}, {from}"),
+            Self::Clear { to } => write!(f, "{to}"),
+            Self::Load { to, from } => write!(f, "{to}, {from}"),
             Self::Mmad { to, a, b, start, unit } => {
-                write!(f, "mmad {to}, {a}, {b}, onto ")?;
+                write!(f, "{to}, {a}, {b}, onto ")?;
                 match start {
                     Start::Zero => write!(f, "zero")?,
                     Start::Sums => write!(f, "sums")?,
@@ -345,21 +367,17 @@ impl fmt::Display for Op {
                 write!(f, ", unit flag {unit:?}")
             }
             Self::LoadPatches { to, from, window, corner } => {
-                write!(f, "load_patches {to}, {from}, from {corner:?} of {window}")
+                write!(f, "{to}, {from}, from {corner:?} of {window}")
             }
             Self::Fixpipe { to, from, activation, unit, saturates } => {
-                write!(
-                    f,
-                    "fixpipe {to}, {from}, {activation:?}, unit flag {unit:?}{}",
-                    mode(saturates)
-                )
+                write!(f, "{to}, {from}, {activation:?}, unit flag {unit:?}{}", mode(saturates))
             }
             Self::Send { lane, to, from, activation, unit } => {
-                write!(f, "send to lane {lane} {to}, {from}, {activation:?}, unit flag {unit:?}")
+                write!(f, "to lane {lane} {to}, {from}, {activation:?}, unit flag {unit:?}")
             }
-            Self::Unload { to, from } => write!(f, "unload {to}, {from}"),
+            Self::Unload { to, from } => write!(f, "{to}, {from}"),
             Self::Vector { math, to, x, y, saturates } => {
-                write!(f, "vector {math:?} {to}{x}{y}{}", mode(saturates))
+                write!(f, "{math:?} {to}{x}{y}{}", mode(saturates))
             }
         }
     }
@@ -371,6 +389,16 @@ pub(crate) enum Site {
     Compiled(&'static Location<'static>),
     /// An index into the places that the launch was given.
     Interpreted(u32),
+}
+
+impl Site {
+    /// Its file and line.
+    pub fn describe(self, places: &[String]) -> String {
+        match self {
+            Self::Compiled(at) => format!("{}:{}", at.file(), at.line()),
+            Self::Interpreted(index) => places.get(index as usize).cloned().unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

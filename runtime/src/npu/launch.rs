@@ -23,6 +23,7 @@ pub(crate) struct Binding {
     pub name: String,
     pub bytes: usize,
     pub writable: bool,
+    pub bypasses_l2: bool,
     /// `None` for a workspace, which exists only while the launch runs.
     pub allocation: Option<Arc<Allocation>>,
 }
@@ -84,8 +85,22 @@ impl Launch {
     pub(crate) fn workspace_of(&mut self, desc: &TensorDesc, order: Order) -> Result<Global> {
         let (name, bytes) = ("the workspace".to_owned(), desc.bytes()? as usize);
         let view = self.view(&name, desc, order, self.bindings.len())?;
-        self.bindings.push(Binding { name, bytes, writable: true, allocation: None });
+        self.bindings.push(Binding {
+            name,
+            bytes,
+            writable: true,
+            bypasses_l2: false,
+            allocation: None,
+        });
         Ok(Global { writable: true, ..view })
+    }
+
+    /// Takes this launch's copies of a tensor straight to or from HBM. Data that is used once then
+    /// pushes nothing else out of L2.
+    pub fn bypass_l2(&mut self, tensor: Global) {
+        if let Some(binding) = self.bindings.get_mut(usize::from(tensor.buffer)) {
+            binding.bypasses_l2 = true;
+        }
     }
 
     /// Lets the programs steer by an `i32` tensor. It is read as the launch starts, and the launch
@@ -188,15 +203,10 @@ impl Launch {
         let view = self.view(&name, &tensor.desc.as_row(), order, index)?;
         if index == self.bindings.len() {
             let (bytes, allocation) = (tensor.allocation.bytes, Some(tensor.allocation.clone()));
-            self.bindings.push(Binding { name, bytes, writable, allocation });
+            self.bindings.push(Binding { name, bytes, writable, bypasses_l2: false, allocation });
         }
         self.bindings[index].writable |= writable;
         Ok(Global { offset: tensor.offset, writable, ..view })
-    }
-
-    /// Whether both kinds of core take part.
-    pub(crate) fn is_mixed(&self, soc: &Soc) -> bool {
-        self.cube.is_some() && self.vector.is_some() && !soc.is_coupled()
     }
 
     /// The cores that have a program, block by block.

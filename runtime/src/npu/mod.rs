@@ -39,6 +39,8 @@ pub(crate) mod stream;
 #[cfg(feature = "execute")]
 pub(crate) mod tensor;
 #[cfg(feature = "execute")]
+pub(crate) mod timeline;
+#[cfg(feature = "execute")]
 mod timing;
 #[cfg(feature = "execute")]
 pub(crate) mod values;

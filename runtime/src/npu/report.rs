@@ -1,8 +1,12 @@
 //! What one launch did.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::hazard::Hazard;
+use super::space::Pipe;
+use super::timeline::Timeline;
 
 /// The outcome of a launch. Every time but `host_seconds` is simulated.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,11 +20,18 @@ pub struct Report {
     pub time_us: f64,
     /// The part of that time that passes before the first instruction.
     pub launch_us: f64,
-    /// The share of that time for which each pipe was busy.
+    /// The share of that time for which each pipe was busy, from 0 to 1, as a mean over the cores
+    /// that have the pipe. `mte2` is that of the cube cores or of the vector cores, whichever is busier.
     pub pipes: PipeUse,
+    /// What each core did, block by block.
+    pub cores: Vec<CoreUse>,
+    /// The bytes that passed through global memory.
+    pub traffic: Traffic,
     /// The share of the bytes read from global memory that came from L2.
     pub l2_hit: f64,
-    /// The share of that time for which HBM was busy.
+    /// The share of the time for which L2 was busy.
+    pub l2_busy: f64,
+    /// The share of the time for which HBM was busy.
     pub hbm_busy: f64,
     /// The instructions that all cores ran.
     pub instructions: u64,
@@ -30,10 +41,44 @@ pub struct Report {
     pub stand_ins: Vec<String>,
     /// The faults found. Without values, only those that stop a launch are looked for.
     pub hazards: Vec<Hazard>,
+    /// Only if the device [records](crate::Device::record_timelines) them.
+    #[serde(skip)]
+    pub timeline: Option<Arc<Timeline>>,
 }
 
-/// How busy each pipe was, from 0 to 1, as a mean over the launch's cores that have the pipe.
-/// `mte2` is that of the cube cores or of the vector cores, whichever is busier.
+/// What one core did.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CoreUse {
+    /// The core's block.
+    pub block: usize,
+    /// Which of the block's vector cores it is; `None` for the cube core.
+    pub lane: Option<usize>,
+    /// From its first instruction to the end of its last.
+    pub time_us: f64,
+    /// How long each of its pipes was busy.
+    pub busy_us: PipeUse,
+    /// From global memory.
+    pub bytes_read: u64,
+    /// To global memory.
+    pub bytes_written: u64,
+}
+
+/// Bytes that passed between the cores and L2, and between L2 and HBM.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// What the cores read.
+    pub read: u64,
+    /// What the cores wrote.
+    pub written: u64,
+    /// What their reads brought from HBM, in whole lines.
+    pub from_hbm: u64,
+    /// What went to HBM to make room. Writes that are still in L2 at the end do not count.
+    pub to_hbm: u64,
+}
+
+/// A number for each pipe: a share of the time, or a time.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct PipeUse {
@@ -52,7 +97,12 @@ pub struct PipeUse {
 }
 
 impl PipeUse {
-    /// Each pipe's name and share.
+    pub(crate) fn from_fn(of: impl Fn(Pipe) -> f64) -> Self {
+        let [mte2, mte1, cube, fixpipe, vector, mte3] = Pipe::IN_FLOW.map(of);
+        Self { cube, vector, mte1, mte2, mte3, fixpipe }
+    }
+
+    /// Each pipe's name and number.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
         let Self { cube, vector, mte1, mte2, mte3, fixpipe } = *self;
         let names = ["cube", "vector", "mte1", "mte2", "mte3", "fixpipe"];
@@ -61,12 +111,20 @@ impl PipeUse {
 }
 
 impl Report {
-    /// What takes the largest share of the time: a pipe's name, `hbm` or `launch`.
+    /// What takes the largest share of the time: a pipe's name, `l2`, `hbm` or `launch`.
     pub fn bound(&self) -> &'static str {
         let launch = if self.time_us > 0.0 { self.launch_us / self.time_us } else { 1.0 };
-        // MTE2 is also busy while it waits for HBM, so a nearly full HBM is the true cause.
-        let hbm = if self.hbm_busy >= 0.9 * self.pipes.mte2 { self.pipes.mte2 } else { 0.0 };
-        let shares = self.pipes.iter().chain([("hbm", hbm.max(self.hbm_busy)), ("launch", launch)]);
+        // The slowest core sets the time, so its pipes count and not the mean.
+        let busiest = |(index, (name, _)): (usize, (&'static str, f64))| {
+            let busy = self.cores.iter().filter_map(|core| core.busy_us.iter().nth(index));
+            (name, busy.map(|(_, us)| us / self.time_us).fold(0.0, f64::max))
+        };
+        let pipes: Vec<_> = self.pipes.iter().enumerate().map(busiest).collect();
+        // MTE2 is also busy while it waits for memory, so a nearly full link is the true cause.
+        let loads = pipes.iter().find(|(name, _)| *name == "mte2").map_or(0.0, |pipe| pipe.1);
+        let link = |busy: f64| if busy >= 0.9 * loads { busy.max(loads) } else { busy };
+        let others = [("l2", link(self.l2_busy)), ("hbm", link(self.hbm_busy)), ("launch", launch)];
+        let shares = pipes.iter().copied().chain(others);
         shares.max_by(|a, b| a.1.total_cmp(&b.1)).map_or("launch", |(name, _)| name)
     }
 

@@ -33,6 +33,13 @@ pub enum Pipe {
     Fixpipe,
 }
 
+impl Pipe {
+    /// Those that work on data, in the order that it passes through them.
+    #[cfg(feature = "execute")]
+    pub(crate) const IN_FLOW: [Self; 6] =
+        [Self::Mte2, Self::Mte1, Self::Cube, Self::Fixpipe, Self::Vector, Self::Mte3];
+}
+
 impl fmt::Display for Pipe {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {

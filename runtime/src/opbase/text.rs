@@ -10,11 +10,15 @@ pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Reads a small text file: UTF-8, or UTF-16 with a byte order mark.
 pub fn read(path: &Path) -> io::Result<String> {
+    read_at_most(path, MAX_FILE_BYTES)
+}
+
+/// Likewise, a file of up to `limit` bytes.
+pub fn read_at_most(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        let limit = size(MAX_FILE_BYTES);
-        return Err(io::Error::other(format!("the file is larger than {limit}")));
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("the file is larger than {}", size(limit))));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

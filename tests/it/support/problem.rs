@@ -59,7 +59,8 @@ impl Problem {
     /// Of A, B and C.
     pub fn shapes(&self) -> [Vec<usize>; 3] {
         match self {
-            &Self::Gemm { sizes: [m, n, k], batches: [ref a, ref b] } => {
+            Self::Gemm { sizes, batches: [a, b] } => {
+                let [m, n, k] = *sizes;
                 let c: Vec<usize> =
                     a.iter().zip(b).map(|(&a, &b)| if a == 1 { b } else { a }).collect();
                 [[a, &[m, k][..]].concat(), [b, &[k, n][..]].concat(), [&c, &[m, n][..]].concat()]

@@ -1,6 +1,8 @@
 //! One file for each command.
 
+pub(super) mod calibrate;
 pub(super) mod check;
+pub(super) mod compare;
 pub(super) mod generate;
 pub(super) mod new;
 pub(super) mod profile;

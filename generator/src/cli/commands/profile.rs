@@ -2,122 +2,127 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use catlass_runtime::{Device, Soc, TensorDesc};
-use serde_json::json;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
-use crate::cli::shape::{Details, Sizes, assignment, shape};
-use crate::cli::simulate::Workload;
-use crate::cli::{Context, Outcome, gauge, merged, table};
+use crate::cli::display::{micros, progress, simulated};
+use crate::cli::problems::{Problem, Problems};
+use crate::cli::profile::{Effort, Profile, page, trace, vendor};
+use crate::cli::shape::assignment;
+use crate::cli::simulate::{Conditions, Workload};
+use crate::cli::{Context, Outcome, file_ending_in, save, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The recipe
     recipe: PathBuf,
 
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d
-    #[arg(long, value_parser = shape)]
-    shape: Sizes,
-
-    /// Use only this many cube cores
-    #[arg(long, value_name = "N")]
-    cores: Option<usize>,
-
-    /// What L2 holds at the start
-    #[arg(long, value_enum, default_value_t = Cache::Cold, ignore_case = true)]
-    cache: Cache,
+    #[command(flatten)]
+    problems: Problems,
 
     #[command(flatten)]
-    details: Details,
+    conditions: Conditions,
 
     /// alpha or beta of a linear combination; each is 1 by default
     #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = assignment::<f32>)]
     scalars: Vec<(String, f32)>,
-}
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Cache {
-    /// Nothing
-    Cold,
-    /// What an identical launch has left
-    Warm,
+    /// How many changes to the recipe to try
+    #[arg(long, value_enum, default_value_t = Effort::Quick, ignore_case = true)]
+    advice: Effort,
+
+    /// Write one self-contained page with the timeline, the roofline and the buffer map
+    #[arg(long, value_name = "FILE.html", value_parser = file_ending_in(&["html", "htm"]))]
+    html: Option<PathBuf>,
+
+    /// Write the timeline for Perfetto or chrome://tracing
+    #[arg(long, value_name = "FILE.json", value_parser = file_ending_in(&["json", "trace"]))]
+    trace: Option<PathBuf>,
+
+    /// Write OpBasicInfo.csv and PipeUtilization.csv, as the vendor's profiler does
+    #[arg(long, value_name = "DIR")]
+    csv: Option<PathBuf>,
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let (plan, gemm) = context.kernel(&arguments.recipe)?;
-    let (recipe, soc) = (&plan.config.recipe, &plan.config.recipe.soc);
-    let workload = Workload::new(
-        recipe,
-        Some(&arguments.shape),
-        &arguments.details,
-        &mut [],
-        &arguments.scalars,
-    )?;
-
-    let mut npu = Device::timing_only(soc.clone());
-    npu.set_cores(arguments.cores.unwrap_or(soc.cube_cores()))?;
-    let call = workload.allocate(&mut npu)?;
-    let (cache, launches) = if arguments.cache == Cache::Warm { ("warm", 2) } else { ("cold", 1) };
-    for _ in 0..launches {
-        gemm.call(&mut npu, &call)?;
-    }
-    let report = npu.synchronize()?.pop().unwrap_or_default();
-
-    let peak = soc.peak_tflops(plan.config.supply().factors[0]).unwrap_or(f64::NAN)
-        * npu.cores() as f64
-        / soc.cube_cores() as f64;
-    let compute_us = workload.flops() / peak / 1e6;
-    let launched = report.time_us > 0.0;
-    let floor_us =
-        if launched { compute_us.max(memory_us(&workload, soc, arguments.cache)) } else { 0.0 };
-    let peak_fraction = if launched { compute_us / report.time_us } else { 0.0 };
-
-    let summary = [
-        (
-            "time",
-            format!("{:.2} µs simulated, of which launch {:.1}", report.time_us, report.launch_us),
-        ),
-        ("floor", format!("{floor_us:.2} µs, by the roofline")),
-        (
-            "rate",
-            format!("{:.1} TFLOPS, {:.0} % of peak", peak_fraction * peak, peak_fraction * 100.0),
-        ),
-        ("bound", report.bound().to_owned()),
-    ];
-    let shares = report.pipes.iter().chain([("hbm", report.hbm_busy), ("l2 hits", report.l2_hit)]);
-    let rows = summary.into_iter().chain(shares.map(|(name, share)| (name, gauge(share))));
-    let text = format!(
-        "{} at {workload} on {}, {} of {} cores, {cache} cache\n{}",
-        recipe.name,
-        soc.name(),
-        report.blocks,
-        soc.cube_cores(),
-        table(rows.map(|(name, value)| vec![format!("  {name}"), value]))
+    let (templates, problems) = (context.templates()?, arguments.problems.read()?);
+    let writes = [&arguments.html, &arguments.trace, &arguments.csv].into_iter().flatten().count();
+    ensure!(
+        writes == 0 || problems.len() == 1,
+        "--html, --trace and --csv show one launch, and there are {} shapes",
+        problems.len()
     );
-    let json = json!({
-        "ok": true,
-        "cache": cache,
-        "blocks": report.blocks,
-        "time_us": report.time_us,
-        "floor_us": floor_us,
-        "tflops": peak_fraction * peak,
-        "peak_fraction": peak_fraction,
-        "bound": report.bound(),
-        "pipes": report.pipes,
-        "hbm_busy": report.hbm_busy,
-        "l2_hit": report.l2_hit,
-        "instructions": report.instructions,
-        "host_seconds": report.host_seconds,
-    });
-    Ok(Outcome { ok: true, text, json: merged(workload.json(), json) })
+
+    let bar = progress(problems.len());
+    let profile = |Problem { shape, details }: &Problem| {
+        let workload =
+            Workload::new(&plan.config.recipe, Some(shape), details, &mut [], &arguments.scalars)?;
+        let mut profile = Profile::measure(&plan, &gemm, workload, arguments.conditions)?;
+        profile.advise(&templates, arguments.advice, shape, details);
+        bar.inc(u64::from(problems.len() > 1));
+        Ok(profile)
+    };
+    let profiles = problems.iter().map(profile).collect::<Result<Vec<Profile>>>()?;
+
+    let (mut text, mut json) = match (&profiles[..], &arguments.problems.file) {
+        ([only], None) => (only.to_string(), only.json()),
+        _ => overview(&profiles),
+    };
+    let files = write_files(arguments, &profiles[0])?;
+    text.extend(files.iter().map(|(path, cut)| match cut {
+        Some(cut) => format!("wrote {}: {cut}\n", path.display()),
+        None => format!("wrote {}\n", path.display()),
+    }));
+    let file = |(path, cut): &(PathBuf, _)| json!({"path": path.display().to_string(), "cut": cut});
+    json["files"] = files.iter().map(file).collect();
+    Ok(Outcome { ok: true, text, json })
 }
 
-/// The least that HBM must carry: what L2 cannot hold, and when cold every input once.
-fn memory_us(workload: &Workload, soc: &Soc, cache: Cache) -> f64 {
-    let bytes = |(name, desc): (&str, &TensorDesc)| {
-        desc.dtype().bytes(desc.elements()) as f64 * workload.share_touched(name)
+/// A line for each shape.
+fn overview(profiles: &[Profile]) -> (String, Value) {
+    let Profile { plan, conditions, .. } = &profiles[0];
+    let (recipe, cache) = (&plan.config.recipe, conditions.cache.name());
+    let (name, soc) = (&recipe.name, &recipe.soc);
+    let header = ["shape", "cold", "warm", "floor", "of peak", "bound", "advice"];
+    let row = |profile: &Profile| {
+        let advice = profile.advice.better.first();
+        vec![
+            profile.workload.to_string(),
+            micros(profile.cold_us),
+            micros(profile.warm_us),
+            micros(profile.floor_us()),
+            format!("{:.0} %", profile.peak_fraction() * 100.0),
+            profile.report.bound().to_owned(),
+            advice.map_or_else(String::new, |best| {
+                format!("`{}`: {}", best.change, micros(best.time_us))
+            }),
+        ]
     };
-    let read: f64 = workload.inputs().map(bytes).sum();
-    let overflow = read + bytes(("c", &workload.request.output)) - soc.l2_bytes() as f64;
-    overflow.max(if cache == Cache::Cold { read } else { 0.0 }) / (soc.hbm_gb_s() * 1e3)
+    let rows = std::iter::once(header.map(String::from).to_vec()).chain(profiles.iter().map(row));
+    let title = format!("{name} on {}, {cache} cache; µs, {}\n", soc.name(), simulated(soc));
+    let shapes: Vec<Value> = profiles.iter().map(Profile::json).collect();
+    (title + &table(rows), json!({"ok": true, "shapes": shapes}))
+}
+
+/// Each file's path, and what it leaves out of a long launch.
+fn write_files(arguments: &Arguments, profile: &Profile) -> Result<Vec<(PathBuf, Option<String>)>> {
+    let mut files = Vec::new();
+    let pictures = [
+        (&arguments.html, page::SPANS, page::render as fn(&_, &_) -> _),
+        (&arguments.trace, trace::SPANS, trace::render),
+    ];
+    for (path, spans, render) in pictures {
+        let Some(path) = path else { continue };
+        let timeline = profile.timeline(spans)?;
+        save(path, &render(profile, &timeline)?)?;
+        files.push((path.clone(), profile.describe_cut(&timeline)));
+    }
+    if let Some(folder) = &arguments.csv {
+        for (name, contents) in vendor::render(profile)? {
+            save(&folder.join(name), &contents)?;
+            files.push((folder.join(name), None));
+        }
+    }
+    Ok(files)
 }

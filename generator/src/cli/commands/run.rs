@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use catlass_runtime::{Device, SimdLevel};
 use serde_json::json;
 
+use crate::cli::display::{micros, simulated};
 use crate::cli::shape::{Details, Sizes, assignment, shape};
 use crate::cli::simulate::{Output, TensorFile, Trial, Workload};
 use crate::cli::{Context, Outcome, complain, merged, table};
@@ -59,6 +60,10 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         &mut files,
         &arguments.scalars,
     )?;
+    for (name, file) in &files {
+        let is_output = arguments.output.as_ref().is_some_and(|output| file.is_at(output));
+        ensure!(!is_output, "--output would replace {file}, which is the input `{name}`");
+    }
     let output = arguments.output.as_deref().map(Output::prepare).transpose()?;
     if let Some(threads) = arguments.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
@@ -69,6 +74,14 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         Trial::run(&mut npu, &gemm, &workload, &mut files, arguments.seed, !arguments.no_verify)?;
     if let Some(output) = output.filter(|_| trial.report.hazards.is_empty()) {
         output.write(&mut npu, &trial.output)?;
+    }
+    for name in &trial.overflowed {
+        complain(format!(
+            "warning: `{name}` has values too large for its type; they become infinite or NaN"
+        ));
+    }
+    if recipe.op.groups().is_some() && workload.share_touched("a") < 1.0 {
+        complain("warning: the groups end before A does, and the rest of it is left out");
     }
     trial.problems().iter().for_each(|problem| complain(format!("error: {problem}")));
 
@@ -92,7 +105,10 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
                 report.hazards.len().to_string()
             },
         ),
-        ("time", format!("{:.2} µs simulated, {tflops:.1} TFLOPS", report.time_us)),
+        (
+            "time",
+            format!("{} µs {}; {tflops:.1} TFLOPS", micros(report.time_us), simulated(&recipe.soc)),
+        ),
         ("host", format!("{:.3} s, {simd} × {threads}", report.host_seconds)),
     ];
     let title = format!("{} at {workload} on {}\n", recipe.name, recipe.soc.name());

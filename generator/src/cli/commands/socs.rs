@@ -15,7 +15,7 @@ pub(in crate::cli) fn execute(context: &Context) -> Result<Outcome> {
     let header = ["chip", "cubes", "MHz", "f16 TFLOPS"].map(String::from).into_iter();
     let header = header
         .chain(Space::ALL.iter().map(Space::to_string))
-        .chain(["L2", "HBM"].map(String::from));
+        .chain(["L2", "HBM", "times"].map(String::from));
     let text = table(std::iter::once(header.collect()).chain(socs.iter().map(row)));
     Ok(Outcome {
         ok: true,
@@ -32,7 +32,8 @@ fn row(soc: &Soc) -> Vec<String> {
         .map(|&space| soc.capacity(space) as u64)
         .chain([soc.l2_bytes(), soc.hbm_bytes()]);
     let basics = [soc.name().to_owned(), soc.cube_cores().to_string(), soc.mhz().to_string(), peak];
-    basics.into_iter().chain(sizes.map(text::size)).collect()
+    let times = if soc.calibration().is_some() { "calibrated" } else { "uncalibrated" };
+    basics.into_iter().chain(sizes.map(text::size)).chain([times.to_owned()]).collect()
 }
 
 fn describe(soc: &Soc) -> Value {
@@ -51,6 +52,7 @@ fn describe(soc: &Soc) -> Value {
         "cube_cores": soc.cube_cores(),
         "vector_cores": soc.cube_cores() * soc.vectors_per_cube(),
         "mhz": soc.mhz(),
+        "calibration": soc.calibration(),
         "event_ids": soc.event_ids(),
         "bytes": bytes,
         "peak_tflops": DType::ALL.iter().filter_map(peak).collect::<Map<_, _>>(),

@@ -15,7 +15,7 @@ const DEFAULT_IMAGES: [usize; 4] = [1, 64, 28, 28];
 const DEFAULT_FILTER: [usize; 3] = [64, 3, 3];
 
 /// Far more than a kernel takes, and few enough to make a list of.
-const MAX_GROUPS: usize = 1 << 16;
+const MAX_GROUPS: usize = 4096;
 
 pub(super) struct Shapes {
     pub a: Vec<usize>,

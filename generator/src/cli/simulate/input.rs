@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
@@ -34,6 +34,7 @@ macro_rules! encoding {
 pub(crate) struct TensorFile {
     /// As the user wrote it.
     source: String,
+    path: PathBuf,
     /// At the next element.
     file: BufReader<File>,
     /// In the order of storage: the last axis is contiguous.
@@ -111,7 +112,8 @@ impl TensorFile {
             axes.reverse();
         }
         let (encoding, big_endian) = (encoding(dtype)?, element.endianness() == Endianness::Big);
-        Ok(Self { source: String::new(), file, stored_shape, axes, encoding, big_endian })
+        let (source, path) = (String::new(), path.to_owned());
+        Ok(Self { source, path, file, stored_shape, axes, encoding, big_endian })
     }
 
     /// A file of one tensor needs no name.
@@ -147,12 +149,18 @@ impl TensorFile {
         let (stored_shape, encoding) = (info.shape.clone(), encoding(info.dtype)?);
         Ok(Self {
             source: String::new(),
+            path: path.to_owned(),
             file,
             axes: (0..stored_shape.len()).collect(),
             stored_shape,
             encoding,
             big_endian: false,
         })
+    }
+
+    pub fn is_at(&self, path: &Path) -> bool {
+        path.canonicalize()
+            .is_ok_and(|path| self.path.canonicalize().is_ok_and(|ours| ours == path))
     }
 
     /// The shape of the tensor that is meant.

@@ -14,6 +14,8 @@ pub(crate) struct Trial {
     pub output: Tensor,
     /// `None` if it was not asked for, or if a hazard has made it meaningless.
     pub comparison: Option<Comparison>,
+    /// The inputs whose files have finite values that their types cannot hold.
+    pub overflowed: Vec<String>,
 }
 
 impl Trial {
@@ -31,7 +33,7 @@ impl Trial {
         let tensors =
             call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor));
         let mut seeds = fastrand::Rng::with_seed(seed);
-        let mut kept = Vec::new();
+        let (mut kept, mut overflowed) = (Vec::new(), Vec::new());
         for ((name, desc), tensor) in workload.inputs().zip(tensors) {
             let mut random = seeds.fork();
             let values = match files.iter_mut().find(|(known, _)| known == name) {
@@ -39,9 +41,11 @@ impl Trial {
                     let axes = file.axes().to_vec();
                     let mut as_stored: Vec<usize> = (0..axes.len()).collect();
                     as_stored.sort_by_key(|&axis| axes[axis]);
-                    let values = fill(npu, &tensor.permute(&as_stored)?, verify, |values| {
-                        file.read(values, desc.dtype())
-                    })?;
+                    let (values, overflows) =
+                        fill(npu, &tensor.permute(&as_stored)?, verify, |values| {
+                            file.read(values, desc.dtype())
+                        })?;
+                    overflowed.extend(overflows.then(|| name.to_owned()));
                     values.map(|values| values.permuted_axes(axes))
                 }
                 None => {
@@ -50,6 +54,7 @@ impl Trial {
                         values.fill_with(|| draw(&mut random));
                         Ok(())
                     })?
+                    .0
                 }
             };
             kept.extend(values.map(|values| (name, values)));
@@ -83,7 +88,7 @@ impl Trial {
                 &ArrayD::from_shape_vec(output.shape(), result)?,
             ));
         }
-        Ok(Self { report, output, comparison })
+        Ok(Self { report, output, comparison, overflowed })
     }
 
     /// Each hazard, and the first wrong value.
@@ -155,21 +160,25 @@ fn distribution(
     }
 }
 
-/// Fills a tensor with the last axis fastest. With `keep`, also gives its values as they were stored.
+/// Fills a tensor with the last axis fastest. With `keep`, also gives its values as they were stored;
+/// and says whether any has overflowed its type.
 fn fill(
     npu: &mut Device,
     tensor: &Tensor,
     keep: bool,
     mut next: impl FnMut(&mut [f64]) -> Result<()>,
-) -> Result<Option<ArrayD<f64>>> {
+) -> Result<(Option<ArrayD<f64>>, bool)> {
     let mut kept = Vec::with_capacity(if keep { tensor.desc().elements() } else { 0 });
-    let mut values = Vec::new();
+    let (mut values, mut overflows) = (Vec::new(), false);
+    let finite = |values: &[f64]| values.iter().filter(|value| value.is_finite()).count();
     for_each_chunk(tensor, &mut |chunk| {
         values.resize(chunk.desc().elements(), 0.0);
         next(&mut values)?;
+        let given = finite(&values);
         store(npu, chunk, &mut values)?;
+        overflows |= finite(&values) < given;
         kept.extend_from_slice(if keep { &values } else { &[] });
         Ok(())
     })?;
-    Ok(keep.then(|| ArrayD::from_shape_vec(tensor.shape(), kept)).transpose()?)
+    Ok((keep.then(|| ArrayD::from_shape_vec(tensor.shape(), kept)).transpose()?, overflows))
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::TensorFile;
 use super::infer::{self, Shapes};
 use crate::check::{Input, group_inputs};
+use crate::cli::problems::Problem;
 use crate::cli::shape::{Details, Sizes, check_names, lookup};
 use crate::emit::spec;
 use crate::recipe::{Op, Recipe};
@@ -27,6 +28,11 @@ pub(crate) struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
+    /// With no files, and the default scalars.
+    pub fn of(recipe: &'a Recipe, Problem { shape, details }: &Problem) -> Result<Self> {
+        Self::new(recipe, Some(shape), details, &mut [], &[])
+    }
+
     /// A file of the group list is read here, and the others are only measured.
     pub fn new(
         recipe: &'a Recipe,
@@ -189,7 +195,13 @@ impl<'a> Workload<'a> {
 
     /// The problem, as the keys that `run` and `profile` both print.
     pub fn json(&self) -> Value {
-        let mut json = json!({"name": self.recipe.name, "soc": self.recipe.soc.name(), "shape": self.shape().0, "output_shape": self.request.output.shape()});
+        let mut json = json!({
+            "name": self.recipe.name,
+            "soc": self.recipe.soc.name(),
+            "calibrated": self.recipe.soc.calibration().is_some(),
+            "shape": self.shape().0,
+            "output_shape": self.request.output.shape(),
+        });
         if self.recipe.op.groups().is_some() {
             json["groups"] = self.groups().map(|group| group.len()).collect();
         }

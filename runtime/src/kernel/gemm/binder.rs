@@ -6,10 +6,9 @@ use crate::boost_comm::{Call, Request};
 use crate::kernel::{Global, Launch, MAX_PITCH};
 use crate::{DType, Error, Operator, Order, Result, Tensor, TensorDesc};
 
-/// Lines that start off a multiple of this many bytes are slow to load.
-const FAST_ALIGNMENT: usize = 128;
-/// A cache line.
-const PADDED_ALIGNMENT: usize = 512;
+/// Rows that start off a multiple of either are slow to load.
+const SECTOR_BYTES: usize = 128;
+const LINE_BYTES: usize = 512;
 
 /// Turns a call's tensors into a kernel's arguments, and gathers them into its launch.
 pub struct Binder<'a> {
@@ -88,10 +87,15 @@ impl<'a> Binder<'a> {
     /// Room for a copy of `given` whose lines load fast; or `given` itself, if its own do.
     pub fn padded(&mut self, given: Global) -> Result<Global> {
         let [lines, length] = given.lines_and_length();
-        let pitch = length.next_multiple_of(PADDED_ALIGNMENT * 8 / given.dtype.bits());
+        let aliases =
+            |pitch| self.request.soc.0.timing.aliasing_cycles(given.dtype.bytes(pitch)) > 0.0;
+        let line = LINE_BYTES * 8 / given.dtype.bits();
+        let pitch = length.next_multiple_of(line);
+        let pitch = pitch + if aliases(pitch) { line } else { 0 };
         let bytes = given.footprint();
-        let is_slow = !(bytes.start | bytes.pitch).is_multiple_of(FAST_ALIGNMENT)
-            && bytes.pitch > FAST_ALIGNMENT;
+        let is_off =
+            |unit: usize| bytes.pitch > unit && !(bytes.start | bytes.pitch).is_multiple_of(unit);
+        let is_slow = is_off(SECTOR_BYTES) || is_off(LINE_BYTES) || aliases(given.pitch);
         if lines > 1 && length > 0 && pitch <= MAX_PITCH && (is_slow || given.pitch > MAX_PITCH) {
             self.copy_of(given, given.dtype, given.order, pitch)
         } else {

@@ -4,9 +4,7 @@
 use super::operator::Groups;
 use super::{Problem, Spec};
 use crate::kernel::FRACTAL;
-use crate::{Operator, Soc};
-
-const LINE_BYTES: f64 = 512.0;
+use crate::{Operator, Order, Soc};
 
 /// Two loads, one multiplication, and four flags for each of the two operands.
 const INSTRUCTIONS_PER_MMAD: f64 = 11.0;
@@ -53,9 +51,18 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
     let feed = depth * rows * a_size / timing.l0a_bytes_per_cycle
         + depth * cols * b_size * blocks_m / timing.l0b_bytes_per_cycle
         + 2.0 * mmads * timing.mte1_overhead_cycles;
-    let cycles_per_byte =
-        1.0 / timing.load_bytes_per_cycle + timing.line_request_cycles / LINE_BYTES;
-    let load = depth * (tile_m as f64 * a_size + tile_n as f64 * b_size) * cycles_per_byte;
+    let slices = pieces(k.max(1), spec.l1[2]);
+    let rows_read = |order, along_k, side: usize| match order {
+        Order::Zn => 0.0,
+        _ if order == along_k => slices * side as f64,
+        _ => depth,
+    };
+    let rows_read = rows_read(spec.a.order, Order::RowMajor, tile_m)
+        + rows_read(spec.b.order, Order::ColMajor, tile_n);
+    let load = depth * (tile_m as f64 * a_size + tile_n as f64 * b_size)
+        / timing.load_bytes_per_cycle
+        + rows_read * timing.row_cycles
+        + 2.0 * slices * timing.copy_cycles;
     let store = (tile_m * tile_n) as f64 * c_size / timing.fixpipe_bytes_per_cycle;
 
     let combine = |overlap: bool, a: f64, b: f64| if overlap { a.max(b) } else { a + b };
@@ -63,10 +70,9 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
         combine(spec.overlaps_loads, load, combine(spec.overlaps_feeds, feed, multiply)) + store;
     let waves =
         matrices as f64 * pieces(m, spec.l1[0]) * pieces(n, spec.l1[1]) / cores.max(1) as f64;
-    let slices = if spec.splits_k { pieces(k.max(1), spec.l1[2]) } else { 1.0 };
-    let waves = (waves * slices).ceil() / slices;
+    let parts = if spec.splits_k { slices } else { 1.0 };
+    let waves = (waves * parts).ceil() / parts;
     let read_bytes = matrices as f64 * depth * (m as f64 * a_size + n as f64 * b_size);
-    let launch = timing.launch_us
-        + if spec.uses_vector_cores() && !soc.is_coupled() { timing.vector_launch_us } else { 0.0 };
-    launch + (waves * tile / soc.mhz()).max(read_bytes / (timing.hbm_gb_s * 1e3))
+    let launch = soc.launch_us(true, spec.uses_vector_cores() && !soc.is_coupled());
+    launch + (waves * tile / soc.mhz()).max(read_bytes / (soc.hbm_gb_s() * 1e3))
 }

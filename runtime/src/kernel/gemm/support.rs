@@ -122,8 +122,12 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
 
 fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
     let Problem { k, matrices, .. } = problem;
-    if k > spec.most_k.min(MAX_EXTENT) {
-        return Err(format!("it takes k up to {}, not {k}", spec.most_k.min(MAX_EXTENT)));
+    if k > MAX_EXTENT {
+        return Err(format!("it takes k up to {MAX_EXTENT}, not {k}"));
+    }
+    if k > spec.most_k {
+        let most = spec.most_k;
+        return Err(format!("it takes k up to {most}, not {k}, as it keeps A's whole strip in L1"));
     }
     if spec.factor().is_integer() {
         let safe = i32::MAX as usize >> (spec.a.dtype.bits() + spec.b.dtype.bits() - 2);

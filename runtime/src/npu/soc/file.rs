@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_yaml::{Mapping, Value};
 
-use super::{Bytes, Chip, RATE, Soc};
+use super::timing::RATE;
+use super::{Bytes, Chip, Soc};
 use crate::{DType, Error, Result, text};
 
 const FORMAT: u32 = 1;
@@ -41,21 +42,30 @@ pub(super) fn built_in_index(name: &str) -> Result<usize> {
         .ok_or_else(|| Error::unknown("SoC", name, Soc::names()))
 }
 
+pub(super) fn built_in(index: usize) -> Result<Soc, String> {
+    let name = BUILT_IN[index].0;
+    parse(&format!("{{format: {FORMAT}, name: {name}, extends: {name}}}"))
+}
+
 pub(super) fn parse(yaml: &str) -> Result<Soc, String> {
-    let keys = Value::Mapping(keys_with_base(yaml)?);
+    let written = keys(yaml)?;
+    let keys = Value::Mapping(with_base(written.clone())?);
     let chip: Chip = serde_path_to_error::deserialize(keys).map_err(|error| error.to_string())?;
-    let soc = Soc(Arc::new(chip));
+    let soc = Soc(Arc::new(Chip { written, ..chip }));
     validate(&soc)?;
     Ok(soc)
 }
 
+fn keys(yaml: &str) -> Result<Mapping, String> {
+    serde_yaml::from_str(yaml).map_err(|error| error.to_string())
+}
+
 /// A file's keys, laid over those of the built-in chip that it `extends`. A null removes an entry.
-fn keys_with_base(yaml: &str) -> Result<Mapping, String> {
-    let mut keys: Mapping = serde_yaml::from_str(yaml).map_err(|error| error.to_string())?;
+fn with_base(mut keys: Mapping) -> Result<Mapping, String> {
     let Some(base) = keys.remove("extends") else { return Ok(keys) };
     let base = base.as_str().ok_or("`extends` takes the name of a built-in chip")?;
     let index = built_in_index(base).map_err(|error| error.to_string())?;
-    let mut merged = keys_with_base(BUILT_IN[index].1)?;
+    let mut merged = with_base(self::keys(BUILT_IN[index].1)?)?;
     for (key, value) in keys {
         match (merged.get_mut(&key), value) {
             (Some(Value::Mapping(section)), Value::Mapping(changes)) => {
@@ -100,7 +110,22 @@ fn validate(soc: &Soc) -> Result<(), String> {
     for (dtype, &depth) in &chip.cube_k_per_cycle {
         within(&format!("cube_k_per_cycle.{dtype}"), depth, [1, 1024])?;
     }
-    chip.timing.validate()
+    chip.timing.validate()?;
+    validate_bounds(chip)
+}
+
+fn validate_bounds(chip: &Chip) -> Result<(), String> {
+    for (key, &[low, high]) in &chip.bounds {
+        let Some((.., range)) = chip.timing.iter().find(|(name, ..)| name == key) else {
+            let names = chip.timing.iter().map(|(name, ..)| name);
+            return Err(format!("`bounds`: {}", Error::unknown("timing parameter", key, names)));
+        };
+        [low, high].into_iter().try_for_each(|end| within(&format!("bounds.{key}"), end, range))?;
+        if !(0.0 < low && low < high) {
+            return Err(format!("`bounds.{key}` must be a positive number and then a larger one"));
+        }
+    }
+    Ok(())
 }
 
 /// Every chip passes sums on as they are, and no unit has types that the model cannot give it.

@@ -1,6 +1,8 @@
 //! Chips, as described by data files.
 
+pub mod calibration;
 mod file;
+mod timing;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,7 +10,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
-use self::file::{BUILT_IN, built_in_index, parse, within};
+use self::file::{BUILT_IN, built_in_index, parse};
+pub(crate) use self::timing::Timing;
 use super::space::{FRACTAL, Layout, Space};
 use crate::{DType, Error, Order, Result, text};
 
@@ -16,7 +19,7 @@ use crate::{DType, Error, Order, Result, text};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Soc(pub(crate) Arc<Chip>);
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Chip {
     format: u32,
@@ -40,9 +43,15 @@ pub(crate) struct Chip {
     pub queue_depth: usize,
     unit_flag: bool,
     pub timing: Timing,
+    calibration: Option<String>,
+    #[serde(default)]
+    bounds: BTreeMap<String, [f64; 2]>,
+    /// The keys of a user's file as they were written, or what would extend a built-in chip.
+    #[serde(skip)]
+    written: serde_yaml::Mapping,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Bytes {
     l1: usize,
@@ -55,56 +64,6 @@ struct Bytes {
     hbm: u64,
 }
 
-/// Declares the timing parameters, each with the range that a SoC file must keep it in.
-macro_rules! timing {
-    ($($name:ident: $range:expr,)*) => {
-        /// The timing model's physical parameters. `socs/Ascend910B2.yaml` explains each.
-        #[derive(Debug, PartialEq, Deserialize)]
-        #[serde(deny_unknown_fields)]
-        pub(crate) struct Timing { $(pub $name: f64,)* }
-
-        impl Timing {
-            fn validate(&self) -> Result<(), String> {
-                $(within(concat!("timing.", stringify!($name)), self.$name, $range)?;)*
-                Ok(())
-            }
-        }
-    };
-}
-
-const DELAY: [f64; 2] = [0.0, 1e6];
-const RATE: [f64; 2] = [0.01, 1e6];
-
-timing! {
-    launch_us: DELAY,
-    vector_launch_us: DELAY,
-    signal_us: DELAY,
-    issue_cycles: DELAY,
-    hbm_gb_s: RATE,
-    l2_gb_s: RATE,
-    l2_usable: [0.01, 1.0],
-    strided_line_bytes: DELAY,
-    same_line_cycles: DELAY,
-    memory_latency_cycles: DELAY,
-    load_bytes_per_cycle: RATE,
-    store_bytes_per_cycle: RATE,
-    fixpipe_bytes_per_cycle: RATE,
-    line_request_cycles: DELAY,
-    line_miss_cycles: DELAY,
-    misaligned_load_cycles: DELAY,
-    misaligned_store_cycles: DELAY,
-    l0a_bytes_per_cycle: RATE,
-    l0b_bytes_per_cycle: RATE,
-    bias_bytes_per_cycle: RATE,
-    l0c_bytes_per_cycle: RATE,
-    mte1_overhead_cycles: DELAY,
-    mmad_overhead_cycles: DELAY,
-    mmad_latency_cycles: DELAY,
-    vector_bytes_per_cycle: RATE,
-    vector_slow_lanes: RATE,
-    vector_slowdown: [1.0, 100.0],
-}
-
 impl Soc {
     /// The names of the built-in chips.
     pub fn names() -> impl Iterator<Item = &'static str> {
@@ -115,7 +74,7 @@ impl Soc {
     pub fn named(name: &str) -> Result<Self> {
         static PARSED: [OnceLock<Soc>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
         let index = built_in_index(name)?;
-        let parse = || parse(BUILT_IN[index].1).expect("a test parses every built-in SoC file");
+        let parse = || file::built_in(index).expect("a test parses every built-in SoC file");
         Ok(PARSED[index].get_or_init(parse).clone())
     }
 
@@ -228,7 +187,29 @@ impl Soc {
 
     /// The rate that global memory sustains.
     pub fn hbm_gb_s(&self) -> f64 {
-        self.0.timing.hbm_gb_s
+        self.0.timing.hbm_gb_s * self.0.timing.hbm_efficiency
+    }
+
+    /// The rate that L2 sustains, to all cores together.
+    pub fn l2_gb_s(&self) -> f64 {
+        self.0.timing.l2_gb_s * self.0.timing.l2_efficiency
+    }
+
+    /// The measurements that the chip's timing was fitted to, in words. With `None`, its times are
+    /// uncalibrated.
+    pub fn calibration(&self) -> Option<&str> {
+        self.0.calibration.as_deref()
+    }
+
+    /// How long a launch takes to start these kinds of core.
+    #[cfg(feature = "execute")]
+    pub(crate) fn launch_us(&self, cubes: bool, vectors: bool) -> f64 {
+        let timing = &self.0.timing;
+        match (cubes, vectors) {
+            (true, true) => timing.mixed_launch_us,
+            (true, false) => timing.cube_launch_us,
+            (false, _) => timing.vector_launch_us,
+        }
     }
 
     /// The number of flags from each pipe to each other pipe.

@@ -92,10 +92,7 @@ impl Cache {
     pub(super) fn access(&mut self, allocation: u64, footprint: Footprint, writes: bool) -> Lookup {
         let mut found = Lookup::default();
         for_each_patch(allocation, footprint, |id, rows, width| {
-            let patch = self.patches.get_or_insert_mut(id, Patch::default);
-            if patch.launch != self.launch {
-                (patch.launch, patch.bands) = (self.launch, Default::default());
-            }
+            let patch = self.patch(id);
             let mask = (u128::MAX >> (PATCH_ROWS - rows.len())) << rows.start;
             let missing = (mask & !patch.present).count_ones() as usize;
             patch.width = width;
@@ -115,6 +112,28 @@ impl Cache {
             found.evicted_bytes += bytes(patch.dirty);
         }
         found
+    }
+
+    /// Takes a footprint straight to or from HBM. Readers of the same lines still queue.
+    pub(super) fn bypass(&mut self, allocation: u64, footprint: Footprint, writes: bool) -> Lookup {
+        let mut found = Lookup::default();
+        for_each_patch(allocation, footprint, |id, rows, _| {
+            found.lines += rows.len();
+            self.patch(id).bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
+        });
+        found.missed_lines = found.lines;
+        *if writes { &mut found.evicted_bytes } else { &mut found.missed_bytes } =
+            footprint.bytes();
+        found
+    }
+
+    #[inline(always)]
+    fn patch(&mut self, id: PatchId) -> &mut Patch {
+        let patch = self.patches.get_or_insert_mut(id, Patch::default);
+        if patch.launch != self.launch {
+            (patch.launch, patch.bands) = (self.launch, Default::default());
+        }
+        patch
     }
 
     /// Makes later readers of a footprint wait for this read.

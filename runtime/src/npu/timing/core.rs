@@ -3,6 +3,7 @@
 use super::cost::{Task, Work};
 use super::feed::Feed;
 use super::memory::Transfer;
+use super::recorder::Recorder;
 use super::{Agenda, Arrival, later};
 use crate::npu::hazard::Fault;
 use crate::npu::isa::{Flag, PIPES, UnitFlag};
@@ -48,6 +49,8 @@ struct Queue {
     /// From an instruction's last cycle to its result.
     latency: f64,
     busy: f64,
+    /// What it has moved to or from global memory.
+    bytes: u64,
     passes: Passes,
 }
 
@@ -60,10 +63,11 @@ pub(super) struct CoreTimer {
     /// A bit for each queue with entries to run.
     active: u32,
     flags: [f64; Flag::COUNT],
+    pub recorder: Option<Box<Recorder>>,
 }
 
 impl CoreTimer {
-    pub fn new(index: usize, feed: Feed, soc: &Soc) -> Self {
+    pub fn new(index: usize, feed: Feed, soc: &Soc, recorder: Option<Recorder>) -> Self {
         let timing = &soc.0.timing;
         let queue = |pipe: usize| Queue {
             ring: [Entry { work: Work::Drain, time: 0.0, after_passes: 0, unit: UnitFlag::Off };
@@ -75,6 +79,7 @@ impl CoreTimer {
             done: 0.0,
             latency: if pipe == Pipe::Cube as usize { timing.mmad_latency_cycles } else { 0.0 },
             busy: 0.0,
+            bytes: 0,
             passes: Passes::default(),
         };
         Self {
@@ -84,6 +89,7 @@ impl CoreTimer {
             queues: std::array::from_fn(queue),
             active: 0,
             flags: [DOWN; _],
+            recorder: recorder.map(Box::new),
         }
     }
 
@@ -180,7 +186,11 @@ impl CoreTimer {
                     agenda.signal(self.index, peers, id, later(start, queue.done))
                 }
                 Work::Busy(cycles) => {
-                    queue.finish(start, start + f64::from(cycles), queue.latency, handed);
+                    let end = start + f64::from(cycles);
+                    queue.finish(start, end, queue.latency, handed);
+                    if let Some(recorder) = &mut self.recorder {
+                        recorder.record(pipe, start, end);
+                    }
                     continue;
                 }
                 Work::Transfer => {
@@ -212,6 +222,10 @@ impl CoreTimer {
             let end = serve(&transfer);
             queue.finish(start, end, latency, handed);
             queue.waits_for_memory = false;
+            queue.bytes += transfer.footprint.bytes() as u64;
+            if let Some(recorder) = &mut self.recorder {
+                recorder.record(pipe, start, end);
+            }
         }
     }
 
@@ -222,6 +236,10 @@ impl CoreTimer {
 
     pub fn busy_cycles(&self, pipe: Pipe) -> f64 {
         self.queues[pipe as usize].busy
+    }
+
+    pub fn bytes_moved(&self, pipe: Pipe) -> u64 {
+        self.queues[pipe as usize].bytes
     }
 }
 

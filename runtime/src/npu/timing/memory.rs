@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::cache::{Cache, LINE, Times};
 use crate::npu::footprint::Footprint;
+use crate::npu::launch::Launch;
 use crate::npu::memory::Allocation;
+use crate::npu::report::Traffic;
 use crate::npu::soc::{Soc, Timing};
-
-/// Rows that start off a multiple of this cost extra.
-const ROW_ALIGNMENT: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {
@@ -16,7 +15,7 @@ pub(super) struct Transfer {
     pub footprint: Footprint,
     pub writes: bool,
     pub strided: bool,
-    /// How long the core's own port takes for the bytes.
+    /// How long the core's own port takes for it, if every line hits and no other core is reading.
     pub port_cycles: f64,
 }
 
@@ -44,66 +43,109 @@ impl Link {
 /// L2 and HBM. Transfers must come in the order of their start times.
 pub(super) struct SharedMemory<'a> {
     timing: &'a Timing,
-    allocations: &'a [Arc<Allocation>],
+    /// For each of the launch's buffers, its allocation and whether it bypasses L2.
+    buffers: Vec<(u64, bool)>,
     cache: &'a mut Cache,
     l2: Link,
     hbm: Link,
-    read_bytes: f64,
     hit_bytes: f64,
+    pub traffic: Traffic,
 }
 
 impl<'a> SharedMemory<'a> {
-    pub fn new(soc: &'a Soc, allocations: &'a [Arc<Allocation>], cache: &'a mut Cache) -> Self {
-        let timing = &soc.0.timing;
+    pub fn new(
+        soc: &'a Soc,
+        launch: &Launch,
+        allocations: &[Arc<Allocation>],
+        cache: &'a mut Cache,
+    ) -> Self {
         let link = |gb_s: f64| Link { bytes_per_cycle: gb_s * 1e3 / soc.mhz(), ..Link::default() };
+        let buffers = allocations.iter().zip(&launch.bindings);
         cache.begin_launch();
-        let (l2, hbm) = (link(timing.l2_gb_s), link(timing.hbm_gb_s));
-        Self { timing, allocations, cache, l2, hbm, read_bytes: 0.0, hit_bytes: 0.0 }
+        Self {
+            timing: &soc.0.timing,
+            buffers: buffers.map(|(memory, binding)| (memory.id, binding.bypasses_l2)).collect(),
+            cache,
+            l2: link(soc.l2_gb_s()),
+            hbm: link(soc.hbm_gb_s()),
+            hit_bytes: 0.0,
+            traffic: Traffic::default(),
+        }
     }
 
     /// When a transfer that starts at `now` lets go of its pipe. Its data lands one latency later.
     pub fn serve(&mut self, now: f64, transfer: &Transfer) -> f64 {
         let Transfer { footprint, writes, strided, port_cycles, .. } = *transfer;
-        let timing = self.timing;
-        let allocation = self.allocations[usize::from(transfer.buffer)].id;
-        let found = self.cache.access(allocation, footprint, writes);
-
-        let bytes = footprint.bytes() as f64;
-        let requests = if strided {
-            footprint.count * footprint.run.div_ceil(LINE)
-        } else {
-            footprint.bytes().div_ceil(LINE)
-        } as f64;
-        let row_starts = footprint.start | if strided { footprint.pitch } else { 0 };
-        let misaligned = if row_starts.is_multiple_of(ROW_ALIGNMENT) { 0.0 } else { requests };
-        let through_l2 = self.l2.pass(now, bytes);
+        let (allocation, bypasses) = self.buffers[usize::from(transfer.buffer)];
+        let found = match bypasses {
+            true => self.cache.bypass(allocation, footprint, writes),
+            false => self.cache.access(allocation, footprint, writes),
+        };
+        let bytes = footprint.bytes();
+        let through_l2 = self.l2.pass(now, bytes as f64);
         let evicted = self.hbm.pass(now, found.evicted_bytes as f64);
+        self.traffic.to_hbm += found.evicted_bytes as u64;
         if writes {
-            let own = port_cycles + misaligned * timing.misaligned_store_cycles;
-            return (now + own).max(through_l2).max(evicted);
+            self.traffic.written += bytes as u64;
+            return (now + port_cycles).max(through_l2).max(evicted);
         }
 
-        let missed = found.missed_lines as f64;
-        let if_strided = |cost: f64| if strided { cost } else { 0.0 };
-        let own = port_cycles
-            + if_strided(requests * timing.line_request_cycles)
-            + missed * timing.line_miss_cycles
-            + misaligned * timing.misaligned_load_cycles;
-        let wasted = if_strided(missed * timing.strided_line_bytes);
+        let (timing, missed) = (self.timing, found.missed_lines as f64);
+        // Each row that misses opens another page of HBM.
+        let jumps = if strided { footprint.count.min(found.missed_lines) } else { 0 };
+        let wasted = jumps as f64 * timing.strided_row_bytes;
         let filled = self.hbm.pass(now, found.missed_bytes as f64 + wasted);
-        let released = now.max(found.times.released) + found.lines as f64 * timing.same_line_cycles;
+        let lines = found.lines as f64;
+        let released = now.max(found.times.released) + lines * timing.same_line_cycles;
         self.cache.occupy(allocation, footprint, Times { filled, released });
 
-        self.read_bytes += bytes;
-        self.hit_bytes += bytes * (1.0 - missed / found.lines as f64);
+        self.traffic.read += bytes as u64;
+        self.traffic.from_hbm += found.missed_bytes as u64;
+        self.hit_bytes += bytes as f64 * (1.0 - missed / lines);
+        let own = port_cycles + missed * timing.line_miss_cycles;
         (now + own).max(through_l2).max(filled).max(found.times.filled).max(released)
     }
 
     pub fn l2_hit(&self) -> f64 {
-        if self.read_bytes > 0.0 { self.hit_bytes / self.read_bytes } else { 0.0 }
+        self.hit_bytes / self.traffic.read.max(1) as f64
     }
 
-    pub fn hbm_busy_cycles(&self) -> f64 {
-        self.hbm.busy
+    /// How long L2 and HBM have been busy.
+    pub fn busy_cycles(&self) -> [f64; 2] {
+        [self.l2.busy, self.hbm.busy]
     }
+}
+
+/// The cycles that a core's port spends on a copy beyond moving its bytes, which depend on where
+/// its rows lie among the cache's lines.
+pub(super) fn request_cycles(
+    footprint: Footprint,
+    strided: bool,
+    writes: bool,
+    timing: &Timing,
+) -> f64 {
+    /// Rows that start off a multiple of this have to be shifted.
+    const SECTOR: usize = 128;
+
+    let Footprint { start, run, count, pitch } = match strided {
+        true => footprint,
+        false => Footprint { run: footprint.bytes(), count: 1, pitch: 0, ..footprint },
+    };
+    // The places of the rows within a line repeat, and one period stands for all.
+    let period = (LINE >> pitch.trailing_zeros().min(LINE.ilog2())).min(count);
+    let (mut misaligned, mut split) = (0, 0);
+    for place in (0..period).map(|row| (start + row * pitch) % LINE) {
+        misaligned += usize::from(!place.is_multiple_of(SECTOR));
+        split += usize::from(place > 0 && place + run > LINE);
+    }
+    let rows = |in_period: usize| (in_period * count) as f64 / period as f64;
+    let lines_per_row = run.div_ceil(LINE) as f64;
+
+    let shift = if writes { timing.misaligned_store_cycles } else { timing.misaligned_load_cycles };
+    let cycles = timing.copy_cycles + rows(misaligned) * lines_per_row * shift;
+    if writes || !strided {
+        return cycles;
+    }
+    let per_row = timing.row_cycles + timing.aliasing_cycles(pitch);
+    cycles + count as f64 * per_row + rows(split) * timing.split_row_cycles
 }

@@ -9,6 +9,7 @@ mod core;
 mod cost;
 mod feed;
 mod memory;
+mod recorder;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -18,11 +19,12 @@ pub(crate) use self::cache::Cache;
 use self::core::CoreTimer;
 use self::feed::Feed;
 use self::memory::SharedMemory;
+use self::recorder::Recorder;
 use super::hazard::Fault;
-use super::isa::Peers;
+use super::isa::{CoreId, Peers};
 use super::launch::Launch;
 use super::memory::Allocation;
-use super::report::{PipeUse, Report};
+use super::report::{CoreUse, PipeUse, Report};
 use super::signals::{Signals, Token, find_deadlock};
 use super::soc::Soc;
 use super::space::Pipe;
@@ -62,13 +64,22 @@ impl Agenda {
     }
 }
 
-/// The launch's times, or the fault that stops it. It may use `spare_threads` beside this one.
+/// How a launch is to be timed.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    /// The threads that it may use beside the caller's.
+    pub spare_threads: usize,
+    /// The most spans in its timeline, if it is to have one.
+    pub spans: Option<usize>,
+}
+
+/// The launch's times, or the fault that stops it.
 pub(crate) fn simulate(
     launch: &Arc<Launch>,
     soc: &Soc,
     allocations: &[Arc<Allocation>],
     cache: &mut Cache,
-    spare_threads: usize,
+    Settings { spare_threads, spans }: Settings,
 ) -> Result<Result<Report, Box<Fault>>> {
     /// A launch with smaller tensors is over before threads have started.
     const WORTH_THREADS: usize = 16 << 20;
@@ -77,21 +88,34 @@ pub(crate) fn simulate(
 
     let bytes: usize = launch.bindings.iter().map(|binding| binding.bytes).sum();
     let threads = if bytes < WORTH_THREADS { 0 } else { spare_threads.min(MOST_THREADS) };
+    let mut memory = SharedMemory::new(soc, launch, allocations, cache);
     std::thread::scope(|scope| {
         let feeds = Feed::open_all(scope, launch, soc, threads)?;
-        Ok(run(launch, soc, feeds, SharedMemory::new(soc, allocations, cache)))
+        let room = spans.map(|spans| spans / feeds.len().max(1));
+        let timer = |(index, feed)| CoreTimer::new(index, feed, soc, room.map(Recorder::new));
+        let mut cores: Vec<_> = feeds.into_iter().enumerate().map(timer).collect();
+        let mut report = match run(launch, soc, &mut cores, &mut memory) {
+            Ok(instructions) => Report { instructions, ..summarise(launch, soc, &cores, &memory) },
+            Err(fault) => return Ok(Err(fault)),
+        };
+        if spans.is_some() {
+            let end = last_cycle(&cores);
+            let recorders = cores.into_iter().filter_map(|core| Some(*core.recorder?)).collect();
+            let timeline = recorder::timeline(launch, soc, recorders, report.launch_us, end)?;
+            report.timeline = Some(Arc::new(timeline));
+        }
+        Ok(Ok(report))
     })
 }
 
+/// Runs the cores to their ends, and counts their instructions.
 fn run(
     launch: &Launch,
     soc: &Soc,
-    feeds: Vec<Feed>,
-    mut memory: SharedMemory,
-) -> Result<Report, Box<Fault>> {
+    cores: &mut [CoreTimer],
+    memory: &mut SharedMemory,
+) -> Result<u64, Box<Fault>> {
     let timing = &soc.0.timing;
-    let mut cores: Vec<_> =
-        (0..).zip(feeds).map(|(index, feed)| CoreTimer::new(index, feed, soc)).collect();
     let mut agenda = Agenda {
         transfers: BinaryHeap::new(),
         signals: Signals::new(launch.cores(soc)),
@@ -110,35 +134,45 @@ fn run(
         agenda.woken.push(core);
     }
     find_deadlock(cores.iter().filter_map(|core| core.feed.waiter()))?;
+    Ok(agenda.instructions)
+}
 
-    let launch_us =
-        timing.launch_us + if launch.is_mixed(soc) { timing.vector_launch_us } else { 0.0 };
-    let cycles = launch_us * soc.mhz() + cores.iter().map(CoreTimer::end).fold(0.0, f64::max);
-    let share = |busy: f64| if busy > 0.0 { busy / cycles } else { 0.0 };
+fn last_cycle(cores: &[CoreTimer]) -> f64 {
+    cores.iter().map(CoreTimer::end).fold(0.0, f64::max)
+}
+
+fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMemory) -> Report {
+    let ids = launch.cores(soc);
+    let uses = |vector: bool| ids.iter().any(|id| id.lane.is_some() == vector);
+    let launch_us = soc.launch_us(uses(false), uses(true));
+    let time_us = launch_us + last_cycle(timers) / soc.mhz();
+    let share = |cycles: f64| if cycles > 0.0 { cycles / soc.mhz() / time_us } else { 0.0 };
+
+    let core = |(timer, id): (&CoreTimer, &CoreId)| CoreUse {
+        block: id.block,
+        lane: id.lane,
+        time_us: timer.end() / soc.mhz(),
+        busy_us: PipeUse::from_fn(|pipe| timer.busy_cycles(pipe) / soc.mhz()),
+        bytes_read: timer.bytes_moved(Pipe::Mte2),
+        bytes_written: timer.bytes_moved(Pipe::Mte3) + timer.bytes_moved(Pipe::Fixpipe),
+    };
     let mean = |pipe: Pipe, on_vectors: bool| {
-        let timers = cores
-            .iter()
-            .zip(launch.cores(soc))
-            .filter(|(_, id)| id.lane.is_some() == on_vectors || soc.is_coupled());
-        let busy: Vec<f64> = timers.map(|(core, _)| core.busy_cycles(pipe)).collect();
+        let of_kind = timers.iter().zip(&ids).filter(|(_, id)| id.lane.is_some() == on_vectors);
+        let busy: Vec<f64> = of_kind.map(|(timer, _)| timer.busy_cycles(pipe)).collect();
         share(busy.iter().sum::<f64>() / busy.len().max(1) as f64)
     };
-    Ok(Report {
-        time_us: cycles / soc.mhz(),
+    let [l2_busy, hbm_busy] = memory.busy_cycles().map(share);
+    Report {
+        time_us,
         launch_us,
-        pipes: PipeUse {
-            cube: mean(Pipe::Cube, false),
-            vector: mean(Pipe::Vector, true),
-            mte1: mean(Pipe::Mte1, false),
-            mte2: mean(Pipe::Mte2, false).max(mean(Pipe::Mte2, true)),
-            mte3: mean(Pipe::Mte3, true),
-            fixpipe: mean(Pipe::Fixpipe, false),
-        },
+        pipes: PipeUse::from_fn(|pipe| mean(pipe, false).max(mean(pipe, true))),
+        cores: timers.iter().zip(&ids).map(core).collect(),
+        traffic: memory.traffic,
         l2_hit: memory.l2_hit(),
-        hbm_busy: share(memory.hbm_busy_cycles()),
-        instructions: agenda.instructions,
+        l2_busy,
+        hbm_busy,
         ..Report::default()
-    })
+    }
 }
 
 /// `f64::max` without its care for NaN, which costs more than the rest of a flag's timing.

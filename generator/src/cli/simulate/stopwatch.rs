@@ -1,0 +1,109 @@
+//! Launches that only keep time.
+
+use anyhow::Result;
+use catlass_runtime::kernel::gemm::Gemm;
+use catlass_runtime::{DType, Device, Report, Soc, TensorDesc};
+
+use super::Workload;
+
+/// What a time depends on, beside the kernel, the problem and the chip.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
+pub(crate) struct Conditions {
+    /// Use only this many cube cores
+    #[arg(long, value_name = "N")]
+    pub cores: Option<usize>,
+
+    /// What L2 holds at the start
+    #[arg(long, value_enum, default_value_t = Cache::Cold, ignore_case = true)]
+    pub cache: Cache,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Cache {
+    /// Nothing
+    #[default]
+    Cold,
+    /// What an identical launch has left
+    Warm,
+}
+
+impl Cache {
+    pub fn name(self) -> &'static str {
+        ["cold", "warm"][self as usize]
+    }
+}
+
+impl Conditions {
+    pub fn device(self, soc: &Soc) -> Result<Device> {
+        let mut npu = Device::timing_only(soc.clone());
+        npu.set_cores(self.cores.unwrap_or(soc.cube_cores()))?;
+        Ok(npu)
+    }
+
+    /// The report of the launch that counts, and before it that of any launch that warms the cache.
+    pub fn repeat(
+        self,
+        npu: &mut Device,
+        mut launch: impl FnMut(&mut Device) -> Result<()>,
+    ) -> Result<Vec<Report>> {
+        let once = |_| {
+            launch(npu)?;
+            // An empty problem launches nothing.
+            Ok(npu.synchronize()?.pop().unwrap_or_default())
+        };
+        (0..=self.cache as usize).map(once).collect()
+    }
+
+    pub fn launches(
+        self,
+        npu: &mut Device,
+        gemm: &Gemm,
+        workload: &Workload,
+    ) -> Result<Vec<Report>> {
+        let call = workload.allocate(npu)?;
+        self.repeat(npu, |npu| Ok(gemm.call(npu, &call).map(drop)?))
+    }
+
+    /// On the workload's own chip.
+    pub fn time(self, gemm: &Gemm, workload: &Workload) -> Result<Report> {
+        let mut npu = self.device(&workload.recipe.soc)?;
+        Ok(self.launches(&mut npu, gemm, workload)?.pop().unwrap_or_default())
+    }
+}
+
+/// The least time that any kernel needs for a problem.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Roofline {
+    /// Of the cores that may be used.
+    pub peak_tflops: f64,
+    pub compute_us: f64,
+    /// What must pass through HBM: what L2 cannot hold, and when cold every input once.
+    pub hbm_bytes: f64,
+}
+
+impl Roofline {
+    /// `factor` is the type that the cube multiplies.
+    pub fn of(workload: &Workload, factor: DType, conditions: Conditions) -> Self {
+        let soc = &workload.recipe.soc;
+        let share = conditions.cores.map_or(1.0, |cores| cores as f64 / soc.cube_cores() as f64);
+        let peak_tflops = soc.peak_tflops(factor).unwrap_or(f64::NAN) * share;
+        let bytes = |(name, desc): (&str, &TensorDesc)| {
+            desc.dtype().bytes(desc.elements()) as f64 * workload.share_touched(name)
+        };
+        let written = bytes(("c", &workload.request.output));
+        let read = if written > 0.0 { workload.inputs().map(bytes).sum() } else { 0.0 };
+        Self {
+            peak_tflops,
+            compute_us: workload.flops() / peak_tflops / 1e6,
+            hbm_bytes: hbm_bytes(soc, conditions.cache, read, written),
+        }
+    }
+
+    pub fn floor_us(self, hbm_gb_s: f64) -> f64 {
+        self.compute_us.max(self.hbm_bytes / (hbm_gb_s * 1e3))
+    }
+}
+
+pub(crate) fn hbm_bytes(soc: &Soc, cache: Cache, read: f64, written: f64) -> f64 {
+    (read + written - soc.l2_bytes() as f64).max(if cache == Cache::Cold { read } else { 0.0 })
+}

@@ -1,0 +1,18 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def catlass_gen():
+    """Runs the program that `cargo test` or `cargo build` has built."""
+    binary = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/catlass-gen"
+
+    def run(*arguments, cwd=None):
+        subprocess.run([binary, *arguments], cwd=cwd, check=True, stdout=subprocess.DEVNULL)
+
+    return run
