@@ -23,6 +23,8 @@ pub mod cli;
 mod diagnostic;
 mod emit;
 mod error;
+#[cfg(feature = "cli")]
+mod export;
 #[cfg(feature = "interpret")]
 mod interpret;
 #[cfg(feature = "interpret")]

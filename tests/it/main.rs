@@ -7,6 +7,7 @@ mod cli;
 mod compare;
 mod compiled;
 mod diagnostics;
+mod export;
 mod flags;
 mod generate;
 mod operators;

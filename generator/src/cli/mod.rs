@@ -6,7 +6,7 @@ mod commands;
 mod display;
 mod problems;
 mod profile;
-mod resolved;
+pub(crate) mod resolved;
 mod shape;
 mod sheet;
 mod simulate;
@@ -71,6 +71,8 @@ enum Command {
     Test(test::Arguments),
     /// Show which recipe the router picks for a shape, and why not the others
     Route(route::Arguments),
+    /// Write C++ for a real board: CATLASS kernels, a launcher and a benchmark
+    Export(commands::export::Arguments),
     /// List the built-in chips
     Socs,
     /// Print the JSON Schema of recipes, for editors
@@ -157,6 +159,7 @@ fn execute(command: Command, context: &mut Context) -> Result<Outcome> {
         Command::Calibrate(arguments) => commands::calibrate::execute(&arguments, context),
         Command::Test(arguments) => test::execute(&arguments, context),
         Command::Route(arguments) => route::execute(&arguments, context),
+        Command::Export(arguments) => commands::export::execute(&arguments, context),
         Command::Socs => socs::execute(context),
         Command::Schema => {
             let json = recipe::schema::schema();

@@ -10,7 +10,7 @@ use crate::recipe::{
 };
 
 /// A value on one line of YAML.
-pub(super) fn flow(value: &Value) -> String {
+pub(crate) fn flow(value: &Value) -> String {
     let is_plain = |text: &str| {
         let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'));
         is_word && !text.eq_ignore_ascii_case("null")
@@ -31,7 +31,7 @@ fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Map<String, V
 }
 
 /// Every key that applies, in a form that reads back as the same recipe.
-pub(super) fn resolved(config: &Config) -> Map<String, Value> {
+pub(crate) fn resolved(config: &Config) -> Map<String, Value> {
     let mut keys = computation(&config.recipe);
     keys.extend(policy(config));
     keys.insert("register".to_owned(), registration(&config.recipe));
@@ -40,7 +40,7 @@ pub(super) fn resolved(config: &Config) -> Map<String, Value> {
 }
 
 /// The keys that say what a kernel computes, and its name.
-pub(super) fn computation(recipe: &Recipe) -> Map<String, Value> {
+pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
     let inputs = Input::of(recipe, &recipe.epilogue);
     let factors = group_inputs(recipe)
         .into_iter()

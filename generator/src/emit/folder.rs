@@ -103,7 +103,7 @@ pub(crate) fn has_banner(text: &str) -> bool {
 }
 
 /// What is inside a real folder. A link may lead to another output, so it counts as empty.
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         return Ok(Vec::new());
     }

@@ -3,6 +3,7 @@
 pub(super) mod calibrate;
 pub(super) mod check;
 pub(super) mod compare;
+pub(super) mod export;
 pub(super) mod generate;
 pub(super) mod new;
 pub(super) mod profile;
