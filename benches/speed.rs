@@ -3,7 +3,10 @@
 //!
 //! `cargo bench -p catlass-benches [-- FILTER]`
 
+mod program;
+
 use std::fs;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use catlass_runtime::boost_comm::Call;
@@ -15,7 +18,10 @@ const SOC: &str = "Ascend910B2";
 
 type Job<'a> = Box<dyn FnMut() + 'a>;
 
-fn main() {
+fn main() -> ExitCode {
+    if let Some(status) = program::take_over() {
+        return status;
+    }
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.contains(filter));
     println!("{}, medians of {ROUNDS} rounds", SimdLevel::best());
@@ -68,6 +74,28 @@ fn main() {
         let [seconds] = medians([Box::new(generate)]);
         let count = fs::read_dir(recipes).unwrap().count();
         println!("generate: {:.1} ms a recipe", seconds * 1e3 / count as f64);
+    }
+    if wanted("memory") {
+        for arguments in [
+            "run r.yaml --shape 4096x4096x4096 --no-verify",
+            "profile r.yaml --shape 16384x16384x16384",
+        ] {
+            println!("{arguments}: {}", program::run(arguments).peak_memory);
+        }
+    }
+    if wanted("tune") {
+        tuning();
+    }
+    ExitCode::SUCCESS
+}
+
+/// Whole commands, each once, in units of one launch with values on all threads.
+fn tuning() {
+    let [run] = medians([ours(Device::new(SOC).unwrap(), DType::F16, [4096; 3])]);
+    println!("a run of 4096³ with values: {run:.2} s");
+    for workload in ["--shape 4096x4096x4096", "--model llama-3-8b.json --tokens 1,16,128,4096"] {
+        let program::Cost { seconds, peak_memory } = program::run(&format!("tune {workload}"));
+        println!("tune {workload}: {seconds:.1} s, {:.1} runs; {peak_memory}", seconds / run);
     }
 }
 

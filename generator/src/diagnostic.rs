@@ -41,6 +41,16 @@ pub(crate) enum Code {
 }
 
 impl Code {
+    /// Whether other tiles, stages or flags could mend it.
+    #[cfg(feature = "cli")]
+    pub fn is_of_policy(self) -> bool {
+        use Code::*;
+        matches!(
+            self,
+            Alignment | L0ExceedsL1 | FieldLimit | Capacity(_) | EventIds | SignalDepth | UnitFlag
+        )
+    }
+
     pub fn id(self) -> &'static str {
         match self {
             Self::Unreadable => "E001",

@@ -45,29 +45,30 @@ calibration: published times on the 910B1, B2 and B3   # or null, if there are n
 
 timing:
   vector_launch_us: 1.5             # to start vector cores alone; the smallest kernels take 1.1 to 1.8 [copy]
-  cube_launch_us: 4.0               # to start cube cores alone [fit]
-  mixed_launch_us: 12.8             # to start both [fit]
+  cube_launch_us: 2.79              # to start cube cores alone [fit]
+  mixed_launch_us: 10.3             # to start both [fit]
+  core_launch_us: 0.0592            # more, for each core after the first [fit]
   signal_us: 0.7                    # a cross-core flag in flight [guess]
   issue_cycles: 1                   # of the scalar unit, per instruction [docs]
 
   hbm_gb_s: 1750                    # nominal [opprof]
-  hbm_efficiency: 0.85              # the share of that which it sustains [fit]
-  strided_row_bytes: 100            # HBM time that a strided read loses per row, as bytes [fit]
+  hbm_efficiency: 0.808             # the share of that which it sustains [fit]
+  strided_row_bytes: 142            # HBM time that a strided read loses per row, as bytes [fit]
   l2_gb_s: 7780                     # nominal [opprof]
-  l2_efficiency: 0.7                # the share of that which it sustains [fit]
-  l2_usable: 0.9                    # the share of its size that holds data [fit]
-  same_line_cycles: 1.9             # for which one reader keeps a line from the others [fit]
-  memory_latency_cycles: 195        # from a copy's last cycle to its result [fit]
+  l2_efficiency: 0.689              # the share of that which it sustains [fit]
+  l2_usable: 0.793                  # the share of its size that holds data [fit]
+  same_line_cycles: 2.01            # for which one reader keeps a line from the others [fit]
+  memory_latency_cycles: 312        # from a copy's last cycle to its result [fit]
 
-  load_bytes_per_cycle: 108         # global memory to L1 or UB, per core [fit]
+  load_bytes_per_cycle: 99.4        # global memory to L1 or UB, per core [fit]
   store_bytes_per_cycle: 108        # UB to global memory, per core; taken to be as fast [guess]
-  fixpipe_bytes_per_cycle: 80       # L0C to global memory, per core [fit]
-  copy_cycles: 15                   # per copy to or from global memory [fit]
-  row_cycles: 2.1                   # per row of a strided read [fit]
-  line_miss_cycles: 2.7             # per line that misses L2 [fit]
-  split_row_cycles: 14              # per row that starts inside a line and runs into the next [fit]
-  aliased_row_cycles: 2             # per row, when the pitch is 32, 48, 64… KiB [fit]
-  misaligned_load_cycles: 9.5       # per line of a row that starts off a 128 B boundary [fit]
+  fixpipe_bytes_per_cycle: 87.2     # L0C to global memory, per core [fit]
+  copy_cycles: 18.9                 # per copy to or from global memory [fit]
+  row_cycles: 1.54                  # per row of a strided read [fit]
+  line_miss_cycles: 3.18            # per line that misses L2 [fit]
+  split_row_cycles: 13.5            # per row that starts inside a line and runs into the next [fit]
+  aliased_row_cycles: 1.54          # per row, when the pitch is 32, 48, 64… KiB [fit]
+  misaligned_load_cycles: 8.57      # per line of a row that starts off a 128 B boundary [fit]
   misaligned_store_cycles: 8        # likewise; as on the 950 [guess]
 
   l0a_bytes_per_cycle: 256          # [docs]
@@ -87,6 +88,7 @@ timing:
 bounds:
   cube_launch_us: [1.5, 5.1]        # the smallest vendor GEMM takes 5.1 µs in all
   mixed_launch_us: [4, 20]
+  core_launch_us: [0.005, 0.15]     # likewise, with 24 cores
   hbm_efficiency: [0.65, 0.95]      # long reads reach 0.8 [copy]
   strided_row_bytes: [16, 512]      # less than a line
   l2_efficiency: [0.55, 0.95]       # cube cores reach 0.63, and vector cores 0.75 [copy]

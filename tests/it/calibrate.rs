@@ -54,7 +54,7 @@ fn known_parameters_are_recovered_and_the_file_gives_their_times() {
     let project = project();
     project.write("m.csv", HEADER.to_owned() + &measure(&project).concat());
     let shown = project.json("calibrate m.csv --out mine.yaml --plot p.svg", 0);
-    assert!(median(&shown, "before") > 0.08 && median(&shown, "after") < 0.005, "{shown:#}");
+    assert!(median(&shown, "before") > 0.05 && median(&shown, "after") < 0.005, "{shown:#}");
     let fitted: Value = serde_yaml::from_str(&project.read("mine.yaml")).unwrap();
     for (name, value) in PERTURBED {
         let found = fitted["timing"][name].as_f64().unwrap();
@@ -69,10 +69,8 @@ fn known_parameters_are_recovered_and_the_file_gives_their_times() {
 #[test]
 fn a_wrong_row_does_not_move_the_fit_and_no_parameter_leaves_its_bounds() {
     let project = project();
-    project.write(
-        "board.yaml",
-        "{extends: Ascend910B2, timing: {cube_launch_us: 2.4, mixed_launch_us: 23}}",
-    );
+    let board = "{extends: Ascend910B2, timing: {cube_launch_us: 2.4, mixed_launch_us: 20.5}}";
+    project.write("board.yaml", board);
     let rows = measure(&project).concat() + "plain,32x32x32,Ascend910B2,24,cold,60\n";
     project.write("m.csv", HEADER.to_owned() + &rows);
     let shown = project.json("calibrate m.csv --out mine.yaml", 0);

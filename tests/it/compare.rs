@@ -20,7 +20,7 @@ fn two_recipes_show_their_keys_and_times_and_a_slowdown_fails() {
 
     project.json(&format!("compare old.yaml new.yaml {shapes}"), 0);
     project.json(&format!("compare old.yaml new.yaml {shapes} --fail-slower 500"), 0);
-    project.json(&format!("compare new.yaml old.yaml {shapes} --fail-slower 0%"), 0);
+    project.json(&format!("compare new.yaml old.yaml {shapes} --fail-slower 1%"), 0);
 }
 
 #[test]

@@ -18,3 +18,5 @@ mod saved_files;
 mod support;
 mod tensor_files;
 mod timing;
+mod tune;
+mod workloads;

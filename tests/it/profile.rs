@@ -160,7 +160,7 @@ fn the_vendors_tables_have_a_row_for_each_core() {
     assert_eq!(basics["Task Duration(us)"], format!("{:.6}", number(&shown["time_us"])));
 
     let cores = rows("out/PipeUtilization.csv");
-    assert_eq!((cores.len(), cores[0].len()), (12, 47));
+    assert_eq!((cores.len(), cores[0].len()), (12, 48));
     let [cube, vector] = [&cores[0], &cores[2]];
     assert_eq!(
         [&cube["aiv_time(us)"], &vector["aic_time(us)"], &vector["sub_block_id"]],

@@ -27,6 +27,8 @@ pub(crate) use self::epilogue::{Handover, Input, Placement};
 pub(crate) use self::program::{Instruction, Operand, Program};
 pub(crate) use self::supply::{Conversion, Route, Supply, group_inputs};
 pub(crate) use self::tiles::cut_units;
+#[cfg(feature = "cli")]
+pub(crate) use self::tiles::units as tile_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};
 use crate::emit::{Templates, module_name};
 use crate::recipe::{self, Recipe, Sizes, Spans};
@@ -52,10 +54,22 @@ impl Plan {
     /// The plan of a changed recipe for one chip, if that is legal too.
     #[cfg(feature = "cli")]
     pub fn changed_to(&self, recipe: &Recipe) -> Option<Self> {
+        Some(self.as_given(recipe))
+            .filter(|plan| broken_rules(&plan.config, &plan.buffers).is_empty())
+    }
+
+    /// Likewise, legal or not.
+    #[cfg(feature = "cli")]
+    pub fn as_given(&self, recipe: &Recipe) -> Self {
         let config = defaults::resolve(recipe, &recipe.sizes);
-        let buffers = Buffers::of(&config);
-        let is_legal = broken_rules(&config, &buffers).is_empty();
-        is_legal.then(|| Self { file: self.file.clone(), config, buffers, others: Vec::new() })
+        Self { file: self.file.clone(), buffers: Buffers::of(&config), config, others: Vec::new() }
+    }
+
+    /// A broken rule that no policy would mend.
+    #[cfg(feature = "cli")]
+    pub fn fault_of_computation(&self) -> Option<String> {
+        let mut broken = broken_rules(&self.config, &self.buffers).into_iter();
+        broken.find(|rule| !rule.code.is_of_policy()).map(|rule| rule.message)
     }
 
     /// Those plans whose chips cannot run the kernel of an earlier one.
@@ -151,10 +165,28 @@ pub(crate) struct Checked {
     spans: Spans,
 }
 
+#[cfg(feature = "cli")]
+impl Checked {
+    /// Whether the recipe or its preset has the key at this path.
+    pub fn gives(&self, key: &str) -> bool {
+        self.spans.get(key).is_some()
+    }
+}
+
 /// Checks one file. `soc` overrides its chip.
 pub(crate) fn check_file(path: &Path, soc: Option<&Soc>) -> Checked {
-    let recipe::Reading { source, name, spans, files_read, recipe, mut diagnostics } =
-        recipe::read(path, soc);
+    check_reading(path, recipe::read(path, soc))
+}
+
+/// Likewise, a recipe that has no file.
+#[cfg(feature = "cli")]
+pub(crate) fn check_text(name: &str, text: &str, soc: Option<&Soc>) -> Checked {
+    let path = Path::new(name).with_extension("yaml");
+    check_reading(&path, recipe::parse(&path, Ok(text.to_owned()), soc))
+}
+
+fn check_reading(path: &Path, reading: recipe::Reading) -> Checked {
+    let recipe::Reading { source, name, spans, files_read, recipe, mut diagnostics } = reading;
     let resolved = recipe.and_then(|recipe| {
         for violation in violations(&recipe, &recipe.sizes) {
             let advice = fix::advise(&recipe, &violation);

@@ -48,7 +48,7 @@ fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
 }
 
 /// The sizes of which any multiple is legal on each axis of a tile.
-pub(super) fn units(recipe: &Recipe) -> [usize; 3] {
+pub(crate) fn units(recipe: &Recipe) -> [usize; 3] {
     [M, N, K].map(|axis| unit(recipe, axis, true).0)
 }
 

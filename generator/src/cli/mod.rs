@@ -10,6 +10,7 @@ pub(crate) mod resolved;
 mod shape;
 mod sheet;
 mod simulate;
+mod tune;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -65,6 +66,8 @@ enum Command {
     Profile(commands::profile::Arguments),
     /// Show what a change to recipes does to their keys, routes and times
     Compare(compare::Arguments),
+    /// Search for the fastest recipes for some shapes, or for a model
+    Tune(Box<commands::tune::Arguments>),
     /// Fit a chip's timing parameters to measured times
     Calibrate(commands::calibrate::Arguments),
     /// Run and verify recipes at the edges of their own tiles
@@ -156,6 +159,7 @@ fn execute(command: Command, context: &mut Context) -> Result<Outcome> {
         Command::Run(arguments) => run::execute(&arguments, context),
         Command::Profile(arguments) => commands::profile::execute(&arguments, context),
         Command::Compare(arguments) => compare::execute(&arguments, context),
+        Command::Tune(arguments) => commands::tune::execute(&arguments, context),
         Command::Calibrate(arguments) => commands::calibrate::execute(&arguments, context),
         Command::Test(arguments) => test::execute(&arguments, context),
         Command::Route(arguments) => route::execute(&arguments, context),

@@ -37,7 +37,7 @@ impl Problems {
         let mut problems: Vec<Problem> = self.shapes.iter().map(given).collect();
         if let Some(file) = &self.file {
             let sheet = Sheet::read(file, &[&["shape"], &["m", "n", "k"]])?;
-            problems.extend(sheet.try_map(|row| Problem::of_row(row, &self.details))?);
+            problems.extend(sheet.try_map(|row| Problem::of_row(row, &self.details, None))?);
         }
         let count = problems.len();
         ensure!(count <= MAX_PROBLEMS, "there are {count} shapes; the most is {MAX_PROBLEMS}");
@@ -46,8 +46,8 @@ impl Problems {
 }
 
 impl Problem {
-    /// A column that is named like an option of `details` overrides it.
-    pub fn of_row(row: Row, details: &Details) -> Result<Self> {
+    /// A column that is named like an option of `details` overrides it. `m` stands in for that column.
+    pub fn of_row(row: Row, details: &Details, m: Option<usize>) -> Result<Self> {
         #[derive(Parser)]
         #[command(no_binary_name = true)]
         struct Cells {
@@ -58,7 +58,11 @@ impl Problem {
         let shape = match row.get("shape")? {
             Some(cell) => shape(cell).map_err(|how| anyhow!("`shape` is `{cell}`; {how}"))?,
             None => {
-                let size = |axis| row.whole(axis)?.ok_or_else(|| anyhow!("`{axis}` is empty"));
+                let size = |axis| {
+                    row.whole(axis)?
+                        .or(m.filter(|_| axis == "m"))
+                        .ok_or_else(|| anyhow!("`{axis}` is empty"))
+                };
                 let batch = row.whole("batch")?.filter(|&batch| batch != 1);
                 Sizes(
                     batch

@@ -82,7 +82,7 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
     ])
 }
 
-fn policy(config: &Config) -> Map<String, Value> {
+pub(super) fn policy(config: &Config) -> Map<String, Value> {
     let Policy { prefetch, pad, mainloop, shuffle_k, schedule, swizzle, templates } =
         &config.recipe.policy;
     let mut tile = json!({"l1": config.l1, "l0": config.l0, "ub": config.ub});

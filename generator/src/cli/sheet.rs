@@ -1,5 +1,6 @@
 //! Tables as spreadsheets save them: with any separator, title lines, blank rows and local numbers.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -65,8 +66,26 @@ impl Sheet {
             let sheet = Self { path, separator, header, records };
             return sheet.check().map(|()| sheet);
         }
-        let forms = forms.iter().map(|form| format!("`{}`", form.join(",")));
-        bail!("{path} has no header line with the columns {}", Vec::from_iter(forms).join(" or "))
+
+        let lines = SEPARATORS
+            .into_iter()
+            .flat_map(|separator| records(&text, separator).take(TITLE_LINES));
+        let near_misses = lines.flat_map(|(_, record)| {
+            let header = names(&record);
+            forms.iter().map(move |form| {
+                form.iter().partition::<Vec<&str>, _>(|name| header.contains(&fold(name)))
+            })
+        });
+        let nearest = near_misses
+            .filter(|(found, _)| !found.is_empty())
+            .min_by_key(|(found, lacked)| (Reverse(found.len()), lacked.len()));
+        let lacks = nearest.map(|(_, lacked)| format!("; it lacks `{}`", lacked.join("`, `")));
+        let forms: Vec<String> = forms.iter().map(|form| format!("`{}`", form.join(","))).collect();
+        bail!(
+            "{path} has no header line with the columns {}{}",
+            forms.join(" or "),
+            lacks.unwrap_or_default()
+        )
     }
 
     fn check(&self) -> Result<()> {
@@ -81,6 +100,10 @@ impl Sheet {
             Ok(())
         })
         .map(drop)
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.header.contains(&fold(column))
     }
 
     /// Reads every row, and puts the file and the line before any error.

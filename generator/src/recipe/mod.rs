@@ -58,10 +58,15 @@ pub(crate) struct Reading {
 
 /// Reads the recipe at `path`. `soc` overrides its own chip.
 pub(crate) fn read(path: &Path, soc: Option<&Soc>) -> Reading {
+    parse(path, text::read(path), soc)
+}
+
+/// Likewise, as if reading the file had given `text`.
+pub(crate) fn parse(path: &Path, text: std::io::Result<String>, soc: Option<&Soc>) -> Reading {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let mut source = Source { path: path.display().to_string(), text: String::new() };
     let mut reader = Reader { files_read: vec![path.to_owned()], ..Reader::default() };
-    let root = text::read(path)
+    let root = text
         .map_err(|cause| {
             Box::new(Diagnostic::new(Code::Unreadable, format!("cannot read the recipe: {cause}")))
         })

@@ -85,7 +85,7 @@ impl Preset {
         [("square", Self::Square), ("skinny", Self::Skinny), ("wide", Self::Wide)];
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Schedule {
     #[default]
     RoundRobin,
@@ -120,7 +120,7 @@ impl Schedule {
 }
 
 /// How deep A is staged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Depth {
     Of(usize),
     Full,
@@ -180,7 +180,7 @@ impl Stage {
 }
 
 /// One value for each [`Stage`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PerStage<T>(pub [T; Stage::ALL.len()]);
 
 impl<T> std::ops::Index<Stage> for PerStage<T> {
@@ -197,7 +197,7 @@ impl<T> std::ops::IndexMut<Stage> for PerStage<T> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Mainloop {
     Simple,
     #[default]
@@ -208,7 +208,7 @@ impl Mainloop {
     pub const NAMED: [(&str, Self); 2] = [("simple", Self::Simple), ("pipelined", Self::Pipelined)];
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Along {
     M,
     N,
@@ -224,7 +224,7 @@ pub(crate) fn name_of<T: PartialEq>(named: &[(&'static str, T)], choice: T) -> &
     named.iter().find(|(_, known)| *known == choice).map_or("", |(name, _)| name)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Swizzle {
     pub offset: usize,
     pub along: Along,
@@ -246,7 +246,7 @@ pub(crate) struct Registration {
 }
 
 /// The keys whose defaults give way to those that are given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Sizes {
     pub l1: Option<[usize; 3]>,
     pub l0: Option<[usize; 3]>,

@@ -36,11 +36,15 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Runs the program with arguments that spaces separate.
-    pub fn run(&self, arguments: &str) -> Outcome {
+    /// The program with arguments that spaces separate.
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_catlass-gen"));
         command.args(arguments.split(' ')).current_dir(self.0.path()).env("NO_COLOR", "1");
-        let output = command.output().unwrap();
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        let output = self.command(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let status = output.status.code().unwrap();
         Outcome { status, stdout: text(output.stdout), stderr: text(output.stderr) }

@@ -50,10 +50,6 @@ impl<'a> Fitter<'a> {
         Self { rows, parameters, start, slopes: vec![Vec::new(); rows.len()] }
     }
 
-    pub fn start(&self) -> Point {
-        self.start.clone()
-    }
-
     pub fn parameters_at(&self, point: &Point) -> Vec<Parameter> {
         let at = |(parameter, scaled): (&Parameter, &f64)| {
             let [low, high] = parameter.bounds;
@@ -67,8 +63,10 @@ impl<'a> Fitter<'a> {
         self.slopes.iter().flatten().any(|(_, slopes)| slopes[parameter] != 0.0)
     }
 
-    /// The best point for some of the rows, searched from `point`.
-    pub fn fit(&mut self, rows: &[usize], mut point: Point) -> Result<Point> {
+    /// The best point for some of the rows. It never starts from another fit's, which would let the
+    /// rows that are left out have a say.
+    pub fn fit(&mut self, rows: &[usize]) -> Result<Point> {
+        let mut point = self.start.clone();
         let mut errors = self.errors(rows, &point)?;
         for _ in 0..MOST_STEPS {
             let mut model = Model {

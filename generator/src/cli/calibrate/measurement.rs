@@ -92,7 +92,7 @@ impl Measurement {
             }
             Kernel::Probe(probe) => (0.0, probe.hbm_bytes(soc, conditions.cache)),
         };
-        let memory_us = hbm_bytes / (calibration::nominal_hbm_gb_s(soc) * 1e3);
+        let memory_us = hbm_bytes / (calibration::timing(soc).hbm_gb_s * 1e3);
         let (floor_us, cause, hint) = match compute_us > *time_us {
             true => (compute_us, "its cubes need", "are the shape and `cores` right"),
             false => (memory_us, "its HBM needs", "was the cache warm"),
@@ -150,7 +150,7 @@ impl Reader<'_> {
                 let kernel = self.kernel(find_recipe(recipe, folder)?, chip, soc)?;
                 let (soc, problem) = (
                     kernel.0.config.recipe.soc.clone(),
-                    Problem::of_row(row, &Details::default())?,
+                    Problem::of_row(row, &Details::default(), None)?,
                 );
                 let shape = problem.shape.to_string();
                 (Kernel::Recipe(kernel, problem), soc, shape)

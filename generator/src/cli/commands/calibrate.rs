@@ -177,13 +177,13 @@ fn fit(rows: &[Measurement], folds: &[usize], is_fresh: bool, out: &Path) -> Res
     bar.enable_steady_tick(std::time::Duration::from_secs(1));
 
     let mut fitter = Fitter::new(rows, old.clone(), is_fresh);
-    let best = fitter.fit(&Vec::from_iter(0..rows.len()), fitter.start())?;
+    let best = fitter.fit(&Vec::from_iter(0..rows.len()))?;
     let mut held_out = vec![0.0; rows.len()];
     for fold in 0..count {
         bar.inc(1);
         let (left_out, kept): (Vec<usize>, Vec<usize>) =
             (0..rows.len()).partition(|&row| folds[row] == fold);
-        let point = fitter.fit(&kept, best.clone())?;
+        let point = fitter.fit(&kept)?;
         let parameters = fitter.parameters_at(&point);
         let times = left_out.par_iter().map(|&row| rows[row].simulate(&parameters));
         left_out

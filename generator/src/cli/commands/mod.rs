@@ -11,3 +11,4 @@ pub(super) mod route;
 pub(super) mod run;
 pub(super) mod socs;
 pub(super) mod test;
+pub(super) mod tune;

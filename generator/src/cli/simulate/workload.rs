@@ -183,6 +183,23 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// m, n and k of one product, as `prefer` ranges see them. `factor` is the type that the cube multiplies.
+    pub fn product_sizes(&self, factor: DType) -> [usize; 3] {
+        let (b, c) = (self.request.inputs[1].shape(), self.request.output.shape());
+        match (self.recipe.op, &self.shape().0[..]) {
+            (Op::Conv2d, _) => {
+                [c[2] * c[3], c[1], b[1].next_multiple_of(factor.per_block()) * b[2] * b[3]]
+            }
+            (_, sizes) => std::array::from_fn(|axis| sizes[sizes.len() - 3 + axis]),
+        }
+    }
+
+    /// The number of products in a batch, or of images.
+    pub fn matrices(&self) -> usize {
+        let c = self.request.output.shape();
+        c[..if self.recipe.op == Op::Conv2d { 1 } else { c.len() - 2 }].iter().product()
+    }
+
     /// What `--shape` would be.
     pub fn shape(&self) -> Sizes {
         let (a, c) = (self.request.inputs[0].shape(), self.request.output.shape());

@@ -73,6 +73,7 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
     let parts = if spec.splits_k { slices } else { 1.0 };
     let waves = (waves * parts).ceil() / parts;
     let read_bytes = matrices as f64 * depth * (m as f64 * a_size + n as f64 * b_size);
-    let launch = soc.launch_us(true, spec.uses_vector_cores() && !soc.is_coupled());
+    let vectors = usize::from(spec.uses_vector_cores()) * soc.vectors_per_cube();
+    let launch = timing.launch_us(cores, cores * vectors);
     launch + (waves * tile / soc.mhz()).max(read_bytes / (soc.hbm_gb_s() * 1e3))
 }

@@ -1,10 +1,11 @@
-//! What `catlass-gen calibrate` needs of a chip. Shared with the generator; not public API.
+//! What `calibrate` and `tune` need of a chip. Shared with the generator; not public API.
 
 use std::sync::Arc;
 
 use serde_yaml::Value;
 
 use super::Soc;
+pub use super::timing::Timing;
 
 /// A timing parameter that may be fitted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,9 +32,9 @@ pub fn with(soc: &Soc, parameters: &[Parameter]) -> Soc {
     Soc(Arc::new(chip))
 }
 
-/// HBM's nominal rate, which no fit can pass.
-pub fn nominal_hbm_gb_s(soc: &Soc) -> f64 {
-    soc.0.timing.hbm_gb_s
+/// All of a chip's parameters.
+pub fn timing(soc: &Soc) -> &Timing {
+    &soc.0.timing
 }
 
 /// The SoC file of that chip, under another name. `origin` says what the values were fitted to.

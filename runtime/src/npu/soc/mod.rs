@@ -201,17 +201,6 @@ impl Soc {
         self.0.calibration.as_deref()
     }
 
-    /// How long a launch takes to start these kinds of core.
-    #[cfg(feature = "execute")]
-    pub(crate) fn launch_us(&self, cubes: bool, vectors: bool) -> f64 {
-        let timing = &self.0.timing;
-        match (cubes, vectors) {
-            (true, true) => timing.mixed_launch_us,
-            (true, false) => timing.cube_launch_us,
-            (false, _) => timing.vector_launch_us,
-        }
-    }
-
     /// The number of flags from each pipe to each other pipe.
     pub fn event_ids(&self) -> usize {
         self.0.event_ids

@@ -13,7 +13,9 @@ macro_rules! timing {
     ($($name:ident: $range:expr,)*) => {
         #[derive(Clone, Debug, PartialEq, Deserialize)]
         #[serde(deny_unknown_fields)]
-        pub(crate) struct Timing { $(pub $name: f64,)* }
+        #[doc(hidden)]
+        #[non_exhaustive]
+        pub struct Timing { $(pub $name: f64,)* }
 
         impl Timing {
             /// Each parameter's name, value and range.
@@ -35,6 +37,7 @@ timing! {
     vector_launch_us: DELAY,
     cube_launch_us: DELAY,
     mixed_launch_us: DELAY,
+    core_launch_us: DELAY,
     signal_us: DELAY,
     issue_cycles: DELAY,
     hbm_gb_s: RATE,
@@ -68,8 +71,17 @@ timing! {
 }
 
 impl Timing {
+    /// How long a launch takes to start this many cube cores and vector cores.
+    pub fn launch_us(&self, cubes: usize, vectors: usize) -> f64 {
+        let first = match (cubes, vectors) {
+            (0, _) => self.vector_launch_us,
+            (_, 0) => self.cube_launch_us,
+            _ => self.mixed_launch_us,
+        };
+        first + (cubes + vectors).saturating_sub(1) as f64 * self.core_launch_us
+    }
+
     /// What each row of a read loses when rows this many bytes apart compete for one bank of L2's tags.
-    #[cfg(feature = "execute")]
     pub fn aliasing_cycles(&self, pitch: usize) -> f64 {
         const PERIOD: usize = 16 << 10;
         if pitch > PERIOD && pitch.is_multiple_of(PERIOD) { self.aliased_row_cycles } else { 0.0 }

@@ -143,8 +143,8 @@ fn last_cycle(cores: &[CoreTimer]) -> f64 {
 
 fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMemory) -> Report {
     let ids = launch.cores(soc);
-    let uses = |vector: bool| ids.iter().any(|id| id.lane.is_some() == vector);
-    let launch_us = soc.launch_us(uses(false), uses(true));
+    let vectors = ids.iter().filter(|id| id.lane.is_some()).count();
+    let launch_us = soc.0.timing.launch_us(ids.len() - vectors, vectors);
     let time_us = launch_us + last_cycle(timers) / soc.mhz();
     let share = |cycles: f64| if cycles > 0.0 { cycles / soc.mhz() / time_us } else { 0.0 };
 

@@ -1,0 +1,51 @@
+//! Whole commands of `catlass-gen`. The benchmark starts itself as that program, which cargo would
+//! not build for it.
+
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+use std::{env, fs};
+
+const AS_PROGRAM: &str = "CATLASS_BENCH_AS_PROGRAM";
+
+const FILES: [(&str, &str); 2] = [
+    ("r.yaml", "dtype: f16"),
+    (
+        "llama-3-8b.json",
+        r#"{"model_type": "llama", "torch_dtype": "bfloat16", "hidden_size": 4096, "intermediate_size": 14336,
+            "num_attention_heads": 32, "num_key_value_heads": 8, "num_hidden_layers": 32, "vocab_size": 128256}"#,
+    ),
+];
+
+pub struct Cost {
+    pub seconds: f64,
+    pub peak_memory: String,
+}
+
+/// Runs the program if this process was started as it, and ends its stderr with its peak memory.
+pub fn take_over() -> Option<ExitCode> {
+    env::var_os(AS_PROGRAM)?;
+    let status = catlass_gen::cli::main();
+    let linux = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = linux.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok()
+    });
+    eprintln!(
+        "{}",
+        peak.map_or("memory unknown".to_owned(), |kib| format!("{} MiB at most", kib >> 10))
+    );
+    Some(status)
+}
+
+pub fn run(arguments: &str) -> Cost {
+    let folder = tempfile::tempdir().unwrap();
+    FILES.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(arguments.split(' ')).env(AS_PROGRAM, "1").current_dir(folder.path());
+
+    let started = Instant::now();
+    let output = command.output().unwrap();
+    let (seconds, said) =
+        (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr).unwrap());
+    assert!(output.status.success(), "{arguments}: {said}");
+    Cost { seconds, peak_memory: said.lines().last().unwrap().to_owned() }
+}

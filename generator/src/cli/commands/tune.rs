@@ -1,0 +1,285 @@
+//! `tune`: searches the policy keys, and writes the fastest recipes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use catlass_runtime::text;
+
+use crate::Error;
+use crate::check::{self, Checked, Plan};
+use crate::cli::display::{micros, progress, simulated};
+use crate::cli::shape::Sizes;
+use crate::cli::simulate::Conditions;
+use crate::cli::tune::files::{Folder, find_soc_file};
+use crate::cli::tune::ranges::ranges;
+use crate::cli::tune::report::{self, Written};
+use crate::cli::tune::variants::{self, Variant};
+use crate::cli::tune::workload::Source;
+use crate::cli::tune::{Fixed, Job, Tuned, Tuner, parse_free};
+use crate::cli::{Context, Outcome, complain};
+use crate::emit::module_name;
+use crate::recipe::{M, Op, Recipe};
+
+/// Above a recipe's default, so that inside its ranges a tuned recipe wins whatever is estimated.
+const PRIORITY: i32 = 110;
+
+/// From here on, more rows hardly change which tiles are best.
+const MANY_ROWS: usize = 1024;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// What to compute, and the policy keys to keep [default: dtype: f16]
+    recipe: Option<PathBuf>,
+
+    #[command(flatten)]
+    source: Source,
+
+    /// Search these keys too, though the recipe gives them: as in tile,schedule; or all
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = parse_free)]
+    free: Vec<String>,
+
+    /// The folder for the recipes
+    #[arg(long, value_name = "DIR", default_value = "tuned")]
+    out: PathBuf,
+
+    /// Write only the N recipes that together serve the shapes best
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    variants: Option<u16>,
+
+    /// Simulate every combination that a lower bound does not rule out. This takes minutes
+    #[arg(long)]
+    exhaustive: bool,
+
+    /// Keep to recipes that `export --to catlass` takes
+    #[arg(long)]
+    exportable: bool,
+
+    /// Only list the problems that the workload has
+    #[arg(long)]
+    list: bool,
+
+    #[command(flatten)]
+    conditions: Conditions,
+}
+
+pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+    let started = Instant::now();
+    let base = read_base(arguments, context)?;
+    let checked = &context.recipes[0];
+    let (jobs, notes) = arguments.source.jobs(&base)?;
+    notes.iter().for_each(|note| complain(format!("note: {note}")));
+    if arguments.list {
+        return report::list(&jobs);
+    }
+    refuse_hopeless(arguments, &jobs)?;
+
+    let (soc, model) = (&base.config.recipe.soc, arguments.source.model_name()?);
+    let stem = module_name(model.as_ref().unwrap_or(&base.config.recipe.name));
+    let named_files = context
+        .soc_argument
+        .iter()
+        .map(Path::new)
+        .chain(checked.files_read.iter().map(PathBuf::as_path));
+    let folder = Folder {
+        path: &arguments.out,
+        soc_file: find_soc_file(soc, named_files),
+        set: (model.is_some() || arguments.variants.is_some())
+            .then(|| format!("{stem} on {}", soc.name())),
+    };
+    folder.prepare()?;
+
+    let tuner = Tuner {
+        templates: context.templates()?,
+        fixed: Fixed::of(checked, &arguments.free),
+        conditions: arguments.conditions,
+        is_exhaustive: arguments.exhaustive,
+        only_exportable: arguments.exportable,
+        interrupted: catch_interrupt()?,
+        bar: progress(jobs.len()),
+    };
+    let (tuned, failure) = tune_each(&tuner, &jobs);
+    let is_whole = tuned.len() == jobs.len();
+    let few = arguments
+        .variants
+        .filter(|_| is_whole)
+        .map(|count| variants::few(&tuner, &tuned, count.into()));
+    let variants = few.transpose()?.flatten().unwrap_or_else(|| variants::each_own(&tuned));
+    tuner.bar.finish_and_clear();
+
+    let written = write(&folder, &stem, &tuned, &variants, checked)?;
+    let is_done = is_whole && !tuner.is_interrupted();
+    if is_done {
+        folder.prune(&Vec::from_iter(written.iter().map(|written| written.path.clone())))?;
+    }
+    let kept = format!(
+        "the recipes for {} of {} shapes are in {}",
+        tuned.len(),
+        jobs.len(),
+        arguments.out.display()
+    );
+    match failure {
+        Some(error) if tuned.is_empty() => return Err(error),
+        Some(error) => complain(format!("error: {error:#}\n{kept}")),
+        None if !is_done => complain(format!("interrupted; {kept}")),
+        None => {}
+    }
+    let most_rows = jobs.iter().filter_map(|job| Some(job.sizes().ok()?[M])).max().unwrap_or(0);
+    if is_done && folder.set.is_some() && most_rows < MANY_ROWS {
+        complain(format!(
+            "note: the recipes for m = {most_rows} also take every larger m; if those matter, tune one too"
+        ));
+    }
+    let mut outcome = report::describe(&tuned, &written, arguments.conditions);
+    outcome.ok = is_done;
+    outcome.json["ok"] = is_done.into();
+    outcome.json["host_seconds"] = started.elapsed().as_secs_f64().into();
+    Ok(outcome)
+}
+
+/// The recipe on its first chip. It may break rules that another policy would mend.
+fn read_base(arguments: &Arguments, context: &mut Context) -> Result<Plan> {
+    context.recipes = match &arguments.recipe {
+        Some(path) if path.is_dir() => {
+            bail!("{} is a folder; `tune` takes one recipe", path.display())
+        }
+        Some(path) => check::check_each(
+            std::slice::from_ref(path),
+            context.soc.as_ref(),
+            &context.templates()?,
+        )?,
+        None => vec![check::check_text("gemm", "dtype: f16", context.soc.as_ref())],
+    };
+    let checked = &context.recipes[0];
+    let is_mendable = checked.diagnostics.iter().all(|diagnostic| diagnostic.code.is_of_policy());
+    let Some(plan) = checked.resolved.as_ref().filter(|_| is_mendable) else {
+        return Err(Error::Rejected(check::diagnostics(&context.recipes)).into());
+    };
+    if !plan.others.is_empty() {
+        complain(format!(
+            "note: this tunes for {}; `--soc` names another",
+            plan.config.recipe.soc.name()
+        ));
+    }
+    if !checked.diagnostics.is_empty() && arguments.free.is_empty() {
+        complain(check::diagnostics(&context.recipes));
+    }
+    Ok(Plan { others: Vec::new(), ..plan.clone() })
+}
+
+fn refuse_hopeless(arguments: &Arguments, jobs: &[Job]) -> Result<()> {
+    let kinds = variants::kinds(jobs.iter()).into_iter().max().map_or(0, |last| last + 1);
+    ensure!(
+        arguments.variants.is_none_or(|count| usize::from(count) >= kinds),
+        "these shapes need {kinds} kinds of kernel, which differ in operator, types, layouts or epilogue; so --variants must be at least that"
+    );
+    for job in jobs.iter().filter(|_| arguments.exportable) {
+        let plain =
+            job.plan(&Default::default()).filter(|plan| crate::export::nearest(plan).is_none());
+        if let Some(why) = plain.as_ref().and_then(crate::export::refusal) {
+            bail!("no policy makes this exportable: {why}");
+        }
+    }
+    Ok(())
+}
+
+/// The first Ctrl-C asks the search to stop; a second one ends the program at once.
+fn catch_interrupt() -> Result<Arc<AtomicBool>> {
+    const BY_SIGINT: i32 = 130;
+    let flag = Arc::new(AtomicBool::new(false));
+    let shared = flag.clone();
+    ctrlc::set_handler(move || {
+        if shared.swap(true, Ordering::Relaxed) {
+            std::process::exit(BY_SIGINT);
+        }
+    })?;
+    Ok(flag)
+}
+
+/// Those that are done before an interrupt or a failure, and that failure.
+fn tune_each<'a>(tuner: &'a Tuner, jobs: &'a [Job]) -> (Vec<Tuned<'a>>, Option<anyhow::Error>) {
+    let mut done = Vec::new();
+    for job in jobs {
+        match tuner.tune(job) {
+            Ok(Some(tuned)) => {
+                // A log has no bar to watch.
+                if tuner.bar.is_hidden() && jobs.len() > 1 {
+                    let (shape, time) = (&job.problem.shape, micros(tuned.ranking[0].time_us));
+                    complain(format!(
+                        "[{}/{}] {shape}: {time} µs simulated",
+                        done.len() + 1,
+                        jobs.len()
+                    ));
+                }
+                done.push(tuned);
+                tuner.bar.inc(1);
+            }
+            stopped => return (done, stopped.err()),
+        }
+    }
+    (done, None)
+}
+
+fn write(
+    folder: &Folder,
+    stem: &str,
+    tuned: &[Tuned],
+    variants: &[Variant],
+    checked: &Checked,
+) -> Result<Vec<Written>> {
+    let (mut written, mut paths) = (Vec::new(), Vec::new());
+    for (variant, prefer) in variants.iter().zip(ranges(tuned, variants, folder.set.is_some())?) {
+        let first = tuned[variant.serves[0].0].job;
+        let mut config = first.plan(&variant.choice).context("a tuned recipe is not legal")?.config;
+        let recipe = &mut config.recipe;
+        recipe.name = name(stem, recipe, first, &checked.resolved, folder.set.is_some(), config.l1);
+        recipe.registration.prefer = prefer;
+        if !checked.gives("register.priority") {
+            recipe.registration.priority = PRIORITY;
+        }
+        let note = |&(job, time_us): &(usize, f64)| {
+            let (job, soc) = (tuned[job].job, &config.recipe.soc);
+            let layers = if job.layers.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", text::list(&job.layers))
+            };
+            Ok(format!("{}{layers}: {} µs {}", job.workload()?, micros(time_us), simulated(soc)))
+        };
+        let notes = variant.serves.iter().map(note).collect::<Result<Vec<_>>>()?;
+        paths.push(folder.write(&config, &notes, &paths)?);
+        written
+            .push(Written { path: paths[paths.len() - 1].clone(), serves: variant.serves.clone() });
+    }
+    Ok(written)
+}
+
+/// The stem, what the workload has changed of the recipe, and the tile; or if the recipe stands
+/// alone, its shape, so that tuning that again replaces it.
+fn name(
+    stem: &str,
+    recipe: &Recipe,
+    job: &Job,
+    base: &Option<Plan>,
+    is_in_set: bool,
+    l1: [usize; 3],
+) -> String {
+    let base = base.as_ref().map_or(recipe, |plan| &plan.config.recipe);
+    let mut words = vec![stem.chars().take(40).collect::<String>()];
+    words.extend((recipe.op != base.op && recipe.op != Op::Gemm).then(|| "grouped".to_owned()));
+    words.extend((recipe.dtypes != base.dtypes).then(|| recipe.dtypes[0].to_string()));
+    words.extend(
+        recipe
+            .steps()
+            .filter(|_| recipe.epilogue != base.epilogue)
+            .map(|step| step.name().to_owned()),
+    );
+    words.push(if is_in_set {
+        Sizes(l1.to_vec()).to_string()
+    } else {
+        job.problem.shape.to_string()
+    });
+    words.join("_")
+}

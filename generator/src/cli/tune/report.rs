@@ -1,0 +1,211 @@
+//! What a search found, as tables and as JSON.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use catlass_runtime::{Order, text};
+use serde_json::{Value, json};
+
+use super::{Job, Timed, Tuned};
+use crate::cli::display::{change, micros, simulated};
+use crate::cli::resolved::{flow, policy};
+use crate::cli::simulate::Conditions;
+use crate::cli::{Outcome, merged, table};
+use crate::recipe::{Op, Recipe};
+
+/// The timing model's median error on kernels that it was not fitted to. A board may well order two
+/// recipes that are closer than this the other way round.
+const TIE: f64 = 0.06;
+
+const RANKED: usize = 8;
+
+/// With more shapes than this, only the winners are printed.
+const MOST_RANKINGS: usize = 3;
+
+pub(crate) struct Written {
+    pub path: PathBuf,
+    /// The problems that it serves, by their index, each with its time.
+    pub serves: Vec<(usize, f64)>,
+}
+
+pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditions) -> Outcome {
+    let served = written
+        .iter()
+        .flat_map(|file| file.serves.iter().map(move |&(job, us)| (job, us, &file.path)));
+    let mut served: Vec<_> = served.collect();
+    served.sort_by_key(|&(job, ..)| job);
+
+    let mut text = String::new();
+    text.extend(
+        tuned.iter().filter(|_| tuned.len() <= MOST_RANKINGS).map(|tuned| ranking(tuned) + "\n"),
+    );
+    let header = ["shape", "as given", "tuned", "change", "recipe", "layers"];
+    let has_layers = tuned.iter().any(|tuned| !tuned.job.layers.is_empty());
+    let mut rows =
+        vec![header[..5 + usize::from(has_layers)].iter().map(|&name| name.to_owned()).collect()];
+    let mut shapes = Vec::new();
+    for &(job, time_us, path) in &served {
+        let one @ Tuned { job, default_us, ranking, .. } = &tuned[job];
+        let (recipe, layers) = (path.display().to_string(), text::list(&job.layers));
+        let gain = default_us.map(|before| {
+            change(before, time_us) + if is_tie(before, time_us) { " (tie)" } else { "" }
+        });
+        let given = default_us.map_or("cannot run".to_owned(), micros);
+        rows.push(vec![
+            shape(one),
+            given,
+            micros(time_us),
+            gain.unwrap_or_default(),
+            recipe.clone(),
+            layers,
+        ]);
+
+        let entry = |timed: &Timed| json!({"time_us": timed.time_us, "tie": is_tie(timed.time_us, ranking[0].time_us), "keys": keys(one, timed)});
+        let found = json!({
+            "recipe": recipe,
+            "time_us": time_us,
+            "default_time_us": default_us,
+            "best_time_us": ranking[0].time_us,
+            "candidates": ranking.len(),
+            "layers": job.layers,
+            "count": job.count,
+            "ranking": ranking.iter().take(RANKED).map(entry).collect::<Vec<_>>(),
+        });
+        shapes.push(merged(job.workload().map_or(json!({}), |workload| workload.json()), found));
+    }
+
+    let losses: f64 = served
+        .iter()
+        .map(|&(job, time_us, _)| (time_us / tuned[job].ranking[0].time_us).ln())
+        .sum();
+    let loss = (losses / served.len().max(1) as f64).exp() - 1.0;
+    if let Some(first) = tuned.first() {
+        let (soc, cache) = (&first.job.given.config.recipe.soc, conditions.cache.name());
+        text += &table(rows);
+        text += &format!(
+            "\nTimes are in µs on {} with a {cache} cache; {}.\n",
+            soc.name(),
+            simulated(soc)
+        );
+        text += &format!("Wrote and verified {}", text::count(written.len(), "recipe"));
+        text.extend((loss > 0.0).then(|| {
+            format!("; by geometric mean, {:.1} % slower than each shape's own best", loss * 100.0)
+        }));
+        text += ".\n";
+    }
+    let files: Vec<String> = written.iter().map(|file| file.path.display().to_string()).collect();
+    Outcome {
+        ok: true,
+        text,
+        json: json!({"ok": true, "shapes": shapes, "files": files, "loss": loss}),
+    }
+}
+
+/// The problems, before any search.
+pub(crate) fn list(jobs: &[Job]) -> Result<Outcome> {
+    let mut rows = vec![["shape", "kernel", "count", "layers"].map(String::from).to_vec()];
+    let mut shapes = Vec::new();
+    for job @ Job { layers, count, .. } in jobs {
+        let (workload, kernel) = (job.workload()?, describe_kernel(&job.given.config.recipe));
+        rows.push(vec![
+            workload.to_string(),
+            kernel.clone(),
+            count.to_string(),
+            text::list(layers),
+        ]);
+        shapes.push(merged(
+            workload.json(),
+            json!({"kernel": kernel, "count": count, "layers": layers}),
+        ));
+    }
+    Ok(Outcome { ok: true, text: table(rows), json: json!({"ok": true, "shapes": shapes}) })
+}
+
+/// Its types, and whatever else is not as in a plain product.
+fn describe_kernel(recipe @ Recipe { op, dtypes: [a, b, c], orders, .. }: &Recipe) -> String {
+    let types =
+        if [a, c] == [b, &a.product()] { a.to_string() } else { format!("{a} × {b} to {c}") };
+    let layouts = ["A", "B", "C"]
+        .iter()
+        .zip(orders)
+        .filter(|(_, order)| **order != Order::RowMajor && *op != Op::Conv2d);
+    let layouts = layouts.map(|(name, order)| format!("{name} {order}"));
+    let words = (*op != Op::Gemm)
+        .then(|| op.name())
+        .into_iter()
+        .chain(recipe.steps().map(|step| step.name()));
+    text::list(std::iter::once(types).chain(layouts).chain(words.map(String::from)))
+}
+
+fn is_tie(time_us: f64, other_us: f64) -> bool {
+    (time_us / other_us - 1.0).abs() < TIE
+}
+
+fn shape(tuned: &Tuned) -> String {
+    tuned
+        .job
+        .workload()
+        .map_or_else(|_| tuned.job.problem.shape.to_string(), |workload| workload.to_string())
+}
+
+fn keys(tuned: &Tuned, timed: &Timed) -> Value {
+    let mut keys =
+        tuned.job.plan(&timed.resolved).map(|plan| policy(&plan.config)).unwrap_or_default();
+    keys.shift_remove("templates");
+    keys.into()
+}
+
+/// The best few, with only the first of those that share an L1 tile and a schedule.
+fn ranking(tuned: &Tuned) -> String {
+    let best_us = tuned.ranking[0].time_us;
+    let header = ["", "µs", "", "L1 tile", "L0 tile", "stages", "schedule", "swizzle", "also"];
+    let mut rows = vec![header.map(String::from).to_vec()];
+    for (index, timed @ Timed { resolved: choice, time_us, .. }) in tuned.ranking.iter().enumerate()
+    {
+        let keys = keys(tuned, timed);
+        let tile = |key: &str| flow(&keys["tile"][key]).replace(", ", "x").replace(['[', ']'], "");
+        let stages =
+            ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| keys["buffering"][stage].to_string());
+        let swizzle = &keys["swizzle"];
+        let extras =
+            [("prefetch", choice.prefetch), ("pad", choice.pad), ("shuffle_k", choice.shuffle_k)];
+        let extras =
+            extras.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.to_owned());
+        let cells = [
+            tile("l1"),
+            tile("l0"),
+            stages.join(" "),
+            flow(&keys["schedule"]),
+            choice.swizzle.map_or(flow(swizzle), |_| {
+                format!("{} {}", swizzle["offset"], flow(&swizzle["along"]))
+            }),
+            text::list(
+                extras.chain(choice.sizes.l1_a_k.map(|_| format!("l1_a_k {}", tile("l1_a_k")))),
+            ),
+        ];
+        let verdict = match index {
+            0 => "best".to_owned(),
+            _ if is_tie(*time_us, best_us) => "tie".to_owned(),
+            _ => change(best_us, *time_us),
+        };
+        let is_like = |row: &Vec<String>| [0, 3].iter().all(|&at| row[3 + at] == cells[at]);
+        if !rows.iter().any(is_like) {
+            rows.push(
+                [format!("{:>3}", index + 1), micros(*time_us), verdict]
+                    .into_iter()
+                    .chain(cells)
+                    .collect(),
+            );
+        }
+        if rows.len() > RANKED {
+            break;
+        }
+    }
+    let count = text::count(tuned.ranking.len(), "recipe");
+    format!(
+        "{}: {count} simulated; under {:.0} % is a tie\n{}",
+        shape(tuned),
+        TIE * 100.0,
+        table(rows)
+    )
+}

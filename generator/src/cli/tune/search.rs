@@ -1,0 +1,263 @@
+//! The search for one problem: the estimate picks where to start, simulations climb from there,
+//! and the bound drops whatever cannot win.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+use catlass_runtime::text;
+use rayon::prelude::*;
+
+use super::space::{Axis, Space};
+use super::{Choice, Fixed, Job, Timed, Tuner};
+use crate::check::Plan;
+use crate::recipe::{K, M, N};
+
+/// What one problem may cost, in simulated instructions; preparing a kernel costs as much as
+/// [`PREPARATION`] of them. That is about two seconds of one core.
+const BUDGET: u64 = 30_000_000;
+const PREPARATION: u64 = 100_000;
+
+/// However large the problem, it gets this many simulations.
+const LEAST_SIMULATIONS: usize = 20;
+
+/// The simulations between two looks at the budget. It does not follow the number of threads, so
+/// that results do not.
+const BATCH: usize = 8;
+
+/// A choice is climbed from if it is within this factor of the best; a neighbour is tried if its
+/// estimate is within that factor of the choice's.
+const PROMISING: f64 = 1.06;
+const PLAUSIBLE: f64 = 1.15;
+
+pub(super) struct Search<'a> {
+    tuner: &'a Tuner,
+    job: &'a Job,
+    pub space: Space,
+    /// Resolved, and whether or not they ran.
+    tried: HashSet<Choice>,
+    /// The fastest first.
+    pub timed: Vec<Timed>,
+    spent: u64,
+    /// Why the last legal choice that could not run the problem could not.
+    obstacle: Option<anyhow::Error>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(tuner: &'a Tuner, job: &'a Job, fixed: Fixed) -> Result<Self> {
+        let space = Space::new(job, fixed, tuner.conditions)?;
+        Ok(Self {
+            tuner,
+            job,
+            space,
+            tried: HashSet::new(),
+            timed: Vec::new(),
+            spent: 0,
+            obstacle: None,
+        })
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        self.simulate([Choice::of(&self.job.given.config.recipe)], |_| true);
+        let ranked = self.ranked();
+        self.simulate(spread(&ranked), |search| search.has_budget(0.3));
+        if self.timed.is_empty() && !self.tuner.is_interrupted() {
+            return self.explain_empty();
+        }
+        self.climb(&Axis::ALL[..Axis::FINE[0] as usize + 1], 0.8, 4);
+        self.climb(&Axis::ALL, 1.0, 1);
+        if self.tuner.is_exhaustive {
+            self.exhaust(&ranked);
+        }
+        Ok(())
+    }
+
+    /// Every combination of the axes that the estimate knows, the likeliest first.
+    fn ranked(&self) -> Vec<Choice> {
+        let space = &self.space;
+        let of_rows = |rows: Choice| {
+            let mut all = Vec::new();
+            space.for_each(&Axis::ESTIMATED[1..], rows, &mut |choice| {
+                all.push((space.setting.estimate_us(&choice), choice))
+            });
+            all
+        };
+        let mut all: Vec<_> =
+            space.options(Axis::Rows, space.blank()).into_par_iter().flat_map(of_rows).collect();
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        all.into_iter().map(|(_, choice)| choice).collect()
+    }
+
+    fn best_us(&self) -> f64 {
+        self.timed.first().map_or(f64::INFINITY, |best| best.time_us)
+    }
+
+    /// Whether less than this share of the budget is spent.
+    fn has_budget(&self, share: f64) -> bool {
+        (self.spent as f64) < share * BUDGET as f64
+            || (self.timed.len() as f64) < share * LEAST_SIMULATIONS as f64
+    }
+
+    /// The plan of a choice, or with `--exportable` of the nearest that CATLASS can express.
+    fn admit(&self, choice: &Choice) -> Option<Plan> {
+        let plan = self.tuner.restrict(self.job.plan(choice)?)?;
+        let resolved = Choice::resolved(&plan.config);
+        (self.space.impose(resolved) == resolved).then_some(plan)
+    }
+
+    /// Simulates those choices that are new, legal and able to win, while `goes_on`.
+    fn simulate(
+        &mut self,
+        choices: impl IntoIterator<Item = Choice>,
+        goes_on: impl Fn(&Self) -> bool,
+    ) {
+        let mut choices = choices.into_iter();
+        while goes_on(self) && !self.tuner.is_interrupted() {
+            let mut batch = Vec::new();
+            while batch.len() < BATCH
+                && let Some(choice) = choices.next()
+            {
+                let can_win = choice.sizes.l1.is_none()
+                    || self.space.setting.bound_us(&choice) < self.best_us();
+                let plan = can_win.then(|| self.admit(&choice)).flatten();
+                let plan = plan.filter(|plan| self.tried.insert(Choice::resolved(&plan.config)));
+                batch.extend(plan.map(|plan| (choice, plan)));
+            }
+            if batch.is_empty() {
+                return;
+            }
+            let Tuner { templates, conditions, .. } = self.tuner;
+            let time = |(_, plan): &(Choice, Plan)| self.job.time(plan, templates, *conditions);
+            let reports: Vec<_> = batch.par_iter().with_max_len(1).map(time).collect();
+            for ((choice, plan), report) in batch.into_iter().zip(reports) {
+                self.spent += PREPARATION + report.as_ref().map_or(0, |report| report.instructions);
+                match report {
+                    Ok(report) => {
+                        let place =
+                            self.timed.partition_point(|known| known.time_us <= report.time_us);
+                        let resolved = Choice::resolved(&plan.config);
+                        self.timed
+                            .insert(place, Timed { choice, resolved, time_us: report.time_us });
+                    }
+                    Err(error) => self.obstacle = Some(error),
+                }
+            }
+            self.tuner.show(self.job, self.timed.len(), self.best_us());
+        }
+    }
+
+    /// Tries the neighbours of the best choice that is unlike those that it has left, until a few
+    /// in a row have gained nothing.
+    fn climb(&mut self, axes: &[Axis], share: f64, patience: usize) {
+        const GAIN: f64 = 0.997;
+        let (mut left, mut in_vain): (Vec<Timed>, _) = (Vec::new(), 0);
+        while in_vain < patience && self.has_budget(share) && !self.tuner.is_interrupted() {
+            let is_like = |one: &Timed, other: &Timed| {
+                let outline =
+                    |timed: &Timed| (timed.resolved.l1()[..K].to_vec(), timed.resolved.schedule);
+                outline(one) == outline(other) && one.time_us > GAIN * other.time_us
+            };
+            let before_us = self.best_us();
+            let mut promising =
+                self.timed.iter().take_while(|timed| timed.time_us < PROMISING * before_us);
+            let Some(&from) =
+                promising.find(|timed| !left.iter().any(|other| is_like(timed, other)))
+            else {
+                return;
+            };
+            left.push(from);
+            let neighbours = self.neighbours(axes, from.start());
+            self.simulate(neighbours, |search| search.has_budget(share));
+            in_vain = if self.best_us() < GAIN * before_us { 0 } else { in_vain + 1 };
+        }
+    }
+
+    /// The best of each axis first, then the second best of each.
+    fn neighbours(&self, axes: &[Axis], from: Choice) -> Vec<Choice> {
+        const EACH: usize = 3;
+        let estimate = |choice: &Choice| self.space.setting.estimate_us(choice);
+        let mut all = Vec::new();
+        for &axis in axes.iter().rev() {
+            let mut near: Vec<_> = self
+                .space
+                .neighbours(axis, from)
+                .map(|choice| (estimate(&choice), choice))
+                .collect();
+            near.retain(|&(time_us, _)| time_us < PLAUSIBLE * estimate(&from));
+            near.sort_by(|a, b| a.0.total_cmp(&b.0));
+            all.extend(near.into_iter().take(EACH).map(|(_, choice)| choice).enumerate());
+        }
+        all.sort_by_key(|&(rank, _)| rank);
+        all.into_iter().map(|(_, choice)| choice).collect()
+    }
+
+    /// Every combination that the bound leaves, and then the fine keys of the best until none gains.
+    fn exhaust(&mut self, ranked: &[Choice]) {
+        for part in ranked.chunks(256) {
+            let mut choices = Vec::new();
+            for &choice in
+                part.iter().filter(|choice| self.space.setting.bound_us(choice) < self.best_us())
+            {
+                self.space.for_each(Axis::SIMULATED, choice, &mut |choice| choices.push(choice));
+            }
+            self.simulate(choices, |_| true);
+        }
+        let mut last_us = f64::INFINITY;
+        while self.best_us() < std::mem::replace(&mut last_us, self.best_us()) {
+            let best: Vec<Choice> = self.timed.iter().take(BATCH).map(Timed::start).collect();
+            let near = best
+                .into_iter()
+                .flat_map(|from| Axis::ALL.map(|axis| self.space.neighbours(axis, from)));
+            let near: Vec<Choice> = near.flatten().collect();
+            self.simulate(near, |_| true);
+        }
+    }
+
+    /// Names the fixed keys without which there would be a choice.
+    fn explain_empty(&mut self) -> Result<()> {
+        let Search { tuner, job, .. } = *self;
+        let has_choice = |freed: &String| {
+            let Ok(mut search) =
+                Search::new(tuner, job, tuner.fixed.without(std::slice::from_ref(freed)))
+            else {
+                return false;
+            };
+            search.simulate(spread(&search.ranked()), |search| {
+                search.timed.is_empty() && search.spent < BUDGET / 8
+            });
+            !search.timed.is_empty()
+        };
+        let cause = self.obstacle.take().map_or_else(String::new, |error| format!(" ({error:#})"));
+        let kind = if tuner.only_exportable { "exportable" } else { "legal" };
+        match tuner.fixed.names().chain(["all".to_owned()]).find(has_choice).as_deref() {
+            Some("all") => {
+                let keys = text::list(tuner.fixed.names().map(|key| format!("`{key}`")));
+                bail!(
+                    "the search space is empty{cause}: the recipe fixes {keys}, and no one of them alone is to blame; use `--free all`"
+                )
+            }
+            Some(key) => {
+                bail!(
+                    "the search space is empty: no {kind} recipe for this shape has the `{key}` that is given{cause}; change it, or use `--free {key}`"
+                )
+            }
+            None => bail!("no {kind} recipe can run this shape{cause}"),
+        }
+    }
+}
+
+/// The same choices in about the same order, but each that is like earlier ones is put off.
+fn spread(ranked: &[Choice]) -> Vec<Choice> {
+    let (mut tiles, mut kinds) = (HashMap::new(), HashMap::new());
+    let place = |&choice: &Choice| {
+        let (tile, schedule) =
+            ([M, N].map(|axis| choice.l1()[axis]), std::mem::discriminant(&choice.schedule));
+        let alike: &mut usize = kinds.entry((tile, schedule, choice.pad)).or_default();
+        let count = tiles.len();
+        let order = *tiles.entry((tile, schedule)).or_insert(count);
+        *alike += 1;
+        ((order + 3) * *alike, choice)
+    };
+    let mut placed: Vec<(usize, Choice)> = ranked.iter().map(place).collect();
+    placed.sort_by_key(|&(place, _)| place);
+    placed.into_iter().map(|(_, choice)| choice).collect()
+}
