@@ -80,7 +80,7 @@ fn dropping_a_flag_of_a_shipped_kernel_is_a_race_unless_others_imply_it() {
         // Five tiles of five slices take every ring round twice. Only a spare core splits k.
         let (sizes, cores) = match &*name {
             "gemm_f16_split_k" => ([128, 256, 4200], 4),
-            _ if recipe.contains("skinny") => ([130, 40, 2100], 1),
+            _ if recipe.contains("skinny") => ([260, 40, 4200], 1),
             _ => ([1030, 40, 2100], 1),
         };
         let case = Case::of(kernel, &recipe, problem_for(&recipe, sizes));

@@ -3,19 +3,19 @@
 
 //! The cores' programs for f16 × f16 → f16.
 //!
-//! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
-//! epilogue/direct, epilogue/drain.
+//! Templates: concept/gemm, mainloop/pipelined, prologue/prefetch, mainloop/slices,
+//! mainloop/multiply, epilogue/direct, epilogue/drain.
 //!
 //! ```text
-//! L1: 288 KiB of 512 KiB
-//!   L1_A                   0..32768  2 × 32×256 f16 zN     MTE2 → MTE1, events 0–1
-//!   L1_B              32768..294912  2 × 256×256 f16 zN    MTE2 → MTE1, events 2–3
-//! L0A: 8 KiB of 64 KiB
-//!   L0_A                    0..8192  2 × 32×64 f16 zZ      MTE1 → M, events 0–1
+//! L1: 320 KiB of 512 KiB
+//!   L1_A                   0..65536  2 × 64×256 f16 zN     MTE2 → MTE1, events 0–1
+//!   L1_B              65536..327680  2 × 256×256 f16 zN    MTE2 → MTE1, events 2–3
+//! L0A: 16 KiB of 64 KiB
+//!   L0_A                   0..16384  2 × 64×64 f16 zZ      MTE1 → M, events 0–1
 //! L0B: 64 KiB of 64 KiB
 //!   L0_B                   0..65536  2 × 64×256 f16 nZ     MTE1 → M, events 2–3
-//! L0C: 32 KiB of 128 KiB
-//!   L0_C                   0..32768  1 × 32×256 f32 zN
+//! L0C: 64 KiB of 128 KiB
+//!   L0_C                   0..65536  1 × 64×256 f32 zN
 //! ```
 
 use catlass_runtime::kernel::{
@@ -26,7 +26,7 @@ use catlass_runtime::kernel::{
 use super::tiling::{SLICE_K, TILE_M, TILE_N, Tile, Tiling, tile_for, turns};
 
 /// The rows of one multiplication.
-pub const L0_M: usize = 32;
+pub const L0_M: usize = 64;
 /// The columns of one multiplication.
 pub const L0_N: usize = 256;
 /// The depth of one multiplication.
@@ -122,9 +122,25 @@ fn multiply_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
             load_a(core, args, tile, slice);
             load_b(core, args, tile, slice);
         }
+        if index + 1 == slices + lead {
+            prefetch(core, args, tile);
+        }
         if index >= lead {
             multiply_slice(core, sums, slice_at(tile, index - lead));
         }
+    }
+}
+
+/// Starts the first loads of this block's next tile, so that they overlap the end of this one.
+fn prefetch(core: &mut Core, args: Args, tile: Tile) {
+    if tile.turn + 1 < turns(core, args.tiling) {
+        let next = Tile {
+            is_prefetched: false,
+            ..tile_for(core, args.tiling, tile.turn + 1)
+        };
+        let slice = slice_at(next, 0);
+        load_a(core, args, next, slice);
+        load_b(core, args, next, slice);
     }
 }
 
@@ -164,6 +180,9 @@ fn slice_at(tile: Tile, index: usize) -> Slice {
 
 /// Stages a slice of a tile's rows of A in L1.
 fn load_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
+    if slice.is_first && tile.is_prefetched {
+        return;
+    }
     let slot = core.acquire(L1_A, tile.m, slice.k);
     if tile.k == 0 {
         core.clear(slot);
@@ -176,6 +195,9 @@ fn load_a(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
 
 /// Stages a slice of a tile's columns of B in L1.
 fn load_b(core: &mut Core, args: Args, tile: Tile, slice: Slice) {
+    if slice.is_first && tile.is_prefetched {
+        return;
+    }
     let slot = core.acquire(L1_B, slice.k, tile.n);
     if tile.k == 0 {
         core.clear(slot);

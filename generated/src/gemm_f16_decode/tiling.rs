@@ -3,13 +3,13 @@
 
 //! Which block computes which tile of C.
 //!
-//! Templates: schedule/tiling, schedule/round_robin, operator/gemm, schedule/grid.
+//! Templates: schedule/tiling, schedule/split_tail, operator/gemm, schedule/grid.
 
-use catlass_runtime::kernel::Core;
+use catlass_runtime::kernel::{Core, FRACTAL};
 use catlass_runtime::kernel::gemm::Problem;
 
 /// The rows of C in one tile.
-pub const TILE_M: usize = 32;
+pub const TILE_M: usize = 64;
 /// The columns of C in one tile.
 pub const TILE_N: usize = 256;
 /// The depth in k of one slice, which is what one slot of L1 holds.
@@ -53,6 +53,8 @@ pub struct Tile {
     pub k: usize,
     /// How many tiles its block computes before it.
     pub turn: usize,
+    /// Whether the tile before it has started its first loads.
+    pub is_prefetched: bool,
 }
 
 /// Cuts C into tiles.
@@ -66,7 +68,6 @@ pub fn plan(problem: Problem) -> Tiling {
         blocks: problem.cores,
     };
     tiling.tiles = count_cells(tiling, TILE_M, TILE_N);
-    tiling.blocks = tiling.blocks.min(tiling.tiles);
     tiling
 }
 
@@ -74,6 +75,7 @@ pub fn plan(problem: Problem) -> Tiling {
 pub fn tile_for(core: &mut Core, tiling: Tiling, turn: usize) -> Tile {
     let mut tile = pick(core, tiling, turn);
     tile.turn = turn;
+    tile.is_prefetched = turn > 0;
     tile
 }
 
@@ -88,18 +90,41 @@ fn whole(tiling: Tiling, matrix: usize) -> Tile {
         n: tiling.n,
         k: tiling.k,
         turn: 0,
+        is_prefetched: false,
     }
 }
 
 /// The number of tiles that this core's block computes.
 pub fn turns(core: &mut Core, tiling: Tiling) -> usize {
-    tiling.tiles.saturating_sub(core.block()).div_ceil(tiling.blocks)
+    let waves = tiling.tiles / tiling.blocks;
+    if tail_piece(core, tiling).m > 0 { waves + 1 } else { waves }
 }
 
-/// Tiles are dealt out like cards.
+/// Full waves of tiles are dealt out like cards.
 fn pick(core: &mut Core, tiling: Tiling, turn: usize) -> Tile {
+    if turn == tiling.tiles / tiling.blocks {
+        return tail_piece(core, tiling);
+    }
     let task = turn * tiling.blocks + core.block();
     tile_at(tiling, task)
+}
+
+/// The tiles of the last wave are cut up among the blocks that would be idle. This is the piece of
+/// this core's block, which has no rows if there is none for it.
+fn tail_piece(core: &mut Core, tiling: Tiling) -> Tile {
+    let tiles = tiling.tiles;
+    let tail = tiles % tiling.blocks;
+    let sharers = tiling.blocks / tail.max(1);
+    let place = core.block() / sharers;
+    if place < tail {
+        let tile = tile_at(tiling, tiles - tail + place);
+        let size = balanced_cells(tile.m, tile.n, sharers);
+        let index = core.block() % sharers;
+        if index < cell_count(tile, size[0], size[1]) {
+            return cell_at(tile, index, size[0], size[1]);
+        }
+    }
+    Tile { m: 0, ..whole(tiling, 0) }
 }
 
 /// The number of cells of up to `m` × `n` that cover all of C.
@@ -167,6 +192,12 @@ pub fn cell_count(area: Tile, m: usize, n: usize) -> usize {
     area.m.div_ceil(m) * area.n.div_ceil(n)
 }
 
+/// One of those cells, in row-major order.
+pub fn cell_at(area: Tile, index: usize, m: usize, n: usize) -> Tile {
+    let across = area.n.div_ceil(n);
+    cell(area, index / across, index % across, m, n)
+}
+
 fn cell(area: Tile, down: usize, across: usize, m: usize, n: usize) -> Tile {
     let row = down * m;
     let col = across * n;
@@ -177,4 +208,26 @@ fn cell(area: Tile, down: usize, across: usize, m: usize, n: usize) -> Tile {
         n: n.min(area.n - col),
         ..area
     }
+}
+
+/// Loading a row of A or a column of B takes about as long as this many elements of C do.
+const LOAD_COST: usize = 64;
+
+/// The time that an `m` × `n` part of C takes for each step in k, in no particular unit.
+fn cost(m: usize, n: usize) -> usize {
+    let loads = m * n.div_ceil(TILE_N) + n * m.div_ceil(TILE_M);
+    m.next_multiple_of(FRACTAL) * n.next_multiple_of(FRACTAL) + LOAD_COST * loads
+}
+
+/// The size of the cheapest cells that cut `m` × `n` into at most `count`.
+fn balanced_cells(m: usize, n: usize, count: usize) -> [usize; 2] {
+    let mut best = [0, 0];
+    for down in 1..=count {
+        let rows = m.div_ceil(down).max(1).next_multiple_of(16);
+        let cols = n.div_ceil(count / down).max(1).next_multiple_of(64);
+        if down == 1 || cost(rows, cols) < cost(best[0], best[1]) {
+            best = [rows, cols];
+        }
+    }
+    best
 }

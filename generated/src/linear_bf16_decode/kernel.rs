@@ -7,15 +7,15 @@
 //! epilogue/direct, epilogue/drain.
 //!
 //! ```text
-//! L1: 320 KiB of 512 KiB
-//!   L1_A                   0..65536  2 × 32×512 bf16 zN    MTE2 → MTE1, events 0–1
-//!   L1_B              65536..327680  2 × 512×128 bf16 nZ   MTE2 → MTE1, events 2–3
-//! L0A: 16 KiB of 64 KiB
-//!   L0_A                   0..16384  2 × 32×128 bf16 zZ    MTE1 → M, events 0–1
+//! L1: 512 KiB of 512 KiB
+//!   L1_A                  0..262144  2 × 64×1024 bf16 zN   MTE2 → MTE1, events 0–1
+//!   L1_B             262144..524288  2 × 1024×64 bf16 nZ   MTE2 → MTE1, events 2–3
+//! L0A: 64 KiB of 64 KiB
+//!   L0_A                   0..65536  2 × 64×256 bf16 zZ    MTE1 → M, events 0–1
 //! L0B: 64 KiB of 64 KiB
-//!   L0_B                   0..65536  2 × 128×128 bf16 nZ   MTE1 → M, events 2–3
+//!   L0_B                   0..65536  2 × 256×64 bf16 nZ    MTE1 → M, events 2–3
 //! L0C: 16 KiB of 128 KiB
-//!   L0_C                   0..16384  1 × 32×128 f32 zN
+//!   L0_C                   0..16384  1 × 64×64 f32 zN
 //! ```
 
 use catlass_runtime::kernel::{
@@ -26,11 +26,11 @@ use catlass_runtime::kernel::{
 use super::tiling::{SLICE_K, TILE_M, TILE_N, Tile, Tiling, tile_for, turns};
 
 /// The rows of one multiplication.
-pub const L0_M: usize = 32;
+pub const L0_M: usize = 64;
 /// The columns of one multiplication.
-pub const L0_N: usize = 128;
+pub const L0_N: usize = 64;
 /// The depth of one multiplication.
-pub const L0_K: usize = 128;
+pub const L0_K: usize = 256;
 
 const L1_A: Ring = Ring::new(
     Slots::new(Space::L1, Layout::Zn, DType::Bf16, TILE_M, SLICE_K).times(2),

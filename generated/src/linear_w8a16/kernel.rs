@@ -8,21 +8,21 @@
 //! epilogue/activations, prologue/relay, prologue/convert.
 //!
 //! ```text
-//! L1: 320 KiB of 512 KiB
-//!   L1_A                   0..65536  2 × 32×512 f16 zN     MTE2 → MTE1, events 0–1
-//!   L1_B              65536..327680  2 × 512×128 f16 nZ    MTE2 → MTE1, events 2–3
-//! L0A: 16 KiB of 64 KiB
-//!   L0_A                   0..16384  2 × 32×128 f16 zZ     MTE1 → M, events 0–1
+//! L1: 512 KiB of 512 KiB
+//!   L1_A                  0..262144  2 × 64×1024 f16 zN    MTE2 → MTE1, events 0–1
+//!   L1_B             262144..524288  2 × 1024×64 f16 nZ    MTE2 → MTE1, events 2–3
+//! L0A: 64 KiB of 64 KiB
+//!   L0_A                   0..65536  2 × 64×256 f16 zZ     MTE1 → M, events 0–1
 //! L0B: 64 KiB of 64 KiB
-//!   L0_B                   0..65536  2 × 128×128 f16 nZ    MTE1 → M, events 2–3
+//!   L0_B                   0..65536  2 × 256×64 f16 nZ     MTE1 → M, events 2–3
 //! L0C: 16 KiB of 128 KiB
-//!   L0_C                   0..16384  1 × 32×128 f32 zN
-//! UB: 73 KiB of 192 KiB
-//!   UB_SUMS                0..16384  2 × 16×128 f32 rows   MTE2 → V, events 0–1
-//!   UB_IN_COL_SCALE    16384..17408  2 × 1×128 f32 rows    MTE2 → V, events 2–3
-//!   UB_OUT             17408..25600  2 × 16×128 f16 rows   V → MTE3, events 0–1
-//!   UB_RAW             25600..41984  2 × 32×256 i8 rows    MTE2 → V, events 4–5
-//!   UB_CONVERTED       41984..74752  2 × 32×256 f16 rows   V → MTE3, events 2–3
+//!   L0_C                   0..16384  1 × 64×64 f32 zN
+//! UB: 72.5 KiB of 192 KiB
+//!   UB_SUMS                0..16384  2 × 32×64 f32 rows    MTE2 → V, events 0–1
+//!   UB_IN_COL_SCALE    16384..16896  2 × 1×64 f32 rows     MTE2 → V, events 2–3
+//!   UB_OUT             16896..25088  2 × 32×64 f16 rows    V → MTE3, events 0–1
+//!   UB_RAW             25088..41472  2 × 32×256 i8 rows    MTE2 → V, events 4–5
+//!   UB_CONVERTED       41472..74240  2 × 32×256 f16 rows   V → MTE3, events 2–3
 //! ```
 
 use catlass_runtime::kernel::{
@@ -35,15 +35,15 @@ use super::tiling::{
 };
 
 /// The rows of one multiplication.
-pub const L0_M: usize = 32;
+pub const L0_M: usize = 64;
 /// The columns of one multiplication.
-pub const L0_N: usize = 128;
+pub const L0_N: usize = 64;
 /// The depth of one multiplication.
-pub const L0_K: usize = 128;
+pub const L0_K: usize = 256;
 /// The rows that the vector unit finishes at once.
-pub const PIECE_M: usize = 16;
+pub const PIECE_M: usize = 32;
 /// The columns that the vector unit finishes at once.
-pub const PIECE_N: usize = 128;
+pub const PIECE_N: usize = 64;
 /// The lines of an operand that the vector unit converts at once.
 pub const CHUNK_LINES: usize = 32;
 /// The elements in each of those.

@@ -9,11 +9,11 @@ use catlass_runtime::kernel::Core;
 use catlass_runtime::kernel::gemm::Problem;
 
 /// The rows of C in one tile.
-pub const TILE_M: usize = 32;
+pub const TILE_M: usize = 64;
 /// The columns of C in one tile.
-pub const TILE_N: usize = 128;
+pub const TILE_N: usize = 64;
 /// The depth in k of one slice, which is what one slot of L1 holds.
-pub const SLICE_K: usize = 512;
+pub const SLICE_K: usize = 1024;
 /// The tiles across one band of the swizzled order.
 pub const SWIZZLE: usize = 3;
 

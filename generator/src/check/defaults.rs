@@ -38,8 +38,8 @@ fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
             [256, rows, LINE_BYTES, 128]
         }
         Preset::Square => [rows, 256, LINE_BYTES, 128],
-        Preset::Skinny if is_gemm && orders[1] == Order::RowMajor => [32, 256, LINE_BYTES, 128],
-        Preset::Skinny => [32, 128, 2 * LINE_BYTES, 256],
+        Preset::Skinny if is_gemm && orders[1] == Order::RowMajor => [64, 256, LINE_BYTES, 128],
+        Preset::Skinny => [64, 64, 4 * LINE_BYTES, 512],
         Preset::Wide => [rows / 2, 512, LINE_BYTES / 2, 64],
     }
 }
