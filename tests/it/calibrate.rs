@@ -67,6 +67,17 @@ fn known_parameters_are_recovered_and_the_file_gives_their_times() {
 }
 
 #[test]
+fn a_board_that_is_far_slower_than_the_model_is_fitted_too() {
+    let project = project();
+    let timing =
+        "cube_launch_us: 5, core_launch_us: 0.14, mixed_launch_us: 19, memory_latency_cycles: 700";
+    project.write("board.yaml", format!("{{extends: Ascend910B2, timing: {{{timing}}}}}"));
+    project.write("m.csv", HEADER.to_owned() + &measure(&project).concat());
+    let shown = project.json("calibrate m.csv --out mine.yaml", 0);
+    assert!(median(&shown, "before") > 0.35 && median(&shown, "after") < 0.02, "{shown:#}");
+}
+
+#[test]
 fn a_wrong_row_does_not_move_the_fit_and_no_parameter_leaves_its_bounds() {
     let project = project();
     let board = "{extends: Ascend910B2, timing: {cube_launch_us: 2.4, mixed_launch_us: 20.5}}";

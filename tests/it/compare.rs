@@ -53,6 +53,21 @@ fn folders_show_the_route_of_each_request_that_a_change_touches() {
 }
 
 #[test]
+fn a_changed_recipe_that_no_shape_reaches_is_named() {
+    let project = Project::with(&[
+        ("old/base.yaml", "dtype: f16"),
+        ("new/base.yaml", "dtype: f16"),
+        ("new/conv.yaml", "{op: conv2d, dtype: f16}"),
+        ("new/decode.yaml", "{dtype: f16, register: {prefer: [{m: [1, 64]}]}}"),
+        ("s.csv", "layer,B,M,N,K\nqkv,2,128,64,64\nTotal,2,128,64,64"),
+    ]);
+    let shown = project.json("compare old new --shapes s.csv", 0);
+    assert_eq!(shown["untimed"], json!(["conv", "decode"]));
+    let shapes = shown["shapes"].as_array().unwrap().iter().map(|row| &row["shape"]);
+    assert!(shapes.eq([&json!([2, 128, 64, 64])]));
+}
+
+#[test]
 fn a_name_stays_text_in_markdown() {
     let project = Project::with(&[
         ("old.yaml", "dtype: f16"),

@@ -145,8 +145,27 @@ fn variants_cover_every_m_and_each_shape_routes_to_its_own() {
 
     let files = || fs::read_dir(project.path("tuned")).unwrap().count();
     assert!((2..=3).contains(&files()));
-    project.json("tune --shape 1x64x64 --shape 2x32x64 --variants 1", 0);
+    let again = project.json("tune --shapes s.csv --tokens 2 --variants 1", 0);
     assert_eq!(files(), 1, "the earlier set is gone");
+    assert_ne!(again["removed"], json!([]));
+    project.json("tune --shapes s.csv --tokens 2 --variants 1 --soc 950PR", 0);
+    project.json("tune --shape 1x64x64 --shape 2x32x64 --variants 1", 0);
+    assert_eq!(files(), 3, "sets for other chips and layers stand side by side");
+}
+
+#[test]
+fn the_reported_time_is_the_routed_one_or_a_note_says_why_not() {
+    let project = Project::with(&[]);
+    let shapes = "--shape 16x128x1024 --shape 32x16x128x1024";
+    let tuned = project.json(&format!("tune {shapes}"), 0);
+    let routed = project.json(&format!("compare tuned tuned {shapes}"), 0);
+    for index in 0..2 {
+        assert_eq!(tuned["shapes"][index]["time_us"], routed["shapes"][index]["new_us"]);
+    }
+
+    project.write("tuned/pushy.yaml", "{dtype: f16, register: {priority: 200}}");
+    let said = project.run("tune --shape 16x16x16").stderr;
+    assert!(said.contains("sends 16x16x16 to `pushy`"), "{said}");
 }
 
 #[cfg(unix)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
+use super::complain;
 use super::shape::{Details, Sizes, shape};
 use super::sheet::{Row, Sheet};
 
@@ -37,6 +38,11 @@ impl Problems {
         let mut problems: Vec<Problem> = self.shapes.iter().map(given).collect();
         if let Some(file) = &self.file {
             let sheet = Sheet::read(file, &[&["shape"], &["m", "n", "k"]])?;
+            if sheet.has("dtype") {
+                complain(
+                    "note: the recipes give the types here, so the column `dtype` is not read",
+                );
+            }
             problems.extend(sheet.try_map(|row| Problem::of_row(row, &self.details, None))?);
         }
         let count = problems.len();
@@ -63,7 +69,8 @@ impl Problem {
                         .or(m.filter(|_| axis == "m"))
                         .ok_or_else(|| anyhow!("`{axis}` is empty"))
                 };
-                let batch = row.whole("batch")?.filter(|&batch| batch != 1);
+                let batch = row.whole("batch")?.or(row.whole("batch_size")?).or(row.whole("b")?);
+                let batch = batch.filter(|&batch| batch != 1);
                 Sizes(
                     batch
                         .map(Ok)

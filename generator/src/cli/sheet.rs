@@ -45,6 +45,12 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, csv::StringR
         })
 }
 
+/// A spreadsheet's sums of the rows above.
+fn is_total(record: &csv::StringRecord) -> bool {
+    let label = record.iter().find(|cell| !cell.is_empty()).map(fold).unwrap_or_default();
+    ["total", "totals", "grandtotal", "sum", "合计", "总计"].contains(&&*label)
+}
+
 impl Sheet {
     /// Reads the table whose header has all the columns of one of `forms`.
     pub fn read(path: &Path, forms: &[&[&str]]) -> Result<Self> {
@@ -63,6 +69,7 @@ impl Sheet {
             let Some(header) = top.find(|header| is_header(header)) else { continue };
             // Files that were joined have their header again.
             let records: Vec<_> = records.filter(|(_, record)| names(record) != header).collect();
+            let records = records.into_iter().filter(|(_, record)| !is_total(record)).collect();
             let sheet = Self { path, separator, header, records };
             return sheet.check().map(|()| sheet);
         }

@@ -27,6 +27,9 @@ const SPREAD: f64 = 0.5;
 /// No board repeats its times more closely.
 const LEAST_NOISE: f64 = 0.002;
 
+/// Errors beyond this are the parameters' fault. Taken for noise, they would leave the rows no say.
+const MOST_NOISE: f64 = 0.1;
+
 /// The parameters, each scaled so that its logarithm goes from -1 at one bound to 1 at the other.
 pub(crate) type Point = DVector<f64>;
 
@@ -156,7 +159,7 @@ impl<'a> Fitter<'a> {
 fn noise(errors: &DVector<f64>) -> f64 {
     let mut sizes: Vec<f64> = errors.iter().map(|error| error.abs()).collect();
     sizes.sort_by(f64::total_cmp);
-    (1.48 * sizes[sizes.len() / 2]).max(LEAST_NOISE)
+    (1.48 * sizes[sizes.len() / 2]).clamp(LEAST_NOISE, MOST_NOISE)
 }
 
 /// A residual whose square is the soft L1 loss of `z`, and its derivative.

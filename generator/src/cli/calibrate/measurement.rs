@@ -23,6 +23,9 @@ use crate::{load, recipe};
 /// A fit simulates each about a hundred times.
 const MAX_ROWS: usize = 5000;
 
+/// The least that has been published for any launch.
+const LEAST_LAUNCH_US: f64 = 1.1;
+
 pub(crate) struct Measurement {
     /// The file and the line.
     pub place: String,
@@ -98,6 +101,11 @@ impl Measurement {
             false => (memory_us, "its HBM needs", "was the cache warm"),
         };
         ensure!(*time_us > 0.0, "`time_us` must be more than 0, not {time_us}");
+        ensure!(
+            *time_us >= LEAST_LAUNCH_US,
+            "no {} can do this in {time_us} µs: the smallest kernels take {LEAST_LAUNCH_US} µs. Is the time in µs?",
+            soc.name()
+        );
         // A board's clocks may be a little above the nominal ones.
         ensure!(
             *time_us > 0.95 * floor_us,

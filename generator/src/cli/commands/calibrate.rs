@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::cli::calibrate::{Fitter, Measurement, read};
 use crate::cli::chart::{COLOURS, Chart, Series};
 use crate::cli::display::{change, micros, progress};
-use crate::cli::{Context, Outcome, file_ending_in, save, table};
+use crate::cli::{Context, Outcome, complain, file_ending_in, save, table};
 use crate::emit::{BANNER, folder};
 
 /// With fewer, too few would be left to fit when some are left out.
@@ -25,6 +25,9 @@ const MOST_FOLDS: usize = 12;
 
 /// A time this many times the simulated one is in another unit.
 const ABSURD: f64 = 50.0;
+
+/// A median error above this is more than the model's own.
+const POOR_FIT: f64 = 0.15;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("mode").required(true))]
@@ -209,7 +212,11 @@ fn fit(rows: &[Measurement], folds: &[usize], is_fresh: bool, out: &Path) -> Res
     let error = Errors::of(rows, &held_out).median * 100.0;
     let origin =
         format!("{} measured times; median error {error:.1} % on rows left out", rows.len());
-    save(out, &format!("# {BANNER} calibrate\n{}", calibration::file(soc, &new, &name, &origin)))?;
+    let file = calibration::file(soc, &new, &name, &origin);
+    save(
+        out,
+        &format!("# {BANNER} calibrate, which replaces it. Edit a copy without this line.\n{file}"),
+    )?;
     Ok(Fit { fitted: simulate(rows, &new)?, parameters, held_out })
 }
 
@@ -290,6 +297,12 @@ fn describe(rows: &[Measurement], before: &[f64], fit: Option<&Fit>) -> Outcome 
     let errors = |times: Option<&[f64]>| times.map(|times| Errors::of(rows, times));
     if errors(after).is_some_and(|after| after.median > Errors::of(rows, before).median) {
         text += "On rows left out, the fit is no better than the parameters that the chip had.\n";
+    }
+
+    if errors(fitted).is_some_and(|fitted| fitted.median > POOR_FIT) {
+        complain(
+            "warning: no parameters inside their bounds explain these times. Are they the device's, without the host's overhead, and of these recipes?",
+        );
     }
 
     let row = |(index, row): (usize, &Measurement)| {

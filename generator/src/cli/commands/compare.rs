@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use catlass_runtime::Registry;
 use catlass_runtime::boost_comm::{Kernel, Selection};
 use serde::Serialize;
@@ -116,7 +116,11 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         true => kinds(&sides, &differences).into_iter().map(|recipe| [recipe; 2]).collect(),
         false => vec![sides.each_ref().map(|side| &side.plans[0].config.recipe)],
     };
-    let (rows, untimed) = time(&sides, &requests, routes, arguments)?;
+    let rows = time(&sides, &requests, routes, arguments)?;
+    let served = rows.iter().flat_map(|row| [&row.old, &row.new]).flatten();
+    let served: BTreeSet<&String> = served.map(|(name, _)| name).collect();
+    let changed: BTreeSet<&String> = differences.iter().map(|it| &it.recipe).collect();
+    let untimed: Vec<String> = changed.difference(&served).map(|&name| name.clone()).collect();
 
     let is_slower = |row: &Row| arguments.fail_slower.is_some_and(|limit| row.is_slower_by(limit));
     let slower = rows.iter().filter(|row| is_slower(row)).count();
@@ -211,27 +215,24 @@ fn kinds<'a>(sides: &'a [Side; 2], differences: &[Difference]) -> Vec<&'a Recipe
     plans.map(|plan| &plan.config.recipe).filter(is_new_kind).collect()
 }
 
-/// The rows, and the recipes that no shape suits.
 fn time(
     sides: &[Side; 2],
     requests: &[[&Recipe; 2]],
     routes: bool,
     arguments: &Arguments,
-) -> Result<(Vec<Row>, Vec<String>)> {
+) -> Result<Vec<Row>> {
     let problems = arguments.problems.read()?;
-    let only_conv = requests.iter().all(|[recipe, _]| recipe.op == Op::Conv2d);
+    // Beside a product, four sizes with no option of a convolution are a batch.
+    let only_conv =
+        sides.iter().flat_map(|side| &side.plans).all(|plan| plan.config.recipe.op == Op::Conv2d);
     let suits = |recipe: &Recipe, Problem { shape, details }: &Problem| match recipe.op {
         _ if !routes || only_conv => true,
         Op::Conv2d => details.is_for_conv(),
         Op::Grouped(_) => shape.0.len() == 3 && !details.is_for_conv(),
         Op::Gemm => details.groups.is_none() && !details.is_for_conv(),
     };
-    let (bar, mut rows, mut untimed) =
-        (progress(requests.len() * problems.len()), Vec::new(), Vec::new());
+    let (bar, mut rows) = (progress(requests.len() * problems.len()), Vec::new());
     for recipes @ [_, recipe] in requests {
-        untimed.extend(
-            (!problems.iter().any(|problem| suits(recipe, problem))).then(|| recipe.name.clone()),
-        );
         for problem in bar.wrap_iter(problems.iter()).filter(|problem| suits(recipe, problem)) {
             let [old, new] = recipes.map(|recipe| Workload::of(recipe, problem));
             let (old, new) = (old?, new?);
@@ -247,8 +248,7 @@ fn time(
             });
         }
     }
-    let timed = Some((rows, untimed)).filter(|(rows, _)| !rows.is_empty());
-    timed.ok_or_else(|| anyhow!("no shape suits the operator of a recipe that has changed"))
+    Ok(rows)
 }
 
 fn describe(
@@ -293,6 +293,10 @@ fn describe(
     let times =
         lay_out(&["shape", "route", "old µs", "new µs", "change"], rows.iter().map(row).collect());
     let mut text = format!("{keys}\n{times}\nTimes are simulated.\n");
-    text.extend(untimed.iter().map(|name| format!("No shape suits {}.\n", code(name))));
+    text.extend(
+        untimed
+            .iter()
+            .map(|name| format!("{} has changed, and no shape routes to it.\n", code(name))),
+    );
     text
 }

@@ -1,19 +1,22 @@
 //! `tune`: searches the policy keys, and writes the fastest recipes.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use catlass_runtime::text;
+use catlass_runtime::boost_comm::Selection;
+use catlass_runtime::{Registry, text};
+use serde_json::Value;
 
 use crate::Error;
 use crate::check::{self, Checked, Plan};
 use crate::cli::display::{micros, progress, simulated};
 use crate::cli::shape::Sizes;
 use crate::cli::simulate::Conditions;
-use crate::cli::tune::files::{Folder, find_soc_file};
+use crate::cli::tune::files::{Folder, checksum, find_soc_file};
 use crate::cli::tune::ranges::ranges;
 use crate::cli::tune::report::{self, Written};
 use crate::cli::tune::variants::{self, Variant};
@@ -21,7 +24,7 @@ use crate::cli::tune::workload::Source;
 use crate::cli::tune::{Fixed, Job, Tuned, Tuner, parse_free};
 use crate::cli::{Context, Outcome, complain};
 use crate::emit::module_name;
-use crate::recipe::{M, Op, Recipe};
+use crate::recipe::{M, N, Op, Recipe};
 
 /// Above a recipe's default, so that inside its ranges a tuned recipe wins whatever is estimated.
 const PRIORITY: i32 = 110;
@@ -83,11 +86,16 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         .iter()
         .map(Path::new)
         .chain(checked.files_read.iter().map(PathBuf::as_path));
+    let is_set = model.is_some() || arguments.variants.is_some();
     let folder = Folder {
         path: &arguments.out,
         soc_file: find_soc_file(soc, named_files),
-        set: (model.is_some() || arguments.variants.is_some())
-            .then(|| format!("{stem} on {}", soc.name())),
+        purpose: match is_set {
+            true => {
+                format!("One of the set {:08x}, for {stem} on {}.", set_number(&jobs)?, soc.name())
+            }
+            false => format!("Tuned for single shapes on {}.", soc.name()),
+        },
     };
     folder.prepare()?;
 
@@ -107,13 +115,15 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         .filter(|_| is_whole)
         .map(|count| variants::few(&tuner, &tuned, count.into()));
     let variants = few.transpose()?.flatten().unwrap_or_else(|| variants::each_own(&tuned));
+    let variants = variants::reconcile(&tuner, &tuned, variants)?;
     tuner.bar.finish_and_clear();
 
-    let written = write(&folder, &stem, &tuned, &variants, checked)?;
+    // Part of a set must not replace the whole of an earlier one, nor claim every m.
     let is_done = is_whole && !tuner.is_interrupted();
-    if is_done {
-        folder.prune(&Vec::from_iter(written.iter().map(|written| written.path.clone())))?;
-    }
+    let written = write(&folder, &stem, &tuned, &variants, checked, is_set && is_done)?;
+    let paths = Vec::from_iter(written.iter().map(|written| written.path.clone()));
+    let removed = if is_set && is_done { folder.prune(&paths)? } else { Vec::new() };
+    note_rivals(&arguments.out, &tuned, &written);
     let kept = format!(
         "the recipes for {} of {} shapes are in {}",
         tuned.len(),
@@ -127,16 +137,55 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         None => {}
     }
     let most_rows = jobs.iter().filter_map(|job| Some(job.sizes().ok()?[M])).max().unwrap_or(0);
-    if is_done && folder.set.is_some() && most_rows < MANY_ROWS {
+    if is_done && is_set && most_rows < MANY_ROWS {
         complain(format!(
             "note: the recipes for m = {most_rows} also take every larger m; if those matter, tune one too"
         ));
     }
     let mut outcome = report::describe(&tuned, &written, arguments.conditions);
+    let removed = Vec::from_iter(removed.iter().map(|path| path.display().to_string()));
+    outcome
+        .text
+        .extend(removed.iter().map(|path| format!("Removed {path}, of the earlier set.\n")));
+    outcome.json["removed"] = removed.into();
     outcome.ok = is_done;
     outcome.json["ok"] = is_done.into();
     outcome.json["host_seconds"] = started.elapsed().as_secs_f64().into();
     Ok(outcome)
+}
+
+/// The same for any numbers of tokens, and different for other layers.
+fn set_number(jobs: &[Job]) -> Result<u32> {
+    let layer = |job: &Job| Ok(format!("{:?}{}", &job.sizes()?[N..], Value::from(job.kind())));
+    let layers = jobs.iter().map(layer).collect::<Result<BTreeSet<_>>>()?;
+    Ok(checksum(&String::from_iter(layers)) as u32)
+}
+
+/// Says where the router prefers another of the folder's recipes to the one that is written for a shape.
+fn note_rivals(folder: &Path, tuned: &[Tuned], written: &[Written]) {
+    let mut registry = Registry::new();
+    // A broken recipe of the user's is for `check` to report.
+    if !crate::load(folder).is_ok_and(|recipes| recipes.register(&mut registry).is_ok()) {
+        return;
+    }
+    let rival = |job: &Job, path: &Path| {
+        let workload = job.workload().ok()?;
+        let operator = workload.recipe.op.operator().name();
+        let route = registry.route(operator, &workload.request, &Selection::default()).ok()?;
+        let name = &route.chosen()?.name;
+        (path.file_stem()? != name.as_str()).then(|| format!("{workload} to `{name}`"))
+    };
+    let served =
+        written.iter().flat_map(|file| file.serves.iter().map(|&(job, _)| (job, &file.path)));
+    let rivals: Vec<String> =
+        served.filter_map(|(job, path)| rival(tuned[job].job, path)).collect();
+    if !rivals.is_empty() {
+        complain(format!(
+            "note: other recipes in {} have overlapping ranges, and the router sends {}. Tune those shapes in one run, or use another --out",
+            folder.display(),
+            text::list(rivals)
+        ));
+    }
 }
 
 /// The recipe on its first chip. It may break rules that another policy would mend.
@@ -228,13 +277,14 @@ fn write(
     tuned: &[Tuned],
     variants: &[Variant],
     checked: &Checked,
+    is_set: bool,
 ) -> Result<Vec<Written>> {
     let (mut written, mut paths) = (Vec::new(), Vec::new());
-    for (variant, prefer) in variants.iter().zip(ranges(tuned, variants, folder.set.is_some())?) {
+    for (variant, prefer) in variants.iter().zip(ranges(tuned, variants, is_set)?) {
         let first = tuned[variant.serves[0].0].job;
         let mut config = first.plan(&variant.choice).context("a tuned recipe is not legal")?.config;
         let recipe = &mut config.recipe;
-        recipe.name = name(stem, recipe, first, &checked.resolved, folder.set.is_some(), config.l1);
+        recipe.name = name(stem, recipe, first, &checked.resolved, is_set, config.l1);
         recipe.registration.prefer = prefer;
         if !checked.gives("register.priority") {
             recipe.registration.priority = PRIORITY;

@@ -102,7 +102,9 @@ impl Profile<'_> {
         let Advice { better, tried, untried, is_near_floor } = &self.advice;
         let now = micros(self.report.time_us);
         let line = |Suggestion { change, time_us }: &Suggestion| {
-            format!("`{change}` would take this from {now} to {} µs", micros(*time_us))
+            let proviso =
+                if change.starts_with("layout") { ", if you pack B beforehand" } else { "" };
+            format!("`{change}` would take this from {now} to {} µs{proviso}", micros(*time_us))
         };
         let mut lines: Vec<String> = better.iter().map(line).collect();
         if *is_near_floor {

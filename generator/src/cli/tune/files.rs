@@ -16,12 +16,12 @@ pub(crate) struct Folder<'a> {
     pub path: &'a Path,
     /// The file of the chip, if it is not built in.
     pub soc_file: Option<PathBuf>,
-    /// What a run that replaces all of this one's files is also for.
-    pub set: Option<String>,
+    /// What the recipes are for. Only files that are for the same are replaced or removed.
+    pub purpose: String,
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release.
-fn checksum(text: &str) -> u64 {
+pub(crate) fn checksum(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     })
@@ -34,14 +34,16 @@ fn signed(body: &str) -> String {
     )
 }
 
-/// What follows the first line of a file that is as `tune` wrote it.
-fn own_body(path: &Path) -> Result<Option<String>> {
-    let text = folder::read(path)?.unwrap_or_default();
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(text.split_once('\n').map(|(_, body)| body.to_owned()).filter(|body| signed(body) == text))
-}
-
 impl Folder<'_> {
+    /// Whether a file is as `tune` wrote it, for this purpose.
+    fn owns(&self, path: &Path) -> Result<bool> {
+        let text =
+            path.is_file().then(|| folder::read(path)).transpose()?.flatten().unwrap_or_default();
+        let text = text.trim_start_matches('\u{feff}');
+        let body = text.split_once('\n').unwrap_or_default().1;
+        Ok(signed(body) == text && body.starts_with(&comment(&self.purpose)))
+    }
+
     /// Fails now, not after the search, if nothing can be written here.
     pub fn prepare(&self) -> Result<()> {
         let probe = folder::stage(&self.path.join("probe"), "");
@@ -56,8 +58,7 @@ impl Folder<'_> {
             let name = format!("{}{suffix}", config.recipe.name);
             let path = self.path.join(format!("{name}.yaml"));
             let is_free = path.symlink_metadata().is_err() && !path.with_extension("yml").exists();
-            if !taken.contains(&path) && (is_free || (path.is_file() && own_body(&path)?.is_some()))
-            {
+            if !taken.contains(&path) && (is_free || self.owns(&path)?) {
                 save(&path, &signed(&self.body(config, &name, notes)?))?;
                 return Ok(path);
             }
@@ -66,23 +67,21 @@ impl Folder<'_> {
     }
 
     /// Removes the set's files from earlier runs, whose ranges would compete with those that are `kept`.
-    pub fn prune(&self, kept: &[PathBuf]) -> Result<()> {
-        let Some(heading) = self.heading() else { return Ok(()) };
+    pub fn prune(&self, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut removed = Vec::new();
         for entry in fs::read_dir(self.path)? {
             let path = entry?.path();
-            let is_other_recipe = path.is_file()
-                && path.extension() == Some("yaml".as_ref())
-                && !kept.contains(&path);
-            if is_other_recipe && own_body(&path)?.is_some_and(|body| body.starts_with(&heading)) {
+            if path.extension() == Some("yaml".as_ref())
+                && !kept.contains(&path)
+                && self.owns(&path)?
+            {
                 fs::remove_file(&path)
                     .with_context(|| format!("cannot remove {}", path.display()))?;
+                removed.push(path);
             }
         }
-        Ok(())
-    }
-
-    fn heading(&self) -> Option<String> {
-        self.set.as_ref().map(|set| comment(&format!("One of a set for {set}.")))
+        removed.sort();
+        Ok(removed)
     }
 
     fn body(&self, config: &Config, name: &str, notes: &[String]) -> Result<String> {
@@ -100,7 +99,7 @@ impl Folder<'_> {
             keys["templates"][template.role] = json!(from_here(template.source.path.as_ref())?);
         }
 
-        let mut text = self.heading().unwrap_or_default();
+        let mut text = comment(&self.purpose);
         text.extend(notes.iter().map(|note| comment(note)));
         let register = keys.shift_remove("register").unwrap_or_default();
         text.extend(keys.iter().map(|(key, value)| format!("{key}: {}\n", flow(value))));

@@ -41,6 +41,7 @@ pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditi
     );
     let header = ["shape", "as given", "tuned", "change", "recipe", "layers"];
     let has_layers = tuned.iter().any(|tuned| !tuned.job.layers.is_empty());
+    let has_kinds = !has_layers && tuned.iter().any(|one| one.job.kind() != tuned[0].job.kind());
     let mut rows =
         vec![header[..5 + usize::from(has_layers)].iter().map(|&name| name.to_owned()).collect()];
     let mut shapes = Vec::new();
@@ -52,7 +53,10 @@ pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditi
         });
         let given = default_us.map_or("cannot run".to_owned(), micros);
         rows.push(vec![
-            shape(one),
+            match has_kinds {
+                true => format!("{} ({})", shape(one), describe_kernel(&job.given.config.recipe)),
+                false => shape(one),
+            },
             given,
             micros(time_us),
             gain.unwrap_or_default(),
@@ -158,14 +162,15 @@ fn keys(tuned: &Tuned, timed: &Timed) -> Value {
 /// The best few, with only the first of those that share an L1 tile and a schedule.
 fn ranking(tuned: &Tuned) -> String {
     let best_us = tuned.ranking[0].time_us;
-    let header = ["", "µs", "", "L1 tile", "L0 tile", "stages", "schedule", "swizzle", "also"];
+    let header =
+        ["", "µs", "", "L1 tile", "L0 tile", "L1, L0, C stages", "schedule", "swizzle", "also"];
     let mut rows = vec![header.map(String::from).to_vec()];
     for (index, timed @ Timed { resolved: choice, time_us, .. }) in tuned.ranking.iter().enumerate()
     {
         let keys = keys(tuned, timed);
         let tile = |key: &str| flow(&keys["tile"][key]).replace(", ", "x").replace(['[', ']'], "");
-        let stages =
-            ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| keys["buffering"][stage].to_string());
+        let [l1a, l1b, l0a, l0b, l0c] =
+            ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| &keys["buffering"][stage]);
         let swizzle = &keys["swizzle"];
         let extras =
             [("prefetch", choice.prefetch), ("pad", choice.pad), ("shuffle_k", choice.shuffle_k)];
@@ -174,7 +179,7 @@ fn ranking(tuned: &Tuned) -> String {
         let cells = [
             tile("l1"),
             tile("l0"),
-            stages.join(" "),
+            format!("{l1a}+{l1b}, {l0a}+{l0b}, {l0c}"),
             flow(&keys["schedule"]),
             choice.swizzle.map_or(flow(swizzle), |_| {
                 format!("{} {}", swizzle["offset"], flow(&swizzle["along"]))
@@ -191,7 +196,7 @@ fn ranking(tuned: &Tuned) -> String {
         let is_like = |row: &Vec<String>| [0, 3].iter().all(|&at| row[3 + at] == cells[at]);
         if !rows.iter().any(is_like) {
             rows.push(
-                [format!("{:>3}", index + 1), micros(*time_us), verdict]
+                [format!("{:>2}", rows.len()), micros(*time_us), verdict]
                     .into_iter()
                     .chain(cells)
                     .collect(),

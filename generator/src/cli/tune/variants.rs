@@ -1,6 +1,6 @@
 //! Which recipes serve a workload, and which of them serves each problem.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -39,6 +39,41 @@ fn group(tuned: &[Tuned], served: impl Iterator<Item = (Choice, f64)>) -> Vec<Va
         }
     }
     variants
+}
+
+/// Ranges cannot tell apart problems that differ only in their batch, groups or pitch. Such twins get
+/// whichever of their recipes loses least on them all.
+pub(crate) fn reconcile(
+    tuner: &Tuner,
+    tuned: &[Tuned],
+    variants: Vec<Variant>,
+) -> Result<Vec<Variant>> {
+    let mut served = vec![(Choice::default(), 0.0); tuned.len()];
+    for Variant { choice, serves } in variants {
+        serves.into_iter().for_each(|(job, time_us)| served[job] = (choice, time_us));
+    }
+    let mut families: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, kind) in kinds(tuned.iter().map(|tuned| tuned.job)).into_iter().enumerate() {
+        families.entry((kind, tuned[index].job.sizes()?)).or_default().push(index);
+    }
+    families.retain(|_, twins| twins.iter().any(|&job| served[job].0 != served[twins[0]].0));
+    for twins in families.values() {
+        let times = |choice: Choice| {
+            let time = |&job: &usize| {
+                let job = tuned[job].job;
+                Some(
+                    job.time(&job.plan(&choice)?, &tuner.templates, tuner.conditions).ok()?.time_us,
+                )
+            };
+            Some((choice, twins.iter().map(time).collect::<Option<Vec<f64>>>()?))
+        };
+        let loss = |(_, times): &(Choice, Vec<f64>)| times.iter().map(|us| us.ln()).sum::<f64>();
+        let options = twins.iter().map(|&job| served[job].0).filter_map(times);
+        if let Some((choice, times)) = options.min_by(|a, b| loss(a).total_cmp(&loss(b))) {
+            twins.iter().zip(times).for_each(|(&job, time_us)| served[job] = (choice, time_us));
+        }
+    }
+    Ok(group(tuned, served.into_iter()))
 }
 
 /// For each problem, the number of its kind of kernel.

@@ -134,16 +134,17 @@ impl Source {
                 &[&["shape"], &["m", "n", "k"], &["n", "k"], &op_summary::COLUMNS],
             )?;
             if op_summary::COLUMNS.iter().all(|column| sheet.has(column)) {
-                notes.extend(
-                    op_summary::read(&sheet, &mut jobs)
-                        .with_context(|| file.display().to_string())?,
-                );
+                notes.extend(op_summary::read(&sheet, &mut jobs)?);
             } else {
                 let has_m = sheet.has("m") || sheet.has("shape");
                 ensure!(
                     has_m || !self.tokens.is_empty(),
                     "{} has no column `m`; add one, or give --tokens",
                     file.display()
+                );
+                let ignores_tokens = has_m && !self.tokens.is_empty() && self.model.is_none();
+                notes.extend(
+                    ignores_tokens.then(|| "the table has m, so --tokens is not used".into()),
                 );
                 sheet.try_map(|row| self.add_row(row, has_m, &mut jobs))?;
             }
@@ -153,6 +154,12 @@ impl Source {
             let described = || -> Result<_> { Ok((config.layers(&self.layout)?, config.dtype()?)) };
             let (layers, dtype) = described().with_context(|| path.display().to_string())?;
             notes.extend(config.note());
+            let is_plain = recipe.op == Op::Gemm
+                && recipe.epilogue.is_empty()
+                && recipe.dtypes == [recipe.dtypes[0]; 3];
+            notes.extend((!is_plain).then(|| {
+                "the model gives each layer's operator, types and epilogue, in place of the recipe's; to keep those, give --shapes".into()
+            }));
             for tokens in self.tokens.iter().map(|&tokens| tokens as usize) {
                 for layer in &layers {
                     let (experts, each) = layer.experts.unzip();

@@ -18,13 +18,17 @@ const PRODUCTS: [&str; 3] = ["matmul", "batchmatmul", "groupedmatmul"];
 
 /// Adds the jobs, and says what it has left out or assumed.
 pub(super) fn read(sheet: &Sheet, jobs: &mut Jobs) -> Result<Vec<String>> {
-    let (mut skipped, mut has_square, mut found) = (BTreeSet::new(), false, 0);
+    let (mut skipped, mut has_square, mut found, mut shapeless) = (BTreeSet::new(), false, 0, 0);
     sheet.try_map(|row| {
         let kind = row.get("OP Type")?.unwrap_or_default();
         let folded = text::fold(kind);
         let family = folded.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('v');
         if !PRODUCTS.contains(&family) {
             skipped.extend(folded.contains("matmul").then(|| kind.to_owned()));
+            return Ok(());
+        }
+        if row.get("Input Shapes")?.is_none_or(|cell| cell.eq_ignore_ascii_case("N/A")) {
+            shapeless += 1;
             return Ok(());
         }
         let (computation, problem) = product(row, family == "groupedmatmul")?;
@@ -34,12 +38,18 @@ pub(super) fn read(sheet: &Sheet, jobs: &mut Jobs) -> Result<Vec<String>> {
         found += 1;
         jobs.add(computation.recipe(&jobs.base.config.recipe), problem, None, 1)
     })?;
+    ensure!(
+        found > 0 || shapeless == 0,
+        "`Input Shapes` has no sizes; profile with shapes recorded"
+    );
     ensure!(found > 0, "no row's `OP Type` is MatMul, BatchMatMul or GroupedMatmul");
     let skipped = (!skipped.is_empty())
         .then(|| format!("these operators are left out: {}", text::list(skipped)));
     let square =
         "the file does not say how a square B is stored; it is taken as n × k, like weights";
-    Ok(skipped.into_iter().chain(has_square.then(|| square.to_owned())).collect())
+    let shapeless = (shapeless > 0)
+        .then(|| format!("{} with no shapes left out", text::count(shapeless, "product")));
+    Ok(skipped.into_iter().chain(shapeless).chain(has_square.then(|| square.to_owned())).collect())
 }
 
 fn product(row: Row, is_grouped: bool) -> Result<(Computation, Problem)> {
