@@ -1,22 +1,20 @@
-//! Host speed, with hazard checks and timing on. Each figure is the median of several rounds, and
-//! each round runs both sides, so that a busy host slows them alike.
+//! Host speed, with hazard checks and timing on. Each figure is the median of several rounds.
 //!
 //! `cargo bench -p catlass-benches [-- FILTER]`
 
 mod program;
+mod rounds;
 
 use std::fs;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use catlass_runtime::boost_comm::Call;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, SimdLevel, Soc, Tensor, TensorDesc, bf16, f16};
 
-const ROUNDS: usize = 11;
-const SOC: &str = "Ascend910B2";
+use crate::rounds::{Job, ROUNDS, medians};
 
-type Job<'a> = Box<dyn FnMut() + 'a>;
+const SOC: &str = "Ascend910B2";
 
 fn main() -> ExitCode {
     if let Some(status) = program::take_over() {
@@ -119,19 +117,6 @@ fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
         rates[2] / rates[0],
         rates[3] / rates[1]
     );
-}
-
-fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
-    let mut times = [const { Vec::new() }; N];
-    // The first round pays for fresh pages, and is left out.
-    for round in 0..=ROUNDS {
-        for (job, times) in jobs.iter_mut().zip(&mut times) {
-            let started = Instant::now();
-            job();
-            times.extend((round > 0).then(|| started.elapsed().as_secs_f64()));
-        }
-    }
-    times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
 }
 
 fn device(threads: usize) -> Device {

@@ -23,23 +23,22 @@ pub mod moe_bf16;
 pub fn register_all(
     registry: &mut catlass_runtime::Registry,
 ) -> catlass_runtime::Result<()> {
-    let mut extended = registry.clone();
-    conv_bias_relu::register::register(&mut extended)?;
-    gemm_bias_gelu::register::register(&mut extended)?;
-    gemm_bias_relu::register::register(&mut extended)?;
-    gemm_f16_910a::register::register(&mut extended)?;
-    gemm_f16_950::register::register(&mut extended)?;
-    gemm_f16_decode::register::register(&mut extended)?;
-    gemm_f16_f16::register::register(&mut extended)?;
-    gemm_f16_split_k::register::register(&mut extended)?;
-    gemm_f32_f32::register::register(&mut extended)?;
-    gemm_fp8_950::register::register(&mut extended)?;
-    linear_bf16_decode::register::register(&mut extended)?;
-    linear_bf16_prefill::register::register(&mut extended)?;
-    linear_w4a16::register::register(&mut extended)?;
-    linear_w8a16::register::register(&mut extended)?;
-    linear_w8a8::register::register(&mut extended)?;
-    moe_bf16::register::register(&mut extended)?;
-    *registry = extended;
-    Ok(())
+    let mut all = catlass_runtime::Registry::new();
+    conv_bias_relu::register::register(&mut all)?;
+    gemm_bias_gelu::register::register(&mut all)?;
+    gemm_bias_relu::register::register(&mut all)?;
+    gemm_f16_910a::register::register(&mut all)?;
+    gemm_f16_950::register::register(&mut all)?;
+    gemm_f16_decode::register::register(&mut all)?;
+    gemm_f16_f16::register::register(&mut all)?;
+    gemm_f16_split_k::register::register(&mut all)?;
+    gemm_f32_f32::register::register(&mut all)?;
+    gemm_fp8_950::register::register(&mut all)?;
+    linear_bf16_decode::register::register(&mut all)?;
+    linear_bf16_prefill::register::register(&mut all)?;
+    linear_w4a16::register::register(&mut all)?;
+    linear_w8a16::register::register(&mut all)?;
+    linear_w8a8::register::register(&mut all)?;
+    moe_bf16::register::register(&mut all)?;
+    registry.extend(&all)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use catlass_runtime::Registry;
-use catlass_runtime::boost_comm::{self, Kernel, Library};
+use catlass_runtime::boost_comm::{self, Kernel};
 use catlass_runtime::kernel::gemm::{Gemm, Ranges, Spec};
 
 use crate::Result;
@@ -50,12 +50,11 @@ impl Loaded {
     /// Adds all of them to a registry, or on an error none. Each replaces any kernel of its name
     /// that its library already has there, so register compiled kernels first.
     pub fn register(&self, registry: &mut Registry) -> Result<()> {
-        let mut extended = registry.clone();
+        let all = Registry::new();
         for (Registration { library, version, .. }, gemm) in &self.0 {
-            extended.shadow(Library::new(library, version)?.with(gemm.clone()))?;
+            all.register_op_library_variants(library, version, [gemm.clone()])?;
         }
-        *registry = extended;
-        Ok(())
+        Ok(registry.shadow(&all)?)
     }
 
     /// The kernel of the recipe with this name, to call without the router.

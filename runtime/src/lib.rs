@@ -36,6 +36,8 @@ pub use {
     npu::device::Device,
     npu::hazard::{Hazard, HazardKind, Party},
     npu::host::{Element, pack_zn},
+    npu::memory::MemoryUse,
+    npu::queue::{Event, Stream},
     npu::report::{CoreUse, PipeUse, Report, Traffic},
     npu::tensor::Tensor,
     npu::timeline::{Span, Timeline, Track},

@@ -4,8 +4,7 @@
 //! The cores' programs for f16 × f16 → f16, with `bias`, `gelu`.
 //!
 //! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
-//! epilogue/workspace, epilogue/handover, epilogue/drain, epilogue/piece,
-//! epilogue/activations.
+//! epilogue/workspace, epilogue/handover, epilogue/drain, epilogue/piece.
 //!
 //! ```text
 //! L1: 385 KiB of 512 KiB
@@ -441,45 +440,7 @@ fn compute_piece(core: &mut Core, out: Local, x: Local) {
     let scratch = UB_SCRATCH.slot(0, out.rows(), out.cols());
     let scratch_2 = UB_SCRATCH.slot(1, out.rows(), out.cols());
 
-    gelu(core, x, x, scratch, scratch_2);
+    core.gelu(x, x, scratch, scratch_2);
 
     core.cast(out, x);
-}
-
-/// The normal distribution is `1 / (1 + exp(x * p(x²)))`, for this polynomial `p`: a minimax
-/// fit up to |x| = 6, past which f32 has saturated. GELU is then right to 2e-7 of |x|.
-const GELU_SERIES: [f32; 6] = [
-    2.3480692e-7,
-    -7.5218722e-6,
-    1.08163316e-4,
-    7.170621e-5,
-    -7.267295e-2,
-    -1.595768,
-];
-/// The coefficient before those.
-const GELU_LEADING: f32 = -2.7501759e-9;
-
-/// GELU as the error function defines it. The vector unit has `exp`, but no `erf`.
-fn gelu(core: &mut Core, to: Local, x: Local, sum: Local, square: Local) {
-    core.mul(square, x, x);
-    core.min_scalar(square, square, 36.0);
-    core.fill(sum, GELU_LEADING);
-    for coefficient in GELU_SERIES {
-        horner(core, sum, square, coefficient);
-    }
-    core.mul(sum, sum, x);
-    divide_by_one_plus_exp(core, to, x, sum);
-}
-
-/// One step of Horner's rule: `sum = sum * x + coefficient`.
-fn horner(core: &mut Core, sum: Local, x: Local, coefficient: f32) {
-    core.mul(sum, sum, x);
-    core.add_scalar(sum, sum, coefficient);
-}
-
-/// `to = x / (1 + exp(exponent))`. It uses up `exponent`.
-fn divide_by_one_plus_exp(core: &mut Core, to: Local, x: Local, exponent: Local) {
-    core.exp(exponent, exponent);
-    core.add_scalar(exponent, exponent, 1.0);
-    core.div(to, x, exponent);
 }

@@ -4,7 +4,7 @@
 //! The cores' programs for f16 × f16 → f16.
 //!
 //! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
-//! epilogue/coupled, epilogue/drain, epilogue/piece, epilogue/activations.
+//! epilogue/coupled, epilogue/drain, epilogue/piece.
 //!
 //! ```text
 //! L1: 384 KiB of 1 MiB

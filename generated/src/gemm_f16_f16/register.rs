@@ -3,7 +3,7 @@
 
 //! The host's side: calling the kernel, and offering it to the router.
 
-use catlass_runtime::boost_comm::{Call, Library};
+use catlass_runtime::boost_comm::Call;
 use catlass_runtime::kernel::gemm::{Binder, Gemm, Spec};
 use catlass_runtime::kernel::{Launch, Space};
 use catlass_runtime::{DType, Device, Order, Registry, Result, Tensor};
@@ -18,7 +18,7 @@ pub fn launch(npu: &mut Device, a: &Tensor, b: &Tensor) -> Result<Tensor> {
 
 /// Adds this kernel to a registry, as a variant of `MatMul`.
 pub fn register(registry: &mut Registry) -> Result<()> {
-    registry.register(Library::new("catlass", "1.0.0")?.with(gemm()))
+    registry.register_op_library_variants("catlass", "1.0.0", [gemm()])
 }
 
 /// The kernel, with what the router needs to know of it.

@@ -4,8 +4,7 @@
 //! The cores' programs for f16 × f16 → f16.
 //!
 //! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
-//! epilogue/direct, epilogue/drain, epilogue/reduce, epilogue/piece,
-//! epilogue/activations.
+//! epilogue/direct, epilogue/drain, epilogue/reduce, epilogue/piece.
 //!
 //! ```text
 //! L1: 384 KiB of 512 KiB

@@ -4,8 +4,7 @@
 //! The cores' programs for f8e4m3 × f8e4m3 → bf16, with `col_scale`, `row_scale`.
 //!
 //! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
-//! epilogue/partners, epilogue/handover, epilogue/drain, epilogue/piece,
-//! epilogue/activations.
+//! epilogue/partners, epilogue/handover, epilogue/drain, epilogue/piece.
 //!
 //! ```text
 //! L1: 512 KiB of 512 KiB

@@ -5,7 +5,7 @@
 //!
 //! Templates: concept/gemm, mainloop/pipelined, mainloop/slices, mainloop/multiply,
 //! epilogue/workspace, epilogue/handover, epilogue/drain, epilogue/piece,
-//! epilogue/activations, prologue/relay, prologue/convert.
+//! prologue/relay, prologue/convert.
 //!
 //! ```text
 //! L1: 512 KiB of 512 KiB

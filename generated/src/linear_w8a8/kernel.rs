@@ -5,7 +5,7 @@
 //!
 //! Templates: concept/gemm, mainloop/pipelined, prologue/prefetch, mainloop/slices,
 //! mainloop/multiply, epilogue/workspace, epilogue/handover, epilogue/drain,
-//! epilogue/piece, epilogue/activations.
+//! epilogue/piece.
 //!
 //! ```text
 //! L1: 384 KiB of 512 KiB

@@ -27,9 +27,8 @@ pub(crate) enum Operand<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Instruction<'a> {
-    /// A method of the core or, if `is_call`, a function of `epilogue/activations`.
+    /// A method of the core.
     pub name: &'static str,
-    pub is_call: bool,
     /// The target first.
     pub operands: Vec<Operand<'a>>,
     /// Whether it only runs when `beta` is not zero.
@@ -103,9 +102,8 @@ impl<'a> Program<'a> {
     }
 
     fn emit(&mut self, name: &'static str, operands: impl Into<Vec<Operand<'a>>>) {
-        let is_call = matches!(name, "gelu" | "gelu_tanh" | "silu" | "sigmoid" | "tanh");
         let instruction =
-            Instruction { name, is_call, operands: operands.into(), is_guarded: self.is_guarded };
+            Instruction { name, operands: operands.into(), is_guarded: self.is_guarded };
         if let Some(step) = self.steps.last_mut() {
             step.push(instruction);
         }

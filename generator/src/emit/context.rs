@@ -48,7 +48,6 @@ pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
         (true, "epilogue/drain"),
         (placement.reduces, "epilogue/reduce"),
         (placement.uses_vector_unit(), "epilogue/piece"),
-        (placement.uses_vector_unit(), "epilogue/activations"),
         (supply.repacks(), "prologue/repack"),
         (supply.has(Route::Relayed), "prologue/relay"),
         (recipe.quant_group.is_some(), "prologue/dequantise"),

@@ -154,7 +154,7 @@ fn sources(parts: &[String]) -> String {
 
 /// What a `register` module may use.
 const HOST_API: &[(&str, &[&str])] = &[
-    ("catlass_runtime::boost_comm", &["Call", "Library"]),
+    ("catlass_runtime::boost_comm", &["Call"]),
     ("catlass_runtime::kernel::gemm", &["Binder", "Gemm", "Ranges", "Spec"]),
     ("catlass_runtime::kernel", &["Launch", "Space"]),
     (

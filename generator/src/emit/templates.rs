@@ -23,7 +23,6 @@ const BUILT_IN: &[(&str, &str)] = &built_in![
     "crate/kernel.rs.tera",
     "crate/register.rs.tera",
     "crate/register_all.rs.tera",
-    "epilogue/activations.rs.tera",
     "epilogue/coupled.rs.tera",
     "epilogue/direct.rs.tera",
     "epilogue/drain.rs.tera",

@@ -112,13 +112,8 @@ fn name(operand: Operand) -> String {
 }
 
 fn statements(step: &[Instruction]) -> String {
-    let statement = |Instruction { name: function, is_call, operands, .. }: &Instruction| {
-        let operands = text::list(operands.iter().copied().map(name));
-        if *is_call {
-            format!("{function}(core, {operands});")
-        } else {
-            format!("core.{function}({operands});")
-        }
+    let statement = |Instruction { name: function, operands, .. }: &Instruction| {
+        format!("core.{function}({});", text::list(operands.iter().copied().map(name)))
     };
     let run = |run: &[Instruction]| {
         let statements: String = run.iter().map(statement).collect();

@@ -1,23 +1,56 @@
 //! boost-comm: the middleware between operator libraries and frameworks.
 //!
 //! A library registers its kernels once, and a framework asks for an operator once, naming no
-//! library. The router drops the kernels that cannot serve the request, ranks the rest, and can say
-//! why. Nothing here knows any operator's arithmetic or any library's name.
+//! library. Nothing here knows any operator's arithmetic or any library's name.
 //!
 //! | To | Use |
 //! |---|---|
-//! | Supply kernels | [`Kernel`], [`Library`], [`Registry::register`] |
-//! | Call an operator | [`Registry::get_operation`], [`Operation::call`] |
-//! | Learn why a kernel was chosen | [`Operation::explain`], [`Registry::route`] |
+//! | Supply kernels | [`Signature`], [`Kernel`], [`Tiling`], [`Registry::register_op_library`] |
+//! | Call an operator | [`Registry::get_operation`], [`Operation::call`]; or keep a [`Plan`] |
+//! | Steer the router, or learn why it chose a kernel | [`Selection`], [`Operation::explain`] |
+//! | Cut a problem into tiles | [`TilingStrategy`], [`DataSlice`] |
+//! | Share values between operators | [`Context`], [`State`] |
+//! | Time each stage of a call | [`StageProfiler`] |
 
+mod block_pool;
+mod call;
+mod context;
+mod data_slice;
+mod fused;
+mod kernel;
 mod operation;
 mod options;
+mod plan;
+mod profiler;
 mod registry;
 mod request;
+mod route;
 mod router;
+mod selection;
+mod signature;
+mod stage;
+mod state;
+mod strategy;
+mod tiling;
+mod unfused;
 
-pub use operation::{Fused, Operation};
-pub use options::{Options, Setting};
-pub use registry::{Kernel, Library, Preference, Registry, Signature};
-pub use request::{Call, Request};
-pub use router::{Candidate, Route, Selection};
+pub use block_pool::BlockPool;
+pub use call::Call;
+pub use context::Context;
+pub use data_slice::{DataSlice, DataSliceBuilder, Plane};
+pub use fused::Fused;
+pub use kernel::{Descriptor, Kernel, Library, Preference};
+pub use operation::Operation;
+pub use options::{OptionType, Options, Setting};
+pub use plan::Plan;
+pub use profiler::{StageProfiler, StageTime};
+pub use registry::Registry;
+pub use request::Request;
+pub use route::{Candidate, Choice, Route};
+pub use selection::Selection;
+pub use signature::{OpType, Signature};
+pub use stage::Stage;
+pub use state::{AMP_LOSS_SCALE, KV_CACHE_BLOCK_POOL, State};
+pub use strategy::{Block, TilingStrategy};
+pub use tiling::{Dispatch, Operand, Operands, Tiling};
+pub use unfused::EPILOGUE;

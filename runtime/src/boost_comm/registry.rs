@@ -1,267 +1,249 @@
-//! Operators, the kernels that implement them, and the libraries that those come in.
+//! Every kernel that a program knows, and the routes that have been worked out among them.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use semver::Version;
+use arc_swap::ArcSwap;
+use quick_cache::Equivalent;
+use quick_cache::sync::Cache;
 
-use super::{Call, Operation, Options, Request, Route, Selection, router};
-use crate::kernel::Launch;
-use crate::{Error, Result, Step, Tensor, TensorDesc, text};
+use super::router::Router;
+use super::{
+    Choice, Context, Descriptor, Kernel, Library, Operation, Options, Plan, Request, Route,
+    Selection, Signature, State,
+};
+use crate::{Error, Result};
 
-/// An operator's name, its inputs, and how its output follows from them.
-#[derive(Clone, Copy, Debug)]
-pub struct Signature {
-    name: &'static str,
-    inputs: &'static [&'static str],
-    options: &'static [&'static str],
-    extra_inputs: &'static [&'static str],
-    infer: Infer,
-    validate: fn(&Request) -> Result<(), String>,
-}
+/// A few megabytes, and more than a large model has layers of different shapes.
+const CACHED_ROUTES: usize = 4096;
 
-type Infer = fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>;
+/// For each operator, its kernels. They are sorted, so that the order of registration never shows.
+#[derive(Clone, Default)]
+pub(super) struct Operators(BTreeMap<&'static str, Arc<Vec<Arc<Descriptor>>>>);
 
-impl Signature {
-    /// `infer` gets as many descriptions as there are `inputs`, and says what is wrong with them.
-    pub const fn new(
-        name: &'static str,
-        inputs: &'static [&'static str],
-        infer: fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>,
-    ) -> Self {
-        Self { name, inputs, options: &[], extra_inputs: &[], infer, validate: |_| Ok(()) }
+impl Operators {
+    /// Never empty.
+    pub fn kernels(&self, operator: &str) -> Result<&[Arc<Descriptor>]> {
+        let found = self.0.get(operator).map(|kernels| &kernels[..]);
+        found.ok_or_else(|| Error::unknown("operator", operator, self.0.keys()))
     }
 
-    /// The options that a request may set. Any other is an error.
-    #[must_use]
-    pub const fn with_options(self, options: &'static [&'static str]) -> Self {
-        Self { options, ..self }
+    fn all(&self) -> impl Iterator<Item = &Arc<Descriptor>> {
+        self.0.values().flat_map(|kernels| kernels.iter())
     }
 
-    /// The inputs that a request may give by name, beside those of its epilogue; and a check of the
-    /// shapes of both.
-    #[must_use]
-    pub const fn with_named_inputs(
-        self,
-        extra_inputs: &'static [&'static str],
-        validate: fn(&Request) -> Result<(), String>,
-    ) -> Self {
-        Self { extra_inputs, validate, ..self }
-    }
-
-    /// The operator's name.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    pub(super) fn check_named_inputs(&self, request: &Request) -> Result<()> {
-        let read = request.epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
-        let known = read.chain(self.extra_inputs.iter().copied());
-        // Only a kernel knows what its formula reads.
-        let has_formula = request.epilogue.iter().any(|step| matches!(step, Step::Expr(..)));
-        for (name, _) in &request.named_inputs {
-            if !has_formula && !known.clone().any(|known| known == name) {
-                return Err(Error::unknown("input", name, known));
-            }
-        }
-        (self.validate)(request).map_err(Error::Invalid)
-    }
-
-    pub(super) fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
-        if let Some((name, _)) = options.iter().find(|(name, _)| !self.options.contains(name)) {
-            return Err(Error::unknown("option", name, self.options));
-        }
-        if inputs.len() != self.inputs.len() {
-            return Err(Error::Invalid(format!(
-                "{self} is given {}",
-                text::count(inputs.len(), "input")
+    fn add(&mut self, new: &Arc<Descriptor>) -> Result<()> {
+        let Descriptor { library, signature, .. } = &**new;
+        let kernels = Arc::make_mut(self.0.entry(signature.name()).or_default());
+        if let Some(old) = kernels.first().filter(|old| old.signature.differs_from(signature)) {
+            return Err(Error::Registration(format!(
+                "library `{library}` declares {signature:#}, but `{}` has registered {:#}",
+                old.library, old.signature
             )));
         }
-        (self.infer)(inputs, options)
-            .map_err(|problem| Error::Invalid(format!("{}: {problem}", self.name)))
+        match kernels.binary_search_by_key(&new.identity(), |old| old.identity()) {
+            Ok(_) => Err(Error::Registration(format!("{new} is registered twice as {signature}"))),
+            Err(place) => {
+                kernels.insert(place, new.clone());
+                Ok(())
+            }
+        }
+    }
+
+    fn remove(&mut self, goes: impl Fn(&Descriptor) -> bool) {
+        for kernels in self.0.values_mut().filter(|kernels| kernels.iter().any(|it| goes(it))) {
+            Arc::make_mut(kernels).retain(|kernel| !goes(kernel));
+        }
+        self.0.retain(|_, kernels| !kernels.is_empty());
     }
 }
 
-impl fmt::Display for Signature {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}({})", self.name, text::list(self.inputs))
+/// It never changes, so no lock is held while a kernel is asked, and no cached route goes stale.
+#[derive(Default)]
+struct Snapshot {
+    operators: Operators,
+    routes: OnceLock<Cache<(&'static str, Request, Selection), Choice>>,
+}
+
+/// A key of the cache, borrowed.
+#[derive(Hash)]
+struct Question<'a>(&'a str, &'a Request, &'a Selection);
+
+impl Equivalent<(&'static str, Request, Selection)> for Question<'_> {
+    fn equivalent(&self, (operator, request, selection): &(&str, Request, Selection)) -> bool {
+        (self.0, self.1, self.2) == (operator, request, selection)
     }
 }
 
-/// How a request stands to the sizes that a kernel says it is best for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Preference {
-    /// It is among them.
-    Inside,
-    /// The kernel names none.
-    Indifferent,
-    /// It is not among them.
-    Outside,
-}
-
-/// One variant of an operator. The registry only shows it well-formed requests.
-pub trait Kernel: Send + Sync {
-    /// The variant's name, unique among its library's kernels for the operator.
-    fn name(&self) -> &str;
-
-    /// The operator that it implements.
-    fn signature(&self) -> Signature;
-
-    /// Whether it can serve the request, or the first rule that the request fails.
-    fn supports(&self, request: &Request) -> Result<(), String>;
-
-    /// A cheap, closed-form estimate of its simulated time on a supported request.
-    fn estimate_us(&self, request: &Request) -> f64;
-
-    /// The launch that serves a supported request.
-    fn prepare(&self, request: &Request, call: &Call, output: &Tensor) -> Result<Launch>;
-
-    /// Whether a supported request is of the sizes that it is meant for.
-    fn preference(&self, _request: &Request) -> Preference {
-        Preference::Indifferent
-    }
-
-    /// Higher wins. Generated kernels have 100 unless their recipe says otherwise.
-    fn priority(&self) -> i32 {
-        10
-    }
-}
-
-/// One version of a library, with its kernels.
-#[derive(Clone)]
-pub struct Library {
-    name: String,
-    version: Version,
-    kernels: Vec<Arc<dyn Kernel>>,
-}
-
-impl Library {
-    /// An empty library. `version` is a semantic version, such as `1.2.0`.
-    pub fn new(name: &str, version: &str) -> Result<Self> {
-        let version = Version::parse(version).map_err(|problem| {
-            Error::Registration(format!("library `{name}` has the version `{version}`: {problem}"))
-        })?;
-        Ok(Self { name: name.to_owned(), version, kernels: Vec::new() })
-    }
-
-    /// Adds a kernel.
-    #[must_use]
-    pub fn with(mut self, kernel: impl Kernel + 'static) -> Self {
-        self.kernels.push(Arc::new(kernel));
-        self
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub library: String,
-    pub version: Version,
-    pub kernel: Arc<dyn Kernel>,
-}
-
-impl Entry {
-    fn identity(&self) -> (&str, &str, &Version) {
-        (&self.library, self.kernel.name(), &self.version)
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Operator {
-    pub signature: Signature,
-    /// Sorted by identity, so that the order of registration never shows.
-    pub entries: Vec<Entry>,
-}
-
-/// Every kernel that a program knows. Routing only reads it, so threads can share one.
+/// The operator libraries of a program. Clones share them, and any thread may register while others
+/// route. What is registered serves the very next request, of existing [`Operation`]s too.
 #[derive(Clone, Default)]
-pub struct Registry {
-    operators: BTreeMap<&'static str, Arc<Operator>>,
-}
+pub struct Registry(Arc<ArcSwap<Snapshot>>);
 
+/// For suppliers. Each call takes effect wholly, or on an error not at all.
 impl Registry {
     /// An empty registry.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds all of a library's kernels, or on an error none. A library may come in several parts,
-    /// but each kernel of each version only once.
-    pub fn register(&mut self, library: Library) -> Result<()> {
-        self.add(library, false)
+    /// Adds a library's kernels. It may come in several parts and in several versions, but each kernel
+    /// of each version only once.
+    pub fn register_op_library(&self, library: Library) -> Result<()> {
+        self.change(|operators| library.kernels.iter().try_for_each(|new| operators.add(new)))
     }
 
-    /// As [`Self::register`], but each kernel replaces those of its name in any version of the
-    /// library.
-    pub fn shadow(&mut self, library: Library) -> Result<()> {
-        self.add(library, true)
-    }
-
-    fn add(
-        &mut self,
-        Library { name: library, version, kernels }: Library,
-        shadows: bool,
+    /// Adds variants of one kind, such as generated kernels, to a version of a library.
+    pub fn register_op_library_variants(
+        &self,
+        library: &str,
+        version: &str,
+        variants: impl IntoIterator<Item = impl Kernel + 'static>,
     ) -> Result<()> {
-        let mut operators = self.operators.clone();
-        for kernel in kernels {
-            let signature = kernel.signature();
-            let empty = || Arc::new(Operator { signature, entries: Vec::new() });
-            let operator = Arc::make_mut(operators.entry(signature.name).or_insert_with(empty));
-            if operator.signature.inputs != signature.inputs {
-                return Err(Error::Registration(format!(
-                    "library `{library}` declares {signature}, but {} is already registered",
-                    operator.signature
-                )));
+        self.register_op_library(Library::new(library, version)?.with_all(variants))
+    }
+
+    /// Adds every kernel of another registry.
+    pub fn extend(&self, other: &Self) -> Result<()> {
+        let kernels = other.descriptors();
+        self.change(|operators| kernels.iter().try_for_each(|new| operators.add(new)))
+    }
+
+    /// Likewise, but each replaces those of its name and operator in any version of its library.
+    pub fn shadow(&self, other: &Self) -> Result<()> {
+        let kernels = other.descriptors();
+        let place = |it: &Descriptor| it.signature.name();
+        self.change(|operators| {
+            operators.remove(|old| {
+                kernels.iter().any(|new| new.variant() == old.variant() && place(new) == place(old))
+            });
+            kernels.iter().try_for_each(|new| operators.add(new))
+        })
+    }
+
+    /// Removes one version of a library, or all of them. [`Plan`]s keep their kernels.
+    pub fn unregister(&self, library: &str, version: Option<&str>) -> Result<()> {
+        let goes =
+            |it: &Descriptor| it.library == library && version.is_none_or(|v| it.version == v);
+        self.change(|operators| {
+            if !operators.all().any(|kernel| goes(kernel)) {
+                let name = |library, version: Option<&str>| match version {
+                    Some(version) => format!("{library} {version}"),
+                    None => String::from(library),
+                };
+                let known = operators.all().map(|it| name(&*it.library, Some(&it.version)));
+                let known = std::collections::BTreeSet::from_iter(known);
+                return Err(Error::unknown("library", &name(library, version), known));
             }
-            if shadows {
-                operator
-                    .entries
-                    .retain(|old| old.library != library || old.kernel.name() != kernel.name());
-            }
-            let entry = Entry { library: library.clone(), version: version.clone(), kernel };
-            match operator.entries.binary_search_by_key(&entry.identity(), Entry::identity) {
-                Err(place) => operator.entries.insert(place, entry),
-                Ok(_) => {
-                    return Err(Error::Registration(format!(
-                        "{library} {version} registers {} as {} twice",
-                        entry.kernel.name(),
-                        signature.name
-                    )));
-                }
+            operators.remove(goes);
+            Ok(())
+        })
+    }
+
+    fn change(&self, edit: impl Fn(&mut Operators) -> Result<()>) -> Result<()> {
+        loop {
+            let old = self.0.load_full();
+            let mut operators = old.operators.clone();
+            edit(&mut operators)?;
+            let new = Arc::new(Snapshot { operators, routes: OnceLock::new() });
+            if Arc::ptr_eq(&self.0.compare_and_swap(&old, new), &old) {
+                return Ok(());
             }
         }
-        self.operators = operators;
-        Ok(())
     }
+}
 
+/// For consumers.
+impl Registry {
     /// A handle on an operator. It has no shapes yet, so it routes when it is called.
-    pub fn get_operation(&self, name: &str) -> Result<Operation<'_>> {
-        Ok(Operation::new(self.operator(name)?))
+    /// [`Context::get_operation`] gives one that shares state with others.
+    pub fn get_operation(&self, name: &str) -> Result<Operation> {
+        Context::new(self).get_operation(name)
     }
 
-    /// Ranks an operator's kernels for a request, without tensors or a device.
+    /// Likewise, with its selection and options, which are checked at once.
+    pub fn create_operation(
+        &self,
+        name: &str,
+        selection: Selection,
+        options: Options,
+    ) -> Result<Operation> {
+        Context::new(self).create_operation(name, selection, options)
+    }
+
+    /// Every kernel, by operator, library, name and version.
+    pub fn descriptors(&self) -> Vec<Arc<Descriptor>> {
+        self.0.load().operators.all().cloned().collect()
+    }
+
+    /// What an operator takes.
+    pub fn signature(&self, operator: &str) -> Result<Signature> {
+        Ok(self.0.load().operators.kernels(operator)?[0].signature)
+    }
+
+    /// The calls that have [fallen back](Descriptor::fallbacks) to the kernels here.
+    pub fn fallbacks(&self) -> u64 {
+        self.0.load().operators.all().map(|kernel| kernel.fallbacks()).sum()
+    }
+
+    /// The kernel that serves a request. Asked again, this is one look-up and allocates nothing.
+    pub fn choose(
+        &self,
+        operator: &str,
+        request: &Request,
+        selection: &Selection,
+    ) -> Result<Choice> {
+        self.choose_with(operator, request, selection, None)
+    }
+
+    /// Ranks all of an operator's kernels for a request, with reasons and without the cache.
     pub fn route(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Route> {
-        let operator = self.operator(operator)?;
-        request.validate(&operator.signature)?;
-        router::route(operator, request, selection)
+        self.ask(operator, request, selection, None, |router| router.explain())
     }
 
-    fn operator(&self, name: &str) -> Result<&Operator> {
-        let found = self.operators.get(name).map(Arc::as_ref);
-        found.ok_or_else(|| Error::unknown("operator", name, self.operators.keys()))
+    /// Routes and tiles a request, without tensors or a device.
+    pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
+        Context::new(self).plan(operator, request, selection)
+    }
+
+    pub(super) fn check(&self, operator: &str, selection: &Selection) -> Result<()> {
+        selection.filter(self.0.load().operators.kernels(operator)?).map(drop)
+    }
+
+    pub(super) fn choose_with(
+        &self,
+        operator: &str,
+        request: &Request,
+        selection: &Selection,
+        state: Option<&State>,
+    ) -> Result<Choice> {
+        let snapshot = self.0.load();
+        let routes = snapshot.routes.get_or_init(|| Cache::new(CACHED_ROUTES));
+        if let Some(choice) = routes.get(&Question(operator, request, selection)) {
+            return Ok(choice);
+        }
+        let choice =
+            Router::new(&snapshot.operators, operator, request, selection, state)?.choose()?;
+        let key = (choice.kernel().signature.name(), request.clone(), selection.clone());
+        routes.insert(key, choice.clone());
+        Ok(choice)
+    }
+
+    pub(super) fn ask<T>(
+        &self,
+        operator: &str,
+        request: &Request,
+        selection: &Selection,
+        state: Option<&State>,
+        question: impl FnOnce(Router) -> T,
+    ) -> Result<T> {
+        Router::new(&self.0.load().operators, operator, request, selection, state).map(question)
     }
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let entries = self.operators.values().flat_map(|operator| &operator.entries);
-        f.debug_list().entries(entries.map(Entry::identity)).finish()
-    }
-}
-
-impl fmt::Debug for Library {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let kernels = text::list(self.kernels.iter().map(|kernel| kernel.name()));
-        write!(f, "{} {} [{kernels}]", self.name, self.version)
+        f.debug_list().entries(self.descriptors()).finish()
     }
 }

@@ -1,233 +1,212 @@
-//! Filters an operator's kernels, then ranks them. Choosing and explaining are the same function.
+//! Filters an operator's kernels, then ranks them. Choosing and explaining share the verdict and the
+//! order; choosing only skips the kernels that cannot win.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
-use semver::{Version, VersionReq};
+use super::plan::Rehearsal;
+use super::registry::Operators;
+use super::selection::Filter;
+use super::{
+    Candidate, Choice, Descriptor, EPILOGUE, Preference, Request, Route, Selection, State, unfused,
+};
+use crate::{Error, Result};
 
-use super::registry::{Entry, Operator};
-use super::{Kernel, Preference, Request};
-use crate::{Error, Result, text};
-
-/// Narrows the kernels that may serve a request. It bypasses no rule, and never falls back.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Selection {
-    /// Only this library. `auto` is the same as none.
-    pub backend: Option<String>,
-    /// Only kernels of this name.
-    pub variant: Option<String>,
-    /// Only versions of `backend` that meet this Cargo-style requirement, such as `^1.2`.
-    pub version: Option<String>,
+/// What ranks a kernel before its time does. The least is the best.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Tier {
+    is_outside: bool,
+    priority: Reverse<i32>,
+    is_indifferent: bool,
 }
 
-/// One kernel's standing for a request.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Candidate {
-    /// The variant's name.
-    pub name: String,
-    /// Its library.
-    pub library: String,
-    /// Its library's version.
-    pub version: String,
-    /// Its priority.
-    pub priority: i32,
-    /// The first rule that it fails; `None` if it can serve the request.
-    pub rejected: Option<String>,
-    /// Whether the request is of the sizes that it prefers, unless it is rejected.
-    pub preference: Option<Preference>,
-    /// Its estimate of its simulated time, unless it is rejected.
-    pub estimate_us: Option<f64>,
-    /// Why it ranks below the chosen kernel, if it is neither that nor rejected.
-    pub outranked: Option<&'static str>,
-    pub(super) kernel: Arc<dyn Kernel>,
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Rank {
+    tier: Tier,
+    time_us: f64,
+    /// Among the operator's kernels, which are in the order of their names.
+    index: usize,
 }
 
-/// An operator's kernels for one request: those that can serve it, best first, then the rest.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Route {
-    /// The operator and the request, in words.
-    pub request: String,
-    /// Every kernel of the operator.
-    pub candidates: Vec<Candidate>,
-    /// When the selection leaves no kernel: the libraries that could serve the request.
-    pub other_backends: Vec<String>,
-}
-
-impl Route {
-    /// The kernel that runs.
-    pub fn chosen(&self) -> Option<&Candidate> {
-        self.candidates.first().filter(|candidate| candidate.rejected.is_none())
+impl Rank {
+    fn loses_by(self, first: Self) -> &'static str {
+        let (ours, theirs) = (self.tier, first.tier);
+        let reasons = [
+            (ours.is_outside != theirs.is_outside, "the shape is outside its preferred range"),
+            (ours.priority != theirs.priority, "its priority is lower"),
+            (ours.is_indifferent != theirs.is_indifferent, "it declares no preferred range"),
+            (self.time_us != first.time_us, "its estimated time is longer"),
+        ];
+        let reason = reasons.into_iter().find(|(holds, _)| *holds);
+        reason.map_or("it ties, and its name sorts later", |(_, reason)| reason)
     }
 }
 
-pub(super) fn route(
-    operator: &Operator,
-    request: &Request,
-    selection: &Selection,
-) -> Result<Route> {
-    let filter = Filter::new(&operator.entries, selection)?;
-    let mut candidates: Vec<Candidate> = Vec::with_capacity(operator.entries.len());
-    // Backwards, each variant's versions come newest first.
-    let mut newest: Option<&Entry> = None;
-    for entry in operator.entries.iter().rev() {
-        let verdict = filter.admits(entry).and_then(|()| entry.kernel.supports(request));
-        let verdict = verdict.and_then(|()| match newest {
-            Some(newer)
-                if newer.library == entry.library && newer.kernel.name() == entry.kernel.name() =>
-            {
-                Err(format!("version {} is newer", newer.version))
-            }
-            _ => Ok(()),
-        });
-        let accepted = verdict.is_ok();
-        if accepted {
-            newest = Some(entry);
+pub(super) struct Router<'a> {
+    operators: &'a Operators,
+    kernels: &'a [Arc<Descriptor>],
+    request: &'a Request,
+    filter: Filter<'a>,
+    state: Option<&'a State>,
+}
+
+impl<'a> Router<'a> {
+    /// A malformed request or selection is an error here, and never "no kernel".
+    pub fn new(
+        operators: &'a Operators,
+        operator: &str,
+        request: &'a Request,
+        selection: &'a Selection,
+        state: Option<&'a State>,
+    ) -> Result<Self> {
+        let kernels = operators.kernels(operator)?;
+        request.validate(&kernels[0].signature)?;
+        Ok(Self { operators, kernels, request, filter: selection.filter(kernels)?, state })
+    }
+
+    pub fn choose(&self) -> Result<Choice> {
+        self.pick().ok_or_else(|| Error::NoKernel(Box::new(self.explain())))
+    }
+
+    fn pick(&self) -> Option<Choice> {
+        if let Some(kernel) = self.best() {
+            let is_fallback = self.filter.is_fallback(kernel);
+            return Some(Choice { kernel: kernel.clone(), epilogue: None, is_fallback });
         }
-        candidates.push(Candidate {
-            name: entry.kernel.name().to_owned(),
-            library: entry.library.clone(),
-            version: entry.version.to_string(),
-            priority: entry.kernel.priority(),
-            rejected: verdict.err(),
-            preference: accepted.then(|| entry.kernel.preference(request)),
-            estimate_us: accepted.then(|| entry.kernel.estimate_us(request)),
-            outranked: None,
-            kernel: entry.kernel.clone(),
+        let [operator, epilogue] = self.ask_of_parts(|part| part.pick())?;
+        let (operator, epilogue) = (operator?, epilogue?);
+        let is_fallback = operator.is_fallback || !self.filter.selection.forbids_fusion;
+        Some(Choice { epilogue: Some(epilogue.kernel), is_fallback, ..operator })
+    }
+
+    fn best(&self) -> Option<&'a Arc<Descriptor>> {
+        let mut tiers: Vec<(Tier, usize)> = self.tiers().zip(0..).collect();
+        tiers.sort_unstable();
+        let best = tiers.chunk_by(|a, b| a.0 == b.0).find_map(|tier| {
+            let ranks = tier.iter().filter_map(|&(tier, index)| self.rank(tier, index).ok());
+            ranks.reduce(|best, rank| if rank < best { rank } else { best })
         });
+        Some(&self.kernels[best?.index])
     }
 
-    // The sort is stable, so ties stay in the order of their names.
-    candidates.reverse();
-    candidates.sort_by(|a, b| compare(a, b).0);
-    if let [chosen, others @ ..] = &mut candidates[..] {
-        for other in others.iter_mut().filter(|other| other.rejected.is_none()) {
-            other.outranked = Some(compare(chosen, other).1);
-        }
-    }
-
-    let mut other_backends = BTreeSet::new();
-    if newest.is_none() {
-        let able = operator.entries.iter().filter(|entry| entry.kernel.supports(request).is_ok());
-        other_backends.extend(able.map(|entry| entry.library.clone()));
-    }
-    let request = format!("{}{request}", operator.signature.name());
-    Ok(Route { request, candidates, other_backends: other_backends.into_iter().collect() })
-}
-
-/// Which of two candidates comes first, and what counts against the other.
-fn compare(a: &Candidate, b: &Candidate) -> (std::cmp::Ordering, &'static str) {
-    let has =
-        |preference| a.preference.eq(&Some(preference)).cmp(&b.preference.eq(&Some(preference)));
-    let (Some(a_us), Some(b_us)) = (a.estimate_us, b.estimate_us) else {
-        return (a.rejected.is_some().cmp(&b.rejected.is_some()), "it is rejected");
-    };
-    let rules = [
-        (has(Preference::Outside), "the shape is outside its preferred range"),
-        (Reverse(a.priority).cmp(&Reverse(b.priority)), "its priority is lower"),
-        (has(Preference::Indifferent), "it declares no preferred range"),
-        (a_us.total_cmp(&b_us), "its estimated time is longer"),
-    ];
-    let tie = (std::cmp::Ordering::Equal, "it ties, and its name sorts later");
-    rules.into_iter().find(|(order, _)| order.is_ne()).unwrap_or(tie)
-}
-
-/// A selection whose names are known to exist.
-struct Filter<'a> {
-    backend: Option<&'a str>,
-    variant: Option<&'a str>,
-    version: Option<VersionReq>,
-}
-
-impl<'a> Filter<'a> {
-    fn new(entries: &[Entry], selection: &'a Selection) -> Result<Self> {
-        let backend = selection.backend.as_deref().filter(|&name| name != "auto");
-        let variant = selection.variant.as_deref();
-        let exists = |what, name: Option<&str>, of: fn(&Entry) -> &str| match name {
-            Some(name) if !entries.iter().any(|entry| of(entry) == name) => {
-                Err(Error::unknown(what, name, entries.iter().map(of).collect::<BTreeSet<_>>()))
+    pub fn explain(&self) -> Route {
+        let verdicts = self.tiers().zip(0..).map(|(tier, index)| (self.rank(tier, index), index));
+        let mut verdicts: Vec<_> = verdicts.collect();
+        verdicts.sort_by(|a, b| match (&a.0, &b.0) {
+            (Ok(a), Ok(b)) => a.partial_cmp(b).expect("no time is NaN"),
+            (a, b) => a.is_err().cmp(&b.is_err()),
+        });
+        let first = verdicts[0].0.as_ref().ok().copied();
+        let candidate = |(verdict, index): (Result<Rank, String>, usize)| {
+            let (kernel, rank) = (self.kernels[index].clone(), verdict.as_ref().ok());
+            let loser = rank.zip(first).filter(|(rank, first)| rank.index != first.index);
+            Candidate {
+                preference: kernel.kernel.preference(self.request),
+                estimate_us: rank.map(|rank| rank.time_us),
+                outranked: loser.map(|(rank, first)| rank.loses_by(first)),
+                rejected: verdict.err(),
+                kernel,
             }
-            _ => Ok(()),
         };
-        exists("backend", backend, |entry| &entry.library)?;
-        exists("variant", variant, |entry| entry.kernel.name())?;
+        let mut route = Route {
+            request: format!("{}{}", self.operator(), self.request),
+            candidates: verdicts.into_iter().map(candidate).collect(),
+            unfused: None,
+            other_backends: Vec::new(),
+        };
+        if first.is_none() {
+            route.unfused = self.ask_of_parts(|part| part.explain()).map(Box::new);
+        }
+        if route.chosen().is_none() {
+            let able = self.kernels.iter().filter(|kernel| self.supports(kernel).is_ok());
+            let libraries = BTreeSet::from_iter(able.map(|kernel| kernel.library.clone()));
+            route.other_backends = libraries.into_iter().collect();
+        }
+        route
+    }
 
-        let version = selection.version.as_deref().map(|text| {
-            let invalid =
-                |problem| Error::Invalid(format!("the version requirement `{text}` {problem}"));
-            if backend.is_none() {
-                return Err(invalid(
-                    "needs a backend: libraries' versions are not comparable".to_owned(),
-                ));
+    fn operator(&self) -> &'static str {
+        self.kernels[0].signature.name()
+    }
+
+    fn tiers(&self) -> impl Iterator<Item = Tier> {
+        self.kernels.iter().map(|kernel| {
+            if self.filter.selection.wants_fastest {
+                return Tier::default();
             }
-            VersionReq::parse(text).map_err(|cause| invalid(format!("is malformed: {cause}")))
-        });
-        Ok(Self { backend, variant, version: version.transpose()? })
-    }
-
-    fn admits(&self, entry: &Entry) -> Result<(), String> {
-        if let Some(backend) = self.backend.filter(|&backend| backend != entry.library) {
-            return Err(format!("the backend `{backend}` is forced"));
-        }
-        if let Some(variant) = self.variant.filter(|&variant| variant != entry.kernel.name()) {
-            return Err(format!("the variant `{variant}` is forced"));
-        }
-        let version: &Version = &entry.version;
-        match &self.version {
-            Some(wanted) if !wanted.matches(version) => {
-                Err(format!("{version} does not meet {wanted}"))
+            let preference = kernel.kernel.preference(self.request);
+            Tier {
+                is_outside: preference == Preference::Outside,
+                priority: Reverse(kernel.priority),
+                is_indifferent: preference == Preference::Indifferent,
             }
-            None if !version.pre.is_empty() => {
-                Err(format!("{version} is a pre-release, and none is asked for"))
+        })
+    }
+
+    fn rank(&self, tier: Tier, index: usize) -> Result<Rank, String> {
+        let (kernel, later) = (&self.kernels[index], &self.kernels[index + 1..]);
+        let time_us = self.time_us(kernel)?;
+        let versions = later.iter().take_while(|other| other.variant() == kernel.variant());
+        if let Some(newer) = versions.filter(|newer| self.time_us(newer).is_ok()).last() {
+            return Err(format!("version {} is newer", newer.version));
+        }
+        Ok(Rank { tier, time_us: if time_us.is_nan() { f64::INFINITY } else { time_us }, index })
+    }
+
+    /// Or the first rule that the kernel fails.
+    fn time_us(&self, kernel: &Descriptor) -> Result<f64, String> {
+        let Selection { forbids_fusion, wants_fastest, workspace_limit, .. } =
+            self.filter.selection;
+        self.filter.admits(kernel)?;
+        if *forbids_fusion && self.has_epilogue() {
+            return Err("fusion is disabled".into());
+        }
+        self.supports(kernel)?;
+        if *wants_fastest || workspace_limit.is_some() {
+            let failure = |error: Error| error.to_string();
+            let rehearsal = Rehearsal::of(kernel, self.request, self.state).map_err(failure)?;
+            let bytes = rehearsal.workspace_bytes();
+            if let Some(limit) = workspace_limit.filter(|&limit| bytes > limit) {
+                return Err(format!("it needs {bytes} bytes of workspace, and may have {limit}"));
             }
-            _ => Ok(()),
+            if *wants_fastest {
+                return rehearsal.time_us().map_err(failure);
+            }
         }
+        Ok(kernel.kernel.estimate_us(self.request))
     }
-}
 
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.chosen() {
-            Some(chosen) => write!(f, "{} serves {}", chosen.name, self.request)?,
-            None => write!(f, "no kernel serves {}", self.request)?,
+    fn supports(&self, kernel: &Descriptor) -> Result<(), String> {
+        if !kernel.fuses && !self.request.epilogue.is_empty() {
+            return Err("it fuses no epilogue".into());
         }
-        for candidate in &self.candidates {
-            write!(f, "\n  {candidate}")?;
-        }
-        if !self.other_backends.is_empty() {
-            write!(
-                f,
-                "\nwithout the selection, these would: {}",
-                text::list(&self.other_backends)
-            )?;
-        }
-        Ok(())
+        kernel.kernel.supports(self.request)
     }
-}
 
-impl fmt::Display for Candidate {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} ({} {}): ", self.name, self.library, self.version)?;
-        match (&self.rejected, self.outranked) {
-            (Some(reason), _) => write!(f, "rejected: {reason}"),
-            (None, Some(reason)) => write!(f, "could run, but {reason}"),
-            (None, None) => write!(f, "chosen"),
-        }
+    fn has_epilogue(&self) -> bool {
+        !self.request.epilogue.is_empty() && self.operator() != EPILOGUE.name()
     }
-}
 
-impl fmt::Debug for Route {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+    /// Asks of the operator without its epilogue, and of the epilogue, if they may run apart.
+    fn ask_of_parts<T>(&self, question: impl Fn(Router) -> T) -> Option<[T; 2]> {
+        let selection = self.filter.selection;
+        let is_allowed = selection.forbids_fusion
+            || !(selection.forbids_fallback || selection.variant.is_some());
+        (self.has_epilogue() && is_allowed).then_some(())?;
+        let [bare, epilogue] = unfused::requests(&self.kernels[0].signature, self.request)?;
 
-impl fmt::Debug for Candidate {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        // A forced backend must not fall back on another, unless the caller has asked for two parts.
+        let for_epilogue =
+            if selection.forbids_fusion { selection.unforced() } else { selection.clone() };
+        let ask = |operator, request, selection| {
+            Router::new(self.operators, operator, request, selection, self.state)
+                .ok()
+                .map(&question)
+        };
+        Some([
+            ask(self.operator(), &bare, selection)?,
+            ask(EPILOGUE.name(), &epilogue, &for_epilogue)?,
+        ])
     }
 }

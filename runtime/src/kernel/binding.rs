@@ -186,6 +186,17 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             leaky_relu(Local, Local, f32);
             axpy(Local, Local, f32);
             fill(Local, f32);
+            ramp(Local, f32);
+            equal(Local, Local, Local);
+            greater(Local, Local, Local);
+            row_sum(Local, Local);
+            row_max(Local, Local);
+
+            gelu(Local, Local, Local, Local);
+            gelu_tanh(Local, Local, Local);
+            silu(Local, Local, Local);
+            sigmoid(Local, Local, Local);
+            tanh(Local, Local, Local, Local);
         }
         Global {
             rows(Global) -> usize;

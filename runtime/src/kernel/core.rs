@@ -242,6 +242,10 @@ impl Core<'_> {
         sqrt: Sqrt,
         /// `x` with its rows as columns. It shares no byte with the target.
         transpose: Transpose,
+        /// The sum of each row of `x`, to a target of one column. It is seven times slower than `add`.
+        row_sum: RowSum,
+        /// Likewise the greatest, or NaN if any is.
+        row_max: RowMax,
     }
 
     binary! {
@@ -258,6 +262,10 @@ impl Core<'_> {
         max: Max,
         /// The lesser, or NaN if either is.
         min: Min,
+        /// 1 where `x == y`, else 0.
+        equal: Equal,
+        /// 1 where `x > y`, else 0.
+        greater: Greater,
     }
 
     binary! {
@@ -274,6 +282,12 @@ impl Core<'_> {
         leaky_relu: LeakyRelu,
         /// `to += x * y`, rounded once.
         axpy: MulAdd,
+    }
+
+    /// Sets each row to `first`, `first + 1` and so on.
+    #[track_caller]
+    pub fn ramp(&mut self, to: Local, first: f32) {
+        self.compute(Math::Ramp, to, Source::None, Source::Scalar(first));
     }
 
     /// Sets every element to `value`.

@@ -44,6 +44,8 @@
 //! ```
 
 #[cfg(feature = "execute")]
+mod activations;
+#[cfg(feature = "execute")]
 #[doc(hidden)]
 pub mod binding;
 #[cfg(feature = "execute")]

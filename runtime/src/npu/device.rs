@@ -1,13 +1,13 @@
 //! The simulated device, as its host sees it.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::host::Element;
 use super::launch::Launch;
-use super::memory::{Allocation, Hbm, Written};
+use super::memory::{Allocation, Hbm, MemoryUse, Written};
+use super::queue::{Event, Queue, Stream};
 use super::report::Report;
 use super::rounds::Executor;
 use super::soc::Soc;
@@ -38,7 +38,9 @@ pub struct Device {
     threads: Option<rayon::ThreadPool>,
     /// The most spans in a timeline, if they are recorded.
     spans: Option<usize>,
-    queue: VecDeque<Launch>,
+    queue: Queue,
+    /// Of launches that have run, and that no synchronisation has given yet.
+    reports: Vec<Report>,
     last_report: Option<Report>,
     elapsed_us: f64,
 }
@@ -64,7 +66,8 @@ impl Device {
             executor: None,
             threads: None,
             spans: None,
-            queue: VecDeque::new(),
+            queue: Queue::new(),
+            reports: Vec::new(),
             last_report: None,
             elapsed_us: 0.0,
             soc,
@@ -118,25 +121,43 @@ impl Device {
         self.spans = Some(spans);
     }
 
-    /// The bytes of device memory that tensors hold.
-    pub fn memory_used(&self) -> u64 {
-        self.hbm.used()
+    /// How its memory is used.
+    pub fn memory(&self) -> MemoryUse {
+        self.hbm.usage()
     }
 
-    /// A tensor that nothing has written yet. Reading it before then is an error.
+    /// A tensor that nothing has written yet. Reading it before then is an error. If memory is short,
+    /// the queue runs first, since it may be all that keeps some tensors alive.
     pub fn empty(&mut self, desc: TensorDesc) -> Result<Tensor> {
         const MOST_INDEX_BYTES: u64 = 1 << 20;
         let bytes = desc.bytes()?;
+        if bytes > self.soc.hbm_bytes() - self.memory().used && !self.queue.is_empty() {
+            self.run_until(None)?;
+        }
         let has_values =
             self.executor.is_some() || (desc.dtype() == DType::I32 && bytes <= MOST_INDEX_BYTES);
-        Ok(Tensor { allocation: self.hbm.allocate(bytes, has_values)?, offset: 0, desc })
+        Ok(Tensor {
+            allocation: self.hbm.allocate(bytes, row_pitch(&desc), has_values)?,
+            offset: 0,
+            desc,
+        })
+    }
+
+    /// A tensor without values, `offset` bytes into its allocation.
+    pub(crate) fn placeholder(&self, desc: &TensorDesc, offset: usize) -> Result<Tensor> {
+        let allocation = self.hbm.allocate(
+            desc.bytes()?.saturating_add(offset as u64),
+            row_pitch(desc),
+            false,
+        )?;
+        Ok(Tensor { allocation, offset, desc: desc.clone() })
     }
 
     /// A dense tensor of `values`, which have the last axis fastest.
     pub fn upload<T: Element>(
         &mut self,
         values: &[T],
-        shape: impl Into<Vec<usize>>,
+        shape: impl AsRef<[usize]>,
     ) -> Result<Tensor> {
         self.upload_as(values, TensorDesc::new(T::DTYPE, shape))
     }
@@ -166,27 +187,64 @@ impl Device {
         tensor.gather()
     }
 
-    /// Enqueues a launch, which keeps its tensors alive until it has run.
+    /// Enqueues a launch on the current stream. It keeps its tensors alive until it has run.
     pub fn launch(&mut self, launch: Launch) -> Result<()> {
-        if launch.blocks > self.cores {
-            let (name, blocks, cores) = (&launch.name, launch.blocks, self.cores);
-            return Err(Error::Invalid(format!("{name} asks for {blocks} blocks of {cores}")));
+        self.launch_all(vec![launch])
+    }
+
+    /// All of them, or on an error none.
+    pub(crate) fn launch_all(&mut self, launches: Vec<Launch>) -> Result<()> {
+        for launch @ Launch { name, blocks, .. } in &launches {
+            if *blocks > self.cores {
+                return Err(Error::Invalid(format!(
+                    "{name} asks for {blocks} blocks of {}",
+                    self.cores
+                )));
+            }
+            launch.allocations().try_for_each(|allocation| self.check_owner(allocation))?;
+            self.queue.refuse_race(launch)?;
         }
-        for allocation in launch.bindings.iter().flat_map(|binding| &binding.allocation) {
-            self.check_owner(allocation)?;
-        }
-        launch.lists.iter().try_for_each(|list| self.check_owner(&list.tensor.allocation))?;
-        self.queue.push_back(launch);
+        launches.into_iter().for_each(|launch| self.queue.push_launch(launch));
         Ok(())
     }
 
-    /// Runs the queue, and gives a report for each launch in it.
+    /// Runs the launches of all streams, and gives a report for each.
     ///
-    /// A launch with a hazard gives [`Error::Hazards`]. Those queued after it are dropped, since
+    /// A launch with a hazard gives [`Error::Hazards`]. Those that were to follow it are dropped, since
     /// they may read what it wrote; the device itself stays usable.
     pub fn synchronize(&mut self) -> Result<Vec<Report>> {
-        let queue = std::mem::take(&mut self.queue);
-        queue.into_iter().map(|launch| self.run(launch)).collect()
+        self.run_until(None).map(|()| std::mem::take(&mut self.reports))
+    }
+
+    /// Likewise, but only those that come before an event.
+    pub fn synchronize_event(&mut self, event: &Event) -> Result<Vec<Report>> {
+        self.queue.check_event(event)?;
+        self.run_until(Some(event)).map(|()| std::mem::take(&mut self.reports))
+    }
+
+    /// The stream that launches go to. A device starts with one.
+    pub fn stream(&self) -> Stream {
+        self.queue.current()
+    }
+
+    /// Another stream. A launch is refused if it races with one that waits on another stream.
+    pub fn create_stream(&mut self) -> Stream {
+        self.queue.create_stream()
+    }
+
+    /// Sends launches and events to this stream from now on.
+    pub fn set_stream(&mut self, stream: Stream) -> Result<()> {
+        self.queue.switch(stream)
+    }
+
+    /// Marks the end of what the current stream has so far.
+    pub fn record_event(&mut self) -> Event {
+        self.queue.record()
+    }
+
+    /// Puts the current stream's later launches after an event. The host does not wait.
+    pub fn wait_event(&mut self, event: &Event) -> Result<()> {
+        self.queue.wait(event)
     }
 
     /// The report of the launch that ran last.
@@ -211,6 +269,26 @@ impl Device {
         Err(Error::Invalid("the tensor belongs to another device".into()))
     }
 
+    fn run_until(&mut self, event: Option<&Event>) -> Result<()> {
+        while let Some((place, mut launch)) = self.queue.pop(event, self.elapsed_us) {
+            let outcome = match launch.watcher.take() {
+                None => self.run(launch),
+                Some(watcher) => {
+                    let held: Vec<_> = launch.allocations().cloned().collect();
+                    let outcome = watcher.execute(Box::new(|| self.run(launch)));
+                    watcher.free(Box::new(|| drop(held)));
+                    outcome
+                }
+            };
+            let report = outcome.inspect_err(|_| {
+                self.queue.drop_after(&place);
+                self.reports.clear();
+            })?;
+            self.reports.push(report);
+        }
+        Ok(())
+    }
+
     fn run(&mut self, mut launch: Launch) -> Result<Report> {
         let (started, has_values) = (Instant::now(), self.executor.is_some());
         let mut stand_ins = Vec::new();
@@ -219,7 +297,7 @@ impl Device {
         }
         let mut allocations = Vec::new();
         for binding in &launch.bindings {
-            let fresh = || self.hbm.allocate(binding.bytes as u64, has_values);
+            let fresh = || self.hbm.allocate(binding.bytes as u64, None, has_values);
             let allocation = binding.allocation.clone().map_or_else(fresh, Ok)?;
             if binding.writable && allocation.has_values && !has_values {
                 // Nothing computes what the launch stores there.
@@ -267,6 +345,19 @@ impl Device {
         self.last_report = Some(report.clone());
         if report.hazards.is_empty() { Ok(report) } else { Err(Error::Hazards(Box::new(report))) }
     }
+}
+
+/// In bytes. A long vector is given rows, since a patch of L2 for each of its lines would be slow.
+fn row_pitch(desc: &TensorDesc) -> Option<usize> {
+    const LONG_VECTOR: usize = 1 << 20;
+    const ITS_ROW: usize = 1 << 13;
+    let axes = desc.shape().iter().zip(desc.strides());
+    let pitch = axes
+        .filter(|&(&extent, &stride)| extent > 1 && stride > 1)
+        .map(|(_, &stride)| stride)
+        .min();
+    let pitch = pitch.or((desc.elements() > LONG_VECTOR).then_some(ITS_ROW));
+    pitch.filter(|_| desc.is_plain()).map(|pitch| desc.dtype().bytes(pitch))
 }
 
 impl fmt::Debug for Device {

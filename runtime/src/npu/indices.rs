@@ -24,6 +24,8 @@ pub(crate) struct List {
     pub tensor: Tensor,
     /// The stand-in, until the tensor has been read.
     pub values: Vec<usize>,
+    /// What a negative entry counts back from.
+    pub end: usize,
     pub check: Arc<Check>,
 }
 
@@ -37,7 +39,9 @@ impl List {
             _ => return Ok(Some(self.name.clone())),
         };
         let index = |(at, &value): (usize, &i32)| {
-            usize::try_from(value).map_err(|_| invalid(format!("entry {at} is negative: {value}")))
+            let from = if value < 0 { self.end } else { 0 };
+            let too_low = || invalid(format!("entry {at} is negative: {value}"));
+            from.checked_add_signed(value as isize).ok_or_else(too_low)
         };
         self.values = values.iter().enumerate().map(index).collect::<Result<_>>()?;
         (self.check)(&self.values).map_err(invalid)?;

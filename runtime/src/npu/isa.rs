@@ -130,6 +130,14 @@ pub(crate) enum Math {
     Fill,
     /// `x` with its rows as columns.
     Transpose,
+    /// 1 where the comparison holds, else 0.
+    Equal,
+    Greater,
+    /// Each element's column, plus `y`.
+    Ramp,
+    /// One value for each row of `x`.
+    RowSum,
+    RowMax,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -12,9 +12,15 @@ use super::stream::Stream;
 use super::tensor::Tensor;
 use super::view::Global;
 use crate::kernel::Core;
-use crate::{DType, Error, Order, Result, TensorDesc};
+use crate::{DType, Error, Order, Report, Result, TensorDesc};
 
 type Program = Arc<dyn Fn(&mut Core) + Send + Sync>;
+
+/// Whoever has enqueued a launch, and wants to see it run.
+pub(crate) trait Watcher: Send + Sync {
+    fn execute(&self, run: Box<dyn FnOnce() -> Result<Report> + '_>) -> Result<Report>;
+    fn free(&self, free: Box<dyn FnOnce() + '_>);
+}
 
 /// One allocation as a launch sees it.
 #[derive(Clone)]
@@ -45,6 +51,9 @@ pub struct Launch {
     pub(crate) dropped_signal: Option<u8>,
     /// The files and lines of an interpreted kernel.
     pub(crate) places: Arc<[String]>,
+    pub(crate) watcher: Option<Arc<dyn Watcher>>,
+    /// Every view that it is given, and whether it writes there.
+    views: Vec<(Tensor, bool)>,
     cube: Option<Program>,
     vector: Option<Program>,
 }
@@ -61,6 +70,8 @@ impl Launch {
             dropped_flag: None,
             dropped_signal: None,
             places: Arc::default(),
+            watcher: None,
+            views: Vec::new(),
             cube: None,
             vector: None,
         }
@@ -113,9 +124,35 @@ impl Launch {
         stand_in: Vec<usize>,
         check: impl Fn(&[usize]) -> Result<(), String> + Send + Sync + 'static,
     ) -> Indices {
-        let (name, tensor) = (name.to_owned(), tensor.clone());
-        self.lists.push(List { name, tensor, values: stand_in, check: Arc::new(check) });
+        self.views.push((tensor.clone(), false));
+        let (name, tensor, check) = (name.to_owned(), tensor.clone(), Arc::new(check));
+        self.lists.push(List { name, tensor, values: stand_in, end: 0, check });
         Indices(self.lists.len() - 1)
+    }
+
+    /// Likewise, for positions along an axis of `extent`. A negative one counts from the end.
+    pub fn positions(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Indices {
+        let stand_in = (0..tensor.desc.elements()).map(|at| at % extent.max(1)).collect();
+        let list = self.indices(name, tensor, stand_in, move |entries| {
+            let Some(at) = entries.iter().position(|&entry| entry >= extent) else { return Ok(()) };
+            Err(format!("entry {at} is {}, and there are only {extent}", entries[at]))
+        });
+        self.lists[list.0].end = extent;
+        list
+    }
+
+    /// Those of its tensors, some perhaps more than once.
+    pub(crate) fn allocations(&self) -> impl Iterator<Item = &Arc<Allocation>> {
+        self.views.iter().map(|(tensor, _)| &tensor.allocation)
+    }
+
+    /// Whether one may write what the other reads or writes.
+    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
+        self.views.iter().any(|(ours, we_write)| {
+            let clashes =
+                |(theirs, they_write): &(_, bool)| (we_write | they_write) && ours.overlaps(theirs);
+            other.views.iter().any(clashes)
+        })
     }
 
     /// The axes of the stack that `first` is the first matrix of.
@@ -206,6 +243,7 @@ impl Launch {
             self.bindings.push(Binding { name, bytes, writable, bypasses_l2: false, allocation });
         }
         self.bindings[index].writable |= writable;
+        self.views.push((tensor.clone(), writable));
         Ok(Global { offset: tensor.offset, writable, ..view })
     }
 

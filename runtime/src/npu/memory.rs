@@ -1,62 +1,73 @@
 //! Global memory: allocations, and which of their bytes have been written.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use memmap2::MmapMut;
-
+use super::pool::{Pages, Pool};
 use super::soc::Soc;
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
-/// Zeroed, page-aligned host memory that costs nothing until it is touched.
-pub(crate) fn host_bytes(count: usize) -> Result<MmapMut> {
-    let bytes = MmapMut::map_anon(count).map_err(|cause| Error::Host {
-        what: format!("{} of memory", text::size(count as u64)),
-        cause: cause.to_string(),
-    })?;
-    // Each row of a tile lies in another small page. The hint is only for speed.
-    #[cfg(target_os = "linux")]
-    let _ = bytes.advise(memmap2::Advice::HugePage);
-    Ok(bytes)
+/// How a device's memory is used.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct MemoryUse {
+    /// The bytes that tensors and running launches hold.
+    pub used: u64,
+    /// The most that they have held.
+    pub peak: u64,
+    /// The number of allocations so far.
+    pub allocations: u64,
+    /// How many of those took a block from the pool of freed ones.
+    pub reused: u64,
 }
 
 /// One device's global memory. Allocations give their bytes back when dropped.
 #[derive(Debug)]
 pub(crate) struct Hbm {
     soc: Soc,
-    used: AtomicU64,
-    next_id: AtomicU64,
+    state: Mutex<(MemoryUse, Pool)>,
 }
 
 impl Hbm {
     pub fn new(soc: Soc) -> Arc<Self> {
-        Arc::new(Self { soc, used: AtomicU64::new(0), next_id: AtomicU64::new(0) })
+        Arc::new(Self { soc, state: Mutex::default() })
     }
 
-    pub fn used(&self) -> u64 {
-        self.used.load(Ordering::Relaxed)
+    pub fn usage(&self) -> MemoryUse {
+        let (usage, pool) = &*self.state();
+        MemoryUse { reused: pool.reused, ..*usage }
     }
 
     /// Without values, an allocation takes its room on the device and none on the host.
-    pub fn allocate(self: &Arc<Self>, bytes: u64, with_values: bool) -> Result<Arc<Allocation>> {
-        let capacity = self.soc.hbm_bytes();
-        let free = capacity - self.used();
+    pub fn allocate(
+        self: &Arc<Self>,
+        bytes: u64,
+        pitch: Option<usize>,
+        with_values: bool,
+    ) -> Result<Arc<Allocation>> {
+        let ((usage, pool), capacity) = (&mut *self.state(), self.soc.hbm_bytes());
+        let free = capacity - usage.used;
         if bytes > free {
             let soc = self.soc.name().to_owned();
             return Err(Error::DeviceMemory { soc, needed: bytes, free, capacity });
         }
         let stored = if with_values { bytes as usize } else { 0 };
-        let values = host_bytes(stored)?;
-        self.used.fetch_add(bytes, Ordering::Relaxed);
+        let values = pool.take(stored)?;
+        usage.used += bytes;
+        (usage.peak, usage.allocations) = (usage.peak.max(usage.used), usage.allocations + 1);
         Ok(Arc::new(Allocation {
             hbm: self.clone(),
-            id: self.next_id.fetch_add(1, Ordering::Relaxed),
+            id: usage.allocations,
             bytes: bytes as usize,
+            pitch,
             has_values: with_values,
             values: RwLock::new(values),
             written: Mutex::new(Written::new(stored)),
         }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, (MemoryUse, Pool)> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -66,18 +77,20 @@ pub(crate) struct Allocation {
     pub hbm: Arc<Hbm>,
     pub id: u64,
     pub bytes: usize,
+    /// The bytes between its rows, by which the model of L2 files its lines.
+    pub pitch: Option<usize>,
     pub has_values: bool,
-    values: RwLock<MmapMut>,
+    values: RwLock<Pages>,
     written: Mutex<Written>,
 }
 
 // Any bytes are valid bytes, so a lock that a panicking kernel poisoned is still good.
 impl Allocation {
-    pub fn values(&self) -> RwLockReadGuard<'_, MmapMut> {
+    pub fn values(&self) -> RwLockReadGuard<'_, Pages> {
         self.values.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn values_mut(&self) -> RwLockWriteGuard<'_, MmapMut> {
+    pub fn values_mut(&self) -> RwLockWriteGuard<'_, Pages> {
         self.values.write().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -88,7 +101,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.hbm.used.fetch_sub(self.bytes as u64, Ordering::Relaxed);
+        let (usage, pool) = &mut *self.hbm.state();
+        usage.used -= self.bytes as u64;
+        pool.give_back(std::mem::take(&mut self.values_mut()));
     }
 }
 

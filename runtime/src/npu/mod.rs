@@ -25,9 +25,13 @@ pub(crate) mod launch;
 #[cfg(feature = "execute")]
 mod legality;
 #[cfg(feature = "execute")]
-mod memory;
+pub(crate) mod memory;
 #[cfg(feature = "execute")]
 mod order;
+#[cfg(feature = "execute")]
+mod pool;
+#[cfg(feature = "execute")]
+pub(crate) mod queue;
 #[cfg(feature = "execute")]
 pub(crate) mod report;
 #[cfg(feature = "execute")]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::footprint::Footprint;
 use super::memory::Allocation;
-use crate::{DType, Error, Order, Result, TensorDesc};
+use crate::{DType, Order, Result, TensorDesc};
 
 /// A view of values in a device's memory. Clones and views share the values, and the memory is
 /// freed with the last of them.
@@ -41,14 +41,23 @@ impl Tensor {
 
     /// A view whose axes are these of ours, in turn. NHWC data becomes [N, C, H, W] by `[0, 3, 1, 2]`.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
-        let rank = self.shape().len();
-        if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
-            return Err(Error::Invalid(format!(
-                "{axes:?} is no order of the axes of {}",
-                self.desc
-            )));
-        }
-        Ok(self.viewed_as(self.desc.permuted(axes)))
+        Ok(self.viewed_as(self.desc.permute(axes)?))
+    }
+
+    /// A view of the same elements in the same order, in another shape. It fails where the strides do
+    /// not allow one.
+    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.viewed_as(self.desc.reshape(shape)?))
+    }
+
+    /// A view that repeats elements to fill a shape, by NumPy's rule.
+    pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.viewed_as(self.desc.broadcast_to(shape)?))
+    }
+
+    /// A view of every `step`th index along one axis.
+    pub fn step_by(&self, axis: usize, step: usize) -> Result<Self> {
+        Ok(self.viewed_as(self.desc.step_by(axis, step)?))
     }
 
     /// A view of `f32` values as [`DType::Hf32`], which lets the router pick a kernel that rounds
@@ -61,41 +70,22 @@ impl Tensor {
 
     /// A view of some indices along one axis. Nothing is copied.
     pub fn narrow(&self, axis: usize, indices: Range<usize>) -> Result<Self> {
-        let inside = |&extent| indices.start <= indices.end && indices.end <= extent;
-        if !self.shape().get(axis).is_some_and(inside) {
-            return Err(Error::Invalid(format!("{} has no {indices:?} on axis {axis}", self.desc)));
-        }
-        let mut view = self.viewed_as(self.desc.with_extent(axis, indices.len()));
-        if view.desc.elements() == 0 {
-            return Ok(view);
-        }
-        let unit = if self.desc.blocked == Some(axis) { self.dtype().per_block() } else { 1 };
-        let skipped = indices.start / unit * self.desc.strides()[axis];
-        let ends_whole = indices.end.is_multiple_of(unit) || indices.end == self.shape()[axis];
-        if !(indices.start.is_multiple_of(unit)
-            && ends_whole
-            && skipped.is_multiple_of(self.dtype().per_byte()))
-        {
-            let desc = &self.desc;
-            return Err(Error::Invalid(format!(
-                "{indices:?} on axis {axis} cuts a byte or a block of {desc}"
-            )));
-        }
-        view.offset += self.dtype().bytes(skipped);
-        Ok(view)
+        let (desc, skipped) = self.desc.narrow(axis, indices)?;
+        Ok(Self { offset: self.offset + skipped, ..self.viewed_as(desc) })
     }
 
     pub(crate) fn is_same_view(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
-            && (self.offset, &self.desc) == (other.offset, &other.desc)
+            && self.offset == other.offset
+            && self.desc.is_like(&other.desc)
     }
 
     /// Whether the two may share a byte. It is exact for matrices.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.footprint(), other.footprint());
-        Arc::ptr_eq(&self.allocation, &other.allocation)
-            && !(ours.is_empty() || theirs.is_empty())
-            && ours.overlap(&theirs).is_some()
+        Arc::ptr_eq(&self.allocation, &other.allocation) && {
+            let (ours, theirs) = (self.footprint(), other.footprint());
+            !(ours.is_empty() || theirs.is_empty()) && ours.overlap(&theirs).is_some()
+        }
     }
 
     fn footprint(&self) -> Footprint {

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{DType, Error, Result};
+
+/// Inline, since routing makes many views of each tensor.
+pub(crate) type Axes = SmallVec<[usize; 4]>;
 
 /// How a matrix lies in global memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,19 +75,30 @@ impl fmt::Display for ImageLayout {
 /// All that routing knows of a tensor. Strides count elements.
 ///
 /// Each contiguous line of a 4-bit tensor starts on a byte, so its strides are even.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct TensorDesc {
     pub(crate) dtype: DType,
-    pub(crate) shape: Vec<usize>,
-    pub(crate) strides: Vec<usize>,
+    pub(crate) shape: Axes,
+    pub(crate) strides: Axes,
     /// An axis that is contiguous within blocks of 32 bytes, and whose stride is between those.
     pub(crate) blocked: Option<usize>,
 }
 
+impl Clone for TensorDesc {
+    /// A `SmallVec` clones element by element.
+    fn clone(&self) -> Self {
+        Self {
+            shape: Axes::from_slice(&self.shape),
+            strides: Axes::from_slice(&self.strides),
+            ..*self
+        }
+    }
+}
+
 impl TensorDesc {
     /// A dense tensor whose last axis is contiguous.
-    pub fn new(dtype: DType, shape: impl Into<Vec<usize>>) -> Self {
-        let shape = shape.into();
+    pub fn new(dtype: DType, shape: impl AsRef<[usize]>) -> Self {
+        let shape = Axes::from_slice(shape.as_ref());
         let axes = (0..shape.len()).rev();
         Self::packed(dtype, shape, None, axes, None)
     }
@@ -91,11 +107,11 @@ impl TensorDesc {
     /// apart, and the strips of [`Order::Zn`] have room for `pitch` rows; `None` packs them.
     pub fn matrix(
         dtype: DType,
-        shape: impl Into<Vec<usize>>,
+        shape: impl AsRef<[usize]>,
         order: Order,
         pitch: Option<usize>,
     ) -> Result<Self> {
-        let shape = shape.into();
+        let shape = Axes::from_slice(shape.as_ref());
         let &[ref stack @ .., rows, cols] = &shape[..] else {
             return Err(Error::Invalid(format!("a matrix has two axes, and {shape:?} has not")));
         };
@@ -135,12 +151,12 @@ impl TensorDesc {
     /// `axes` go from the fastest to the slowest, and the fastest has room for `pitch` indices.
     pub(crate) fn packed(
         dtype: DType,
-        shape: Vec<usize>,
+        shape: Axes,
         blocked: Option<usize>,
         axes: impl IntoIterator<Item = usize>,
         mut pitch: Option<usize>,
     ) -> Self {
-        let mut desc = Self { dtype, strides: vec![0; shape.len()], shape, blocked };
+        let mut desc = Self { dtype, strides: smallvec![0; shape.len()], shape, blocked };
         let mut stride = desc.run();
         for axis in axes {
             desc.strides[axis] = stride;
@@ -198,7 +214,7 @@ impl TensorDesc {
     /// The same elements with the last two axes swapped.
     #[must_use]
     pub fn t(&self) -> Self {
-        let mut axes: Vec<usize> = (0..self.shape.len()).collect();
+        let mut axes: Axes = (0..self.shape.len()).collect();
         if let [.., rows, cols] = &mut axes[..] {
             std::mem::swap(rows, cols);
         }

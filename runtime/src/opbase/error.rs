@@ -83,6 +83,33 @@ pub enum Error {
     #[error("{0}")]
     NoKernel(Box<crate::boost_comm::Route>),
 
+    /// Shared state that is read or written as another type than it has.
+    #[error("the state `{name}` is of type {holds}, not {wanted}")]
+    #[non_exhaustive]
+    WrongType {
+        /// The state's name.
+        name: String,
+        /// The name of its type.
+        holds: &'static str,
+        /// That of the other type.
+        wanted: &'static str,
+    },
+
+    /// Any of the others, in an operator's call. [`Self::root`] gives it.
+    #[cfg(feature = "execute")]
+    #[error("{operator}{}, at {stage}: {cause}", candidate.as_ref().map_or(String::new(), |name| format!(" by {name}")))]
+    #[non_exhaustive]
+    Stage {
+        /// The operator.
+        operator: String,
+        /// The kernel, once one is chosen.
+        candidate: Option<String>,
+        /// How far the call had got.
+        stage: crate::boost_comm::Stage,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+
     /// A launch had hazards, so its output is not to be trusted. The report lists them.
     #[cfg(feature = "execute")]
     #[error("{}", .0.describe_hazards())]
@@ -90,6 +117,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// What went wrong, without the operator and the stage where it did.
+    pub fn root(&self) -> &Self {
+        #[cfg(feature = "execute")]
+        if let Self::Stage { cause, .. } = self {
+            return cause;
+        }
+        self
+    }
+
     pub(crate) fn unknown<T: Display>(
         what: &'static str,
         name: &str,
@@ -104,7 +140,7 @@ fn hint(name: &str, known: &[String]) -> String {
     let all = text::list(known);
     match text::closest(name, known.iter().map(String::as_str)) {
         Some(near) => format!("did you mean `{near}`? Known: {all}"),
-        None if known.is_empty() => "none is registered".to_owned(),
+        None if known.is_empty() => "there is none".to_owned(),
         None => format!("known: {all}"),
     }
 }

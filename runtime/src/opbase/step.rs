@@ -96,6 +96,17 @@ impl Step {
         }
     }
 
+    /// All that it is, with its numbers by their bits.
+    #[cfg(feature = "execute")]
+    pub(crate) fn bits(&self) -> (&'static str, [u32; 2], Option<&str>) {
+        let numbers = match *self {
+            Self::LeakyRelu(x) | Self::Scale(x) | Self::Shift(x) => [x, 0.0],
+            Self::Clamp(low, high) => [low, high],
+            _ => [0.0; 2],
+        };
+        (self.name(), numbers.map(f32::to_bits), self.formula())
+    }
+
     /// The name and extent of the tensor that a step other than a formula reads.
     pub const fn input(&self) -> Option<(&'static str, Extent)> {
         match self {

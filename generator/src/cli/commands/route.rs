@@ -72,16 +72,16 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let request =
         Workload::new(&wanted, Some(&arguments.shape), &arguments.details, &mut [], &[])?.request;
 
-    let mut selection = Selection::default();
-    (selection.backend, selection.variant) = (arguments.backend.clone(), arguments.variant.clone());
+    let selection = Selection::new().backend(arguments.backend.as_deref().unwrap_or("auto"));
+    let selection = arguments.variant.iter().fold(selection, |it, name| it.variant(name));
     let route = registry.route(wanted.op.operator().name(), &request, &selection)?;
 
     let describe = |candidate: &Candidate| {
         json!({
-            "name": candidate.name,
-            "library": candidate.library,
-            "version": candidate.version,
-            "priority": candidate.priority,
+            "name": candidate.kernel.name,
+            "library": candidate.kernel.library,
+            "version": candidate.kernel.version,
+            "priority": candidate.kernel.priority,
             "rejected": candidate.rejected,
             "outranked": candidate.outranked,
             "estimate_us": candidate.estimate_us,

@@ -112,7 +112,7 @@ fn rehearse(gemm: &Gemm, workload: &Workload, verify: bool) -> Result<()> {
 
     let mut npu = Device::timing_only(workload.recipe.soc.clone());
     let call = workload.allocate(&mut npu)?;
-    let mut needed = gemm.plan(&mut npu, &call)?.0.workspace_bytes() + npu.memory_used();
+    let mut needed = gemm.plan(&mut npu, &call)?.0.workspace_bytes() + npu.memory().used;
     if verify {
         let descs = workload.inputs().map(|(_, desc)| desc).chain([&workload.request.output]);
         needed += descs.map(|desc| (desc.elements() * size_of::<f64>()) as u64).sum::<u64>();

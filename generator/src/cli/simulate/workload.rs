@@ -258,7 +258,7 @@ impl fmt::Display for Workload<'_> {
                     .request
                     .options
                     .iter()
-                    .filter(|(_, value)| matches!(value, Setting::Sizes(_)));
+                    .filter(|(_, value)| matches!(value, Setting::Integers(_)));
                 sliding.into_iter().try_for_each(|(name, value)| write!(f, ", {name} {value}"))
             }
             _ => Ok(()),
@@ -276,7 +276,7 @@ fn options(recipe: &Recipe, details: &Details) -> Result<Options> {
             ("pads", [_, _, _]) => bail!("{flag} takes one, two or four numbers"),
             _ => sizes.clone(),
         };
-        options = options.with(name, Setting::Sizes(sizes));
+        options = options.with(name, &sizes[..]);
     }
     Ok(options)
 }

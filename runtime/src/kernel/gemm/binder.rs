@@ -29,11 +29,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Self> {
         let (mut problem, mut launch) = (Problem::of(spec, request), Launch::new(&spec.name, 0));
         if spec.operator == Operator::Grouped {
-            let list = GroupList::new(
-                spec,
-                problem,
-                Groups::of(&request.options).map_err(Error::Invalid)?,
-            );
+            let list = GroupList::new(spec, problem, Groups::of(&request.options));
             let stand_in = list.even_split(problem.matrices);
             problem.groups =
                 launch.indices("group_list", &call.inputs[2], stand_in, move |entries| {

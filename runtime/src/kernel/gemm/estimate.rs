@@ -17,7 +17,7 @@ fn pieces(total: usize, size: usize) -> f64 {
 /// Groups as a batch of equal ones, since their sizes are on the device.
 fn evenly(spec: &Spec, mut problem: Problem) -> Problem {
     if spec.operator == Operator::Grouped {
-        let along_k = Groups::of(&spec.options).is_ok_and(|groups| groups.along_k);
+        let along_k = Groups::of(&spec.options).along_k;
         let cut = if along_k { &mut problem.k } else { &mut problem.m };
         *cut = cut.div_ceil(problem.matrices.max(1));
     }

@@ -14,7 +14,7 @@ pub use self::binder::Binder;
 pub use self::operator::{CONV2D, GROUPED_MATMUL, MATMUL};
 pub use self::spec::{Ranges, Spec};
 use super::{Indices, Launch, Window};
-use crate::boost_comm::{Call, Kernel, Preference, Request, Signature};
+use crate::boost_comm::{Call, Kernel, Operands, Preference, Request, Signature, Tiling};
 use crate::{DType, Device, Error, ImageLayout, Operator, Result, Soc, Tensor, TensorDesc};
 
 /// The sizes that tiling starts from. A convolution has those of the product that it implies.
@@ -90,15 +90,23 @@ impl Gemm {
     /// Enqueues this very kernel, and gives its output. The options that the kernel was built for
     /// need not be given.
     pub fn call(&self, npu: &mut Device, call: &Call) -> Result<Tensor> {
-        let (call, request) = self.request(npu, call)?;
-        call.enqueue(npu, &request, |output| self.prepare(&request, &call, output))
+        let (launch, output) = self.plan(npu, call)?;
+        if output.desc().elements() > 0 {
+            npu.launch(launch)?;
+        }
+        Ok(output)
     }
 
     /// The launch that [`Self::call`] would enqueue, and its output: to look at, or to change first.
     pub fn plan(&self, npu: &mut Device, call: &Call) -> Result<(Launch, Tensor)> {
         let (call, request) = self.request(npu, call)?;
-        let output = call.output.clone().map_or_else(|| npu.empty(request.output.clone()), Ok)?;
-        Ok((self.prepare(&request, &call, &output)?, output))
+        let target = call.target(&self.signature())?.cloned();
+        let output = target.map_or_else(|| npu.empty(request.output.clone()), Ok)?;
+        if output.desc().elements() == 0 {
+            return Ok((Launch::new(self.name(), 0), output));
+        }
+        let (spec, prepare) = self.build_for(&request.soc);
+        Ok((prepare(Binder::new(spec, &request, &call, &output)?)?, output))
     }
 
     fn spec(&self) -> &Spec {
@@ -107,6 +115,9 @@ impl Gemm {
 
     /// The build for a chip; failing that, the one whose refusal says most.
     fn build_for(&self, soc: &Soc) -> &(Arc<Spec>, Arc<Prepare>) {
+        if let [only] = &self.builds[..] {
+            return only;
+        }
         let misfit = |spec: &Spec| {
             (spec.architecture != soc.architecture(), support::check_chip(spec, soc).is_err())
         };
@@ -156,9 +167,18 @@ impl Kernel for Gemm {
         estimate::time_us(spec, Problem::of(spec, request), &request.soc)
     }
 
-    fn prepare(&self, request: &Request, call: &Call, output: &Tensor) -> Result<Launch> {
-        let (spec, prepare) = self.build_for(&request.soc);
-        prepare(Binder::new(spec, request, call, output)?)
+    fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+        let (spec, prepare) = self.build_for(&request.soc).clone();
+        let (request, operands, tile) = (request.clone(), operands.clone(), spec.l1);
+        tiling.launch(&tile, move |dispatch| {
+            let (call, output) = dispatch.call(&operands)?;
+            prepare(Binder::new(&spec, &request, &call, &output)?)
+        });
+        Ok(())
+    }
+
+    fn fuses(&self) -> bool {
+        true
     }
 
     fn preference(&self, request: &Request) -> Preference {

@@ -1,10 +1,12 @@
 //! The operators that are a matrix product, and how each one's tensors are seen as matrices.
 
-use crate::boost_comm::{Options, Request, Signature};
+use crate::boost_comm::{OpType, OptionType, Options, Request, Signature};
 use crate::kernel::Window;
 use crate::{DType, Extent, ImageLayout, Operator, Step, TensorDesc};
 
 const QUANTISATION: &[&str] = &["b_scale", "b_zero"];
+const GROUP_SIZE: (&str, OptionType) = ("group_size", OptionType::Size);
+const SATURATE: (&str, OptionType) = ("saturate", OptionType::Flag);
 
 /// `MatMul(a, b)`: an m × k matrix times a k × n one. Further axes before those are a batch, and
 /// broadcast as in NumPy. The output has the [product's type](DType::product) by default.
@@ -12,9 +14,10 @@ const QUANTISATION: &[&str] = &["b_scale", "b_zero"];
 /// With the option `group_size`, B stands for `(b - b_zero) * b_scale`. Those two inputs have a row
 /// for each group of that many rows of B, and `b_zero` is optional. With `saturate`, a result that
 /// is too large for the output's type becomes its largest value.
-pub const MATMUL: Signature = Signature::new(Operator::MatMul.name(), &["a", "b"], infer_matmul)
-    .with_options(&["group_size", "saturate"])
-    .with_named_inputs(QUANTISATION, |request| Operator::MatMul.validate(request));
+pub const MATMUL: Signature =
+    Signature::new(Operator::MatMul.name(), OpType::Matrix, &["a", "b"], infer_matmul)
+        .with_options(&[GROUP_SIZE, SATURATE])
+        .with_named_inputs(QUANTISATION, |request| Operator::MatMul.validate(request));
 
 /// `GroupedMatMul(a, b, group_list)`: several products whose sizes an `i32` tensor gives.
 ///
@@ -22,17 +25,35 @@ pub const MATMUL: Signature = Signature::new(Operator::MatMul.name(), &["a", "b"
 /// each group has its own rows of A and C. With `k`, each has its own part of k, and its own C. With
 /// `list` at `cumulative`, the default, the list has each group's end; with `counts`, its size. What
 /// lies after the last group is not read or written. The other options are [`MATMUL`]'s.
-pub const GROUPED_MATMUL: Signature =
-    Signature::new(Operator::Grouped.name(), &["a", "b", "group_list"], infer_grouped)
-        .with_options(&["along", "list", "group_size", "saturate"])
-        .with_named_inputs(QUANTISATION, |request| Operator::Grouped.validate(request));
+pub const GROUPED_MATMUL: Signature = Signature::new(
+    Operator::Grouped.name(),
+    OpType::Matrix,
+    &["a", "b", "group_list"],
+    infer_grouped,
+)
+.with_options(&[
+    ("along", OptionType::OneOf(&["m", "k"])),
+    ("list", OptionType::OneOf(&["cumulative", "counts"])),
+    GROUP_SIZE,
+    SATURATE,
+])
+// Only the device knows which rows are whose.
+.with_epilogue_view(|_| None)
+.with_named_inputs(QUANTISATION, |request| Operator::Grouped.validate(request));
 
 /// `Conv2D(x, w)`: images [N, C, H, W] under filters [O, C, R, S], in any [`ImageLayout`]. The output
 /// has the layout of `x` by default. The options `strides`, `dilations` and `pads` (top, left, bottom,
 /// right) are ONNX's. To an epilogue, each pixel is a row and each channel a column.
-pub const CONV2D: Signature = Signature::new(Operator::Conv2d.name(), &["x", "w"], infer_conv)
-    .with_options(&["strides", "pads", "dilations", "saturate"])
-    .with_named_inputs(&[], |request| Operator::Conv2d.validate(request));
+pub const CONV2D: Signature =
+    Signature::new(Operator::Conv2d.name(), OpType::Matrix, &["x", "w"], infer_conv)
+        .with_options(&[
+            ("strides", OptionType::Integers),
+            ("pads", OptionType::Integers),
+            ("dilations", OptionType::Integers),
+            SATURATE,
+        ])
+        .with_epilogue_view(TensorDesc::as_pixels)
+        .with_named_inputs(&[], |request| Operator::Conv2d.validate(request));
 
 fn check_depths(k: usize, a: &TensorDesc, rows: usize, b: &TensorDesc) -> Result<(), String> {
     if k == rows { Ok(()) } else { Err(format!("A is {a}, so B needs {k} rows, but it is {b}")) }
@@ -44,15 +65,8 @@ fn infer_matmul(inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String
         return Err(format!("A and B must be matrices, not {a} and {b}"));
     };
     check_depths(k, a, rows, b)?;
-    let (longer, shorter) = if ours.len() < theirs.len() { (theirs, ours) } else { (ours, theirs) };
-    let mut shape = longer.to_vec();
-    for (extent, &other) in shape.iter_mut().rev().zip(shorter.iter().rev()) {
-        match (*extent, other) {
-            (1, _) => *extent = other,
-            (same, _) if other == same || other == 1 => {}
-            _ => return Err(format!("the batches of {a} and {b} do not broadcast")),
-        }
-    }
+    let mut shape = TensorDesc::broadcast_shape(ours, theirs)
+        .ok_or_else(|| format!("the batches of {a} and {b} do not broadcast"))?;
     shape.extend([m, n]);
     Ok(TensorDesc::new(a.dtype().product(), shape))
 }
@@ -62,7 +76,7 @@ fn infer_grouped(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc,
     let (DType::I32, &[groups]) = (list.dtype(), list.shape()) else {
         return Err(format!("`group_list` must be a vector of i32, not {list}"));
     };
-    let (k, rows, shape) = match (Groups::of(options)?.along_k, a.shape(), b.shape()) {
+    let (k, rows, shape) = match (Groups::of(options).along_k, a.shape(), b.shape()) {
         (false, &[m, k], &[count, rows, n]) if count == groups => (k, rows, vec![m, n]),
         (true, &[m, k], &[rows, n]) => (k, rows, vec![groups, m, n]),
         (false, ..) => {
@@ -122,11 +136,11 @@ pub(super) struct Groups {
 }
 
 impl Groups {
-    pub fn of(options: &Options) -> Result<Self, String> {
-        Ok(Self {
-            along_k: options.word("along", &["m", "k"])? == "k",
-            has_counts: options.word("list", &["cumulative", "counts"])? == "counts",
-        })
+    pub fn of(options: &Options) -> Self {
+        Self {
+            along_k: options.word("along") == Some("k"),
+            has_counts: options.word("list") == Some("counts"),
+        }
     }
 }
 
@@ -201,12 +215,11 @@ impl Operator {
             "c" => &request.output,
             _ => request.named_input(name).ok_or_else(|| format!("`{name}` is needed"))?,
         };
-        let (stack, [m, n], rank) = (self.stack(request), self.sides(request), given.shape().len());
+        let (stack, [m, n]) = (self.stack(request), self.sides(request));
         let matrices = match (extent, given.shape()) {
-            (Some(Extent::PerRow), &[.., rows, 1]) if rows == m => given.clone(),
-            (Some(Extent::PerRow), _) => given.with_axis(rank, 1),
-            (Some(Extent::PerColumn), [.., 1, _] | []) => given.clone(),
-            (Some(Extent::PerColumn), _) => given.with_axis(rank - 1, 1),
+            (Some(vector @ (Extent::PerRow | Extent::PerColumn)), _) => {
+                vector.as_matrices(given, m)
+            }
             (Some(Extent::Matrix), shape)
                 if self == Self::Conv2d && shape != request.output.shape() =>
             {
@@ -224,15 +237,16 @@ impl Operator {
             return Ok(matrices);
         }
         let wanted = match extent {
-            Some(extent) => extent.dims(m, n).to_vec(),
+            Some(extent) => Some(extent.dims(m, n)),
             None if QUANTISATION.contains(&name) => {
-                let [group] = request.options.sizes("group_size", 0)?;
+                let group = request.options.size("group_size").unwrap_or(0);
                 let depth = request.inputs[0].shape().last().copied().unwrap_or(0);
-                vec![depth.div_ceil(group.max(1)), n]
+                Some([depth.div_ceil(group.max(1)), n])
             }
-            None => Vec::new(),
+            None => None,
         };
-        matrices.stacked(stack).filter(|stacked| stacked.shape().ends_with(&wanted)).ok_or_else(
+        let wanted = wanted.as_ref().map_or(&[][..], |sides| sides);
+        matrices.stacked(stack).filter(|stacked| stacked.shape().ends_with(wanted)).ok_or_else(
             || {
                 let each = if stack.is_empty() {
                     String::new()
@@ -248,8 +262,7 @@ impl Operator {
     }
 
     fn validate(self, request: &Request) -> Result<(), String> {
-        request.options.flag("saturate")?;
-        let is_quantised = request.options.sizes("group_size", 0)? != [0];
+        let is_quantised = request.options.size("group_size").unwrap_or(0) > 0;
         for name in QUANTISATION {
             match (is_quantised, request.named_input(name)) {
                 (false, Some(_)) => return Err(format!("`{name}` needs the option `group_size`")),

@@ -58,8 +58,13 @@ pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
 }
 
 /// A tensor's name in a message.
-fn title(name: &str) -> String {
-    if matches!(name, "a" | "b" | "c") { name.to_uppercase() } else { name.to_owned() }
+fn title(name: &str) -> &str {
+    match name {
+        "a" => "A",
+        "b" => "B",
+        "c" => "C",
+        _ => name,
+    }
 }
 
 fn check_dtype(name: &str, wanted: DType, given: DType) -> Result<(), String> {
@@ -100,21 +105,25 @@ fn check_strides(spec: &Spec, request: &Request, name: &str) -> Result<(), Strin
 
 /// These change what is computed, so they are never swapped for speed.
 fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
+    if ours == theirs {
+        return Ok(());
+    }
     let meanings = |options: &Options| {
-        let (Groups { along_k, has_counts }, [group]) =
-            (Groups::of(options)?, options.sizes("group_size", 0)?);
-        Ok::<_, String>([
+        let Groups { along_k, has_counts } = Groups::of(options);
+        [
             format!("cuts groups along {}", if along_k { "k" } else { "m" }),
             format!("reads a list of {}", if has_counts { "counts" } else { "ends" }),
-            if group == 0 {
-                "takes B unscaled".into()
-            } else {
-                format!("scales B in groups of {group}")
+            match options.size("group_size") {
+                None | Some(0) => "takes B unscaled".into(),
+                Some(group) => format!("scales B in groups of {group}"),
             },
-            if options.flag("saturate")? { "saturates" } else { "overflows by IEEE 754" }.into(),
-        ])
+            match options.flag("saturate") {
+                Some(true) => "saturates".into(),
+                _ => "overflows by IEEE 754".into(),
+            },
+        ]
     };
-    match meanings(ours)?.into_iter().zip(meanings(theirs)?).find(|(ours, theirs)| ours != theirs) {
+    match meanings(ours).into_iter().zip(meanings(theirs)).find(|(ours, theirs)| ours != theirs) {
         Some((ours, theirs)) => Err(format!("it {ours}, and the request {theirs}")),
         None => Ok(()),
     }

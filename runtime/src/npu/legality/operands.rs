@@ -139,6 +139,7 @@ impl Rules<'_> {
             let Source::Matrix(source) = source else { continue };
             require!(plain(source), IllegalPath, "the vector unit reads plain rows in UB");
             let fits = match math {
+                Math::RowSum | Math::RowMax => (source.rows, 1) == (to.rows, to.cols),
                 Math::Transpose => (source.cols, source.rows) == (to.rows, to.cols),
                 _ if to.dtype == DType::I4 => (source.rows, source.cols) == (to.rows, to.cols),
                 _ => [1, to.rows].contains(&source.rows) && [1, to.cols].contains(&source.cols),

@@ -17,6 +17,13 @@ const PATCH_ROWS: usize = u128::BITS as usize;
 /// The rows that share their times. No tile is lower.
 const BAND_ROWS: usize = 16;
 
+/// An allocation, and the bytes between the rows of the tensor that it was made for.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    pub allocation: u64,
+    pub pitch: Option<usize>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct PatchId {
     allocation: u64,
@@ -89,9 +96,9 @@ impl Cache {
     }
 
     /// Brings a footprint's lines into the cache.
-    pub(super) fn access(&mut self, allocation: u64, footprint: Footprint, writes: bool) -> Lookup {
+    pub(super) fn access(&mut self, region: Region, footprint: Footprint, writes: bool) -> Lookup {
         let mut found = Lookup::default();
-        for_each_patch(allocation, footprint, |id, rows, width| {
+        for_each_patch(region, footprint, |id, rows, width| {
             let patch = self.patch(id);
             let mask = (u128::MAX >> (PATCH_ROWS - rows.len())) << rows.start;
             let missing = (mask & !patch.present).count_ones() as usize;
@@ -115,9 +122,9 @@ impl Cache {
     }
 
     /// Takes a footprint straight to or from HBM. Readers of the same lines still queue.
-    pub(super) fn bypass(&mut self, allocation: u64, footprint: Footprint, writes: bool) -> Lookup {
+    pub(super) fn bypass(&mut self, region: Region, footprint: Footprint, writes: bool) -> Lookup {
         let mut found = Lookup::default();
-        for_each_patch(allocation, footprint, |id, rows, _| {
+        for_each_patch(region, footprint, |id, rows, _| {
             found.lines += rows.len();
             self.patch(id).bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
         });
@@ -137,8 +144,8 @@ impl Cache {
     }
 
     /// Makes later readers of a footprint wait for this read.
-    pub(super) fn occupy(&mut self, allocation: u64, footprint: Footprint, until: Times) {
-        for_each_patch(allocation, footprint, |id, rows, _| {
+    pub(super) fn occupy(&mut self, region: Region, footprint: Footprint, until: Times) {
+        for_each_patch(region, footprint, |id, rows, _| {
             if let Some(patch) = self.patches.peek_mut(&id) {
                 patch.bands(&rows).iter_mut().for_each(|band| band.delay_to(until));
             }
@@ -149,19 +156,37 @@ impl Cache {
 /// Visits each patch with the rows of it that the footprint touches, and their width.
 #[inline(always)]
 fn for_each_patch(
-    allocation: u64,
+    Region { allocation, pitch: home }: Region,
     footprint: Footprint,
     mut visit: impl FnMut(PatchId, Range<usize>, usize),
 ) {
-    // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
-    let pitch = footprint.pitch.max(LINE);
-    let [rows, cols] = footprint.rectangle(pitch);
-    for first in (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
-    {
-        let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
-        for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
-            let id = PatchId { allocation, pitch, start: first * pitch + col };
-            visit(id, within.clone(), LINE.min(pitch - col));
+    let mut rectangle = |pitch: usize, [rows, cols]: [Range<usize>; 2]| {
+        for first in
+            (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
+        {
+            let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
+            for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
+                let id = PatchId { allocation, pitch, start: first * pitch + col };
+                visit(id, within.clone(), LINE.min(pitch - col));
+            }
         }
+    };
+    // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
+    let own = footprint.pitch.max(LINE);
+    let is_run = footprint.is_contiguous() || footprint.pitch < LINE;
+    let Some(pitch) = home.map(|home| home.max(LINE)).filter(|&home| home != own && is_run) else {
+        return rectangle(own, footprint.rectangle(own));
+    };
+    // A run through a tensor's rows meets the lines that copies of its tiles have left.
+    let Range { mut start, end } = footprint.span();
+    while start < end {
+        let (row, col) = (start / pitch, start % pitch);
+        let (rows, width) = if col == 0 && end - start >= pitch {
+            ((end - start) / pitch, pitch)
+        } else {
+            (1, (pitch - col).min(end - start))
+        };
+        rectangle(pitch, [row..row + rows, col..col + width]);
+        start += rows * width;
     }
 }

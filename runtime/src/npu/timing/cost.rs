@@ -6,7 +6,7 @@ use super::memory::{Transfer, request_cycles};
 use crate::Order;
 use crate::npu::isa::{Math, Op, PIPES, Peers, Source, UnitFlag};
 use crate::npu::soc::Soc;
-use crate::npu::space::{FRACTAL, Pipe, Space};
+use crate::npu::space::{BLOCK, FRACTAL, Pipe, Space};
 use crate::npu::view::{Global, Local};
 use crate::npu::window::Window;
 
@@ -105,7 +105,15 @@ fn patch_slowdown(window: &Window) -> f64 {
 }
 
 fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f64 {
+    /// Documented for a whole repeat. A comparison is one instruction for a mask, and one to select.
+    const REDUCTION_CYCLES: f64 = 7.0;
+    const COMPARISON_CYCLES: f64 = 2.0;
+
     let timing = &soc.0.timing;
+    if let (Math::RowSum | Math::RowMax, Source::Matrix(x)) = (math, sources[0]) {
+        let repeats = (x.dtype.bytes(x.cols()) as f64 / timing.vector_bytes_per_cycle).ceil();
+        return x.rows() as f64 * repeats * REDUCTION_CYCLES * timing.vector_slowdown;
+    }
     let (mut widest, mut dense, mut spread_rows) =
         (to.dtype.bytes(1), to.footprint().is_contiguous(), 0);
     for source in sources {
@@ -119,11 +127,21 @@ fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f6
         }
     }
 
-    // One repeat covers a register's worth of one row, or of the whole matrix if it has no gaps.
+    // One repeat covers a register's worth of one row, or of the whole matrix if it has no gaps. Rows of
+    // one block each are as good, since a repeat takes its blocks at any stride.
     let lanes = timing.vector_bytes_per_cycle / widest as f64;
-    let [rows, cols] = if dense { [1, to.rows() * to.cols()] } else { [to.rows(), to.cols()] };
+    let [rows, cols] = match to.cols() {
+        cols if dense => [1, to.rows() * cols],
+        cols if cols * widest <= BLOCK => [1, to.rows() * BLOCK / widest],
+        cols => [to.rows(), cols],
+    };
     let repeats = rows as f64 * (cols as f64 / lanes).ceil();
-    let slow = matches!(math, Math::Exp | Math::Ln | Math::Sqrt | Math::Div | Math::Transpose);
-    let per_repeat = if slow { (lanes / timing.vector_slow_lanes).max(1.0) } else { 1.0 };
+    let per_repeat = match math {
+        Math::Exp | Math::Ln | Math::Sqrt | Math::Div | Math::Transpose => {
+            (lanes / timing.vector_slow_lanes).max(1.0)
+        }
+        Math::Equal | Math::Greater => COMPARISON_CYCLES,
+        _ => 1.0,
+    };
     (repeats * per_repeat + spread_rows as f64) * timing.vector_slowdown
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::{Cache, LINE, Times};
+use super::cache::{Cache, LINE, Region, Times};
 use crate::npu::footprint::Footprint;
 use crate::npu::launch::Launch;
 use crate::npu::memory::Allocation;
@@ -44,7 +44,7 @@ impl Link {
 pub(super) struct SharedMemory<'a> {
     timing: &'a Timing,
     /// For each of the launch's buffers, its allocation and whether it bypasses L2.
-    buffers: Vec<(u64, bool)>,
+    buffers: Vec<(Region, bool)>,
     cache: &'a mut Cache,
     l2: Link,
     hbm: Link,
@@ -64,7 +64,11 @@ impl<'a> SharedMemory<'a> {
         cache.begin_launch();
         Self {
             timing: &soc.0.timing,
-            buffers: buffers.map(|(memory, binding)| (memory.id, binding.bypasses_l2)).collect(),
+            buffers: buffers
+                .map(|(memory, binding)| {
+                    (Region { allocation: memory.id, pitch: memory.pitch }, binding.bypasses_l2)
+                })
+                .collect(),
             cache,
             l2: link(soc.l2_gb_s()),
             hbm: link(soc.hbm_gb_s()),
@@ -76,10 +80,10 @@ impl<'a> SharedMemory<'a> {
     /// When a transfer that starts at `now` lets go of its pipe. Its data lands one latency later.
     pub fn serve(&mut self, now: f64, transfer: &Transfer) -> f64 {
         let Transfer { footprint, writes, strided, port_cycles, .. } = *transfer;
-        let (allocation, bypasses) = self.buffers[usize::from(transfer.buffer)];
+        let (region, bypasses) = self.buffers[usize::from(transfer.buffer)];
         let found = match bypasses {
-            true => self.cache.bypass(allocation, footprint, writes),
-            false => self.cache.access(allocation, footprint, writes),
+            true => self.cache.bypass(region, footprint, writes),
+            false => self.cache.access(region, footprint, writes),
         };
         let bytes = footprint.bytes();
         let through_l2 = self.l2.pass(now, bytes as f64);
@@ -97,7 +101,7 @@ impl<'a> SharedMemory<'a> {
         let filled = self.hbm.pass(now, found.missed_bytes as f64 + wasted);
         let lines = found.lines as f64;
         let released = now.max(found.times.released) + lines * timing.same_line_cycles;
-        self.cache.occupy(allocation, footprint, Times { filled, released });
+        self.cache.occupy(region, footprint, Times { filled, released });
 
         self.traffic.read += bytes as u64;
         self.traffic.from_hbm += found.missed_bytes as u64;

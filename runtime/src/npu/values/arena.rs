@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use memmap2::MmapMut;
 
 use crate::Result;
-use crate::npu::memory::host_bytes;
+use crate::npu::pool::host_bytes;
 use crate::npu::soc::Soc;
 use crate::npu::space::Space;
 

@@ -34,6 +34,9 @@ pub(super) fn compute(
     }
     match (math, sources[0]) {
         (Math::Transpose, Source::Matrix(from)) => transpose(ub, to, from),
+        (Math::RowSum, Source::Matrix(from)) => reduce(simd, ub, to, from, format, |x, y| x + y),
+        (Math::RowMax, Source::Matrix(from)) => reduce(simd, ub, to, from, format, greater_of),
+        (Math::Ramp, _) => ramp(simd, ub, to, sources[1], format),
         (Math::Cast, Source::Matrix(from))
             if (from.dtype, from.rows, from.cols) == (to.dtype, to.rows, to.cols) =>
         {
@@ -69,11 +72,64 @@ pub(super) fn compute(
         (Math::Sub, _) => each!(|x, y, _| x - y),
         (Math::Mul, _) => each!(|x, y, _| x * y),
         (Math::Div, _) => each!(|x, y, _| x / y),
-        (Math::Max, _) => each!(|x, y, _| if x < y || y.is_nan() { y } else { x }),
+        (Math::Max, _) => each!(|x, y, _| greater_of(x, y)),
         (Math::Min, _) => each!(|x, y, _| if x > y || y.is_nan() { y } else { x }),
         (Math::LeakyRelu, _) => each!(|x, y, _| if x < 0.0 { x * y } else { x }),
         (Math::MulAdd, _) => each!(|x, y, old| x.mul_add(y, old)),
-        (Math::Fill | Math::Cast | Math::Transpose, _) => each!(|_, y, _| y),
+        (Math::Equal, _) => each!(|x, y, _| f32::from(x == y)),
+        (Math::Greater, _) => each!(|x, y, _| f32::from(x > y)),
+        (Math::Fill | Math::Cast | Math::Transpose | Math::RowSum | Math::RowMax, _) => {
+            each!(|_, y, _| y)
+        }
+    }
+}
+
+#[inline(always)]
+fn greater_of(x: f32, y: f32) -> f32 {
+    if x < y || y.is_nan() { y } else { x }
+}
+
+/// Combines each row into sixteen lanes, and then those in pairs.
+#[inline(always)]
+fn reduce(
+    simd: impl Simd,
+    ub: &mut [u8],
+    to: &Local,
+    from: &Local,
+    format: Format,
+    combine: impl Fn(f32, f32) -> f32,
+) {
+    simd.enter(
+        #[inline(always)]
+        || {
+            for row in 0..from.rows() {
+                let source = &ub[from.line(row).offset as usize..];
+                let mut all = widen(simd, from.dtype, source);
+                for col in (16..from.cols()).step_by(16) {
+                    let next = widen(simd, from.dtype, &source[from.dtype.bytes(col)..]);
+                    let has = |lane| col + lane < from.cols();
+                    all = lanes(
+                        |lane| if has(lane) { combine(all[lane], next[lane]) } else { all[lane] },
+                    );
+                }
+                for half in [8, 4, 2, 1] {
+                    for lane in 0..half.min(from.cols().saturating_sub(half)) {
+                        all[lane] = combine(all[lane], all[lane + half]);
+                    }
+                }
+                format.narrow(simd, all, &mut ub[to.line(row).footprint().span()]);
+            }
+        },
+    );
+}
+
+fn ramp(simd: impl Simd, ub: &mut [u8], to: &Local, first: &Source, format: Format) {
+    let first = if let Source::Scalar(first) = first { *first } else { 0.0 };
+    for row in 0..to.rows() {
+        let chunks = ub[to.line(row).footprint().span()].chunks_mut(to.dtype.bytes(16));
+        for (index, bytes) in chunks.enumerate() {
+            format.narrow(simd, lanes(|lane| first + (index * 16 + lane) as f32), bytes);
+        }
     }
 }
 

@@ -1,0 +1,2 @@
+preset: from_f16.yaml
+dtype: {a: bf16}

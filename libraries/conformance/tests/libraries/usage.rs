@@ -1,0 +1,124 @@
+//! What a framework does over many calls, and what happens when it gets them wrong.
+
+use catlass_runtime::boost_comm::{
+    AMP_LOSS_SCALE, BlockPool, Context, KV_CACHE_BLOCK_POOL, Options, Selection, Stage,
+};
+use catlass_runtime::{DType, Device, Error, TensorDesc};
+
+#[test]
+fn a_kept_plan_sees_the_loss_scale_of_each_run_and_of_its_own_context() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let (context, x) = (Context::new(&registry), npu.upload(&[3.0_f32], [1]).unwrap());
+    let plan = context.get_operation("LossScale").unwrap().plan(&npu, &[&x]).unwrap();
+    context.state().set(AMP_LOSS_SCALE, 8.0_f32).unwrap();
+    let first = plan.run(&mut npu, &[&x]).unwrap();
+    context.state().update(AMP_LOSS_SCALE, |scale: &f32| scale / 2.0).unwrap();
+    let second = plan.run(&mut npu, &[&x]).unwrap();
+    assert_eq!([first, second].map(|y| npu.download::<f32>(&y).unwrap()), [[24.0], [12.0]]);
+
+    let other = Context::new(&registry);
+    let mut scale = || other.get_operation("LossScale").unwrap().call(&mut npu, &[&x]).unwrap_err();
+    assert!(matches!(scale().root(), Error::Unknown { what: "state", .. }));
+    other.state().set(AMP_LOSS_SCALE, 8.0_f64).unwrap();
+    assert!(
+        scale()
+            .to_string()
+            .ends_with("at dispatch: the state `amp_loss_scale` is of type f64, not f32")
+    );
+}
+
+#[test]
+fn decoding_from_the_shared_pool_equals_attention_over_the_whole_text() {
+    let (context, mut npu) =
+        (Context::new(&crate::registry()), Device::new("Ascend910B2").unwrap());
+    let pool = BlockPool::new(&mut npu, DType::F32, 1, [8, 2, 4, 8]).unwrap();
+    context.state().set(KV_CACHE_BLOCK_POOL, pool).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let [q, k, v] = [4, 2, 2].map(|heads| {
+        npu.upload(&Vec::from_iter((0..heads * 80).map(|_| random.f32())), [1, heads, 10, 8])
+            .unwrap()
+    });
+    let attention = context.get_operation("FlashAttention").unwrap().option("is_causal", true);
+    let (write, whole) = (
+        context.get_operation("KvCacheWrite").unwrap(),
+        attention.call(&mut npu, &[&q, &k, &v]).unwrap(),
+    );
+
+    let pool = context.state().get::<BlockPool>(KV_CACHE_BLOCK_POOL).unwrap();
+    for tokens in [0..7, 7..8, 8..9, 9..10] {
+        // Another sequence takes blocks in between.
+        pool.extend(2, 4).unwrap();
+        pool.extend(1, tokens.len()).unwrap();
+        let ([table, lengths], [keys, values]) =
+            (pool.tables(&mut npu, &[1]).unwrap(), &pool.layers()[0]);
+        let [q, k, v, wanted] =
+            [&q, &k, &v, &whole].map(|it| it.narrow(2, tokens.clone()).unwrap());
+        write.call(&mut npu, &[keys, &k, &table, &lengths]).unwrap();
+        write.call(&mut npu, &[values, &v, &table, &lengths]).unwrap();
+        let paged =
+            attention.clone().input("block_table", &table).input("nonpad_kv_seqlen", &lengths);
+        let y = paged.call(&mut npu, &[&q, keys, values]).unwrap();
+        let [found, wanted] = [y, wanted].map(|it| npu.download::<f32>(&it).unwrap());
+        assert!(found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-6));
+    }
+    assert!(pool.extend(1, 7).unwrap_err().to_string().contains("the KV cache is full"));
+    pool.release(2);
+    assert_eq!((pool.extend(1, 7).unwrap(), pool.free_blocks()), (17, 3));
+}
+
+#[test]
+fn a_mistake_names_its_operator_and_stage_and_the_next_call_works() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B4").unwrap());
+    let (x, far) = (npu.upload(&[1.0_f32; 6], [2, 3]).unwrap(), npu.upload(&[2_i32], [1]).unwrap());
+    let huge = x.narrow(0, 0..1).unwrap().broadcast_to([1 << 14, 1 << 18, 3]).unwrap();
+    let get = |name| registry.get_operation(name).unwrap();
+    for (operation, inputs, stage, why) in [
+        (get("Add"), [&x, &x.t()], Stage::Infer, "do not broadcast"),
+        (get("RMSNorm").option("axes", 0), [&x, &x], Stage::Infer, "did you mean `axis`"),
+        (
+            get("RMSNorm").option("epsilon", "small"),
+            [&x, &x],
+            Stage::Infer,
+            "takes a finite number",
+        ),
+        (get("RMSNorm").option("axis", 2), [&x, &x], Stage::Infer, "has no axis 2"),
+        (get("Add"), [&far, &far], Stage::Route, "it takes f32, f16 or bf16"),
+        (
+            get("Add"),
+            [&huge, &huge],
+            Stage::Allocate,
+            "by add (ops-math 0.1.0), at allocate: out of device memory",
+        ),
+        (get("Gather"), [&x, &far], Stage::Execute, "entry 0 is 2, and there are only 2"),
+    ] {
+        let error = operation.call(&mut npu, &inputs).and_then(|_| npu.synchronize()).unwrap_err();
+        assert!(matches!(error, Error::Stage { stage: found, .. } if found == stage), "{error}");
+        assert!(error.to_string().contains(why), "{error}");
+
+        let y = get("Add").call(&mut npu, &[&x, &x]).unwrap();
+        assert_eq!(npu.download::<f32>(&y).unwrap(), [2.0; 6]);
+    }
+    let options = Options::new().with("head_dim", -1);
+    assert!(registry.create_operation("FlashAttention", Selection::new(), options).is_err());
+}
+
+#[test]
+fn an_output_may_be_an_input_only_where_the_operator_says_so() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let x = npu.upload(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2]).unwrap();
+    let onto = |name, output| registry.get_operation(name).unwrap().output(output);
+    onto("Mul", &x).call(&mut npu, &[&x, &x]).unwrap();
+    assert_eq!(npu.download::<f32>(&x).unwrap(), [1.0, 4.0, 9.0, 16.0]);
+
+    let repeated =
+        npu.empty(TensorDesc::new(DType::F32, [2])).unwrap().broadcast_to([2, 2]).unwrap();
+    for (operation, other) in [
+        (onto("Mul", &x), x.t()),
+        (onto("MatMul", &x), x.clone()),
+        (onto("Mul", &repeated), x.clone()),
+    ] {
+        assert!(
+            operation.call(&mut npu, &[&x, &other]).unwrap_err().to_string().contains("overlaps")
+        );
+    }
+}

@@ -1,0 +1,59 @@
+//! Sums and maxima of a matrix in UB, in pairs and so with little rounding.
+
+use catlass_runtime::kernel::{Core, Local};
+
+/// The `f32` elements of one repeat. The reducing instruction is slow, so rows are first folded to this.
+const LANES: usize = 64;
+
+/// How two values become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fold {
+    /// By adding.
+    Sum,
+    /// By the greater, or NaN if either is.
+    Max,
+}
+
+impl Fold {
+    /// The result for no values.
+    pub fn identity(self) -> f32 {
+        if self == Self::Sum { 0.0 } else { f32::NEG_INFINITY }
+    }
+
+    /// Element by element.
+    #[track_caller]
+    pub fn pairs(self, core: &mut Core, to: Local, x: Local, y: Local) {
+        if self == Self::Sum { core.add(to, x, y) } else { core.max(to, x, y) }
+    }
+
+    /// Each row of `x` to one element of the column `to`. `scratch` has the shape of `x`, or is `x`.
+    #[track_caller]
+    pub fn rows(self, core: &mut Core, to: Local, mut x: Local, scratch: Local) {
+        while x.cols() > LANES {
+            let (rows, kept) = (x.rows(), x.cols().div_ceil(2).next_multiple_of(LANES));
+            let (rest, target) = (x.cols() - kept, scratch.block(0, 0, rows, kept));
+            let mut left = x.block(0, 0, rows, kept);
+            if rest < kept && left != target {
+                core.cast(target, left);
+                left = target;
+            }
+            let [sums, left] = [target, left].map(|it| it.block(0, 0, rows, rest));
+            self.pairs(core, sums, left, x.block(0, kept, rows, rest));
+            x = target;
+        }
+        if self == Self::Sum { core.row_sum(to, x) } else { core.row_max(to, x) }
+    }
+
+    /// Each column of `x` into its first row, which it gives.
+    #[track_caller]
+    pub fn columns(self, core: &mut Core, mut x: Local) -> Local {
+        while x.rows() > 1 {
+            let (kept, cols) = (x.rows().div_ceil(2), x.cols());
+            let upper = x.block(0, 0, x.rows() - kept, cols);
+            self.pairs(core, upper, upper, x.block(kept, 0, upper.rows(), cols));
+            x = x.block(0, 0, kept, cols);
+        }
+        x
+    }
+}

@@ -1,0 +1,233 @@
+//! The element-wise kernel: any formula, on tensors of any strides that broadcast.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use catlass_runtime::boost_comm::{Block, DataSlice, Dispatch, Operand, Operands, Plane, Tiling};
+use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::{DType, Error, Order, Result, Soc};
+
+use crate::{Ports, Ub, Workers};
+
+/// Enough for two inputs to load while the last two are used.
+const INPUT_STAGES: usize = 4;
+const OUTPUT_STAGES: usize = 2;
+
+/// One launch that computes each element of an output from the same element of its inputs.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Map {
+    name: &'static str,
+    output: Operand,
+    inputs: Vec<Operand>,
+    registers: usize,
+    dtype: DType,
+    saturates: bool,
+}
+
+/// The part of the tensors that a formula is at, and the registers that it may use for that.
+#[derive(Debug)]
+pub struct Piece<'a> {
+    buffers: Buffers,
+    dtype: DType,
+    inputs: &'a [Input],
+    start: [usize; 3],
+    size: [usize; 3],
+}
+
+/// An input, as one core sees it.
+#[derive(Debug)]
+struct Input {
+    stack: Global,
+    /// If one row stands for all, its slot among the kept rows and the part of it that lies there.
+    /// Cores that all read it again for each piece would queue for its lines.
+    kept: Option<(usize, Cell<Option<Global>>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Buffers {
+    ports: Ports,
+    registers: Slots,
+    /// Where a column-major input is turned.
+    turned: Slots,
+    kept_rows: Slots,
+}
+
+impl Map {
+    /// With one register for each input.
+    pub fn new(name: &'static str, output: &Operand, inputs: &[Operand]) -> Self {
+        let (output, inputs, registers) = (output.clone(), inputs.to_vec(), inputs.len().max(1));
+        Self { name, output, inputs, registers, dtype: DType::F32, saturates: false }
+    }
+
+    /// Likewise, on an operator's own inputs and output.
+    pub fn of(name: &'static str, operands: &Operands) -> Self {
+        Self::new(name, &operands.output, &operands.inputs)
+    }
+
+    /// With this many registers. Each makes the pieces smaller.
+    pub fn registers(self, registers: usize) -> Self {
+        Self { registers, ..self }
+    }
+
+    /// Makes a result that is too large for the output's type its largest value.
+    pub fn saturating(self, saturates: bool) -> Self {
+        Self { saturates, ..self }
+    }
+
+    /// With registers of this type and not `f32`, for a copy that keeps every bit.
+    pub(crate) fn in_type(self, dtype: DType) -> Self {
+        Self { dtype, ..self }
+    }
+
+    /// Appends the launch. `formula` gives the register that has a piece's result.
+    pub fn tile(
+        self,
+        tiling: &mut Tiling,
+        formula: impl Fn(&mut Core, &Piece) -> Local + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.tile_with(tiling, |_| Ok(()), move |core, piece, ()| formula(core, piece))
+    }
+
+    /// Likewise, for a formula with numbers that are only known at each run.
+    pub fn tile_with<T: Send + Sync + 'static>(
+        self,
+        tiling: &mut Tiling,
+        numbers: impl Fn(&Dispatch) -> Result<T> + Send + Sync + 'static,
+        formula: impl Fn(&mut Core, &Piece, &T) -> Local + Send + Sync + 'static,
+    ) -> Result<()> {
+        if self.output.desc().elements() == 0 {
+            return Ok(());
+        }
+        self.check_types(tiling.soc())?;
+        let (workers, formula) = (Workers::of(tiling), Arc::new(formula));
+        let (slice, buffers) = self.cut(tiling.soc(), workers)?;
+        let pieces = slice.pieces();
+        let repeat =
+            Vec::from_iter(slice.sources().iter().map(|plane| repeats_a_row(plane, &slice)));
+        tiling.launch(&pieces.tile()[1..], move |dispatch| {
+            let mut launch = workers.launch(self.name, pieces);
+            let tensor = |operand: &Operand, plane: &Plane| {
+                dispatch.tensor(&operand.view(plane.desc.clone()))
+            };
+            let output =
+                launch.output("y", &tensor(&self.output, slice.target())?, Order::RowMajor)?;
+            let bind = |(input, plane): (_, &Plane)| {
+                launch.input("x", &tensor(input, plane)?, plane.order)
+            };
+            let inputs =
+                self.inputs.iter().zip(slice.sources()).map(bind).collect::<Result<Vec<_>>>()?;
+            let inputs = Vec::from_iter(inputs.into_iter().zip(repeat.iter().copied()));
+
+            let (numbers, formula) = (numbers(dispatch)?, formula.clone());
+            let Self { dtype, saturates, .. } = self;
+            launch.on_vector(move |core| {
+                let mut slots = 0..;
+                let input = |&(stack, repeats): &(Global, bool)| Input {
+                    stack,
+                    kept: repeats.then(|| slots.next().zip(Some(Cell::new(None)))).flatten(),
+                };
+                let inputs = Vec::from_iter(inputs.iter().map(input));
+                core.set_saturation(saturates);
+                buffers.ports.around(core, |core| {
+                    for Block { start, size, .. } in Workers::share(core, pieces) {
+                        let piece = Piece { buffers, dtype, inputs: &inputs, start, size };
+                        let result = formula(core, &piece, &numbers);
+                        buffers.ports.store(core, piece.part_of(core, output), result);
+                    }
+                });
+            });
+            Ok(launch)
+        });
+        Ok(())
+    }
+
+    fn check_types(&self, soc: &Soc) -> Result<()> {
+        let refusal = |verb, dtype| {
+            Err(Error::Invalid(format!(
+                "the vector unit of {} does not {verb} {dtype}",
+                soc.name()
+            )))
+        };
+        let mut read = self.inputs.iter().map(Operand::dtype);
+        match (
+            read.find(|&dtype| dtype != self.dtype && !soc.vector_reads(dtype)),
+            self.output.dtype(),
+        ) {
+            (Some(dtype), _) => refusal("read", dtype),
+            (_, dtype) if dtype != self.dtype && !soc.vector_writes(dtype) => {
+                refusal("write", dtype)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn cut(&self, soc: &Soc, workers: Workers) -> Result<(DataSlice, Buffers)> {
+        let slicer = DataSlice::of(self.output.desc()).among(workers.count());
+        let slicer = self.inputs.iter().fold(slicer, |slicer, input| slicer.source(input.desc()));
+        // Every slot is of 32-bit elements, so that any type fits with its rows padded alike.
+        let cut = |kept_rows| {
+            let slots = INPUT_STAGES + OUTPUT_STAGES + self.registers + 1 + kept_rows;
+            slicer.clone().within(soc.capacity(Space::Ub), 4 * slots).build()
+        };
+        let mut slice = cut(0)?;
+        let kept_rows = slice.sources().iter().filter(|plane| repeats_a_row(plane, &slice)).count();
+        if kept_rows > 0 {
+            slice = cut(kept_rows)?;
+        }
+
+        let ([_, rows, cols], mut ub) = (slice.pieces().tile(), Ub::default());
+        let mut next = |count| ub.slots(DType::F32, [rows, cols], count);
+        let ports = Ports::new(next(INPUT_STAGES), next(OUTPUT_STAGES));
+        let (registers, turned) = (next(self.registers), next(1));
+        Ok((slice, Buffers { ports, registers, turned, kept_rows: next(kept_rows) }))
+    }
+}
+
+fn repeats_a_row(plane: &Plane, slice: &DataSlice) -> bool {
+    let [_, rows, cols] = slice.pieces().shape();
+    matches!(plane.desc.shape(), &[.., 1, length] if length == 1 && cols > 1 || rows > 1)
+}
+
+impl Piece<'_> {
+    /// One of the registers, with whatever it held.
+    pub fn register(&self, index: usize) -> Local {
+        self.buffers.registers.slot(index, self.size[1], self.size[2]).holding(self.dtype)
+    }
+
+    /// Loads this piece of an input into a register, and gives that.
+    #[track_caller]
+    pub fn load(&self, core: &mut Core, input: usize, register: usize) -> Local {
+        let (Buffers { ports, turned, kept_rows, .. }, input) = (self.buffers, &self.inputs[input]);
+        let (to, from) = (self.register(register), self.part_of(core, input.stack));
+        if let Some((slot, kept)) = &input.kept {
+            let row = kept_rows.slot(*slot, 1, from.cols()).holding(self.dtype);
+            if kept.replace(Some(from)) != Some(from) {
+                ports.load(core, row, from);
+            }
+            core.cast(to, row);
+            return to;
+        }
+        if from.order() == Order::RowMajor {
+            ports.load(core, to, from);
+            return to;
+        }
+        let lines = ports.fetch(core, from.t());
+        let turned = turned.slot(0, from.rows(), from.cols()).holding(from.dtype());
+        core.transpose(if from.dtype() == self.dtype { to } else { turned }, lines);
+        core.release(lines);
+        if from.dtype() != self.dtype {
+            core.cast(to, turned);
+        }
+        to
+    }
+
+    /// A side of one index repeats.
+    fn part_of(&self, core: &Core, stack: Global) -> Global {
+        let side = |axis: usize, extent| {
+            if extent == 1 { [0, 1] } else { [self.start[axis], self.size[axis]] }
+        };
+        let ([row, rows], [col, cols]) = (side(1, stack.rows()), side(2, stack.cols()));
+        core.matrix(stack, self.start[0]).block(row, col, rows, cols)
+    }
+}

@@ -1,0 +1,91 @@
+//! A kernel that is two plain functions.
+
+use catlass_runtime::boost_comm::{Kernel, Operands, Request, Signature, Tiling};
+use catlass_runtime::{DType, Result, Soc, TensorDesc};
+
+type Tile = fn(&Request, &Operands, &mut Tiling) -> Result<()>;
+
+/// A support check and a tiling, as a [`Kernel`] of priority 50: below generated kernels, and above
+/// third parties. It also refuses whatever its tiling fails on.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Op {
+    name: &'static str,
+    signature: Signature,
+    check: fn(&Request) -> Result<(), String>,
+    tile: Tile,
+    fuses: bool,
+    is_fallback: bool,
+}
+
+impl Op {
+    /// One that takes requests whose tensors are all [`floats`].
+    pub const fn new(
+        name: &'static str,
+        signature: Signature,
+        tile: fn(&Request, &Operands, &mut Tiling) -> Result<()>,
+    ) -> Self {
+        let check = |request: &Request| floats(&request.soc, request.tensors());
+        Self { name, signature, check, tile, fuses: false, is_fallback: false }
+    }
+
+    /// With another support check.
+    pub const fn checking(self, check: fn(&Request) -> Result<(), String>) -> Self {
+        Self { check, ..self }
+    }
+
+    /// As one that [applies epilogues](Kernel::fuses).
+    pub const fn fusing(self) -> Self {
+        Self { fuses: true, ..self }
+    }
+
+    /// As a [fallback](Kernel::is_fallback).
+    pub const fn fallback(self) -> Self {
+        Self { is_fallback: true, ..self }
+    }
+}
+
+impl Kernel for Op {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> Signature {
+        self.signature
+    }
+
+    fn supports(&self, request: &Request) -> Result<(), String> {
+        (self.check)(request)?;
+        Tiling::attempt(self, request)
+    }
+
+    fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+        (self.tile)(request, operands, tiling)
+    }
+
+    fn priority(&self) -> i32 {
+        50
+    }
+
+    fn fuses(&self) -> bool {
+        self.fuses
+    }
+
+    fn is_fallback(&self) -> bool {
+        self.is_fallback
+    }
+}
+
+/// Refuses tensors other than of f32, f16 or bf16, and those that the chip's vector unit lacks.
+pub fn floats<'a>(
+    soc: &Soc,
+    tensors: impl IntoIterator<Item = &'a TensorDesc>,
+) -> Result<(), String> {
+    tensors.into_iter().try_for_each(|desc| match desc.dtype() {
+        dtype @ (DType::F32 | DType::F16 | DType::Bf16) => {
+            let has = soc.vector_reads(dtype) && soc.vector_writes(dtype);
+            has.then_some(()).ok_or_else(|| format!("{} has no {dtype}", soc.name()))
+        }
+        _ => Err(format!("it takes f32, f16 or bf16, not {desc}")),
+    })
+}

@@ -1,0 +1,69 @@
+//! `Gather(data, indices)`: the slices along one axis that an `i32` tensor names.
+
+use catlass_ops_base::{Op, Relay, Ub, Workers, axis, is_row_major, read_as, write_as};
+use catlass_runtime::boost_comm::{
+    OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling, TilingStrategy,
+};
+use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
+
+const GATHER: Signature = Signature::new("Gather", OpType::Movement, &["data", "indices"], infer)
+    .with_options(&[("axis", OptionType::Integer)]);
+
+pub(crate) const KERNEL: Op = Op::new("gather", GATHER, tile).checking(|request| {
+    let data = &request.inputs[0];
+    data.is_plain().then_some(()).ok_or_else(|| format!("{data} is blocked, or has 4-bit elements"))
+});
+
+fn along(data: &TensorDesc, options: &Options) -> Result<usize, String> {
+    axis(options.integer("axis").unwrap_or(0), data)
+}
+
+fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
+    let (data, indices) = (&inputs[0], &inputs[1]);
+    if indices.dtype() != DType::I32 {
+        return Err(format!("`indices` must be i32, not {indices}"));
+    }
+    let (shape, axis) = (data.shape(), along(data, options)?);
+    Ok(TensorDesc::new(
+        data.dtype(),
+        [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat(),
+    ))
+}
+
+fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    let (data, indices) = (&operands.inputs[0], &operands.inputs[1]);
+    let (shape, axis) =
+        (data.shape(), along(data.desc(), &request.options).map_err(Error::Invalid)?);
+    let [outer, inner] = [&shape[..axis], &shape[axis + 1..]].map(|axes| axes.iter().product());
+    let rows = read_as(tiling, data, &[outer, shape[axis], inner], is_row_major)?;
+    let picked = TensorDesc::new(data.dtype(), [outer, indices.desc().elements(), inner]);
+    write_as(tiling, &operands.output, picked, is_row_major, |tiling, picked| {
+        pick_rows(tiling, picked.clone(), rows, indices.clone());
+        Ok(())
+    })
+}
+
+/// Between stacks of matrices.
+fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Operand) {
+    let [matrices, count, cols] = [0, 1, 2].map(|axis| picked.shape()[axis]);
+    let (workers, relay) =
+        (Workers::of(tiling), Relay::new(&mut Ub::default(), rows.dtype(), cols));
+    let tasks = TilingStrategy::new([matrices, count, cols]).at_most([1, 1, relay.tile()[1]]);
+    tiling.launch(&relay.tile()[1..], move |dispatch| {
+        let mut launch = workers.launch("Gather", tasks);
+        let from = launch.input("data", &dispatch.tensor(&rows)?, Order::RowMajor)?;
+        let to = launch.output("y", &dispatch.tensor(&picked)?, Order::RowMajor)?;
+        let indices = launch.positions("indices", &dispatch.tensor(&indices)?, from.rows());
+        launch.on_vector(move |core| {
+            relay.around(core, |core| {
+                for task in Workers::share(core, tasks) {
+                    let ([matrix, row, col], cols) = (task.start, task.size[2]);
+                    let from =
+                        core.matrix(from, matrix).block(core.index(indices, row), col, 1, cols);
+                    relay.copy(core, core.matrix(to, matrix).block(row, col, 1, cols), from);
+                }
+            });
+        });
+        Ok(launch)
+    });
+}

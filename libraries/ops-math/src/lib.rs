@@ -1,0 +1,26 @@
+//! Arithmetic, reductions and data movement. Inputs, options and defaults are ONNX's.
+//!
+//! ```
+//! use catlass_runtime::{Device, Registry};
+//!
+//! let (mut registry, mut npu) = (Registry::new(), Device::new("Ascend910B2")?);
+//! catlass_ops_math::register_all(&mut registry)?;
+//!
+//! let x = npu.upload(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2])?;
+//! let sums = registry.get_operation("ReduceSum")?.option("axes", [-1]).call(&mut npu, &[&x])?;
+//! assert_eq!(npu.download::<f32>(&sums)?, [3.0, 7.0]);
+//! # Ok::<(), catlass_runtime::Error>(())
+//! ```
+
+mod arithmetic;
+mod gather;
+mod movement;
+mod reduce;
+
+use catlass_runtime::{Registry, Result};
+
+/// Registers every kernel here as the library `ops-math`: all of them, or on an error none.
+pub fn register_all(registry: &mut Registry) -> Result<()> {
+    let kernels = [arithmetic::KERNELS, movement::KERNELS, reduce::KERNELS, &[gather::KERNEL]];
+    registry.register_op_library_variants("ops-math", env!("CARGO_PKG_VERSION"), kernels.concat())
+}

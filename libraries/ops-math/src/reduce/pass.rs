@@ -1,0 +1,143 @@
+//! One launch that reduces the middle axis of a dense [outer, reduced, inner] tensor.
+
+use catlass_ops_base::{Fold, Ports, Ub, Workers};
+use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
+use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::{DType, Order, Result};
+
+/// The rows that one copy can have.
+const MOST_ROWS: usize = 4095;
+
+/// A part of the reduced axis is at least this many pieces, or it is not worth a second launch.
+const LEAST_PIECES: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(super) struct Pass {
+    fold: Fold,
+    /// With `inner` at 1, the tensor is one matrix whose rows are reduced. Otherwise it is `outer`
+    /// matrices whose columns are.
+    is_along_rows: bool,
+    /// Over the matrices, the axis that is kept and the one that is reduced.
+    tasks: TilingStrategy<3>,
+    /// The rows and columns of one load.
+    piece: [usize; 2],
+    buffers: Buffers,
+}
+
+#[derive(Clone, Copy)]
+struct Buffers {
+    ports: Ports,
+    /// The piece, and what has been gathered so far.
+    values: Slots,
+    /// What one piece gives for each of its rows.
+    partial: Slots,
+}
+
+impl Buffers {
+    fn new(piece @ [rows, _]: [usize; 2]) -> (Self, usize) {
+        let mut ub = Ub::default();
+        let ports = Ports::new(ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, piece, 1));
+        let (values, partial) =
+            (ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, [rows, 1], 1));
+        (Self { ports, values, partial }, ub.used())
+    }
+}
+
+impl Pass {
+    pub fn new(tiling: &Tiling, fold: Fold, [outer, reduced, inner]: [usize; 3]) -> Result<Self> {
+        let (is_along_rows, workers) = (inner == 1, Workers::of(tiling).count());
+        // The kept axis is cut so that every core has work, but a row stays a few lines of L2 long.
+        let (shape, unit, most) = match is_along_rows {
+            true => ([outer, reduced], 256, [outer.div_ceil(workers), usize::MAX]),
+            false => (
+                [reduced, inner],
+                256,
+                [usize::MAX, inner.div_ceil(workers.div_ceil(outer)).max(512)],
+            ),
+        };
+        let pieces = TilingStrategy::new(shape).aligned_to([1, unit.min(shape[1])]).at_most(most);
+        let pieces = pieces.at_most([MOST_ROWS, usize::MAX]);
+        let piece =
+            pieces.within(tiling.soc().capacity(Space::Ub), |piece| Buffers::new(piece).1)?.tile();
+
+        let (shape, [kept, step]) = match is_along_rows {
+            true => ([1, outer, reduced], piece),
+            false => ([outer, inner, reduced], [piece[1], piece[0]]),
+        };
+        let whole =
+            TilingStrategy::new(shape).aligned_to([1, 1, step]).at_most([1, kept, usize::MAX]);
+        let part = reduced.div_ceil((workers / whole.blocks()).max(1)).max(LEAST_PIECES * step);
+        let tasks = whole.at_most([1, kept, part.next_multiple_of(step)]);
+        Ok(Self { fold, is_along_rows, tasks, piece, buffers: Buffers::new(piece).0 })
+    }
+
+    /// What is left of the reduced axis. It is cut into parts where cores would otherwise be idle.
+    pub fn parts(self) -> usize {
+        self.tasks.counts()[2]
+    }
+
+    pub fn append(self, tiling: &mut Tiling, y: &Operand, x: &Operand, scale: f32) -> Result<()> {
+        let ([matrices, kept, reduced], workers) = (self.tasks.shape(), Workers::of(tiling));
+        let shape = |reduced| {
+            if self.is_along_rows { [1, kept, reduced] } else { [matrices, reduced, kept] }
+        };
+        let (x, y) = (x.reshape(shape(reduced))?, y.reshape(shape(self.parts()))?);
+        tiling.launch(&self.piece, move |dispatch| {
+            let mut launch = workers.launch("Reduce", self.tasks);
+            let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
+            let y = launch.output("y", &dispatch.tensor(&y)?, Order::RowMajor)?;
+            launch.on_vector(move |core| {
+                self.buffers.ports.around(core, |core| {
+                    Workers::share(core, self.tasks)
+                        .for_each(|task| self.run(core, y, x, task, scale));
+                });
+            });
+            Ok(launch)
+        });
+        Ok(())
+    }
+
+    fn run(self, core: &mut Core, y: Global, x: Global, task: Block<3>, scale: f32) {
+        let ([matrix, kept, first], part) = (task.start, task.start[2] / self.tasks.tile()[2]);
+        let [x, y] = [x, y].map(|stack| core.matrix(stack, matrix));
+        let [_, count, length] = task.size;
+        let (result, to) = match self.is_along_rows {
+            true => (
+                self.along_rows(core, x.block(kept, first, count, length)),
+                y.block(kept, part, count, 1),
+            ),
+            false => (
+                self.down_columns(core, x.block(first, kept, length, count)),
+                y.block(part, kept, 1, count),
+            ),
+        };
+        core.mul_scalar(result, result, scale);
+        self.buffers.ports.store(core, to, result);
+    }
+
+    fn along_rows(self, core: &mut Core, x: Global) -> Local {
+        let (Buffers { ports, values, partial }, rows) = (self.buffers, x.rows());
+        let (result, partial) = (values.slot(1, rows, 1), partial.slot(0, rows, 1));
+        core.fill(result, self.fold.identity());
+        for col in (0..x.cols()).step_by(self.piece[1]) {
+            let piece = values.slot(0, rows, self.piece[1].min(x.cols() - col));
+            ports.load(core, piece, x.block(0, col, rows, piece.cols()));
+            self.fold.rows(core, partial, piece, piece);
+            self.fold.pairs(core, result, result, partial);
+        }
+        result
+    }
+
+    fn down_columns(self, core: &mut Core, x: Global) -> Local {
+        let (Buffers { ports, values, .. }, cols) = (self.buffers, x.cols());
+        let gathered = values.slot(1, self.piece[0].min(x.rows()), cols);
+        ports.load(core, gathered, x.block(0, 0, gathered.rows(), cols));
+        for row in (gathered.rows()..x.rows()).step_by(self.piece[0]) {
+            let piece = values.slot(0, self.piece[0].min(x.rows() - row), cols);
+            ports.load(core, piece, x.block(row, 0, piece.rows(), cols));
+            let gathered = gathered.block(0, 0, piece.rows(), cols);
+            self.fold.pairs(core, gathered, gathered, piece);
+        }
+        self.fold.columns(core, gathered)
+    }
+}

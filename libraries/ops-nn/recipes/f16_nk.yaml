@@ -1,0 +1,2 @@
+preset: f16_kn.yaml
+layout: {b: col_major}

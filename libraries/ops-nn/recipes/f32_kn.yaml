@@ -1,0 +1,3 @@
+preset: f16_kn.yaml
+soc: [Ascend910B2, Ascend950PR]
+dtype: f32

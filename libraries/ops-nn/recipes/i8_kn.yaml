@@ -1,0 +1,2 @@
+preset: f16_kn.yaml
+dtype: i8

@@ -1,0 +1,39 @@
+//! Generic matrix products and convolutions, normalisations and activations. Inputs, options and defaults
+//! are ONNX's.
+//!
+//! ```
+//! use catlass_runtime::{Device, Fused, Registry};
+//!
+//! let (mut registry, mut npu) = (Registry::new(), Device::new("Ascend910B2")?);
+//! catlass_ops_nn::register_all(&mut registry)?;
+//!
+//! let x = npu.upload(&[1.0_f32, -2.0], [2, 1])?;
+//! let matmul = registry.get_operation("MatMul")?.epilogue([Fused::Relu]);
+//! let y = matmul.call(&mut npu, &[&x, &x.t()])?;
+//! assert_eq!(npu.download::<f32>(&y)?, [1.0, 0.0, 0.0, 4.0]);
+//! assert_eq!(registry.fallbacks(), 1);
+//! # Ok::<(), catlass_runtime::Error>(())
+//! ```
+
+mod activation;
+mod conv;
+mod epilogue;
+mod gemm;
+mod matmul;
+mod normalise;
+
+#[allow(dead_code, unused_imports, reason = "they are only included in others, never registered")]
+mod kernels {
+    include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+}
+
+use catlass_runtime::boost_comm::Library;
+use catlass_runtime::{Registry, Result};
+
+/// Registers every kernel here as the library `ops-nn`: all of them, or on an error none.
+pub fn register_all(registry: &mut Registry) -> Result<()> {
+    let products = [matmul::KERNEL, gemm::KERNEL, conv::KERNEL, epilogue::KERNEL];
+    let kernels = [&products, activation::KERNELS, normalise::KERNELS].concat();
+    registry
+        .register_op_library(Library::new("ops-nn", env!("CARGO_PKG_VERSION"))?.with_all(kernels))
+}

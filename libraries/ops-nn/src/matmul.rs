@@ -1,0 +1,97 @@
+//! `MatMul` for any strides. The generated kernels take A and C row-major, and B either way; whatever
+//! lies otherwise is copied first or afterwards.
+
+use catlass_ops_base::{Map, Op, copy, is_row_major};
+use catlass_runtime::boost_comm::{
+    DataSlice, Operand, Operands, Options, Request, Tiling, TilingStrategy,
+};
+use catlass_runtime::kernel::gemm::{Gemm, MATMUL};
+use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
+
+use crate::kernels::*;
+
+pub(crate) const KERNEL: Op = Op::new("matmul", MATMUL, |request, operands, tiling| {
+    let saturates = request.options.flag("saturate") == Some(true);
+    multiply(tiling, &operands.output, [&operands.inputs[0], &operands.inputs[1]], saturates)
+})
+.checking(check)
+.fallback();
+
+/// The rows and columns of the generated kernels' tile on A2.
+const TILE: [usize; 2] = [128, 256];
+
+pub(crate) fn check(request: &Request) -> Result<(), String> {
+    let ([a, b], soc) = ([0, 1].map(|index| request.inputs[index].dtype()), &request.soc);
+    if a != b || kernel(a, a.product(), false).is_none() {
+        return Err(format!("it takes A and B alike, as f32, f16, bf16 or i8; not {a} and {b}"));
+    }
+    if request.options.size("group_size").is_some_and(|size| size > 0) {
+        return Err("it takes B unscaled".into());
+    }
+    soc.multiplies(a, b).then_some(()).ok_or_else(|| format!("{} cannot multiply {a}", soc.name()))
+}
+
+/// If B is `n_by_k`, it is column-major.
+fn kernel(dtype: DType, output: DType, n_by_k: bool) -> Option<fn() -> Gemm> {
+    use DType::*;
+    let both: [fn() -> Gemm; 2] = match (dtype, output) {
+        (F16, F16) => [f16_kn::register::gemm, f16_nk::register::gemm],
+        (F16, F32) => [f16_kn_to_f32::register::gemm, f16_nk_to_f32::register::gemm],
+        (Bf16, Bf16) => [bf16_kn::register::gemm, bf16_nk::register::gemm],
+        (Bf16, F32) => [bf16_kn_to_f32::register::gemm, bf16_nk_to_f32::register::gemm],
+        (F32, F32) => [f32_kn::register::gemm, f32_nk::register::gemm],
+        (I8, I32) => [i8_kn::register::gemm, i8_nk::register::gemm],
+        _ => return None,
+    };
+    Some(both[usize::from(n_by_k)])
+}
+
+/// `c = a × b`, with one rounding.
+pub(crate) fn multiply(
+    tiling: &mut Tiling,
+    c: &Operand,
+    [a, b]: [&Operand; 2],
+    saturates: bool,
+) -> Result<()> {
+    let n_by_k = !is_row_major(b.desc()) && b.desc().pitch(Order::ColMajor).is_some();
+    let direct = kernel(a.dtype(), c.dtype(), n_by_k).filter(|_| is_row_major(c.desc()));
+    let Some(kernel) = direct.filter(|_| !saturates || c.dtype().bits() == 32) else {
+        if c.dtype().is_integer() && c.dtype() != a.dtype().accumulator() {
+            return Err(Error::Invalid(format!(
+                "it does not give {} from {}",
+                c.dtype(),
+                a.dtype()
+            )));
+        }
+        let sums = tiling.scratch(TensorDesc::new(a.dtype().accumulator(), c.shape()));
+        multiply(tiling, &sums, [a, b], false)?;
+        if !saturates || c.dtype().bits() == 32 {
+            return copy(tiling, c, &sums);
+        }
+        let map = Map::new("saturate", c, &[sums]).saturating(true);
+        return map.tile(tiling, |core, piece| piece.load(core, 0, 0));
+    };
+    let (a, b) = (row_major(tiling, a)?, if n_by_k { b.clone() } else { row_major(tiling, b)? });
+    let [a, b, c] = as_one_matrix(&a, &b, c).unwrap_or([a, b, c.clone()]);
+    tiling.include(&kernel(), &Operands::new(&[&a, &b], &c), Options::new(), &[])
+}
+
+fn row_major(tiling: &mut Tiling, matrices: &Operand) -> Result<Operand> {
+    if is_row_major(matrices.desc()) {
+        return Ok(matrices.clone());
+    }
+    let slice = DataSlice::to_order(matrices.desc(), Order::RowMajor)?.build()?;
+    let repacked = tiling.scratch(slice.converted().clone());
+    copy(tiling, &repacked, matrices).map(|()| repacked)
+}
+
+/// A batch that shares one B, as one tall product; if that has fewer tiles, each of which reads B.
+fn as_one_matrix(a: &Operand, b: &Operand, c: &Operand) -> Option<[Operand; 3]> {
+    let (&[.., m, k], &[.., n]) = (a.shape(), b.shape()) else { return None };
+    let rows = c.desc().elements() / n;
+    let tiles = |rows| TilingStrategy::new([rows, n]).at_most(TILE).blocks();
+    (tiles(rows) < rows / m * tiles(m)).then_some(())?;
+    let [a, c] = [a.reshape([rows, k]).ok()?, c.reshape([rows, n]).ok()?];
+    let are_rows = is_row_major(a.desc()) && is_row_major(c.desc());
+    are_rows.then_some([a, b.reshape([k, n]).ok()?, c])
+}

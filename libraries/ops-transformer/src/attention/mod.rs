@@ -1,0 +1,165 @@
+//! `FlashAttention`: softmax(q kᵀ) v, with no score matrix.
+//!
+//! A block of cores takes some rows of q, and goes through the keys that they see in steps. In each step
+//! the cube computes scores, the vector cores turn them into weights against a running maximum, the cube
+//! multiplies those by v, and the vector cores add that to the rescaled sums so far. Only a few steps'
+//! scores exist at once, in a ring that stays in L2.
+
+mod cube;
+mod signature;
+mod steps;
+mod tiling;
+mod vector;
+
+use catlass_ops_base::{Op, copy, floats, is_row_major, read_as, write_as};
+use catlass_runtime::boost_comm::{Dispatch, Operand, Operands, Request, Tiling};
+use catlass_runtime::kernel::{Global, Indices, Launch, MAX_PITCH};
+use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
+
+use self::signature::{FLASH_ATTENTION, LENGTHS, keys, shapes};
+use self::steps::STAGES;
+use self::tiling::{Problem, Tiles};
+use crate::cache::{Pages, bind_lengths};
+
+pub(crate) const KERNEL: Op = Op::new("flash_attention", FLASH_ATTENTION, tile).checking(check);
+
+/// What the host hands to every core.
+#[derive(Clone, Copy)]
+struct Args {
+    problem: Problem,
+    tiles: Tiles,
+    q: Global,
+    /// Transposed.
+    k: Global,
+    v: Global,
+    y: Global,
+    mask: Option<Global>,
+    lengths: Option<Indices>,
+    pages: Option<Pages>,
+    /// The rings between a cube core and its vector cores.
+    scores: Global,
+    weights: Global,
+    sums: Global,
+}
+
+fn check(request: &Request) -> Result<(), String> {
+    let (soc, dtype) = (&request.soc, request.inputs[0].dtype());
+    floats(soc, request.inputs.iter().chain([&request.output]))?;
+    let mask = request.named_input("attn_mask");
+    floats(soc, mask.filter(|mask| mask.dtype() != DType::I8))?;
+    let suits =
+        !soc.is_coupled() && soc.multiplies(dtype, dtype) && soc.event_ids() >= cube::EVENT_IDS;
+    suits
+        .then_some(())
+        .ok_or_else(|| format!("it needs vector cores beside the cube, which {} lacks", soc.name()))
+}
+
+fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    let [q, k, v] = shapes(&request.inputs, &request.options).map_err(Error::Invalid)?;
+    let ([batch, heads, queries, depth], [past, keys], options) =
+        (q, keys(request, k), &request.options);
+    let problem = Problem {
+        dtype: request.inputs[0].dtype(),
+        batch,
+        heads,
+        kv_heads: k[1],
+        queries,
+        keys,
+        past,
+        depth,
+        width: v[3],
+        is_causal: options.flag("is_causal") == Some(true),
+        scale: options.number("scale").unwrap_or((depth as f32).sqrt().recip()),
+        softcap: options.number("softcap").filter(|&cap| cap > 0.0),
+    };
+    let tiles = Tiles::new(problem, tiling)?;
+
+    let named = |name| operands.named_input(name);
+    let mut input =
+        |index: usize, shape, past| staged(tiling, &by_head(&operands.inputs[index], shape)?, past);
+    let inputs =
+        [input(0, q, None)?, input(1, k, named("past_key"))?, input(2, v, named("past_value"))?];
+    let mask = named("attn_mask").map(|mask| mask_rows(tiling, mask, problem)).transpose()?;
+    let indices = [LENGTHS, "block_table"].map(|name| named(name).cloned());
+
+    let y = by_head(&operands.output, [batch, heads, queries, problem.width])?;
+    write_as(tiling, &y, TensorDesc::new(problem.dtype, y.shape()), is_row_major, |tiling, y| {
+        let tensors = Tensors { inputs, y: y.clone(), mask, indices };
+        tiling.launch(&[tiles.side, tiles.step], move |dispatch| {
+            tensors.launch(dispatch, problem, tiles)
+        });
+        Ok(())
+    })
+}
+
+fn by_head(x: &Operand, [batch, heads, tokens, d]: [usize; 4]) -> Result<Operand> {
+    if x.shape().len() == 4 {
+        Ok(x.clone())
+    } else {
+        x.reshape([batch, tokens, heads, d])?.permute(&[0, 2, 1, 3])
+    }
+}
+
+/// As a copy to L1 can read it, after any tokens of the past.
+fn staged(tiling: &mut Tiling, x: &Operand, past: Option<&Operand>) -> Result<Operand> {
+    let Some(past) = past else {
+        return read_as(tiling, x, x.shape(), |desc| {
+            desc.pitch(Order::RowMajor).is_some_and(|pitch| pitch <= MAX_PITCH)
+        });
+    };
+    let (mut shape, before) = (x.shape().to_vec(), past.shape()[2]);
+    shape[2] += before;
+    let all = tiling.scratch(TensorDesc::new(x.dtype(), &shape));
+    copy(tiling, &all.narrow(2, 0..before)?, past)?;
+    copy(tiling, &all.narrow(2, before..shape[2])?, x).map(|()| all)
+}
+
+/// A matrix for each head, which has one row if all queries share that.
+fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Operand> {
+    let mut shape = [1, 1, 1, problem.keys];
+    shape
+        .iter_mut()
+        .rev()
+        .zip(mask.shape().iter().rev())
+        .skip(1)
+        .for_each(|(ours, given)| *ours = *given);
+    let rows = read_as(tiling, &mask.broadcast_to(shape)?, &shape, is_row_major)?;
+    rows.broadcast_to([problem.batch, problem.heads, shape[2], problem.keys])
+}
+
+struct Tensors {
+    inputs: [Operand; 3],
+    y: Operand,
+    mask: Option<Operand>,
+    /// The lengths, and the block table.
+    indices: [Option<Operand>; 2],
+}
+
+impl Tensors {
+    fn launch(&self, dispatch: &Dispatch, problem: Problem, tiles: Tiles) -> Result<Launch> {
+        let mut launch = Launch::new("FlashAttention", tiles.blocks);
+        let optional = |it: &Option<Operand>| it.as_ref().map(|it| dispatch.tensor(it)).transpose();
+        let ([q, k, v], [lengths, table]) = (&self.inputs, &self.indices);
+        let rows = tiles.blocks * STAGES * tiles.rows();
+        let args = Args {
+            problem,
+            tiles,
+            q: launch.input("q", &dispatch.tensor(q)?, Order::RowMajor)?,
+            k: launch.input("k", &dispatch.tensor(&k.t())?, Order::ColMajor)?,
+            v: launch.input("v", &dispatch.tensor(v)?, Order::RowMajor)?,
+            y: launch.output("y", &dispatch.tensor(&self.y)?, Order::RowMajor)?,
+            mask: optional(&self.mask)?
+                .map(|it| launch.input("attn_mask", &it, Order::RowMajor))
+                .transpose()?,
+            lengths: optional(lengths)?
+                .map(|it| bind_lengths(&mut launch, LENGTHS, &it, [0, problem.keys])),
+            pages: optional(table)?.map(|it| Pages::bind(&mut launch, &it, k.shape())),
+            scores: launch.workspace(DType::F32, rows, tiles.step)?,
+            weights: launch.workspace(problem.dtype, rows, tiles.step)?,
+            sums: launch.workspace(DType::F32, rows, problem.width)?,
+        };
+        launch.on_cube(move |core| cube::run(core, &args));
+        launch.on_vector(move |core| vector::run(core, &args));
+        Ok(launch)
+    }
+}

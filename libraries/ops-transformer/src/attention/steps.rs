@@ -1,0 +1,143 @@
+//! The steps that a block goes through. Its cube core and its vector cores each work out the same list.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use catlass_runtime::kernel::{Core, Flag, Global, Pipe};
+
+use super::Args;
+
+/// The steps by which the first half of the work runs ahead of the second, so that neither kind of core
+/// waits for the other.
+const LEAD: usize = 2;
+
+/// The slots in each ring between cores. No signal frees one: the next step to use it is one that the
+/// other side's last signal has already cleared.
+pub(super) const STAGES: usize = LEAD + 1;
+
+/// Cross-core counters.
+pub(super) const SCORES_READY: usize = 0;
+pub(super) const WEIGHTS_READY: usize = 1;
+pub(super) const SUMS_READY: usize = 2;
+
+/// Some queries of some heads. Its rows go head by head.
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    pub sequence: usize,
+    pub kv_head: usize,
+    /// Among the heads of all sequences.
+    first_head: usize,
+    heads: usize,
+    first_query: usize,
+    queries: usize,
+    /// The keys that the sequence's first query sees, if attention is causal.
+    horizon: Option<isize>,
+}
+
+/// Rows of a task that belong to one head.
+pub(super) struct Run {
+    /// Counted from the first that was asked for.
+    pub row: usize,
+    pub head: usize,
+    pub query: usize,
+    pub count: usize,
+}
+
+impl Task {
+    pub fn rows(&self) -> usize {
+        self.heads * self.queries
+    }
+
+    pub fn runs(self, rows: Range<usize>) -> impl Iterator<Item = Run> {
+        (rows.start / self.queries..rows.end.div_ceil(self.queries)).map(move |head| {
+            let (start, end) =
+                (rows.start.max(head * self.queries), rows.end.min((head + 1) * self.queries));
+            let query = self.first_query + start % self.queries;
+            Run { row: start - rows.start, head: self.first_head + head, query, count: end - start }
+        })
+    }
+
+    /// The number of keys that causality lets a row see.
+    pub fn sees(&self, row: usize) -> usize {
+        let query = self.first_query + row % self.queries;
+        self.horizon.map_or(usize::MAX, |horizon| query.saturating_add_signed(horizon))
+    }
+}
+
+/// Some keys of a task. A task that sees none still has one step, which writes its zeros.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub task: Task,
+    pub first_key: usize,
+    pub keys: usize,
+    pub is_last: bool,
+    pub slot: usize,
+}
+
+impl Step {
+    pub fn is_first(&self) -> bool {
+        self.first_key == 0
+    }
+
+    /// Its place in one of the rings between cores.
+    pub fn slot_in(&self, core: &Core, ring: Global, cols: usize) -> Global {
+        let rows = ring.rows() / (core.blocks() * STAGES);
+        ring.block((core.block() * STAGES + self.slot) * rows, 0, self.task.rows(), cols)
+    }
+}
+
+/// Does the `first` half of each of the block's steps, and a little later its `second`.
+pub(super) fn for_each(
+    core: &mut Core,
+    args: &Args,
+    first: impl Fn(&mut Core, &Args, Step),
+    second: impl Fn(&mut Core, &Args, Step),
+) {
+    let (mut waiting, mut slots) = (VecDeque::new(), (0..STAGES).cycle());
+    for round in 0..args.tiles.tasks.blocks().div_ceil(core.blocks()) {
+        let Some((task, keys)) = task_in(core, args, round) else { continue };
+        for (first_key, slot) in (0..keys.max(1)).step_by(args.tiles.step).zip(&mut slots) {
+            let count = args.tiles.step.min(keys - first_key);
+            let step =
+                Step { task, first_key, keys: count, is_last: first_key + count == keys, slot };
+            first(core, args, step);
+            waiting.push_back(step);
+            waiting
+                .drain(..waiting.len().saturating_sub(LEAD))
+                .for_each(|step| second(core, args, step));
+        }
+    }
+    waiting.into_iter().for_each(|step| second(core, args, step));
+}
+
+/// The block's task in a round, and the keys that it sees. Causal tasks grow along a sequence, so they
+/// are dealt from the last, there and back.
+fn task_in(core: &mut Core, args: &Args, round: usize) -> Option<(Task, usize)> {
+    let (problem, tasks, blocks) = (args.problem, args.tiles.tasks, core.blocks());
+    let place = if round.is_multiple_of(2) { core.block() } else { blocks - 1 - core.block() };
+    let block = tasks.block(tasks.blocks().checked_sub(round * blocks + place + 1)?)?;
+    let ([group, head, first_query], [_, heads, queries]) = (block.start, block.size);
+
+    let sequence = group / problem.kv_heads;
+    let length = args.lengths.map(|lengths| core.index(lengths, sequence));
+    let past =
+        length.map_or(problem.past as isize, |length| length as isize - problem.queries as isize);
+    let task = Task {
+        sequence,
+        kv_head: group % problem.kv_heads,
+        first_head: group * tasks.shape()[1] + head,
+        heads,
+        first_query,
+        queries,
+        horizon: problem.is_causal.then_some(past + 1),
+    };
+    Some((task, task.sees(queries - 1).min(length.unwrap_or(problem.keys))))
+}
+
+/// A signal vouches for what its pipe has waited for. In a step with no work, no data orders that pipe
+/// after the loads, so this does.
+pub(super) fn follow_loads(core: &mut Core, pipe: Pipe) {
+    let flag = Flag::new(Pipe::Mte2, pipe, 0);
+    core.set_flag(flag);
+    core.wait_flag(flag);
+}

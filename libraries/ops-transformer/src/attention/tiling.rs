@@ -1,0 +1,117 @@
+//! The sizes of attention's tiles, from the chip's buffers.
+
+use catlass_runtime::boost_comm::{Tiling, TilingStrategy};
+use catlass_runtime::kernel::{FRACTAL, Space};
+use catlass_runtime::{DType, Error, Result};
+
+use super::{cube, vector};
+
+/// Two tiles of sums of this side fill L0C on A2.
+const LONGEST_SIDE: usize = 128;
+
+/// In a step of fewer, the signals between cores and the rescaling of the sums would show.
+const CHUNKS_IN_A_STEP: usize = 4;
+
+/// Past this, no tile fits any chip.
+const WIDEST_HEAD: usize = 4095;
+
+#[derive(Clone, Copy)]
+pub(super) struct Problem {
+    pub dtype: DType,
+    pub batch: usize,
+    pub heads: usize,
+    pub kv_heads: usize,
+    pub queries: usize,
+    /// The most in one sequence.
+    pub keys: usize,
+    /// The keys before the first query, unless the sequences have lengths.
+    pub past: usize,
+    /// The width of a head of q and k, and of v.
+    pub depth: usize,
+    pub width: usize,
+    pub is_causal: bool,
+    pub scale: f32,
+    pub softcap: Option<f32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tiles {
+    /// Over the heads of k in all sequences, the heads of q that share each, and the queries. A task of
+    /// few queries takes several heads, which then read k and v once.
+    pub tasks: TilingStrategy<3>,
+    pub blocks: usize,
+    /// The most rows in a task, and the keys that L1 stages at once.
+    pub side: usize,
+    /// The keys in a step.
+    pub step: usize,
+    pub cube: cube::Buffers,
+    pub vector: vector::Buffers,
+}
+
+impl Tiles {
+    pub fn new(problem: Problem, tiling: &Tiling) -> Result<Self> {
+        let (soc, Problem { depth, width, queries, .. }) = (tiling.soc(), problem);
+        let too_wide = || {
+            Error::Invalid(format!(
+                "heads of {depth} and {width} elements do not fit the buffers of {}",
+                soc.name()
+            ))
+        };
+        (depth.max(width) <= WIDEST_HEAD).then_some(()).ok_or_else(too_wide)?;
+        let for_cube = |side, depth| cube::Buffers::new(problem, side, depth, soc.l0a_layout());
+        let for_vector = |side: usize, piece| {
+            vector::Buffers::new(
+                problem,
+                side.div_ceil(soc.vectors_per_cube()),
+                [piece, CHUNKS_IN_A_STEP * side],
+            )
+        };
+        let fit =
+            |sizes: TilingStrategy<1>, spaces: &[Space], used: &dyn Fn(usize, Space) -> usize| {
+                let within = |sizes: TilingStrategy<1>, &space| {
+                    sizes.within(soc.capacity(space), |[size]| used(size, space))
+                };
+                spaces
+                    .iter()
+                    .try_fold(sizes, within)
+                    .map(|sizes| sizes.tile()[0])
+                    .map_err(|_| too_wide())
+            };
+
+        // The side comes first, beside the least depth and piece that are worth having.
+        let sides = TilingStrategy::new([LONGEST_SIDE]).for_cube();
+        let side = fit(
+            sides,
+            &[Space::L1, Space::L0a, Space::L0b, Space::L0c, Space::Ub],
+            &|side, space| match space {
+                Space::Ub => for_vector(side, 4).bytes,
+                _ => for_cube(side, FRACTAL).used(space),
+            },
+        )?;
+        let deepest = fit(sides, &[Space::L0a, Space::L0b], &|depth, space| {
+            for_cube(side, depth).used(space)
+        })?;
+        let piece = fit(TilingStrategy::new([FRACTAL]), &[Space::Ub], &|piece, _| {
+            for_vector(side, piece).bytes
+        })?;
+
+        let shape = [problem.batch * problem.kv_heads, problem.heads / problem.kv_heads, queries];
+        let tasks = TilingStrategy::new(shape)
+            .at_most([1, side / queries, side])
+            .among(tiling.cores(), FRACTAL);
+        let blocks = tasks.blocks().min(tiling.cores());
+        Ok(Self {
+            tasks,
+            blocks,
+            side,
+            step: CHUNKS_IN_A_STEP * side,
+            cube: for_cube(side, deepest),
+            vector: for_vector(side, piece),
+        })
+    }
+
+    /// Those of the largest task.
+    pub fn rows(&self) -> usize {
+        self.tasks.tile().iter().product()
+    }
+}

@@ -1,0 +1,224 @@
+//! A vector core's program: the online softmax of its share of each step's rows, and later their sums.
+
+use std::ops::Range;
+
+use catlass_ops_base::{Fold, Ports, Ub};
+use catlass_runtime::DType;
+use catlass_runtime::kernel::{Core, Global, Local, Peers, Pipe, Slots};
+
+use super::Args;
+use super::steps::{self, SCORES_READY, STAGES, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
+use super::tiling::Problem;
+
+/// A part of a row in UB starts on a multiple of this many elements.
+const UNIT: usize = DType::F32.per_block();
+
+#[derive(Clone, Copy)]
+pub(super) struct Buffers {
+    ports: Ports,
+    /// A piece of scores, and scratch.
+    values: Slots,
+    /// The weighted values so far.
+    sums: Slots,
+    /// For each row: the greatest score so far, the sum of its weights, and scratch.
+    running: Slots,
+    /// For each step that waits for its sums: the factor for the sums before it, and the sum of all weights.
+    corrections: Slots,
+    totals: Slots,
+    /// The elements of a slot of `ports`.
+    piece: usize,
+    pub bytes: usize,
+}
+
+impl Buffers {
+    /// For a share of `rows`, which are taken in pieces.
+    pub fn new(problem: Problem, rows: usize, [piece_rows, keys]: [usize; 2]) -> Self {
+        let cols = keys.max(problem.width).next_multiple_of(problem.dtype.per_block());
+        let (mut ub, piece) = (Ub::default(), [piece_rows, cols]);
+        Self {
+            ports: Ports::new(ub.slots(DType::F32, piece, 1), ub.slots(problem.dtype, piece, 2)),
+            values: ub.slots(DType::F32, piece, 2),
+            sums: ub.slots(DType::F32, [rows, problem.width], 1),
+            running: ub.slots(DType::F32, [rows, 1], 3),
+            corrections: ub.slots(DType::F32, [rows, 1], STAGES),
+            totals: ub.slots(DType::F32, [rows, 1], STAGES),
+            piece: piece_rows * cols,
+            bytes: ub.used(),
+        }
+    }
+}
+
+/// Some rows of this core's share of a task.
+struct Piece {
+    /// Among the task's rows.
+    rows: Range<usize>,
+    share: Range<usize>,
+}
+
+impl Piece {
+    /// Those that cover the share, when each row has `cols` elements.
+    fn all(
+        core: &Core,
+        args: &Args,
+        step: Step,
+        cols: usize,
+    ) -> impl Iterator<Item = Self> + use<> {
+        let (rows, each) = (step.task.rows(), step.task.rows().div_ceil(core.lanes()));
+        let share = rows.min(core.lane() * each)..rows.min((core.lane() + 1) * each);
+        let height =
+            args.tiles.vector.piece / cols.max(1).next_multiple_of(args.problem.dtype.per_block());
+        let starts = share.clone().step_by(height);
+        starts.map(move |start| Self {
+            rows: start..share.end.min(start + height),
+            share: share.clone(),
+        })
+    }
+
+    /// Its rows of a matrix that has the whole share.
+    fn own(&self, slots: Slots, index: usize, cols: usize) -> Local {
+        let share = slots.slot(index, self.share.len(), cols);
+        share.block(self.rows.start - self.share.start, 0, self.rows.len(), cols)
+    }
+
+    /// Its rows of a matrix that has the whole task.
+    fn of(&self, task: Global) -> Global {
+        task.block(self.rows.start, 0, self.rows.len(), task.cols())
+    }
+}
+
+pub(super) fn run(core: &mut Core, args: &Args) {
+    args.tiles.vector.ports.around(core, |core| steps::for_each(core, args, weigh, accumulate));
+}
+
+fn weigh(core: &mut Core, args: &Args, step: Step) {
+    let [scores, weights] =
+        [args.scores, args.weights].map(|ring| step.slot_in(core, ring, step.keys));
+    let (ports, mut is_idle) = (args.tiles.vector.ports, true);
+    core.await_signal(Pipe::Mte2, SCORES_READY);
+    for piece in Piece::all(core, args, step, step.keys).filter(|_| step.keys > 0) {
+        let [x, scratch] =
+            [0, 1].map(|index| args.tiles.vector.values.slot(index, piece.rows.len(), step.keys));
+        let scores = ports.fetch(core, piece.of(scores));
+        scale(core, args.problem, [x, scores, scratch]);
+        core.release(scores);
+        add_mask(core, args, step, &piece, [x, scratch]);
+        hide_future(core, step, &piece, [x, scratch]);
+        exponentiate(core, &args.tiles.vector, step, &piece, [x, scratch]);
+        ports.store(core, piece.of(weights), x);
+        is_idle = false;
+    }
+    if is_idle {
+        follow_loads(core, Pipe::Mte3);
+    }
+    core.signal(Pipe::Mte3, Peers::Partners, WEIGHTS_READY);
+}
+
+fn scale(
+    core: &mut Core,
+    Problem { scale, softcap, .. }: Problem,
+    [x, scores, scratch]: [Local; 3],
+) {
+    let Some(cap) = softcap else { return core.mul_scalar(x, scores, scale) };
+    // tanh(x) is 2 sigmoid(2x) - 1, which needs less scratch.
+    core.mul_scalar(x, scores, 2.0 * scale / cap);
+    core.sigmoid(x, x, scratch);
+    core.mul_scalar(x, x, 2.0 * cap);
+    core.add_scalar(x, x, -cap);
+}
+
+fn add_mask(core: &mut Core, args: &Args, step: Step, piece: &Piece, [x, scratch]: [Local; 2]) {
+    let Some(mask) = args.mask else { return };
+    let ports = args.tiles.vector.ports;
+    for run in step.task.runs(piece.rows.clone()) {
+        let [row, rows] = if mask.rows() == 1 { [0, 1] } else { [run.query, run.count] };
+        let from = core.matrix(mask, run.head).block(row, step.first_key, rows, step.keys);
+        ports.load(core, scratch.block(run.row, 0, run.count, step.keys), from);
+    }
+    if mask.dtype() == DType::I8 {
+        // Any but 0 keeps a key; and the logarithms of 1 and 0 are what a mask adds.
+        core.abs(scratch, scratch);
+        core.min_scalar(scratch, scratch, 1.0);
+        core.ln(scratch, scratch);
+    }
+    core.add(x, x, scratch);
+}
+
+fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local; 2]) {
+    let sees = |row| step.task.sees(row).saturating_sub(step.first_key).min(step.keys);
+    let least = piece.rows.clone().map(sees).min().unwrap_or(step.keys);
+    if least == step.keys {
+        return;
+    }
+    // A row's end cannot be addressed from any element, but its start can be cut anywhere.
+    let start = least / UNIT * UNIT;
+    let [x, mask] = [x, scratch].map(|it| it.block(0, start, it.rows(), step.keys - start));
+    core.fill(mask, f32::NEG_INFINITY);
+    for (index, row) in piece.rows.clone().enumerate() {
+        core.fill(mask.block(index, 0, 1, sees(row) - start), 0.0);
+    }
+    core.add(x, x, mask);
+}
+
+/// Scores become weights against the greatest score so far, and what was summed before is corrected to that.
+fn exponentiate(
+    core: &mut Core,
+    buffers: &Buffers,
+    step: Step,
+    piece: &Piece,
+    [x, scratch]: [Local; 2],
+) {
+    let [greatest, total, new] = [0, 1, 2].map(|index| piece.own(buffers.running, index, 1));
+    let correction = piece.own(buffers.corrections, step.slot, 1);
+    if step.is_first() {
+        // It is finite, so that a row with no key yet has weights of 0 and not NaN.
+        core.fill(greatest, f32::MIN);
+        core.fill(total, 0.0);
+    }
+    Fold::Max.rows(core, new, x, scratch);
+    core.max(new, new, greatest);
+    core.sub(correction, greatest, new);
+    core.exp(correction, correction);
+    core.cast(greatest, new);
+
+    core.sub(x, x, greatest);
+    core.exp(x, x);
+    Fold::Sum.rows(core, new, x, scratch);
+    core.mul(total, total, correction);
+    core.add(total, total, new);
+    if step.is_last {
+        core.max_scalar(piece.own(buffers.totals, step.slot, 1), total, f32::MIN_POSITIVE);
+    }
+}
+
+fn accumulate(core: &mut Core, args: &Args, step: Step) {
+    let (buffers, width) = (&args.tiles.vector, args.problem.width);
+    core.await_signal(Pipe::Mte2, SUMS_READY);
+    for piece in Piece::all(core, args, step, width) {
+        let (sums, new) =
+            (piece.own(buffers.sums, 0, width), piece.of(step.slot_in(core, args.sums, width)));
+        if step.keys == 0 {
+            core.fill(sums, 0.0);
+        } else if step.is_first() {
+            buffers.ports.load(core, sums, new);
+        } else {
+            let new = buffers.ports.fetch(core, new);
+            core.mul(sums, sums, piece.own(buffers.corrections, step.slot, 1));
+            core.add(sums, sums, new);
+            core.release(new);
+        }
+        if step.is_last {
+            finish(core, args, step, &piece, sums);
+        }
+    }
+}
+
+fn finish(core: &mut Core, args: &Args, step: Step, piece: &Piece, sums: Local) {
+    let (buffers, width) = (&args.tiles.vector, sums.cols());
+    if step.keys > 0 {
+        core.div(sums, sums, piece.own(buffers.totals, step.slot, 1));
+    }
+    for run in step.task.runs(piece.rows.clone()) {
+        let to = core.matrix(args.y, run.head).block(run.query, 0, run.count, width);
+        buffers.ports.store(core, to, sums.block(run.row, 0, run.count, width));
+    }
+}

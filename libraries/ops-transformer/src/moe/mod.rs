@@ -1,0 +1,132 @@
+//! `MoE(x, router_logits, w_gate, w_up, w_down)`: each token goes through its `k` likeliest experts.
+//!
+//! An expert is `down(silu(gate(x)) * up(x))`, with its weights stored n × k. Addresses may only depend on
+//! what an earlier launch has written, so gating, dispatch, each product and the combination are launches
+//! of their own.
+
+mod gate;
+mod shuffle;
+
+use catlass_ops_base::{Map, Op, floats, is_row_major, read_as, same_shape, write_as};
+use catlass_runtime::boost_comm::{
+    OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
+};
+use catlass_runtime::{DType, Error, Result, TensorDesc};
+
+use crate::kernels::{experts_bf16, experts_f16, experts_f32};
+
+const MOE: Signature = Signature::new(
+    "MoE",
+    OpType::Transformer,
+    &["x", "router_logits", "w_gate", "w_up", "w_down"],
+    infer,
+)
+.with_options(&[("k", OptionType::Size), ("normalize_routing_weights", OptionType::Flag)]);
+
+pub(crate) const KERNEL: Op = Op::new("moe", MOE, tile).checking(check);
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    tokens: usize,
+    hidden: usize,
+    inner: usize,
+    experts: usize,
+    k: usize,
+}
+
+impl Sizes {
+    fn of(inputs: &[TensorDesc], options: &Options) -> Result<Self, String> {
+        let (x, logits, gate) = (&inputs[0], &inputs[1], &inputs[2]);
+        let (&[ref tokens @ .., hidden], &[experts, inner, _]) = (x.shape(), gate.shape()) else {
+            return Err(format!(
+                "x must be [tokens, hidden] and `w_gate` [experts, inner, hidden], not {x} and {gate}"
+            ));
+        };
+        let up = [experts, inner, hidden];
+        for (index, shape) in [(2, up), (3, up), (4, [experts, hidden, inner])] {
+            let (name, given, wanted) =
+                (MOE.inputs()[index], &inputs[index], TensorDesc::new(x.dtype(), shape));
+            if (given.dtype(), given.shape()) != (wanted.dtype(), wanted.shape()) {
+                return Err(format!("`{name}` must be {wanted}, not {given}"));
+            }
+        }
+        let tokens = tokens.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent));
+        if logits.shape().last() != Some(&experts)
+            || logits.elements() != tokens.saturating_mul(experts)
+        {
+            return Err(format!("`router_logits` must be [{tokens}, {experts}], not {logits}"));
+        }
+        match options.size("k").unwrap_or(1) {
+            k if (1..=experts).contains(&k) => Ok(Self { tokens, hidden, inner, experts, k }),
+            k => Err(format!("`k` is from 1 to the {experts} experts, not {k}")),
+        }
+    }
+
+    /// One for each token and each of its experts.
+    fn rows(self) -> usize {
+        self.tokens.saturating_mul(self.k)
+    }
+}
+
+fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
+    Sizes::of(inputs, options).and(same_shape(inputs, options))
+}
+
+fn check(request: &Request) -> Result<(), String> {
+    /// A token's logits are one piece in UB, and counts pass through `f32`.
+    const MOST: [usize; 3] = [2048, 64, 1 << 24];
+    floats(&request.soc, request.tensors())?;
+    let sizes = Sizes::of(&request.inputs, &request.options)?;
+    let [experts, k, rows] = MOST;
+    let fits = sizes.experts <= experts && sizes.k <= k && sizes.rows() <= rows;
+    fits.then_some(()).ok_or_else(|| {
+        format!("it takes up to {experts} experts, a k of {k}, and {rows} tokens times k")
+    })
+}
+
+fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    let sizes = Sizes::of(&request.inputs, &request.options).map_err(Error::Invalid)?;
+    let (Sizes { tokens, hidden, experts, .. }, inputs) = (sizes, &operands.inputs);
+    let logits = read_as(tiling, &inputs[1], &[tokens, experts], is_row_major)?;
+    let normalises = request.options.flag("normalize_routing_weights") == Some(true);
+    let [chosen, weights] = gate::tile(tiling, sizes, logits, normalises)?;
+
+    let x = read_as(tiling, &inputs[0], &[tokens, hidden], is_row_major)?;
+    let [sorted, ends] = shuffle::dispatch(tiling, sizes, x, chosen.clone());
+    let (gate, up) = (
+        multiply(tiling, &sorted, &inputs[2], &ends)?,
+        multiply(tiling, &sorted, &inputs[3], &ends)?,
+    );
+    let inner = tiling.scratch(TensorDesc::new(gate.dtype(), [sizes.rows(), sizes.inner]));
+    Map::new("SwiGLU", &inner, &[gate, up]).tile(tiling, |core, piece| {
+        let gate = piece.load(core, 0, 0);
+        core.silu(gate, gate, piece.register(1));
+        let up = piece.load(core, 1, 1);
+        core.mul(gate, gate, up);
+        gate
+    })?;
+    let results = multiply(tiling, &inner, &inputs[4], &ends)?;
+
+    let dense = TensorDesc::new(operands.output.dtype(), [tokens, hidden]);
+    write_as(tiling, &operands.output, dense, is_row_major, |tiling, y| {
+        shuffle::combine(tiling, sizes, y.clone(), [results, chosen, weights])
+    })
+}
+
+/// Each expert's rows of `x` by its weights.
+fn multiply(
+    tiling: &mut Tiling,
+    x: &Operand,
+    weights: &Operand,
+    ends: &Operand,
+) -> Result<Operand> {
+    let kernel = match x.dtype() {
+        DType::F16 => experts_f16::register::gemm(),
+        DType::Bf16 => experts_bf16::register::gemm(),
+        _ => experts_f32::register::gemm(),
+    };
+    let weights = read_as(tiling, weights, weights.shape(), is_row_major)?;
+    let y = tiling.scratch(TensorDesc::new(x.dtype(), [x.shape()[0], weights.shape()[1]]));
+    tiling.include(&kernel, &Operands::new(&[x, &weights.t(), ends], &y), Options::new(), &[])?;
+    Ok(y)
+}

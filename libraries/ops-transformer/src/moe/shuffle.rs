@@ -1,0 +1,116 @@
+//! Dispatch and combination: tokens' rows into the order of their experts, and back.
+
+use catlass_ops_base::{Ports, Relay, Ub, Workers};
+use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
+use catlass_runtime::kernel::{Core, Global, Indices, Space};
+use catlass_runtime::{DType, Order, Result, TensorDesc};
+
+use super::Sizes;
+
+/// By a counting sort on the scalar unit: the sorted row of each choice, and where each expert's rows end.
+fn sort(core: &mut Core, chosen: Indices, sizes: Sizes) -> (Vec<usize>, Vec<usize>) {
+    let experts = Vec::from_iter((0..sizes.rows()).map(|at| core.index(chosen, at)));
+    let mut next = vec![0; sizes.experts];
+    experts.iter().for_each(|&expert| next[expert] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let place = |&expert: &usize| {
+        next[expert] += 1;
+        next[expert] - 1
+    };
+    (experts.iter().map(place).collect(), next)
+}
+
+/// Gives a row of `x` for each choice, sorted by expert; and the group list of those.
+pub(super) fn dispatch(
+    tiling: &mut Tiling,
+    sizes: Sizes,
+    x: Operand,
+    chosen: Operand,
+) -> [Operand; 2] {
+    let (workers, mut ub) = (Workers::of(tiling), Ub::default());
+    let relay = Relay::new(&mut ub, x.dtype(), sizes.hidden);
+    let ports = Ports::new(ub.slots(DType::I32, [0, 0], 0), ub.slots(DType::I32, [1, 1], 4));
+    let count = ub.slots(DType::I32, [1, 1], 1).slot(0, 1, 1);
+    let [rows, experts] =
+        [sizes.rows(), sizes.experts].map(|count| TilingStrategy::new([count]).at_most([1]));
+
+    let descs = [
+        TensorDesc::new(x.dtype(), [sizes.rows(), sizes.hidden]),
+        TensorDesc::new(DType::I32, [sizes.experts]),
+    ];
+    let outputs = descs.map(|desc| tiling.scratch(desc));
+    let [sorted, list] = outputs.clone();
+    tiling.launch(&relay.tile()[1..], move |dispatch| {
+        let mut launch = workers.launch("MoE dispatch", rows);
+        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts);
+        let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
+        let sorted = launch.output("sorted", &dispatch.tensor(&sorted)?, Order::RowMajor)?;
+        let list = launch.output("group_list", &dispatch.tensor(&list)?, Order::RowMajor)?;
+        launch.on_vector(move |core| {
+            let (places, ends) = sort(core, chosen, sizes);
+            relay.around(core, |core| {
+                for [row] in Workers::share(core, rows).map(|task| task.start) {
+                    relay.copy(core, sorted.line(places[row]), x.line(row / sizes.k));
+                }
+            });
+            ports.around(core, |core| {
+                for [expert] in Workers::share(core, experts).map(|task| task.start) {
+                    core.fill(count, ends[expert] as f32);
+                    ports.store(core, list.block(0, expert, 1, 1), count);
+                }
+            });
+        });
+        Ok(launch)
+    });
+    outputs
+}
+
+/// Adds up each token's results by their weights, in `f32` and in the order of its choices.
+pub(super) fn combine(
+    tiling: &mut Tiling,
+    sizes: Sizes,
+    y: Operand,
+    [results, chosen, weights]: [Operand; 3],
+) -> Result<()> {
+    let layout = |tile: [usize; 2]| {
+        let mut ub = Ub::default();
+        let ports = Ports::new(ub.slots(DType::F32, tile, 4), ub.slots(DType::F32, tile, 1));
+        (ports, ub.slots(DType::F32, tile, 3), ub.used())
+    };
+    let workers = Workers::of(tiling);
+    let tasks = TilingStrategy::new([sizes.tokens, sizes.hidden])
+        .aligned_to([1, 256])
+        .at_most([1, usize::MAX]);
+    let tasks = tasks
+        .within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?
+        .among(workers.count(), 1024);
+    let (ports, values, _) = layout(tasks.tile());
+    tiling.launch(&tasks.tile()[1..], move |dispatch| {
+        let mut launch = workers.launch("MoE combine", tasks);
+        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts);
+        let results = launch.input("results", &dispatch.tensor(&results)?, Order::RowMajor)?;
+        let weights = launch.input("weights", &dispatch.tensor(&weights)?, Order::RowMajor)?;
+        let y = launch.output("y", &dispatch.tensor(&y)?, Order::RowMajor)?;
+        launch.on_vector(move |core| {
+            let (places, _) = sort(core, chosen, sizes);
+            ports.around(core, |core| {
+                for task in Workers::share(core, tasks) {
+                    let ([token, col], cols) = (task.start, task.size[1]);
+                    let part = |matrix: Global, row| matrix.block(row, col, 1, cols);
+                    let [sum, result, weight] =
+                        [(0, cols), (1, cols), (2, 1)].map(|(at, cols)| values.slot(at, 1, cols));
+                    core.fill(sum, 0.0);
+                    for choice in 0..sizes.k {
+                        ports.load(core, weight, weights.block(token, choice, 1, 1));
+                        ports.load(core, result, part(results, places[token * sizes.k + choice]));
+                        core.mul(result, result, weight);
+                        core.add(sum, sum, result);
+                    }
+                    ports.store(core, part(y, token), sum);
+                }
+            });
+        });
+        Ok(launch)
+    });
+    Ok(())
+}

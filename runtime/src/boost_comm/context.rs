@@ -1,0 +1,54 @@
+//! The scope of shared state.
+
+use super::{Operation, Options, Plan, Registry, Request, Selection, Stage, State};
+use crate::Result;
+
+/// A registry, and the [`State`] that the operations made here share. Contexts on one registry share
+/// its kernels and nothing else. Clones are the same context.
+#[derive(Clone, Debug)]
+pub struct Context {
+    registry: Registry,
+    state: State,
+}
+
+impl Context {
+    /// One with no state yet.
+    pub fn new(registry: &Registry) -> Self {
+        Self { registry: registry.clone(), state: State::new() }
+    }
+
+    /// Where its operators come from.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// What they share.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// As [`Registry::get_operation`].
+    pub fn get_operation(&self, name: &str) -> Result<Operation> {
+        Ok(Operation::new(self.clone(), self.registry.signature(name)?.name()))
+    }
+
+    /// As [`Registry::create_operation`].
+    pub fn create_operation(
+        &self,
+        name: &str,
+        selection: Selection,
+        options: Options,
+    ) -> Result<Operation> {
+        let signature = self.registry.signature(name)?;
+        Stage::Infer.during(name, "", || signature.check_options(&options))?;
+        Stage::Route.during(name, "", || self.registry.check(name, &selection))?;
+        let operation = Operation::new(self.clone(), signature.name()).selection(selection);
+        Ok(options.iter().fold(operation, |it, (name, value)| it.option(name, value.clone())))
+    }
+
+    /// As [`Registry::plan`].
+    pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
+        let choose = || self.registry.choose_with(operator, request, selection, Some(&self.state));
+        Plan::new(Stage::Route.during(operator, "", choose)?, request.clone(), self.state.clone())
+    }
+}

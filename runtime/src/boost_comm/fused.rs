@@ -1,0 +1,75 @@
+//! The steps of an epilogue, as a caller gives them.
+
+use crate::{Step, Tensor};
+
+/// An epilogue [`Step`] together with the tensor and numbers that it needs.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Fused<'a> {
+    /// Adds one value per column.
+    Bias(&'a Tensor),
+    /// Adds a matrix.
+    Residual(&'a Tensor),
+    /// Multiplies by one value per row.
+    RowScale(&'a Tensor),
+    /// Multiplies by one value per column.
+    ColScale(&'a Tensor),
+    /// `alpha * x + beta * c_in`.
+    LinearCombination {
+        /// Multiplies the result so far.
+        alpha: f32,
+        /// Multiplies `c_in`.
+        beta: f32,
+        /// Not read when `beta` is zero.
+        c_in: &'a Tensor,
+    },
+    /// [`Step::Relu`].
+    Relu,
+    /// [`Step::Gelu`].
+    Gelu,
+    /// [`Step::GeluTanh`].
+    GeluTanh,
+    /// [`Step::Silu`].
+    Silu,
+    /// [`Step::Sigmoid`].
+    Sigmoid,
+    /// [`Step::Tanh`].
+    Tanh,
+    /// [`Step::LeakyRelu`].
+    LeakyRelu(f32),
+    /// [`Step::Clamp`].
+    Clamp(f32, f32),
+    /// [`Step::Scale`].
+    Scale(f32),
+    /// [`Step::Shift`].
+    Shift(f32),
+    /// [`Step::expr`]. [`Operation::input`](super::Operation::input) gives the tensors that it reads.
+    Expr(&'a str),
+}
+
+impl<'a> Fused<'a> {
+    pub(super) fn split(self) -> (Step, Option<&'a Tensor>, Vec<f32>) {
+        let plain = |step| (step, None, Vec::new());
+        let reading = |step, tensor| (step, Some(tensor), Vec::new());
+        match self {
+            Self::Bias(tensor) => reading(Step::Bias, tensor),
+            Self::Residual(tensor) => reading(Step::Residual, tensor),
+            Self::RowScale(tensor) => reading(Step::RowScale, tensor),
+            Self::ColScale(tensor) => reading(Step::ColScale, tensor),
+            Self::LinearCombination { alpha, beta, c_in } => {
+                (Step::LinearCombination, Some(c_in), vec![alpha, beta])
+            }
+            Self::Relu => plain(Step::Relu),
+            Self::Gelu => plain(Step::Gelu),
+            Self::GeluTanh => plain(Step::GeluTanh),
+            Self::Silu => plain(Step::Silu),
+            Self::Sigmoid => plain(Step::Sigmoid),
+            Self::Tanh => plain(Step::Tanh),
+            Self::LeakyRelu(slope) => plain(Step::LeakyRelu(slope)),
+            Self::Clamp(low, high) => plain(Step::Clamp(low, high)),
+            Self::Scale(factor) => plain(Step::Scale(factor)),
+            Self::Shift(offset) => plain(Step::Shift(offset)),
+            Self::Expr(formula) => plain(Step::expr(formula)),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The lifecycle after routing: tile once; then allocate, dispatch, execute and free at each run.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::stage::Subject;
+use super::{Call, Choice, Descriptor, Dispatch, Request, Stage, State, Tiling, unfused};
+use crate::kernel::Launch;
+use crate::{Device, Error, Result, Step, Tensor, TensorDesc, text};
+
+/// A request that is routed and tiled, to run any number of times on tensors like its own. It keeps
+/// its kernel, whatever is registered or removed later.
+#[derive(Clone)]
+pub struct Plan {
+    choice: Choice,
+    request: Request,
+    tiling: Arc<Tiling>,
+    subject: Arc<Subject>,
+    state: State,
+    /// What [`Self::run`] adds to its inputs.
+    pub(super) given: Call,
+}
+
+impl Plan {
+    pub(super) fn new(choice: Choice, request: Request, state: State) -> Result<Self> {
+        let kernel = choice.kernel();
+        let subject = Subject { operator: kernel.signature.name(), candidate: choice.to_string() };
+        let tiling = subject.during(Stage::Tile, || {
+            Tiling::of(&request, |operands, tiling| match choice.unfused_epilogue() {
+                None => kernel.kernel.tile(&request, operands, tiling),
+                Some(epilogue) => unfused::tile([kernel, epilogue], &request, operands, tiling),
+            })
+        })?;
+        let (tiling, subject) = (Arc::new(tiling), Arc::new(subject));
+        Ok(Self { choice, request, tiling, subject, state, given: Call::default() })
+    }
+
+    /// What runs.
+    pub fn choice(&self) -> &Choice {
+        &self.choice
+    }
+
+    /// What it is planned for.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// For each of its launches, the sizes that it cuts its work into.
+    pub fn tiles(&self) -> &[Vec<usize>] {
+        &self.tiling.tiles
+    }
+
+    /// The most device memory that a run needs beside its inputs and its output.
+    pub fn workspace_bytes(&self) -> Result<u64> {
+        Ok(Rehearsal::new(&self.tiling, &self.request, &self.state)?.workspace_bytes())
+    }
+
+    /// Enqueues a run on these inputs. Its other tensors and numbers are those that the
+    /// [`Operation`](super::Operation) had.
+    pub fn run(&self, npu: &mut Device, inputs: &[&Tensor]) -> Result<Tensor> {
+        self.run_with(npu, &self.given.with_inputs(&self.choice.kernel.signature, inputs))
+    }
+
+    /// Enqueues a run on the tensors and numbers of a call alone.
+    pub fn run_with(&self, npu: &mut Device, call: &Call) -> Result<Tensor> {
+        let target = self.subject.during(Stage::Infer, || self.check(npu, call))?;
+        self.enqueue(npu, call, target)
+    }
+
+    /// `call` is known to fit.
+    pub(super) fn enqueue(
+        &self,
+        npu: &mut Device,
+        call: &Call,
+        target: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let Self { request, tiling, subject, state, .. } = self;
+        let mut tensors = subject.during(Stage::Allocate, || {
+            let named = request.named_inputs.iter().map(|(name, _)| call.named_input(name));
+            let given = call.inputs.iter().map(Ok).chain(named).chain(target.map(Ok));
+            let fresh = target.is_none().then_some(&request.output).into_iter();
+            let fresh = fresh.chain(&tiling.scratch).map(|desc| npu.empty(desc.clone()));
+            given.map(|tensor| tensor.cloned()).chain(fresh).collect::<Result<Vec<_>>>()
+        })?;
+        subject.during(Stage::Dispatch, || {
+            let mut launches = dispatch(tiling, &Dispatch { tensors: &tensors, call, state })?;
+            launches.iter_mut().for_each(|launch| launch.watcher = Some(subject.clone()));
+            npu.launch_all(launches)
+        })?;
+        if self.choice.is_fallback {
+            self.choice.kernel.fallbacks.fetch_add(1, Ordering::Relaxed);
+            tracing::debug!(target: "boost_comm", "{} falls back: {request}", subject.candidate);
+        }
+        Ok(tensors.swap_remove(tensors.len() - tiling.scratch.len() - 1))
+    }
+
+    /// Gives the existing tensor that the result goes to.
+    fn check<'c>(&self, npu: &Device, call: &'c Call) -> Result<Option<&'c Tensor>> {
+        let (request, kernel) = (&self.request, self.choice.kernel());
+        let misfit = |what: String| Err(Error::Invalid(format!("the plan is for {what}")));
+        if *npu.soc() != request.soc || npu.cores() < request.cores {
+            return misfit(format!("{} cores of {}", request.cores, request.soc.name()));
+        }
+        if call.inputs.len() != request.inputs.len() {
+            return misfit(text::count(request.inputs.len(), "input"));
+        }
+        if call.options.iter().any(|given| !request.options.iter().any(|known| known == given)) {
+            return misfit("other options".into());
+        }
+        let is_unknown = |(name, _): &&(String, _)| request.named_input(name).is_none();
+        if let Some((name, _)) = call.named_inputs.iter().find(is_unknown) {
+            return misfit(format!("a call without `{name}`"));
+        }
+
+        let target = call.target(&kernel.signature)?;
+        let named = request.named_inputs.iter().map(|(name, _)| call.named_input(name));
+        let given = call.inputs.iter().map(Ok).chain(named).chain(target.map(Ok));
+        for (planned, given) in request.tensors().zip(given) {
+            let describe = |desc: &TensorDesc| format!("{desc} with strides {:?}", desc.strides());
+            let given = given?.desc();
+            if !planned.is_like(given) {
+                return misfit(format!("{}, not {}", describe(planned), describe(given)));
+            }
+        }
+        let alignment = call.alignment();
+        if alignment < request.alignment {
+            let refusal = |reason| Error::Unsupported { kernel: kernel.name.clone(), reason };
+            let request = Request { alignment, ..request.clone() };
+            let parts =
+                self.choice.epilogue.as_ref().zip(unfused::requests(&kernel.signature, &request));
+            match parts {
+                None => kernel.kernel.supports(&request),
+                Some((finisher, [bare, epilogue])) => {
+                    kernel.kernel.supports(&bare).and(finisher.kernel.supports(&epilogue))
+                }
+            }
+            .map_err(refusal)?;
+        }
+        Ok(target)
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{} by {}", self.subject.operator, self.request, self.choice)
+    }
+}
+
+fn dispatch(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Launch>> {
+    tiling.launches.iter().map(|build| build(dispatch)).collect()
+}
+
+/// A request's launches, on tensors without values and a device of their own.
+pub(super) struct Rehearsal {
+    npu: Device,
+    launches: Vec<Launch>,
+    scratch_bytes: u64,
+}
+
+impl Rehearsal {
+    pub fn of(kernel: &Descriptor, request: &Request, state: Option<&State>) -> Result<Self> {
+        let tile = |operands: &_, tiling: &mut _| kernel.kernel.tile(request, operands, tiling);
+        Self::new(&Tiling::of(request, tile)?, request, &state.cloned().unwrap_or_default())
+    }
+
+    fn new(tiling: &Tiling, request: &Request, state: &State) -> Result<Self> {
+        let npu = Device::timing_only(request.soc.clone());
+        let given = request.tensors().map(|desc| npu.placeholder(desc, request.alignment));
+        let mut tensors = given.collect::<Result<Vec<_>>>()?;
+        let before = npu.memory().used;
+        for desc in &tiling.scratch {
+            tensors.push(npu.placeholder(desc, 0)?);
+        }
+        let scalars = request.epilogue.iter().flat_map(Step::scalars);
+        let call = scalars.fold(Call::default(), |call, name| call.scalar(name, 1.0));
+        let launches = dispatch(tiling, &Dispatch { tensors: &tensors, call: &call, state })?;
+        Ok(Self { launches, scratch_bytes: npu.memory().used - before, npu })
+    }
+
+    pub fn workspace_bytes(&self) -> u64 {
+        self.scratch_bytes + self.launches.iter().map(Launch::workspace_bytes).max().unwrap_or(0)
+    }
+
+    /// With a cold cache.
+    pub fn time_us(mut self) -> Result<f64> {
+        self.npu.launch_all(self.launches)?;
+        self.npu.synchronize()?;
+        Ok(self.npu.elapsed_us())
+    }
+}

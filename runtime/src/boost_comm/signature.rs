@@ -1,0 +1,183 @@
+//! What an operator takes and gives, whoever implements it.
+
+use std::fmt;
+
+use super::{OptionType, Options, Request};
+use crate::{Error, Result, Step, TensorDesc, text};
+
+/// The family that an operator belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OpType {
+    /// Each element on its own.
+    Elementwise,
+    /// Moves elements, and computes nothing.
+    Movement,
+    /// Many elements to one.
+    Reduction,
+    /// Scales elements by statistics of their neighbours.
+    Normalization,
+    /// Products of matrices, and convolutions.
+    Matrix,
+    /// The parts of a transformer.
+    Transformer,
+    /// Anything else.
+    Custom,
+}
+
+type Infer = fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>;
+type AsMatrices = fn(&TensorDesc) -> Option<TensorDesc>;
+
+/// An operator's name, its inputs and options, and how its output follows from them.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Signature {
+    name: &'static str,
+    op_type: OpType,
+    inputs: &'static [&'static str],
+    pub(super) options: &'static [(&'static str, OptionType)],
+    pub(super) named_inputs: &'static [&'static str],
+    pub(super) is_in_place: bool,
+    pub(super) updates_first_input: bool,
+    pub(super) as_matrices: AsMatrices,
+    infer: Infer,
+    validate: fn(&Request) -> Result<(), String>,
+}
+
+impl Signature {
+    /// `infer` gets as many descriptions as there are `inputs`, and options of the declared types.
+    /// It describes the output, or says what is wrong.
+    pub const fn new(
+        name: &'static str,
+        op_type: OpType,
+        inputs: &'static [&'static str],
+        infer: fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>,
+    ) -> Self {
+        Self {
+            name,
+            op_type,
+            inputs,
+            options: &[],
+            named_inputs: &[],
+            is_in_place: false,
+            updates_first_input: false,
+            as_matrices: |desc| Some(desc.clone()),
+            infer,
+            validate: |_| Ok(()),
+        }
+    }
+
+    /// The options that a request may set. Any other is an error, and so is another type.
+    pub const fn with_options(self, options: &'static [(&'static str, OptionType)]) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The inputs that a request may give by name, beside those of its epilogue; and a check of their
+    /// shapes.
+    pub const fn with_named_inputs(
+        self,
+        named_inputs: &'static [&'static str],
+        validate: fn(&Request) -> Result<(), String>,
+    ) -> Self {
+        Self { named_inputs, validate, ..self }
+    }
+
+    /// Lets the output be the very view that an input is.
+    pub const fn in_place(self) -> Self {
+        Self { is_in_place: true, ..self }
+    }
+
+    /// Makes the first input the output. What the operator does not write there stays as it is.
+    pub const fn updating_first_input(self) -> Self {
+        Self { updates_first_input: true, ..self }
+    }
+
+    /// How an epilogue sees the output, if its rows and columns are not the last two axes. Where this
+    /// gives `None`, the epilogue cannot run [on its own](super::EPILOGUE).
+    pub const fn with_epilogue_view(
+        self,
+        as_matrices: fn(&TensorDesc) -> Option<TensorDesc>,
+    ) -> Self {
+        Self { as_matrices, ..self }
+    }
+
+    /// The operator's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its family.
+    pub const fn op_type(&self) -> OpType {
+        self.op_type
+    }
+
+    /// The names of its inputs, in their order.
+    pub const fn inputs(&self) -> &'static [&'static str] {
+        self.inputs
+    }
+
+    /// Those of the inputs that it takes by name.
+    pub const fn named_inputs(&self) -> &'static [&'static str] {
+        self.named_inputs
+    }
+
+    /// Its options.
+    pub const fn options(&self) -> &'static [(&'static str, OptionType)] {
+        self.options
+    }
+
+    /// Whether a caller could tell the two apart. Functions cannot be compared.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        let facts = |it: &Self| {
+            let writes = [it.is_in_place, it.updates_first_input];
+            (it.op_type, it.inputs, it.options, it.named_inputs, writes)
+        };
+        facts(self) != facts(other)
+    }
+
+    pub(super) fn check_options(&self, options: &Options) -> Result<()> {
+        options.iter().try_for_each(|(name, value)| {
+            match self.options.iter().find(|(known, _)| *known == name) {
+                None => Err(Error::unknown("option", name, self.options.iter().map(|it| it.0))),
+                Some((_, kind)) if kind.admits(value) => Ok(()),
+                Some((_, kind)) => {
+                    Err(Error::Invalid(format!("`{name}` takes {kind}, not {value}")))
+                }
+            }
+        })
+    }
+
+    pub(super) fn check_named_inputs(&self, request: &Request) -> Result<()> {
+        let read = request.epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
+        let known = read.chain(self.named_inputs.iter().copied());
+        // Only a kernel knows what its formula reads.
+        let has_formula = request.epilogue.iter().any(|step| matches!(step, Step::Expr(..)));
+        for (name, _) in &request.named_inputs {
+            if !has_formula && !known.clone().any(|known| known == name) {
+                return Err(Error::unknown("input", name, known));
+            }
+        }
+        (self.validate)(request).map_err(Error::Invalid)
+    }
+
+    pub(super) fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
+        self.check_options(options)?;
+        if inputs.len() != self.inputs.len() {
+            let count = text::count(inputs.len(), "input");
+            return Err(Error::Invalid(format!("{self} is given {count}")));
+        }
+        (self.infer)(inputs, options).map_err(Error::Invalid)
+    }
+}
+
+/// With `{:#}`, also its named inputs and its options.
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut parts: Vec<String> = self.inputs.iter().map(|&name| name.to_owned()).collect();
+        if f.alternate() {
+            parts.extend(self.named_inputs.iter().map(|name| format!("[{name}]")));
+            parts.extend(self.options.iter().map(|(name, kind)| format!("{name}: {kind}")));
+        }
+        write!(f, "{}({})", self.name, text::list(parts))
+    }
+}

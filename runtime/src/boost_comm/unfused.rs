@@ -1,0 +1,71 @@
+//! An epilogue that no kernel fuses becomes an operator of its own.
+
+use super::{Descriptor, OpType, Operands, OptionType, Options, Request, Signature, Tiling};
+use crate::{DType, Error, Extent, Result, Step, TensorDesc};
+
+/// `Epilogue(x)`: applies the request's epilogue to `x`, whose last two axes are its rows and columns.
+///
+/// The router asks for it where no kernel fuses an epilogue. The operator's own result is then rounded
+/// to its type first, so the last bits differ from a fused kernel's.
+pub const EPILOGUE: Signature =
+    Signature::new("Epilogue", OpType::Elementwise, &["x"], |x, _| Ok(x[0].dense_as(x[0].dtype())))
+        .with_options(&[("saturate", OptionType::Flag)])
+        .with_named_inputs(&[], validate)
+        .in_place();
+
+fn validate(request: &Request) -> Result<(), String> {
+    request.epilogue.iter().filter_map(Step::input).try_for_each(|(name, extent)| {
+        let given = request.named_input(name).ok_or_else(|| format!("`{name}` is needed"))?;
+        let x = &request.inputs[0];
+        let fits = extent.beside(given, x.shape()).is_some();
+        fits.then_some(()).ok_or_else(|| format!("`{name}` is {given}, which does not fit {x}"))
+    })
+}
+
+/// The request without its epilogue, and the request for that.
+pub(super) fn requests(signature: &Signature, request: &Request) -> Option<[Request; 2]> {
+    let (own, read): (Vec<_>, Vec<_>) = (request.named_inputs.iter().cloned())
+        .partition(|(name, _)| signature.named_inputs.contains(&name.as_str()));
+    let inferred = signature.infer(&request.inputs, &request.options).ok()?;
+    let keeps_precision = request.output.dtype() == DType::F32 && !inferred.dtype().is_integer();
+    let between = if keeps_precision { inferred.dense_as(DType::F32) } else { inferred };
+
+    let view = |(name, desc): (String, TensorDesc)| {
+        let is_matrix = |step: &Step| step.input() == Some((&name, Extent::Matrix));
+        let is_matrix = request.epilogue.iter().any(is_matrix);
+        Some((name, if is_matrix { (signature.as_matrices)(&desc)? } else { desc }))
+    };
+    let shared = request.options.iter().filter(|(name, _)| *name == EPILOGUE.options[0].0);
+    let epilogue = Request {
+        inputs: vec![(signature.as_matrices)(&between)?],
+        options: shared.fold(Options::new(), |all, (name, value)| all.with(name, value.clone())),
+        named_inputs: read.into_iter().map(view).collect::<Option<_>>()?,
+        output: (signature.as_matrices)(&request.output)?,
+        ..request.clone()
+    };
+    let bare =
+        Request { epilogue: Vec::new(), named_inputs: own, output: between, ..request.clone() };
+    (!signature.updates_first_input).then_some([bare, epilogue])
+}
+
+/// Tiles the two parts, with a scratch tensor between them.
+pub(super) fn tile(
+    [operator, finisher]: [&Descriptor; 2],
+    request: &Request,
+    operands: &Operands,
+    tiling: &mut Tiling,
+) -> Result<()> {
+    let [bare, epilogue] = requests(&operator.signature, request)
+        .ok_or_else(|| Error::Invalid("the epilogue cannot run on its own".into()))?;
+    let between = tiling.scratch(bare.output.clone());
+    let part = |request: &Request, inputs, output| {
+        let named = request.named_inputs.iter().filter_map(|(name, desc)| {
+            Some((name.clone(), operands.named_input(name)?.view(desc.clone())))
+        });
+        Operands { inputs, named_inputs: named.collect(), output }
+    };
+    let x = vec![between.view(epilogue.inputs[0].clone())];
+    let second = part(&epilogue, x, operands.output.view(epilogue.output.clone()));
+    operator.kernel.tile(&bare, &part(&bare, operands.inputs.clone(), between), tiling)?;
+    finisher.kernel.tile(&epilogue, &second, tiling)
+}

@@ -1,0 +1,157 @@
+//! The launches that wait to run, and the streams and events that order them.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::launch::Launch;
+use crate::{Error, Result};
+
+/// A line of launches that run in their order. Nothing orders those of different streams but
+/// [`Event`]s. The device still runs one launch at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream {
+    queue: u64,
+    index: usize,
+}
+
+/// A point in a [`Stream`].
+#[derive(Clone, Debug)]
+pub struct Event {
+    queue: u64,
+    clock: Clock,
+    time_us: Arc<OnceLock<f64>>,
+}
+
+impl Event {
+    /// The device's [simulated time](crate::Device::elapsed_us) when it got here; `None` if it has not
+    /// yet, or if a launch before it has failed.
+    pub fn time_us(&self) -> Option<f64> {
+        self.time_us.get().copied()
+    }
+}
+
+/// For each stream, how many of its entries come before some point.
+#[derive(Clone, Debug, Default)]
+struct Clock(Vec<u64>);
+
+impl Clock {
+    fn join(&mut self, other: &Self) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours = *theirs.max(ours));
+    }
+
+    fn follows(&self, place: &Place) -> bool {
+        self.0.get(place.stream).is_some_and(|&count| count >= place.clock.0[place.stream])
+    }
+}
+
+/// Where an entry stands. Its clock counts the entry itself.
+pub(super) struct Place {
+    stream: usize,
+    clock: Clock,
+}
+
+enum Work {
+    Launch(Box<Launch>),
+    Mark(Arc<OnceLock<f64>>),
+}
+
+pub(super) struct Queue {
+    id: u64,
+    /// In the order that they came, which keeps to every stream and event.
+    entries: VecDeque<(Place, Work)>,
+    streams: Vec<Clock>,
+    current: usize,
+}
+
+impl Queue {
+    pub fn new() -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { id, entries: VecDeque::new(), streams: vec![Clock(vec![0])], current: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn current(&self) -> Stream {
+        Stream { queue: self.id, index: self.current }
+    }
+
+    pub fn create_stream(&mut self) -> Stream {
+        let index = self.streams.len();
+        self.streams.push(Clock(vec![0; index + 1]));
+        Stream { queue: self.id, index }
+    }
+
+    pub fn switch(&mut self, stream: Stream) -> Result<()> {
+        self.check_owner(stream.queue, "stream")?;
+        self.current = stream.index;
+        Ok(())
+    }
+
+    pub fn record(&mut self) -> Event {
+        let time_us = Arc::new(OnceLock::new());
+        self.push(Work::Mark(time_us.clone()));
+        Event { queue: self.id, clock: self.streams[self.current].clone(), time_us }
+    }
+
+    pub fn wait(&mut self, event: &Event) -> Result<()> {
+        self.check_event(event)?;
+        self.streams[self.current].join(&event.clock);
+        Ok(())
+    }
+
+    pub fn check_event(&self, event: &Event) -> Result<()> {
+        self.check_owner(event.queue, "event")
+    }
+
+    /// Refuses a launch whose result would depend on which of two streams runs first.
+    pub fn refuse_race(&self, launch: &Launch) -> Result<()> {
+        if self.streams.len() == 1 {
+            return Ok(());
+        }
+        let clock = &self.streams[self.current];
+        let mut unordered = self.entries.iter().filter(|(place, _)| !clock.follows(place));
+        unordered.try_for_each(|(_, work)| match work {
+            Work::Launch(other) if launch.conflicts_with(other) => Err(Error::Invalid(format!(
+                "{} races with {} on another stream: one writes what the other uses, and no event orders them",
+                launch.name, other.name
+            ))),
+            _ => Ok(()),
+        })
+    }
+
+    pub fn push_launch(&mut self, launch: Launch) {
+        self.push(Work::Launch(Box::new(launch)));
+    }
+
+    /// The next launch that comes before an event, or of all. Events on the way to it are at `now_us`.
+    pub fn pop(&mut self, until: Option<&Event>, now_us: f64) -> Option<(Place, Launch)> {
+        let is_due = |(place, _): &(Place, _)| until.is_none_or(|event| event.clock.follows(place));
+        loop {
+            match self.entries.remove(self.entries.iter().position(is_due)?)? {
+                (place, Work::Launch(launch)) => return Some((place, *launch)),
+                (_, Work::Mark(time_us)) => _ = time_us.set(now_us),
+            }
+        }
+    }
+
+    /// Drops whatever comes after a launch that has failed.
+    pub fn drop_after(&mut self, failed: &Place) {
+        self.entries.retain(|(place, _)| !place.clock.follows(failed));
+    }
+
+    fn push(&mut self, work: Work) {
+        let clock = &mut self.streams[self.current];
+        clock.0[self.current] += 1;
+        self.entries.push_back((Place { stream: self.current, clock: clock.clone() }, work));
+    }
+
+    fn check_owner(&self, queue: u64, what: &str) -> Result<()> {
+        let foreign = || Error::Invalid(format!("the {what} belongs to another device"));
+        (queue == self.id).then_some(()).ok_or_else(foreign)
+    }
+}
