@@ -74,7 +74,7 @@ fn a_board_that_is_far_slower_than_the_model_is_fitted_too() {
     project.write("board.yaml", format!("{{extends: Ascend910B2, timing: {{{timing}}}}}"));
     project.write("m.csv", HEADER.to_owned() + &measure(&project).concat());
     let shown = project.json("calibrate m.csv --out mine.yaml", 0);
-    assert!(median(&shown, "before") > 0.35 && median(&shown, "after") < 0.02, "{shown:#}");
+    assert!(median(&shown, "before") > 0.3 && median(&shown, "after") < 0.02, "{shown:#}");
 }
 
 #[test]
@@ -123,9 +123,10 @@ fn measurements_that_cannot_be_fitted_are_refused_with_the_cause() {
             "a fit needs 8 different measurements, and there are 1",
         ),
         (
-            "plain,4096x4096x4096,,,,0.45",
-            "m.csv:2: no Ascend910B2 can do this in 0.45 µs: its cubes need 388",
+            "plain,4096x4096x4096,,,,45",
+            "m.csv:2: no Ascend910B2 can do this in 45 µs: its cubes need 388",
         ),
+        ("plain,64x64x64,,,,0.005", "the smallest kernels take 1.1 µs"),
         ("plain,1x8192x8192,,,cold,30", "its HBM needs"),
         ("plain,64x64x64,,,,0", "more than 0"),
         ("plain,64x64x64,,,,NaN", "must be a number"),

@@ -97,7 +97,7 @@ fn the_router_picks_by_type_and_epilogue_and_explains_a_miss() {
     assert_eq!(npu.download::<f16>(&c).unwrap(), [3.0, 0.0, 3.0, 0.0].map(f16::from_f32));
 
     let error = relu.call(&mut npu, &[&single, &single]).unwrap_err();
-    assert!(matches!(error, Error::NoKernel(_)));
+    assert!(matches!(error.root(), Error::NoKernel(_)));
     assert!(error.to_string().contains("it takes A as f16, not f32"), "{error}");
 }
 

@@ -35,7 +35,7 @@ mod workers;
 pub use fold::Fold;
 pub use infer::{axis, broadcast, same_shape};
 pub use map::{Map, Piece};
-pub use op::{Op, floats};
+pub use op::{Op, SHIPPED, floats};
 pub use ub::{Ports, Relay, Ub};
 pub use views::{copy, is_row_major, read_as, write_as};
 pub use workers::Workers;

@@ -5,8 +5,10 @@ use catlass_runtime::{DType, Result, Soc, TensorDesc};
 
 type Tile = fn(&Request, &Operands, &mut Tiling) -> Result<()>;
 
-/// A support check and a tiling, as a [`Kernel`] of priority 50: below generated kernels, and above
-/// third parties. It also refuses whatever its tiling fails on.
+/// The priority of the shipped libraries: below generated kernels, and above third parties.
+pub const SHIPPED: i32 = 50;
+
+/// A support check and a tiling, as a [`Kernel`]. It also refuses whatever its tiling fails on.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Op {
@@ -14,6 +16,7 @@ pub struct Op {
     signature: Signature,
     check: fn(&Request) -> Result<(), String>,
     tile: Tile,
+    priority: i32,
     fuses: bool,
     is_fallback: bool,
 }
@@ -26,12 +29,17 @@ impl Op {
         tile: fn(&Request, &Operands, &mut Tiling) -> Result<()>,
     ) -> Self {
         let check = |request: &Request| floats(&request.soc, request.tensors());
-        Self { name, signature, check, tile, fuses: false, is_fallback: false }
+        Self { name, signature, check, tile, priority: 10, fuses: false, is_fallback: false }
     }
 
     /// With another support check.
     pub const fn checking(self, check: fn(&Request) -> Result<(), String>) -> Self {
         Self { check, ..self }
+    }
+
+    /// With another [priority](Kernel::priority) than a third party's.
+    pub const fn with_priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
     }
 
     /// As one that [applies epilogues](Kernel::fuses).
@@ -64,7 +72,7 @@ impl Kernel for Op {
     }
 
     fn priority(&self) -> i32 {
-        50
+        self.priority
     }
 
     fn fuses(&self) -> bool {

@@ -65,7 +65,7 @@ fn by_loss_scale(
 ) -> Result<()> {
     Map::of(name, operands).tile_with(
         tiling,
-        move |dispatch| Ok(factor(*dispatch.shared(AMP_LOSS_SCALE)?)),
+        move |dispatch| Ok(dispatch.shared(AMP_LOSS_SCALE)?.map_or(1.0, |scale| factor(*scale))),
         |core, piece, &factor| {
             let x = piece.load(core, 0, 0);
             core.mul_scalar(x, x, factor);

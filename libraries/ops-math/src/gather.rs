@@ -4,6 +4,7 @@ use catlass_ops_base::{Op, Relay, Ub, Workers, axis, is_row_major, read_as, writ
 use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling, TilingStrategy,
 };
+use catlass_runtime::kernel::MAX_INDICES;
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 const GATHER: Signature = Signature::new("Gather", OpType::Movement, &["data", "indices"], infer)
@@ -11,6 +12,9 @@ const GATHER: Signature = Signature::new("Gather", OpType::Movement, &["data", "
 
 pub(crate) const KERNEL: Op = Op::new("gather", GATHER, tile).checking(|request| {
     let data = &request.inputs[0];
+    if request.inputs[1].elements() > MAX_INDICES {
+        return Err(format!("it takes up to {MAX_INDICES} indices"));
+    }
     data.is_plain().then_some(()).ok_or_else(|| format!("{data} is blocked, or has 4-bit elements"))
 });
 
@@ -53,7 +57,7 @@ fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Opera
         let mut launch = workers.launch("Gather", tasks);
         let from = launch.input("data", &dispatch.tensor(&rows)?, Order::RowMajor)?;
         let to = launch.output("y", &dispatch.tensor(&picked)?, Order::RowMajor)?;
-        let indices = launch.positions("indices", &dispatch.tensor(&indices)?, from.rows());
+        let indices = launch.positions("indices", &dispatch.tensor(&indices)?, from.rows())?;
         launch.on_vector(move |core| {
             relay.around(core, |core| {
                 for task in Workers::share(core, tasks) {

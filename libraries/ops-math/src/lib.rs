@@ -17,10 +17,12 @@ mod gather;
 mod movement;
 mod reduce;
 
+use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};
 
 /// Registers every kernel here as the library `ops-math`: all of them, or on an error none.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let kernels = [arithmetic::KERNELS, movement::KERNELS, reduce::KERNELS, &[gather::KERNEL]];
-    registry.register_op_library_variants("ops-math", env!("CARGO_PKG_VERSION"), kernels.concat())
+    let kernels = kernels.concat().into_iter().map(|kernel| kernel.with_priority(SHIPPED));
+    registry.register_op_library_variants("ops-math", env!("CARGO_PKG_VERSION"), kernels)
 }

@@ -2,10 +2,10 @@
 
 use catlass_ops_base::{Map, Op, axis, copy, same_shape};
 use catlass_runtime::boost_comm::{
-    OpType, Operands, OptionType, Options, Request, Signature, Tiling,
+    OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
 use catlass_runtime::kernel::{Core, Local};
-use catlass_runtime::{DType, Error, Result, TensorDesc};
+use catlass_runtime::{DType, Error, Result, TensorDesc, bf16, f8e4m3, f8e5m2, f16};
 
 const TYPES: &[&str] = &["f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i32", "i8"];
 
@@ -32,24 +32,41 @@ fn infer_cast(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, St
 
 fn check_cast(request: &Request) -> Result<(), String> {
     let (to, output) = (infer_cast(&request.inputs, &request.options)?.dtype(), &request.output);
+    if to.is_integer() && request.options.flag("saturate") == Some(false) {
+        return Err("integers always saturate".into());
+    }
     (to == output.dtype())
         .then_some(())
         .ok_or_else(|| format!("`to` is {to}, and the output {output}"))
 }
 
 fn cast(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
-    let (x, y) = (&operands.inputs[0], &operands.output);
+    convert(tiling, &operands.output, &operands.inputs[0], request.options.flag("saturate"))
+}
+
+fn convert(tiling: &mut Tiling, y: &Operand, x: &Operand, saturates: Option<bool>) -> Result<()> {
     if x.dtype() == y.dtype() {
         return copy(tiling, y, x);
     }
     let truncates = y.dtype().is_integer() && !x.dtype().is_integer();
-    let saturates = request.options.flag("saturate").unwrap_or(y.dtype().is_fp8());
-    let map =
-        Map::of("Cast", operands).saturating(saturates).registers(if truncates { 4 } else { 1 });
+    // The chip's own saturation would turn NaN into zero.
+    let largest = match y.dtype() {
+        _ if !saturates.unwrap_or(y.dtype().is_fp8()) => None,
+        DType::F16 => Some(f16::MAX.to_f32()),
+        DType::Bf16 => Some(bf16::MAX.to_f32()),
+        DType::F8e4m3 => Some(f8e4m3::MAX.to_f32()),
+        DType::F8e5m2 => Some(f8e5m2::MAX.to_f32()),
+        _ => None,
+    };
+    let map = Map::new("Cast", y, std::slice::from_ref(x)).registers(if truncates { 4 } else { 1 });
     map.tile(tiling, move |core, piece| {
         let x = piece.load(core, 0, 0);
         if truncates {
             truncate(core, x, [1, 2, 3].map(|index| piece.register(index)));
+        }
+        if let Some(largest) = largest {
+            core.max_scalar(x, x, -largest);
+            core.min_scalar(x, x, largest);
         }
         x
     })
@@ -85,5 +102,5 @@ fn infer_transpose(inputs: &[TensorDesc], options: &Options) -> Result<TensorDes
 
 fn transpose(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let axes = permutation(&request.inputs[0], &request.options).map_err(Error::Invalid)?;
-    copy(tiling, &operands.output, &operands.inputs[0].permute(&axes)?)
+    convert(tiling, &operands.output, &operands.inputs[0].permute(&axes)?, None)
 }

@@ -15,7 +15,8 @@ const GEMM: Signature = Signature::new("Gemm", OpType::Matrix, &["a", "b"], infe
         ("transA", OptionType::Flag),
         ("transB", OptionType::Flag),
     ])
-    .with_named_inputs(&["c"], validate);
+    .with_named_inputs(&["c"], validate)
+    .accumulating_onto("c");
 
 pub(crate) const KERNEL: Op = Op::new("gemm", GEMM, tile)
     .checking(|request| floats(&request.soc, request.tensors()).and(matmul::check(request)));

@@ -27,6 +27,7 @@ mod kernels {
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
+use catlass_ops_base::SHIPPED;
 use catlass_runtime::boost_comm::Library;
 use catlass_runtime::{Registry, Result};
 
@@ -34,6 +35,7 @@ use catlass_runtime::{Registry, Result};
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let products = [matmul::KERNEL, gemm::KERNEL, conv::KERNEL, epilogue::KERNEL];
     let kernels = [&products, activation::KERNELS, normalise::KERNELS].concat();
+    let kernels = kernels.into_iter().map(|kernel| kernel.with_priority(SHIPPED));
     registry
         .register_op_library(Library::new("ops-nn", env!("CARGO_PKG_VERSION"))?.with_all(kernels))
 }

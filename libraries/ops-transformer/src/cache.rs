@@ -61,9 +61,9 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    pub fn bind(launch: &mut Launch, table: &Tensor, cache: &[usize]) -> Self {
-        let (width, table) = (table.shape()[1], launch.positions("block_table", table, cache[0]));
-        Self { table, width, heads: cache[1], tokens: cache[2] }
+    pub fn bind(launch: &mut Launch, table: &Tensor, cache: &[usize]) -> Result<Self> {
+        let (width, table) = (table.shape()[1], launch.table("block_table", table, cache[0])?);
+        Ok(Self { table, width, heads: cache[1], tokens: cache[2] })
     }
 
     /// The page that has a sequence's token for one head, the token's place there, and the places left
@@ -112,7 +112,7 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
         let room = table.shape()[1] * cache.shape()[2];
         let lengths =
             bind_lengths(&mut launch, "lengths", &dispatch.tensor(&lengths)?, [new, room]);
-        let pages = Pages::bind(&mut launch, &dispatch.tensor(&table)?, cache.shape());
+        let pages = Pages::bind(&mut launch, &dispatch.tensor(&table)?, cache.shape())?;
         let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
         let cache = launch.output("cache", &dispatch.tensor(&cache)?, Order::RowMajor)?;
         launch.on_vector(move |core| {

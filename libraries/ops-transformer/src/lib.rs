@@ -27,10 +27,12 @@ mod kernels {
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
+use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};
 
 /// Registers every kernel here as the library `ops-transformer`: all of them, or on an error none.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let kernels = [attention::KERNEL, cache::KERNEL, moe::KERNEL, rope::KERNEL];
+    let kernels = kernels.map(|kernel| kernel.with_priority(SHIPPED));
     registry.register_op_library_variants("ops-transformer", env!("CARGO_PKG_VERSION"), kernels)
 }

@@ -25,13 +25,15 @@ pub(crate) const KERNEL: Op = Op::new("rope", ROPE, tile)
 /// The batch, the tokens, the heads and a head's width; and the pairs of that which turn.
 fn sizes(x: &TensorDesc, options: &Options) -> Result<([usize; 4], usize), String> {
     let sizes @ [.., d] = match (x.shape(), options.size("num_heads").unwrap_or(0)) {
-        (&[batch, heads, tokens, d], _) => [batch, tokens, heads, d],
+        (&[batch, heads, tokens, d], given) if given == 0 || given == heads => {
+            [batch, tokens, heads, d]
+        }
         (&[batch, tokens, hidden], heads @ 1..) if hidden % heads == 0 => {
             [batch, tokens, heads, hidden / heads]
         }
         _ => {
             return Err(format!(
-                "x must be [batch, heads, tokens, d], or [batch, tokens, hidden] with a `num_heads` that divides hidden; not {x}"
+                "x must be [batch, `num_heads`, tokens, d], or [batch, tokens, hidden] with a `num_heads` that divides hidden; not {x}"
             ));
         }
     };
@@ -133,7 +135,7 @@ fn turn(
             (bind("x", &x)?, bind("cos_cache", &tables[0])?, bind("sin_cache", &tables[1])?);
         let y = launch.output("y", &dispatch.tensor(&y)?, Order::RowMajor)?;
         let ids = ids.as_ref().map(|ids| dispatch.tensor(ids)).transpose()?;
-        let ids = ids.map(|ids| launch.positions("position_ids", &ids, cos.rows()));
+        let ids = ids.map(|ids| launch.table("position_ids", &ids, cos.rows())).transpose()?;
         let kernel = Kernel { x, y, cos, sin, ids, ports, registers };
         launch.on_vector(move |core| {
             ports.around(core, |core| {

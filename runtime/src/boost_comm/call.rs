@@ -78,7 +78,9 @@ impl Call {
         let own = signature.inputs().len();
         let fits = (own..=own + signature.named_inputs.len()).contains(&inputs.len());
         let (own, named) = inputs.split_at(if fits { own } else { inputs.len() });
-        let call = Self { inputs: Self::new(own).inputs, ..self.clone() };
+        let mut call = Self { inputs: Self::new(own).inputs, ..self.clone() };
+        call.named_inputs
+            .retain(|(name, _)| !signature.named_inputs[..named.len()].contains(&&**name));
         let named = signature.named_inputs.iter().zip(named);
         named.fold(call, |call, (name, tensor)| call.input(name, tensor))
     }
@@ -128,7 +130,8 @@ impl Call {
             return Err(Error::Invalid(format!("the output of {signature} is its first input")));
         }
         let own = self.inputs.iter().skip(updated.iter().len());
-        let named = self.named_inputs.iter().map(|(name, tensor)| (tensor, name == "c_in"));
+        let named =
+            self.named_inputs.iter().map(|(name, tensor)| (tensor, name == signature.accumulator));
         let clashes = |(input, may_be_output): (&Tensor, bool)| {
             input.overlaps(output) && !(may_be_output && input.is_same_view(output))
         };

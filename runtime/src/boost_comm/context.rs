@@ -48,7 +48,7 @@ impl Context {
 
     /// As [`Registry::plan`].
     pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
-        let choose = || self.registry.choose_with(operator, request, selection, Some(&self.state));
+        let choose = || self.registry.choose(operator, request, selection);
         Plan::new(Stage::Route.during(operator, "", choose)?, request.clone(), self.state.clone())
     }
 }

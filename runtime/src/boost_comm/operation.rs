@@ -70,10 +70,9 @@ impl Operation {
     /// Which kernel [`Self::call`] would run on these inputs, and why not each of the others.
     pub fn explain(&self, npu: &Device, inputs: &[&Tensor]) -> Result<Route> {
         let Self { context, operator, selection, .. } = self;
-        let ((_, request), state) = (self.infer(npu, inputs)?, Some(context.state()));
-        let ask =
-            || context.registry().ask(operator, &request, selection, state, |it| it.explain());
-        Stage::Route.during(operator, "", ask)
+        let (_, request) = self.infer(npu, inputs)?;
+        Stage::Route
+            .during(operator, "", || context.registry().route(operator, &request, selection))
     }
 
     /// Routes and tiles, for any number of runs on tensors like these.

@@ -53,7 +53,7 @@ impl Plan {
 
     /// The most device memory that a run needs beside its inputs and its output.
     pub fn workspace_bytes(&self) -> Result<u64> {
-        Ok(Rehearsal::new(&self.tiling, &self.request, &self.state)?.workspace_bytes())
+        Ok(Rehearsal::new(&self.tiling, &self.request)?.workspace_bytes())
     }
 
     /// Enqueues a run on these inputs. Its other tensors and numbers are those that the
@@ -84,7 +84,8 @@ impl Plan {
             given.map(|tensor| tensor.cloned()).chain(fresh).collect::<Result<Vec<_>>>()
         })?;
         subject.during(Stage::Dispatch, || {
-            let mut launches = dispatch(tiling, &Dispatch { tensors: &tensors, call, state })?;
+            let mut launches =
+                dispatch(tiling, &Dispatch { tensors: &tensors, call, state: Some(state) })?;
             launches.iter_mut().for_each(|launch| launch.watcher = Some(subject.clone()));
             npu.launch_all(launches)
         })?;
@@ -159,12 +160,12 @@ pub(super) struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub fn of(kernel: &Descriptor, request: &Request, state: Option<&State>) -> Result<Self> {
+    pub fn of(kernel: &Descriptor, request: &Request) -> Result<Self> {
         let tile = |operands: &_, tiling: &mut _| kernel.kernel.tile(request, operands, tiling);
-        Self::new(&Tiling::of(request, tile)?, request, &state.cloned().unwrap_or_default())
+        Self::new(&Tiling::of(request, tile)?, request)
     }
 
-    fn new(tiling: &Tiling, request: &Request, state: &State) -> Result<Self> {
+    fn new(tiling: &Tiling, request: &Request) -> Result<Self> {
         let npu = Device::timing_only(request.soc.clone());
         let given = request.tensors().map(|desc| npu.placeholder(desc, request.alignment));
         let mut tensors = given.collect::<Result<Vec<_>>>()?;
@@ -174,7 +175,7 @@ impl Rehearsal {
         }
         let scalars = request.epilogue.iter().flat_map(Step::scalars);
         let call = scalars.fold(Call::default(), |call, name| call.scalar(name, 1.0));
-        let launches = dispatch(tiling, &Dispatch { tensors: &tensors, call: &call, state })?;
+        let launches = dispatch(tiling, &Dispatch { tensors: &tensors, call: &call, state: None })?;
         Ok(Self { launches, scratch_bytes: npu.memory().used - before, npu })
     }
 

@@ -1,6 +1,7 @@
 //! Every kernel that a program knows, and the routes that have been worked out among them.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +12,7 @@ use quick_cache::sync::Cache;
 use super::router::Router;
 use super::{
     Choice, Context, Descriptor, Kernel, Library, Operation, Options, Plan, Request, Route,
-    Selection, Signature, State,
+    Selection, Signature,
 };
 use crate::{Error, Result};
 
@@ -27,6 +28,12 @@ impl Operators {
     pub fn kernels(&self, operator: &str) -> Result<&[Arc<Descriptor>]> {
         let found = self.0.get(operator).map(|kernels| &kernels[..]);
         found.ok_or_else(|| Error::unknown("operator", operator, self.0.keys()))
+    }
+
+    /// Libraries may infer differently, which registration cannot see. The highest priority has the say.
+    pub fn signature(&self, operator: &str) -> Result<&Signature> {
+        let first = self.kernels(operator)?.iter().min_by_key(|kernel| Reverse(kernel.priority));
+        Ok(&first.expect("an operator has a kernel").signature)
     }
 
     fn all(&self) -> impl Iterator<Item = &Arc<Descriptor>> {
@@ -133,7 +140,7 @@ impl Registry {
                     None => String::from(library),
                 };
                 let known = operators.all().map(|it| name(&*it.library, Some(&it.version)));
-                let known = std::collections::BTreeSet::from_iter(known);
+                let known = BTreeSet::from_iter(known);
                 return Err(Error::unknown("library", &name(library, version), known));
             }
             operators.remove(goes);
@@ -179,7 +186,7 @@ impl Registry {
 
     /// What an operator takes.
     pub fn signature(&self, operator: &str) -> Result<Signature> {
-        Ok(self.0.load().operators.kernels(operator)?[0].signature)
+        self.0.load().operators.signature(operator).copied()
     }
 
     /// The calls that have [fallen back](Descriptor::fallbacks) to the kernels here.
@@ -194,12 +201,20 @@ impl Registry {
         request: &Request,
         selection: &Selection,
     ) -> Result<Choice> {
-        self.choose_with(operator, request, selection, None)
+        let snapshot = self.0.load();
+        let routes = snapshot.routes.get_or_init(|| Cache::new(CACHED_ROUTES));
+        if let Some(choice) = routes.get(&Question(operator, request, selection)) {
+            return Ok(choice);
+        }
+        let choice = Router::new(&snapshot.operators, operator, request, selection)?.choose()?;
+        let key = (choice.kernel().signature.name(), request.clone(), selection.clone());
+        routes.insert(key, choice.clone());
+        Ok(choice)
     }
 
     /// Ranks all of an operator's kernels for a request, with reasons and without the cache.
     pub fn route(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Route> {
-        self.ask(operator, request, selection, None, |router| router.explain())
+        Ok(Router::new(&self.0.load().operators, operator, request, selection)?.explain())
     }
 
     /// Routes and tiles a request, without tensors or a device.
@@ -209,36 +224,6 @@ impl Registry {
 
     pub(super) fn check(&self, operator: &str, selection: &Selection) -> Result<()> {
         selection.filter(self.0.load().operators.kernels(operator)?).map(drop)
-    }
-
-    pub(super) fn choose_with(
-        &self,
-        operator: &str,
-        request: &Request,
-        selection: &Selection,
-        state: Option<&State>,
-    ) -> Result<Choice> {
-        let snapshot = self.0.load();
-        let routes = snapshot.routes.get_or_init(|| Cache::new(CACHED_ROUTES));
-        if let Some(choice) = routes.get(&Question(operator, request, selection)) {
-            return Ok(choice);
-        }
-        let choice =
-            Router::new(&snapshot.operators, operator, request, selection, state)?.choose()?;
-        let key = (choice.kernel().signature.name(), request.clone(), selection.clone());
-        routes.insert(key, choice.clone());
-        Ok(choice)
-    }
-
-    pub(super) fn ask<T>(
-        &self,
-        operator: &str,
-        request: &Request,
-        selection: &Selection,
-        state: Option<&State>,
-        question: impl FnOnce(Router) -> T,
-    ) -> Result<T> {
-        Router::new(&self.0.load().operators, operator, request, selection, state).map(question)
     }
 }
 

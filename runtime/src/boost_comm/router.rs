@@ -9,7 +9,8 @@ use super::plan::Rehearsal;
 use super::registry::Operators;
 use super::selection::Filter;
 use super::{
-    Candidate, Choice, Descriptor, EPILOGUE, Preference, Request, Route, Selection, State, unfused,
+    Candidate, Choice, Descriptor, EPILOGUE, Preference, Request, Route, Selection, Signature,
+    unfused,
 };
 use crate::{Error, Result};
 
@@ -48,7 +49,7 @@ pub(super) struct Router<'a> {
     kernels: &'a [Arc<Descriptor>],
     request: &'a Request,
     filter: Filter<'a>,
-    state: Option<&'a State>,
+    signature: &'a Signature,
 }
 
 impl<'a> Router<'a> {
@@ -58,11 +59,10 @@ impl<'a> Router<'a> {
         operator: &str,
         request: &'a Request,
         selection: &'a Selection,
-        state: Option<&'a State>,
     ) -> Result<Self> {
-        let kernels = operators.kernels(operator)?;
-        request.validate(&kernels[0].signature)?;
-        Ok(Self { operators, kernels, request, filter: selection.filter(kernels)?, state })
+        let (kernels, signature) = (operators.kernels(operator)?, operators.signature(operator)?);
+        request.validate(signature)?;
+        Ok(Self { operators, kernels, request, filter: selection.filter(kernels)?, signature })
     }
 
     pub fn choose(&self) -> Result<Choice> {
@@ -127,7 +127,7 @@ impl<'a> Router<'a> {
     }
 
     fn operator(&self) -> &'static str {
-        self.kernels[0].signature.name()
+        self.signature.name()
     }
 
     fn tiers(&self) -> impl Iterator<Item = Tier> {
@@ -165,7 +165,7 @@ impl<'a> Router<'a> {
         self.supports(kernel)?;
         if *wants_fastest || workspace_limit.is_some() {
             let failure = |error: Error| error.to_string();
-            let rehearsal = Rehearsal::of(kernel, self.request, self.state).map_err(failure)?;
+            let rehearsal = Rehearsal::of(kernel, self.request).map_err(failure)?;
             let bytes = rehearsal.workspace_bytes();
             if let Some(limit) = workspace_limit.filter(|&limit| bytes > limit) {
                 return Err(format!("it needs {bytes} bytes of workspace, and may have {limit}"));
@@ -181,6 +181,10 @@ impl<'a> Router<'a> {
         if !kernel.fuses && !self.request.epilogue.is_empty() {
             return Err("it fuses no epilogue".into());
         }
+        if !kernel.signature.has_functions_of(self.signature) {
+            let disagreement = |error| format!("its own signature refuses the request: {error}");
+            self.request.validate(&kernel.signature).map_err(disagreement)?;
+        }
         kernel.kernel.supports(self.request)
     }
 
@@ -194,18 +198,21 @@ impl<'a> Router<'a> {
         let is_allowed = selection.forbids_fusion
             || !(selection.forbids_fallback || selection.variant.is_some());
         (self.has_epilogue() && is_allowed).then_some(())?;
-        let [bare, epilogue] = unfused::requests(&self.kernels[0].signature, self.request)?;
+        let [bare, epilogue] = unfused::requests(self.signature, self.request)?;
 
         // A forced backend must not fall back on another, unless the caller has asked for two parts.
-        let for_epilogue =
+        let mut for_operator = selection.clone();
+        let mut for_epilogue =
             if selection.forbids_fusion { selection.unforced() } else { selection.clone() };
+        if let Some(limit) = &mut for_operator.workspace_limit {
+            *limit = limit.checked_sub(bare.output.bytes().ok()?)?;
+            for_epilogue.workspace_limit = Some(0);
+        }
         let ask = |operator, request, selection| {
-            Router::new(self.operators, operator, request, selection, self.state)
-                .ok()
-                .map(&question)
+            Router::new(self.operators, operator, request, selection).ok().map(&question)
         };
         Some([
-            ask(self.operator(), &bare, selection)?,
+            ask(self.operator(), &bare, &for_operator)?,
             ask(EPILOGUE.name(), &epilogue, &for_epilogue)?,
         ])
     }

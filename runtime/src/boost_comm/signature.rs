@@ -39,6 +39,7 @@ pub struct Signature {
     pub(super) named_inputs: &'static [&'static str],
     pub(super) is_in_place: bool,
     pub(super) updates_first_input: bool,
+    pub(super) accumulator: &'static str,
     pub(super) as_matrices: AsMatrices,
     infer: Infer,
     validate: fn(&Request) -> Result<(), String>,
@@ -61,6 +62,7 @@ impl Signature {
             named_inputs: &[],
             is_in_place: false,
             updates_first_input: false,
+            accumulator: "c_in",
             as_matrices: |desc| Some(desc.clone()),
             infer,
             validate: |_| Ok(()),
@@ -85,6 +87,11 @@ impl Signature {
     /// Lets the output be the very view that an input is.
     pub const fn in_place(self) -> Self {
         Self { is_in_place: true, ..self }
+    }
+
+    /// Lets the output be the very view that this named input is, in place of an epilogue's `c_in`.
+    pub const fn accumulating_onto(self, accumulator: &'static str) -> Self {
+        Self { accumulator, ..self }
     }
 
     /// Makes the first input the output. What the operator does not write there stays as it is.
@@ -129,10 +136,16 @@ impl Signature {
     /// Whether a caller could tell the two apart. Functions cannot be compared.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let facts = |it: &Self| {
-            let writes = [it.is_in_place, it.updates_first_input];
+            let writes = (it.is_in_place, it.updates_first_input, it.accumulator);
             (it.op_type, it.inputs, it.options, it.named_inputs, writes)
         };
         facts(self) != facts(other)
+    }
+
+    /// Whether the two are known to run the same checks and inference.
+    pub(super) fn has_functions_of(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.infer, other.infer)
+            && std::ptr::fn_addr_eq(self.validate, other.validate)
     }
 
     pub(super) fn check_options(&self, options: &Options) -> Result<()> {

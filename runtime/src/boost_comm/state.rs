@@ -1,16 +1,17 @@
 //! Values that operators and frameworks share by name.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::BlockPool;
 use crate::{Error, Result};
 
 /// The `f32` that mixed-precision training multiplies its loss by.
 pub const AMP_LOSS_SCALE: &str = "amp_loss_scale";
 
-/// The [`BlockPool`](super::BlockPool) that holds a model's keys and values.
+/// The [`BlockPool`] that holds a model's keys and values.
 pub const KV_CACHE_BLOCK_POOL: &str = "kv_cache_block_pool";
 
 #[derive(Clone)]
@@ -57,6 +58,19 @@ impl State {
 
     /// Adds or replaces a value. Whoever has the old one keeps that.
     pub fn set<T: Send + Sync + 'static>(&self, name: &str, value: T) -> Result<()> {
+        let reserved = [
+            (AMP_LOSS_SCALE, TypeId::of::<f32>(), type_name::<f32>()),
+            (KV_CACHE_BLOCK_POOL, TypeId::of::<BlockPool>(), type_name::<BlockPool>()),
+        ];
+        if let Some((.., holds)) =
+            reserved.iter().find(|it| it.0 == name && it.1 != TypeId::of::<T>())
+        {
+            return Err(Error::WrongType {
+                name: name.to_owned(),
+                holds,
+                wanted: type_name::<T>(),
+            });
+        }
         let mut entries = self.entries();
         // The old value is dropped after the lock, since that may do anything.
         let old = entries.get(name).map(|old| old.get::<T>(name)).transpose();

@@ -220,7 +220,7 @@ impl fmt::Debug for Tiling {
 pub struct Dispatch<'a> {
     pub(super) tensors: &'a [Tensor],
     pub(super) call: &'a Call,
-    pub(super) state: &'a State,
+    pub(super) state: Option<&'a State>,
 }
 
 impl Dispatch<'_> {
@@ -239,9 +239,10 @@ impl Dispatch<'_> {
         self.call.scalar_value(name)
     }
 
-    /// A value of the context's [`State`], as it is now.
-    pub fn shared<T: Send + Sync + 'static>(&self, name: &str) -> Result<Arc<T>> {
-        self.state.get(name)
+    /// A value of the context's [`State`], as it is now. It is `None` when the launch is only built to
+    /// learn its workspace or its time, which must not depend on state.
+    pub fn shared<T: Send + Sync + 'static>(&self, name: &str) -> Result<Option<Arc<T>>> {
+        self.state.map(|state| state.get(name)).transpose()
     }
 
     /// The operands as a call, and its output.

@@ -186,6 +186,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             leaky_relu(Local, Local, f32);
             axpy(Local, Local, f32);
             fill(Local, f32);
+            mask(Local, Local, f32);
             ramp(Local, f32);
             equal(Local, Local, Local);
             greater(Local, Local, Local);

@@ -282,6 +282,8 @@ impl Core<'_> {
         leaky_relu: LeakyRelu,
         /// `to += x * y`, rounded once.
         axpy: MulAdd,
+        /// Sets `to` to `y` where `x` is zero, whatever it held, and leaves the rest.
+        mask: Keep,
     }
 
     /// Sets each row to `first`, `first + 1` and so on.

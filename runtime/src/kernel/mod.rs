@@ -64,7 +64,7 @@ pub use crate::{DType, Order};
 pub use {
     self::core::Core,
     self::ring::{Ring, Slots},
-    crate::npu::indices::Indices,
+    crate::npu::indices::{Indices, MAX_INDICES},
     crate::npu::isa::{Activation, Flag, MAX_PITCH, Peers, SHORT_MMAD, UnitFlag},
     crate::npu::launch::Launch,
     crate::npu::view::{Global, Local},

@@ -56,8 +56,12 @@ impl Core<'_> {
     /// One entry of an index tensor.
     #[track_caller]
     pub fn index(&mut self, list: Indices, at: usize) -> usize {
-        let entry = self.launch.lists.get(list.0).and_then(|list| list.values.get(at));
-        self.found(entry.copied(), || format!("the index tensor has no entry {at}"))
+        let entry = self
+            .launch
+            .lists
+            .get(list.0)
+            .map_or(Err("there is no index tensor".into()), |list| list.get(at));
+        self.found(entry.as_ref().ok().copied(), || entry.unwrap_err())
     }
 
     /// Appends a number to this core's notes, which start empty.

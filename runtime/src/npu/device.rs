@@ -19,7 +19,8 @@ use crate::{DType, Error, Result, TensorDesc};
 /// One simulated NPU.
 ///
 /// [`launch`](Self::launch) only enqueues. The queue runs at [`synchronize`](Self::synchronize),
-/// or when the host reads or writes a tensor, and that call returns any hazard.
+/// which gives its reports; or when the host reads or writes a tensor, which drops them. Either returns
+/// any hazard.
 ///
 /// ```
 /// # use catlass_runtime::Device;

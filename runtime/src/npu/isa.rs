@@ -133,6 +133,8 @@ pub(crate) enum Math {
     /// 1 where the comparison holds, else 0.
     Equal,
     Greater,
+    /// The target where `x` is not zero, else `y`.
+    Keep,
     /// Each element's column, plus `y`.
     Ramp,
     /// One value for each row of `x`.
@@ -319,7 +321,7 @@ impl Op {
                         visit(Local(source), Use::Read);
                     }
                 }
-                visit(Local(to), write_or_update(*math == Math::MulAdd));
+                visit(Local(to), write_or_update(matches!(math, Math::MulAdd | Math::Keep)));
             }
             _ => {}
         }

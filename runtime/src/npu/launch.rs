@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::indices::{Indices, List};
+use super::indices::{Entries, Indices, List, MAX_INDICES};
 use super::isa::{CoreId, Flag, Op, narrow_id};
 use super::memory::Allocation;
 use super::soc::Soc;
@@ -126,19 +126,40 @@ impl Launch {
     ) -> Indices {
         self.views.push((tensor.clone(), false));
         let (name, tensor, check) = (name.to_owned(), tensor.clone(), Arc::new(check));
-        self.lists.push(List { name, tensor, values: stand_in, end: 0, check });
+        self.lists.push(List { name, tensor, values: stand_in, entries: Entries::Counts, check });
         Indices(self.lists.len() - 1)
     }
 
     /// Likewise, for positions along an axis of `extent`. A negative one counts from the end.
-    pub fn positions(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Indices {
-        let stand_in = (0..tensor.desc.elements()).map(|at| at % extent.max(1)).collect();
-        let list = self.indices(name, tensor, stand_in, move |entries| {
-            let Some(at) = entries.iter().position(|&entry| entry >= extent) else { return Ok(()) };
-            Err(format!("entry {at} is {}, and there are only {extent}", entries[at]))
-        });
-        self.lists[list.0].end = extent;
-        list
+    pub fn positions(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Result<Indices> {
+        self.places(name, tensor, extent, Entries::Positions(extent))
+    }
+
+    /// Likewise, but an entry is only checked when a program reads it, so any number can mark one as
+    /// unused. None counts from the end.
+    pub fn table(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Result<Indices> {
+        self.places(name, tensor, extent, Entries::Table(extent))
+    }
+
+    fn places(
+        &mut self,
+        name: &str,
+        tensor: &Tensor,
+        extent: usize,
+        entries: Entries,
+    ) -> Result<Indices> {
+        let count = tensor.desc.elements();
+        if count > MAX_INDICES {
+            return Err(Error::Invalid(format!(
+                "`{name}` has {count} entries, and may have {MAX_INDICES}"
+            )));
+        }
+        let list =
+            self.indices(name, tensor, (0..count).map(|at| at % extent.max(1)).collect(), |_| {
+                Ok(())
+            });
+        self.lists[list.0].entries = entries;
+        Ok(list)
     }
 
     /// Those of its tensors, some perhaps more than once.

@@ -15,19 +15,22 @@ pub struct Stream {
     index: usize,
 }
 
+/// The time when the device got to an event; or `None`, if a launch before it has failed.
+type Outcome = Arc<OnceLock<Option<f64>>>;
+
 /// A point in a [`Stream`].
 #[derive(Clone, Debug)]
 pub struct Event {
     queue: u64,
     clock: Clock,
-    time_us: Arc<OnceLock<f64>>,
+    time_us: Outcome,
 }
 
 impl Event {
     /// The device's [simulated time](crate::Device::elapsed_us) when it got here; `None` if it has not
     /// yet, or if a launch before it has failed.
     pub fn time_us(&self) -> Option<f64> {
-        self.time_us.get().copied()
+        *self.time_us.get()?
     }
 }
 
@@ -54,7 +57,7 @@ pub(super) struct Place {
 
 enum Work {
     Launch(Box<Launch>),
-    Mark(Arc<OnceLock<f64>>),
+    Mark(Outcome),
 }
 
 pub(super) struct Queue {
@@ -105,6 +108,9 @@ impl Queue {
     }
 
     pub fn check_event(&self, event: &Event) -> Result<()> {
+        if event.time_us.get() == Some(&None) {
+            return Err(Error::Invalid("a launch before the event has failed".into()));
+        }
         self.check_owner(event.queue, "event")
     }
 
@@ -134,14 +140,19 @@ impl Queue {
         loop {
             match self.entries.remove(self.entries.iter().position(is_due)?)? {
                 (place, Work::Launch(launch)) => return Some((place, *launch)),
-                (_, Work::Mark(time_us)) => _ = time_us.set(now_us),
+                (_, Work::Mark(time_us)) => _ = time_us.set(Some(now_us)),
             }
         }
     }
 
     /// Drops whatever comes after a launch that has failed.
     pub fn drop_after(&mut self, failed: &Place) {
-        self.entries.retain(|(place, _)| !place.clock.follows(failed));
+        self.entries.retain(|(place, work)| {
+            if let (true, Work::Mark(time_us)) = (place.clock.follows(failed), work) {
+                _ = time_us.set(None);
+            }
+            !place.clock.follows(failed)
+        });
     }
 
     fn push(&mut self, work: Work) {

@@ -142,7 +142,7 @@ fn a_failure_names_its_kernel_and_only_drops_what_was_to_follow_it() {
     let (echo, mut npu, x) = start();
     echo.clone().option("forget", true).call(&mut npu, &[&x]).unwrap();
     let dropped = echo.call(&mut npu, &[&x]).unwrap();
-    let other = npu.create_stream();
+    let (other, never) = (npu.create_stream(), npu.record_event());
     npu.set_stream(other).unwrap();
     let kept = echo.call(&mut npu, &[&x]).unwrap();
 
@@ -152,6 +152,7 @@ fn a_failure_names_its_kernel_and_only_drops_what_was_to_follow_it() {
         "{error}"
     );
     assert!(matches!(error.root(), Error::Hazards(_)));
+    assert!(npu.wait_event(&never).is_err() && npu.synchronize_event(&never).is_err());
     assert!(npu.download::<f32>(&kept).is_ok() && npu.download::<f32>(&dropped).is_err());
 }
 

@@ -158,6 +158,25 @@ proptest! {
 }
 
 #[test]
+fn a_lower_library_cannot_change_what_an_operator_infers() {
+    let sign = |infer| Signature::new("Same", OpType::Custom, &["x"], infer);
+    let right = Described { signature: sign(|x, _| Ok(x[0].clone())), ..PLAIN };
+    let wrong =
+        Described { signature: sign(|x, _| Ok(x[0].t())), library: "a", priority: 1, ..PLAIN };
+    let (same, mut npu) =
+        (registry(&[right, wrong]).get_operation("Same").unwrap(), Device::new("910B2").unwrap());
+    let x = npu.upload(&[0.0_f32; 2], [1, 2]).unwrap();
+    assert_eq!(same.call(&mut npu, &[&x]).unwrap().shape(), [1, 2]);
+    assert!(
+        same.backend("a")
+            .call(&mut npu, &[&x])
+            .unwrap_err()
+            .to_string()
+            .contains("its own signature refuses")
+    );
+}
+
+#[test]
 fn a_handle_sees_later_libraries_and_a_plan_keeps_its_kernel() {
     let (registry, mut npu) = (registry(&[PLAIN]), Device::new("910B2").unwrap());
     let (matmul, x) =

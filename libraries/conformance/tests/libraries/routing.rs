@@ -79,7 +79,9 @@ fn an_epilogue_is_fused_where_a_kernel_has_it_and_otherwise_follows() {
         ("gemm_f16_f16".into(), 2, 0)
     );
     assert_eq!(with(any(), Fused::Tanh).unwrap(), ("gemm_f16_f16".into(), 2, 1));
-    for selection in [any().allow_fallback(false), any().backend("catlass")] {
+    for selection in
+        [any().allow_fallback(false), any().backend("catlass"), any().workspace_limit(1000)]
+    {
         assert!(matches!(with(selection, Fused::Tanh).unwrap_err().root(), Error::NoKernel(_)));
     }
     let refusal = with(any(), Fused::Expr("x * x")).unwrap_err().to_string();

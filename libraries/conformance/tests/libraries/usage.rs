@@ -19,12 +19,11 @@ fn a_kept_plan_sees_the_loss_scale_of_each_run_and_of_its_own_context() {
     let other = Context::new(&registry);
     let mut scale = || other.get_operation("LossScale").unwrap().call(&mut npu, &[&x]).unwrap_err();
     assert!(matches!(scale().root(), Error::Unknown { what: "state", .. }));
-    other.state().set(AMP_LOSS_SCALE, 8.0_f64).unwrap();
-    assert!(
-        scale()
-            .to_string()
-            .ends_with("at dispatch: the state `amp_loss_scale` is of type f64, not f32")
-    );
+    let refusal = other.state().set(AMP_LOSS_SCALE, 8.0_f64).unwrap_err();
+    assert_eq!(refusal.to_string(), "the state `amp_loss_scale` is of type f32, not f64");
+    let limited =
+        other.get_operation("LossScale").unwrap().selection(Selection::new().workspace_limit(0));
+    assert!(limited.plan(&npu, &[&x]).is_ok(), "routing needs no state");
 }
 
 #[test]
@@ -110,6 +109,10 @@ fn an_output_may_be_an_input_only_where_the_operator_says_so() {
     onto("Mul", &x).call(&mut npu, &[&x, &x]).unwrap();
     assert_eq!(npu.download::<f32>(&x).unwrap(), [1.0, 4.0, 9.0, 16.0]);
 
+    let identity = npu.upload(&[1.0_f32, 0.0, 0.0, 1.0], [2, 2]).unwrap();
+    onto("Gemm", &x).call(&mut npu, &[&identity, &identity, &x]).unwrap();
+    assert_eq!(npu.download::<f32>(&x).unwrap(), [2.0, 4.0, 9.0, 17.0]);
+
     let repeated =
         npu.empty(TensorDesc::new(DType::F32, [2])).unwrap().broadcast_to([2, 2]).unwrap();
     for (operation, other) in [
@@ -121,4 +124,42 @@ fn an_output_may_be_an_input_only_where_the_operator_says_so() {
             operation.call(&mut npu, &[&x, &other]).unwrap_err().to_string().contains("overlaps")
         );
     }
+}
+
+#[test]
+fn hidden_keys_and_unused_blocks_may_hold_anything() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let [q, k, v] =
+        [[1.0, 1.0], [1.0, f32::NAN], [5.0, 3.0]].map(|it| npu.upload(&it, [1, 1, 2, 1]).unwrap());
+    let attention = registry.get_operation("FlashAttention").unwrap();
+    let (mask, length) = (npu.upload(&[1_i8, 0], [2]).unwrap(), npu.upload(&[1], [1]).unwrap());
+    let mut paged = |table: [i32; 2]| {
+        attention
+            .clone()
+            .input("block_table", &npu.upload(&table, [1, 2]).unwrap())
+            .input("nonpad_kv_seqlen", &length)
+    };
+    let (padded, missing) = (paged([0, -1]), paged([-1, 0]));
+    for operation in [
+        attention.clone().option("is_causal", true),
+        attention.clone().input("attn_mask", &mask),
+        padded,
+    ] {
+        let y = operation.call(&mut npu, &[&q, &k, &v]).unwrap();
+        assert_eq!(npu.download::<f32>(&y).unwrap()[0], 5.0);
+    }
+    missing.call(&mut npu, &[&q, &k, &v]).unwrap();
+    assert!(
+        npu.synchronize().unwrap_err().to_string().contains("entry 0 of `block_table` is used")
+    );
+}
+
+#[test]
+fn a_cast_to_fp8_saturates_and_keeps_nan() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend950PR").unwrap());
+    let x = npu.upload(&[1e6, f32::NAN, -0.5], [3]).unwrap();
+    let cast = |to| registry.get_operation("Cast").unwrap().option("to", to);
+    let narrow = cast("f8e4m3").call(&mut npu, &[&x]).unwrap();
+    let wide = cast("f32").call(&mut npu, &[&narrow]).unwrap();
+    assert_eq!(format!("{:?}", npu.download::<f32>(&wide).unwrap()), "[448.0, NaN, -0.5]");
 }

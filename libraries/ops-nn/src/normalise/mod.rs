@@ -69,6 +69,9 @@ fn check_weights(
 }
 
 fn infer_norm(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
+    if options.number("epsilon").is_some_and(|epsilon| epsilon < 0.0) {
+        return Err("`epsilon` cannot be negative".into());
+    }
     check_weights("scale", &inputs[1], &inputs[0], options).and(same_shape(inputs, options))
 }
 

@@ -60,6 +60,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
         (q, keys(request, k), &request.options);
     let problem = Problem {
         dtype: request.inputs[0].dtype(),
+        output: request.output.dtype(),
         batch,
         heads,
         kv_heads: k[1],
@@ -83,7 +84,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let indices = [LENGTHS, "block_table"].map(|name| named(name).cloned());
 
     let y = by_head(&operands.output, [batch, heads, queries, problem.width])?;
-    write_as(tiling, &y, TensorDesc::new(problem.dtype, y.shape()), is_row_major, |tiling, y| {
+    write_as(tiling, &y, TensorDesc::new(y.dtype(), y.shape()), is_row_major, |tiling, y| {
         let tensors = Tensors { inputs, y: y.clone(), mask, indices };
         tiling.launch(&[tiles.side, tiles.step], move |dispatch| {
             tensors.launch(dispatch, problem, tiles)
@@ -153,7 +154,9 @@ impl Tensors {
                 .transpose()?,
             lengths: optional(lengths)?
                 .map(|it| bind_lengths(&mut launch, LENGTHS, &it, [0, problem.keys])),
-            pages: optional(table)?.map(|it| Pages::bind(&mut launch, &it, k.shape())),
+            pages: optional(table)?
+                .map(|it| Pages::bind(&mut launch, &it, k.shape()))
+                .transpose()?,
             scores: launch.workspace(DType::F32, rows, tiles.step)?,
             weights: launch.workspace(problem.dtype, rows, tiles.step)?,
             sums: launch.workspace(DType::F32, rows, problem.width)?,

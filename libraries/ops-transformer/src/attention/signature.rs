@@ -54,6 +54,9 @@ pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize
         return Err(format!("`{name}` does not agree with the tensors, which have {found}"));
     }
     match () {
+        _ if options.number("softcap").is_some_and(|cap| cap < 0.0) => {
+            Err("`softcap` cannot be negative".into())
+        }
         _ if inputs.iter().any(|x| x.dtype() != inputs[0].dtype()) => {
             Err("q, k and v must be of one type".into())
         }

@@ -18,6 +18,7 @@ const WIDEST_HEAD: usize = 4095;
 #[derive(Clone, Copy)]
 pub(super) struct Problem {
     pub dtype: DType,
+    pub output: DType,
     pub batch: usize,
     pub heads: usize,
     pub kv_heads: usize,

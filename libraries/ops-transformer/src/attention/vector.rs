@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use catlass_ops_base::{Fold, Ports, Ub};
 use catlass_runtime::DType;
-use catlass_runtime::kernel::{Core, Global, Local, Peers, Pipe, Slots};
+use catlass_runtime::kernel::{Core, FRACTAL, Global, Local, Peers, Pipe, Slots};
 
 use super::Args;
 use super::steps::{self, SCORES_READY, STAGES, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
@@ -33,10 +33,15 @@ pub(super) struct Buffers {
 impl Buffers {
     /// For a share of `rows`, which are taken in pieces.
     pub fn new(problem: Problem, rows: usize, [piece_rows, keys]: [usize; 2]) -> Self {
-        let cols = keys.max(problem.width).next_multiple_of(problem.dtype.per_block());
+        let cols = keys.max(problem.width).next_multiple_of(FRACTAL);
+        let widest = if problem.output.bits() > problem.dtype.bits() {
+            problem.output
+        } else {
+            problem.dtype
+        };
         let (mut ub, piece) = (Ub::default(), [piece_rows, cols]);
         Self {
-            ports: Ports::new(ub.slots(DType::F32, piece, 1), ub.slots(problem.dtype, piece, 2)),
+            ports: Ports::new(ub.slots(DType::F32, piece, 1), ub.slots(widest, piece, 2)),
             values: ub.slots(DType::F32, piece, 2),
             sums: ub.slots(DType::F32, [rows, problem.width], 1),
             running: ub.slots(DType::F32, [rows, 1], 3),
@@ -65,8 +70,7 @@ impl Piece {
     ) -> impl Iterator<Item = Self> + use<> {
         let (rows, each) = (step.task.rows(), step.task.rows().div_ceil(core.lanes()));
         let share = rows.min(core.lane() * each)..rows.min((core.lane() + 1) * each);
-        let height =
-            args.tiles.vector.piece / cols.max(1).next_multiple_of(args.problem.dtype.per_block());
+        let height = args.tiles.vector.piece / cols.max(1).next_multiple_of(FRACTAL);
         let starts = share.clone().step_by(height);
         starts.map(move |start| Self {
             rows: start..share.end.min(start + height),
@@ -119,11 +123,9 @@ fn scale(
     [x, scores, scratch]: [Local; 3],
 ) {
     let Some(cap) = softcap else { return core.mul_scalar(x, scores, scale) };
-    // tanh(x) is 2 sigmoid(2x) - 1, which needs less scratch.
-    core.mul_scalar(x, scores, 2.0 * scale / cap);
-    core.sigmoid(x, x, scratch);
-    core.mul_scalar(x, x, 2.0 * cap);
-    core.add_scalar(x, x, -cap);
+    core.mul_scalar(x, scores, scale / cap);
+    core.tanh(x, x, scratch, scores);
+    core.mul_scalar(x, x, cap);
 }
 
 fn add_mask(core: &mut Core, args: &Args, step: Step, piece: &Piece, [x, scratch]: [Local; 2]) {
@@ -135,12 +137,10 @@ fn add_mask(core: &mut Core, args: &Args, step: Step, piece: &Piece, [x, scratch
         ports.load(core, scratch.block(run.row, 0, run.count, step.keys), from);
     }
     if mask.dtype() == DType::I8 {
-        // Any but 0 keeps a key; and the logarithms of 1 and 0 are what a mask adds.
-        core.abs(scratch, scratch);
-        core.min_scalar(scratch, scratch, 1.0);
-        core.ln(scratch, scratch);
+        core.mask(x, scratch, f32::NEG_INFINITY)
+    } else {
+        core.add(x, x, scratch)
     }
-    core.add(x, x, scratch);
 }
 
 fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local; 2]) {
@@ -152,11 +152,11 @@ fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local;
     // A row's end cannot be addressed from any element, but its start can be cut anywhere.
     let start = least / UNIT * UNIT;
     let [x, mask] = [x, scratch].map(|it| it.block(0, start, it.rows(), step.keys - start));
-    core.fill(mask, f32::NEG_INFINITY);
+    core.fill(mask, 0.0);
     for (index, row) in piece.rows.clone().enumerate() {
-        core.fill(mask.block(index, 0, 1, sees(row) - start), 0.0);
+        core.fill(mask.block(index, 0, 1, sees(row) - start), 1.0);
     }
-    core.add(x, x, mask);
+    core.mask(x, mask, f32::NEG_INFINITY);
 }
 
 /// Scores become weights against the greatest score so far, and what was summed before is corrected to that.

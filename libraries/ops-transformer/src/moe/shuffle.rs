@@ -42,7 +42,7 @@ pub(super) fn dispatch(
     let [sorted, list] = outputs.clone();
     tiling.launch(&relay.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("MoE dispatch", rows);
-        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts);
+        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts)?;
         let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
         let sorted = launch.output("sorted", &dispatch.tensor(&sorted)?, Order::RowMajor)?;
         let list = launch.output("group_list", &dispatch.tensor(&list)?, Order::RowMajor)?;
@@ -87,7 +87,7 @@ pub(super) fn combine(
     let (ports, values, _) = layout(tasks.tile());
     tiling.launch(&tasks.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("MoE combine", tasks);
-        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts);
+        let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts)?;
         let results = launch.input("results", &dispatch.tensor(&results)?, Order::RowMajor)?;
         let weights = launch.input("weights", &dispatch.tensor(&weights)?, Order::RowMajor)?;
         let y = launch.output("y", &dispatch.tensor(&y)?, Order::RowMajor)?;

@@ -140,7 +140,7 @@ fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f6
         Math::Exp | Math::Ln | Math::Sqrt | Math::Div | Math::Transpose => {
             (lanes / timing.vector_slow_lanes).max(1.0)
         }
-        Math::Equal | Math::Greater => COMPARISON_CYCLES,
+        Math::Equal | Math::Greater | Math::Keep => COMPARISON_CYCLES,
         _ => 1.0,
     };
     (repeats * per_repeat + spread_rows as f64) * timing.vector_slowdown

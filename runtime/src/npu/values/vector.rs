@@ -76,6 +76,7 @@ pub(super) fn compute(
         (Math::Min, _) => each!(|x, y, _| if x > y || y.is_nan() { y } else { x }),
         (Math::LeakyRelu, _) => each!(|x, y, _| if x < 0.0 { x * y } else { x }),
         (Math::MulAdd, _) => each!(|x, y, old| x.mul_add(y, old)),
+        (Math::Keep, _) => each!(|x, y, old| if x == 0.0 { y } else { old }),
         (Math::Equal, _) => each!(|x, y, _| f32::from(x == y)),
         (Math::Greater, _) => each!(|x, y, _| f32::from(x > y)),
         (Math::Fill | Math::Cast | Math::Transpose | Math::RowSum | Math::RowMax, _) => {

@@ -109,6 +109,10 @@ pub fn attention(draw: &mut Draw, mut operation: Operation) -> Case {
     operation =
         operation.option("is_causal", is_causal).option("softcap", cap).option("head_dim", depth);
 
+    if draw.one_in(5) {
+        operation = operation.output_dtype(draw.pick(&[DType::F32, DType::F16]));
+    }
+
     let mut expected = Array::zeros(vec![batch, kv_heads * group, queries, width]);
     for (sequence, head) in ndarray::indices((batch, kv_heads * group)) {
         let [k, v] = [&k_values, &v_values].map(|it| it.slice(s![sequence, head / group, .., ..]));
