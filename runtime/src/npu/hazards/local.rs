@@ -40,10 +40,12 @@ impl LocalHistory {
         follows: impl Fn(&Stamp) -> bool,
     ) -> Option<Conflict> {
         let mut conflict = None;
-        let mut from = 0;
+        // Earlier loops have cut each run alike, so the last run's steps are likely this one's too.
+        let (mut from, mut step, mut length) = (0, 0, 1);
         for run in footprint.runs() {
-            let first = self.cut(run.start, from);
-            let end = self.cut(run.end, first);
+            let first = self.cut(run.start, from, step);
+            let end = self.cut(run.end, first, length);
+            (step, length) = (first - from, end - first);
             for index in first..end {
                 let bytes = || self.starts[index]..self.starts[index + 1];
                 let segment = &mut self.segments[index];
@@ -65,9 +67,10 @@ impl LocalHistory {
     }
 
     /// Makes a segment start at `address`, which is not before segment `from`, and gives its index.
-    fn cut(&mut self, address: usize, from: usize) -> usize {
-        if self.starts.get(from + 1) == Some(&address) {
-            return from + 1;
+    #[inline(always)]
+    fn cut(&mut self, address: usize, from: usize, likely_step: usize) -> usize {
+        if self.starts.get(from + likely_step) == Some(&address) {
+            return from + likely_step;
         }
         match self.starts[from..].binary_search(&address) {
             Ok(found) => from + found,

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use bytemuck::cast_slice_mut;
 
-use super::operand::{Fractals, Part, words};
+use super::operand::{Fractals, Part, Word};
 use super::panel::{Band, DEPTH, PANEL, Panel, Row};
 use super::simd::{Floats, Simd};
 use super::staging::Staging;
@@ -50,6 +50,7 @@ impl<'a> Cube<'a> {
         l1: &mut Staging,
     ) {
         let [a, _] = factors;
+        let words = |a: &Local| Word::of(simd, a.dtype).count(a);
         let depth: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
         let ends_whole = |[last, _]: &[Local; 2]| {
             last.dtype == a.dtype && last.cols().is_multiple_of(a.dtype.per_block())
@@ -95,7 +96,8 @@ impl<'a> Cube<'a> {
     ) {
         let sums: &mut [Floats] = cast_slice_mut(&mut self.l0c[to.offset as usize..]);
         let (m, bands, strip) = (to.rows(), to.strips(), to.pitch as usize / size_of::<Floats>());
-        let k: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
+        let word = Word::of(simd, self.factors[0][0].dtype);
+        let k: usize = self.factors.iter().map(|[a, _]| word.count(a)).sum();
         rows.resize(rows.len().max(strip), Row([0.0; _]));
         panel.resize(PANEL, Band([[0.0; FRACTAL]; DEPTH]));
 
@@ -103,7 +105,7 @@ impl<'a> Cube<'a> {
         for k0 in (0..k).step_by(DEPTH) {
             let depth = DEPTH.min(k - k0);
             let parts = self.factors.iter().scan(0, |at, [a, b]| {
-                let part = Part { from: k0, to: *at, depth: words(a).min(depth) };
+                let part = Part { from: k0, to: *at, depth: word.count(a).min(depth) };
                 *at += part.depth;
                 Some((a, b, part))
             });
@@ -126,7 +128,7 @@ impl<'a> Cube<'a> {
                 let (accumulate, sums) = (accumulate || k0 > 0, &mut sums[band * strip..]);
                 let block =
                     Panel { rows, m, bands: &panel[..width], depth, sums, strip, accumulate };
-                block.multiply(simd, to.dtype.is_integer(), l1);
+                block.multiply(simd, word, l1);
                 band += width;
             }
         }

@@ -1,5 +1,4 @@
-//! Widens operands from L0 into the 32-bit words that the innermost loop takes. A word is one
-//! `f32`, or two integers of 16 bits that are neighbours in k.
+//! Widens operands from L0 into the 32-bit words that the innermost loop takes.
 
 use bytemuck::{cast, cast_slice};
 
@@ -10,9 +9,32 @@ use crate::DType;
 use crate::npu::space::FRACTAL;
 use crate::npu::view::Local;
 
-/// The depth of A in words.
-pub(super) fn words(a: &Local) -> usize {
-    a.cols().div_ceil(if a.dtype.is_integer() { 2 } else { 1 })
+/// What a word holds: one or more neighbours in k.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Word {
+    Float = 1,
+    /// Integers of 16 bits.
+    Pair = 2,
+    /// Bytes. The host takes A's as unsigned, so they have [`UNSIGNED`] added.
+    Quad = 4,
+}
+
+/// 128 in each byte.
+pub(super) const UNSIGNED: u32 = 0x8080_8080;
+
+impl Word {
+    pub fn of(simd: impl Simd, dtype: DType) -> Self {
+        match dtype {
+            DType::I8 if simd.quads().is_some() => Self::Quad,
+            DType::I8 | DType::I4 => Self::Pair,
+            _ => Self::Float,
+        }
+    }
+
+    /// The depth of A.
+    pub fn count(self, a: &Local) -> usize {
+        a.cols().div_ceil(self as usize)
+    }
 }
 
 /// A range of k in words: where it starts in an operand, and where among the widened values.
@@ -95,31 +117,36 @@ impl<'a> Fractals<'a> {
     }
 
     pub fn widen_rows(&self, simd: impl Simd, rows: &mut [Row], part: Part) {
+        let word = Word::of(simd, self.view.dtype);
         simd.enter(
             #[inline(always)]
-            || {
-                if self.view.dtype.bits() == 32 {
-                    self.copy_rows(rows, part);
-                } else {
-                    by_halves!(self.fill_rows(simd, rows, part));
-                }
+            || match word {
+                Word::Quad => self.copy_rows::<UNSIGNED>(rows, part),
+                _ if self.view.dtype.bits() == 32 => self.copy_rows::<0>(rows, part),
+                _ => by_halves!(self.fill_rows(simd, rows, part)),
             },
         );
-        // The last word's second integer lies past k, and zero takes B's with it.
-        let is_last = part.from + part.depth == words(self.view);
-        if self.view.dtype.is_integer() && self.view.cols() % 2 == 1 && is_last {
-            for word in rows.iter_mut().map(|row| &mut row.0[part.to + part.depth - 1]) {
-                *word = cast([cast::<_, [i16; 2]>(*word)[0], 0]);
+        // The last word's further integers lie past k, and zeros take B's with them.
+        let (kept, is_last) =
+            (self.view.cols() % word as usize, part.from + part.depth == word.count(self.view));
+        if kept > 0 && is_last {
+            let zeros = if word == Word::Quad { UNSIGNED } else { 0 };
+            let past = u32::MAX << (kept * 32 / word as usize);
+            for last in rows.iter_mut().map(|row| &mut row.0[part.to + part.depth - 1]) {
+                *last = f32::from_bits(last.to_bits() & !past | zeros & past);
             }
         }
     }
 
     #[inline(always)]
-    fn copy_rows(&self, rows: &mut [Row], part: Part) {
+    fn copy_rows<const FLIPPED: u32>(&self, rows: &mut [Row], part: Part) {
         for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
             for strip in 0..part.depth.div_ceil(8) {
                 for (row, line) in rows.iter_mut().zip(self.at(band, part.from / 8 + strip)) {
-                    row.0.as_chunks_mut::<8>().0[part.to / 8 + strip] = cast(*line);
+                    let ([low, high], flipped): ([u128; 2], u128) =
+                        (cast(*line), cast([FLIPPED; 4]));
+                    row.0.as_chunks_mut::<8>().0[part.to / 8 + strip] =
+                        cast([low ^ flipped, high ^ flipped]);
                 }
             }
         }
@@ -156,7 +183,8 @@ impl<'a> Fractals<'a> {
             || {
                 for (band, Band(target)) in (first..).zip(bands) {
                     let target = &mut target[part.to..];
-                    if self.view.dtype.bits() == 32 {
+                    if self.view.dtype.bits() == 32 || Word::of(simd, self.view.dtype) == Word::Quad
+                    {
                         self.copy_band(simd, target, band, part);
                     } else {
                         by_halves!(self.fill_band(simd, target, band, part));

@@ -1,5 +1,9 @@
 //! The innermost loop of a multiplication: blocks of sums that stay in the host's registers.
 
+use bytemuck::cast;
+
+use super::convert::lanes;
+use super::operand::{UNSIGNED, Word};
 use super::simd::{Floats, Fused, Loop, Product, Simd};
 use super::staging::Staging;
 
@@ -46,12 +50,39 @@ impl<S: Simd> Loop<S> for (Panel<'_>, &mut Staging<'_>) {
 }
 
 impl Panel<'_> {
-    pub fn multiply(self, simd: impl Simd, integers: bool, l1: &mut Staging) {
-        if integers {
-            simd.with_pairs((self, l1));
-        } else {
-            (self, l1).run(simd, Fused(simd));
+    pub fn multiply(mut self, simd: impl Simd, word: Word, l1: &mut Staging) {
+        match (word, simd.quads()) {
+            (Word::Quad, Some(quads)) => {
+                self.take_off_offset(simd, quads);
+                (self, l1).run(simd, quads)
+            }
+            (Word::Float, _) => (self, l1).run(simd, Fused(simd)),
+            _ => simd.with_pairs((self, l1)),
         }
+    }
+
+    /// Starts the sums lower by what A's being unsigned is about to add to them.
+    fn take_off_offset<S: Simd>(&mut self, simd: S, quads: impl Product<S>) {
+        let keeps = -i32::from(std::mem::replace(&mut self.accumulate, true));
+        quads.enter(
+            #[inline(always)]
+            || {
+                for (index, band) in self.bands.iter().enumerate() {
+                    let (offset, mut excess) =
+                        (simd.splat(f32::from_bits(UNSIGNED)), simd.splat(0.0));
+                    for words in &band.0[..self.depth] {
+                        excess = quads.mul_add(offset, simd.load(words), excess);
+                    }
+                    let excess: [i32; 16] = cast(simd.store(excess));
+                    for sums in &mut self.sums[index * self.strip..][..self.m] {
+                        // The compiler would otherwise vectorise across rows, with slow gathers.
+                        let sums = std::hint::black_box(sums);
+                        let old: [i32; 16] = cast(*sums);
+                        *sums = cast(lanes(|lane| (old[lane] & keeps).wrapping_sub(excess[lane])));
+                    }
+                }
+            },
+        );
     }
 
     fn sweep<S: Simd, const BANDS: usize>(

@@ -88,10 +88,14 @@ impl Simd for Avx2 {
 
     fn with_pairs(self, work: impl Loop<Self>) {
         if is_x86_feature_detected!("avxvnni") {
-            work.run(self, Vnni(self))
+            work.run(self, Vnni::<false>(self))
         } else {
             work.run(self, Pairs(self))
         }
+    }
+
+    fn quads(self) -> Option<impl Product<Self>> {
+        is_x86_feature_detected!("avxvnni").then_some(Vnni::<true>(self))
     }
 
     #[inline(always)]
@@ -155,11 +159,11 @@ impl Product<Avx2> for Pairs {
     }
 }
 
-/// The same in one. Only [`Simd::with_pairs`] makes this, where the host has AVX-VNNI.
+/// The same in one, or that of quads. One is only made where the host has AVX-VNNI.
 #[derive(Clone, Copy)]
-struct Vnni(Avx2);
+struct Vnni<const QUADS: bool>(Avx2);
 
-impl Product<Avx2> for Vnni {
+impl<const QUADS: bool> Product<Avx2> for Vnni<QUADS> {
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
@@ -173,8 +177,10 @@ impl Product<Avx2> for Vnni {
     #[inline(always)]
     fn mul_add(self, a: [__m256; 2], b: [__m256; 2], sum: [__m256; 2]) -> [__m256; 2] {
         let [a, b, sum]: [[__m256i; 2]; 3] = cast([a, b, sum]);
-        cast(
-            detected! { [_mm256_dpwssd_avx_epi32(sum[0], a[0], b[0]), _mm256_dpwssd_avx_epi32(sum[1], a[1], b[1])] },
-        )
+        cast(if QUADS {
+            detected! { [_mm256_dpbusd_avx_epi32(sum[0], a[0], b[0]), _mm256_dpbusd_avx_epi32(sum[1], a[1], b[1])] }
+        } else {
+            detected! { [_mm256_dpwssd_avx_epi32(sum[0], a[0], b[0]), _mm256_dpwssd_avx_epi32(sum[1], a[1], b[1])] }
+        })
     }
 }

@@ -108,10 +108,14 @@ impl Simd for Avx512 {
 
     fn with_pairs(self, work: impl Loop<Self>) {
         if is_x86_feature_detected!("avx512vnni") {
-            work.run(self, Vnni(self))
+            work.run(self, Vnni::<false>(self))
         } else {
             work.run(self, Pairs(self))
         }
+    }
+
+    fn quads(self) -> Option<impl Product<Self>> {
+        is_x86_feature_detected!("avx512vnni").then_some(Vnni::<true>(self))
     }
 
     #[inline(always)]
@@ -197,11 +201,11 @@ impl Product<Avx512> for Pairs {
     }
 }
 
-/// The same in one. Only [`Simd::with_pairs`] makes this, where the host has VNNI.
+/// The same in one, or that of quads. One is only made where the host has VNNI.
 #[derive(Clone, Copy)]
-struct Vnni(Avx512);
+struct Vnni<const QUADS: bool>(Avx512);
 
-impl Product<Avx512> for Vnni {
+impl<const QUADS: bool> Product<Avx512> for Vnni<QUADS> {
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
@@ -216,7 +220,7 @@ impl Product<Avx512> for Vnni {
     fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
         detected! {{
             let [a, b, sum] = transmute::<[__m512; 3], [__m512i; 3]>([a, b, sum]);
-            _mm512_castsi512_ps(_mm512_dpwssd_epi32(sum, a, b))
+            _mm512_castsi512_ps(if QUADS { _mm512_dpbusd_epi32(sum, a, b) } else { _mm512_dpwssd_epi32(sum, a, b) })
         }}
     }
 }

@@ -39,6 +39,11 @@ pub(super) trait Simd: Copy {
     /// Runs `work` with the host's best product of pairs of 16-bit integers into 32-bit sums.
     fn with_pairs(self, work: impl Loop<Self>);
 
+    /// The product of four unsigned bytes and four signed ones, if the host has an instruction for it.
+    fn quads(self) -> Option<impl Product<Self>> {
+        None::<Fused<Self>>
+    }
+
     fn widen_f16(self, halves: &Line) -> Floats;
     fn narrow_f16(self, values: &Floats) -> Line;
 
