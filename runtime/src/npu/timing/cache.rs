@@ -160,22 +160,11 @@ fn for_each_patch(
     footprint: Footprint,
     mut visit: impl FnMut(PatchId, Range<usize>, usize),
 ) {
-    let mut rectangle = |pitch: usize, [rows, cols]: [Range<usize>; 2]| {
-        for first in
-            (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
-        {
-            let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
-            for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
-                let id = PatchId { allocation, pitch, start: first * pitch + col };
-                visit(id, within.clone(), LINE.min(pitch - col));
-            }
-        }
-    };
     // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
     let own = footprint.pitch.max(LINE);
     let is_run = footprint.is_contiguous() || footprint.pitch < LINE;
     let Some(pitch) = home.map(|home| home.max(LINE)).filter(|&home| home != own && is_run) else {
-        return rectangle(own, footprint.rectangle(own));
+        return patches_of(allocation, own, footprint.rectangle(own), &mut visit);
     };
     // A run through a tensor's rows meets the lines that copies of its tiles have left.
     let Range { mut start, end } = footprint.span();
@@ -186,7 +175,24 @@ fn for_each_patch(
         } else {
             (1, (pitch - col).min(end - start))
         };
-        rectangle(pitch, [row..row + rows, col..col + width]);
+        patches_of(allocation, pitch, [row..row + rows, col..col + width], &mut visit);
         start += rows * width;
+    }
+}
+
+#[inline(always)]
+fn patches_of(
+    allocation: u64,
+    pitch: usize,
+    [rows, cols]: [Range<usize>; 2],
+    visit: &mut impl FnMut(PatchId, Range<usize>, usize),
+) {
+    for first in (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
+    {
+        let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
+        for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
+            let id = PatchId { allocation, pitch, start: first * pitch + col };
+            visit(id, within.clone(), LINE.min(pitch - col));
+        }
     }
 }
