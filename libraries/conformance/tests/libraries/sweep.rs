@@ -108,8 +108,8 @@ sweeps! {
 
 #[test]
 fn the_910a_has_the_products_and_the_vector_operators() {
-    sweep("ops-nn", "Ascend910A", &[DType::F16], |operator| operator != "Conv2D");
-    sweep("ops-math", "Ascend910A", &[DType::F16, DType::F32], |it| {
-        ["Add", "ReduceSum", "Transpose"].contains(&it)
-    });
+    for library in ["ops-math", "ops-nn", "ops-transformer"] {
+        let is_tested = |operator: &str| !["Conv2D", "FlashAttention", "MoE"].contains(&operator);
+        sweep(library, "Ascend910A", &[DType::F16], is_tested);
+    }
 }
