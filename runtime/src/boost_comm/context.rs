@@ -17,6 +17,12 @@ impl Context {
         Self { registry: registry.clone(), state: State::new() }
     }
 
+    /// One that shares our state, and takes its operators from another registry.
+    #[must_use]
+    pub fn with_registry(&self, registry: &Registry) -> Self {
+        Self { registry: registry.clone(), state: self.state.clone() }
+    }
+
     /// Where its operators come from.
     pub fn registry(&self) -> &Registry {
         &self.registry
@@ -49,6 +55,6 @@ impl Context {
     /// As [`Registry::plan`].
     pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
         let choose = || self.registry.choose(operator, request, selection);
-        Plan::new(Stage::Route.during(operator, "", choose)?, request.clone(), self.state.clone())
+        Plan::new(Stage::Route.during(operator, "", choose)?, request.clone(), self)
     }
 }

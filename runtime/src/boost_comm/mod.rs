@@ -48,7 +48,7 @@ pub use registry::Registry;
 pub use request::Request;
 pub use route::{Candidate, Choice, Route};
 pub use selection::Selection;
-pub use signature::{OpType, Signature};
+pub use signature::{Inference, OpType, Signature};
 pub use stage::Stage;
 pub use state::{AMP_LOSS_SCALE, KV_CACHE_BLOCK_POOL, State};
 pub use strategy::{Block, TilingStrategy};

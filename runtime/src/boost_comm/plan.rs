@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::stage::Subject;
-use super::{Call, Choice, Descriptor, Dispatch, Request, Stage, State, Tiling, unfused};
+use super::{
+    Call, Choice, Context, Descriptor, Dispatch, Registry, Request, Stage, State, Tiling, unfused,
+};
 use crate::kernel::Launch;
 use crate::{Device, Error, Result, Step, Tensor, TensorDesc, text};
 
@@ -23,16 +25,16 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(choice: Choice, request: Request, state: State) -> Result<Self> {
+    pub(super) fn new(choice: Choice, request: Request, context: &Context) -> Result<Self> {
         let kernel = choice.kernel();
         let subject = Subject { operator: kernel.signature.name(), candidate: choice.to_string() };
         let tiling = subject.during(Stage::Tile, || {
-            Tiling::of(&request, |operands, tiling| match choice.unfused_epilogue() {
-                None => kernel.kernel.tile(&request, operands, tiling),
-                Some(epilogue) => unfused::tile([kernel, epilogue], &request, operands, tiling),
+            Tiling::of(&request, context.registry().clone(), |operands, tiling| {
+                tiling.include_choice(&choice, &request, operands)
             })
         })?;
         let (tiling, subject) = (Arc::new(tiling), Arc::new(subject));
+        let state = context.state().clone();
         Ok(Self { choice, request, tiling, subject, state, given: Call::default() })
     }
 
@@ -160,9 +162,9 @@ pub(super) struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub fn of(kernel: &Descriptor, request: &Request) -> Result<Self> {
+    pub fn of(kernel: &Descriptor, request: &Request, registry: Registry) -> Result<Self> {
         let tile = |operands: &_, tiling: &mut _| kernel.kernel.tile(request, operands, tiling);
-        Self::new(&Tiling::of(request, tile)?, request)
+        Self::new(&Tiling::of(request, registry, tile)?, request)
     }
 
     fn new(tiling: &Tiling, request: &Request) -> Result<Self> {

@@ -36,6 +36,11 @@ impl Operators {
         Ok(&first.expect("an operator has a kernel").signature)
     }
 
+    pub fn to_registry(&self) -> Registry {
+        let snapshot = Snapshot { operators: self.clone(), routes: OnceLock::new() };
+        Registry(Arc::new(ArcSwap::from_pointee(snapshot)))
+    }
+
     fn all(&self) -> impl Iterator<Item = &Arc<Descriptor>> {
         self.0.values().flat_map(|kernels| kernels.iter())
     }

@@ -165,7 +165,8 @@ impl<'a> Router<'a> {
         self.supports(kernel)?;
         if *wants_fastest || workspace_limit.is_some() {
             let failure = |error: Error| error.to_string();
-            let rehearsal = Rehearsal::of(kernel, self.request).map_err(failure)?;
+            let rehearsal = Rehearsal::of(kernel, self.request, self.operators.to_registry())
+                .map_err(failure)?;
             let bytes = rehearsal.workspace_bytes();
             if let Some(limit) = workspace_limit.filter(|&limit| bytes > limit) {
                 return Err(format!("it needs {bytes} bytes of workspace, and may have {limit}"));

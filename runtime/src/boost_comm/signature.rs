@@ -25,7 +25,18 @@ pub enum OpType {
     Custom,
 }
 
-type Infer = fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>;
+/// The shape inference of an operator that is defined at run time.
+pub trait Inference: fmt::Debug + Sync {
+    /// As the function that [`Signature::new`] takes.
+    fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>;
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Infer {
+    Function(fn(&[TensorDesc], &Options) -> Result<TensorDesc, String>),
+    Object(&'static dyn Inference),
+}
+
 type AsMatrices = fn(&TensorDesc) -> Option<TensorDesc>;
 
 /// An operator's name, its inputs and options, and how its output follows from them.
@@ -64,9 +75,20 @@ impl Signature {
             updates_first_input: false,
             accumulator: "c_in",
             as_matrices: |desc| Some(desc.clone()),
-            infer,
+            infer: Infer::Function(infer),
             validate: |_| Ok(()),
         }
+    }
+
+    /// Likewise, for an operator that is defined at run time.
+    pub const fn inferred_by(
+        name: &'static str,
+        op_type: OpType,
+        inputs: &'static [&'static str],
+        inference: &'static dyn Inference,
+    ) -> Self {
+        let without = Self::new(name, op_type, inputs, |_, _| Err(String::new()));
+        Self { infer: Infer::Object(inference), ..without }
     }
 
     /// The options that a request may set. Any other is an error, and so is another type.
@@ -133,6 +155,11 @@ impl Signature {
         self.options
     }
 
+    /// Whether its output [is its first input](Self::updating_first_input).
+    pub const fn updates_first_input(&self) -> bool {
+        self.updates_first_input
+    }
+
     /// Whether a caller could tell the two apart. Functions cannot be compared.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let facts = |it: &Self| {
@@ -144,8 +171,12 @@ impl Signature {
 
     /// Whether the two are known to run the same checks and inference.
     pub(super) fn has_functions_of(&self, other: &Self) -> bool {
-        std::ptr::fn_addr_eq(self.infer, other.infer)
-            && std::ptr::fn_addr_eq(self.validate, other.validate)
+        let infers_alike = match (self.infer, other.infer) {
+            (Infer::Function(ours), Infer::Function(theirs)) => std::ptr::fn_addr_eq(ours, theirs),
+            (Infer::Object(ours), Infer::Object(theirs)) => std::ptr::eq(ours, theirs),
+            _ => false,
+        };
+        infers_alike && std::ptr::fn_addr_eq(self.validate, other.validate)
     }
 
     pub(super) fn check_options(&self, options: &Options) -> Result<()> {
@@ -173,13 +204,18 @@ impl Signature {
         (self.validate)(request).map_err(Error::Invalid)
     }
 
-    pub(super) fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
+    /// The output that it gives for these inputs, or what is wrong with them.
+    pub fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
         self.check_options(options)?;
         if inputs.len() != self.inputs.len() {
             let count = text::count(inputs.len(), "input");
             return Err(Error::Invalid(format!("{self} is given {count}")));
         }
-        (self.infer)(inputs, options).map_err(Error::Invalid)
+        let inferred = match self.infer {
+            Infer::Function(infer) => infer(inputs, options),
+            Infer::Object(inference) => inference.infer(inputs, options),
+        };
+        inferred.map_err(Error::Invalid)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::request::find;
-use super::{Call, Kernel, Options, Request, State};
+use super::{Call, Choice, Kernel, Options, Registry, Request, Signature, State, unfused};
 use crate::kernel::Launch;
 use crate::{DType, Error, Result, Soc, Step, Tensor, TensorDesc};
 
@@ -39,6 +39,12 @@ impl Operand {
     #[must_use]
     pub fn view(&self, desc: TensorDesc) -> Self {
         Self { desc, ..*self }
+    }
+
+    /// As [`Tensor::view_at`], but it is only checked when a launch is built.
+    #[must_use]
+    pub fn view_at(&self, offset: usize, desc: TensorDesc) -> Self {
+        Self { desc, offset: self.offset.saturating_add(offset), ..*self }
     }
 
     /// As [`Tensor::t`].
@@ -108,6 +114,9 @@ type Build = dyn Fn(&Dispatch) -> Result<Launch> + Send + Sync;
 pub struct Tiling {
     soc: Soc,
     cores: usize,
+    registry: Registry,
+    /// How many routed kernels are including one another.
+    depth: usize,
     /// The number of the request's own tensors.
     given: usize,
     pub(super) scratch: Vec<TensorDesc>,
@@ -119,6 +128,7 @@ impl Tiling {
     /// What `fill` makes of a request. An empty output needs no launch.
     pub(super) fn of(
         request: &Request,
+        registry: Registry,
         fill: impl FnOnce(&Operands, &mut Self) -> Result<()>,
     ) -> Result<Self> {
         let operand =
@@ -133,6 +143,8 @@ impl Tiling {
         let mut tiling = Self {
             soc: request.soc.clone(),
             cores: request.cores,
+            registry,
+            depth: 0,
             given: operands.output.tensor + 1,
             scratch: Vec::new(),
             launches: Vec::new(),
@@ -147,7 +159,9 @@ impl Tiling {
     /// Whether a kernel's [`Kernel::tile`] succeeds: a support check for one that
     /// [includes](Self::include) others, whose rules it would otherwise have to repeat.
     pub fn attempt(kernel: &dyn Kernel, request: &Request) -> Result<(), String> {
-        let tiled = Self::of(request, |operands, tiling| kernel.tile(request, operands, tiling));
+        let tiled = Self::of(request, Registry::new(), |operands, tiling| {
+            kernel.tile(request, operands, tiling)
+        });
         tiled.map(drop).map_err(|error| error.to_string())
     }
 
@@ -159,6 +173,12 @@ impl Tiling {
     /// The number of blocks that a launch may use.
     pub fn cores(&self) -> usize {
         self.cores
+    }
+
+    /// The registry that has routed the request, for a kernel that leaves a part of its work to
+    /// [the router's choice](Self::include_choice). In an [attempt](Self::attempt), it is empty.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
     }
 
     /// A tensor that passes from one launch to later ones. Each run allocates it, and frees it after
@@ -187,7 +207,24 @@ impl Tiling {
         options: Options,
         epilogue: &[Step],
     ) -> Result<()> {
-        let (signature, desc) = (kernel.signature(), |operand: &Operand| operand.desc.clone());
+        let request = self.request(&kernel.signature(), operands, options, epilogue)?;
+        let refusal = |reason| Error::Unsupported { kernel: kernel.name().to_owned(), reason };
+        if !epilogue.is_empty() && !kernel.fuses() {
+            return Err(refusal("it fuses no epilogue".into()));
+        }
+        kernel.supports(&request).map_err(refusal)?;
+        if request.output.elements() > 0 { kernel.tile(&request, operands, self) } else { Ok(()) }
+    }
+
+    /// The request that an operator would get for these operands.
+    pub fn request(
+        &self,
+        signature: &Signature,
+        operands: &Operands,
+        options: Options,
+        epilogue: &[Step],
+    ) -> Result<Request> {
+        let desc = |operand: &Operand| operand.desc.clone();
         let named = operands.named_inputs.iter().map(|(name, input)| (name.clone(), desc(input)));
         let inputs = operands.inputs.iter().map(desc).collect();
         let request = Request {
@@ -196,15 +233,32 @@ impl Tiling {
             named_inputs: named.collect(),
             output: desc(&operands.output),
             alignment: 1,
-            ..Request::new(&signature, &self.soc, inputs, options)?
+            ..Request::new(signature, &self.soc, inputs, options)?
         };
-        request.validate(&signature)?;
-        let refusal = |reason| Error::Unsupported { kernel: kernel.name().to_owned(), reason };
-        if !epilogue.is_empty() && !kernel.fuses() {
-            return Err(refusal("it fuses no epilogue".into()));
+        request.validate(signature).map(|()| request)
+    }
+
+    /// Appends the launches of what a router has chosen for the operands' [request](Self::request).
+    pub fn include_choice(
+        &mut self,
+        choice: &Choice,
+        request: &Request,
+        operands: &Operands,
+    ) -> Result<()> {
+        const DEEPEST: usize = 32;
+        if self.depth == DEEPEST {
+            return Err(Error::Invalid(format!("{choice} includes itself, or is {DEEPEST} deep")));
+        } else if request.output.elements() == 0 {
+            return Ok(());
         }
-        kernel.supports(&request).map_err(refusal)?;
-        if request.output.elements() > 0 { kernel.tile(&request, operands, self) } else { Ok(()) }
+        let kernel = choice.kernel();
+        self.depth += 1;
+        let tiled = match choice.unfused_epilogue() {
+            None => kernel.kernel.tile(request, operands, self),
+            Some(epilogue) => unfused::tile([kernel, epilogue], request, operands, self),
+        };
+        self.depth -= 1;
+        tiled
     }
 }
 
@@ -226,12 +280,8 @@ pub struct Dispatch<'a> {
 impl Dispatch<'_> {
     /// The tensor that an operand stands for.
     pub fn tensor(&self, Operand { tensor, offset, desc }: &Operand) -> Result<Tensor> {
-        let outside = || Error::Invalid(format!("the view {desc} reaches past its tensor"));
-        let whole = self.tensors.get(*tensor).ok_or_else(outside)?;
-        if desc.elements() > 0 && *offset as u64 + desc.bytes()? > whole.desc.bytes()? {
-            return Err(outside());
-        }
-        Ok(Tensor { offset: whole.offset + offset, ..whole.viewed_as(desc.clone()) })
+        let foreign = || Error::Invalid(format!("the operand {desc} belongs to another tiling"));
+        self.tensors.get(*tensor).ok_or_else(foreign)?.view_at(*offset, desc.clone())
     }
 
     /// The epilogue's number of this name.

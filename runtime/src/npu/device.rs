@@ -80,6 +80,11 @@ impl Device {
         &self.soc
     }
 
+    /// Whether it computes values, or only keeps time.
+    pub fn has_values(&self) -> bool {
+        self.executor.is_some()
+    }
+
     /// The number of blocks that a launch may use.
     pub fn cores(&self) -> usize {
         self.cores
@@ -137,21 +142,13 @@ impl Device {
         }
         let has_values =
             self.executor.is_some() || (desc.dtype() == DType::I32 && bytes <= MOST_INDEX_BYTES);
-        Ok(Tensor {
-            allocation: self.hbm.allocate(bytes, row_pitch(&desc), has_values)?,
-            offset: 0,
-            desc,
-        })
+        Ok(Tensor::new(self.hbm.allocate(bytes, has_values)?, 0, desc))
     }
 
     /// A tensor without values, `offset` bytes into its allocation.
     pub(crate) fn placeholder(&self, desc: &TensorDesc, offset: usize) -> Result<Tensor> {
-        let allocation = self.hbm.allocate(
-            desc.bytes()?.saturating_add(offset as u64),
-            row_pitch(desc),
-            false,
-        )?;
-        Ok(Tensor { allocation, offset, desc: desc.clone() })
+        let bytes = desc.bytes()?.saturating_add(offset as u64);
+        Ok(Tensor::new(self.hbm.allocate(bytes, false)?, offset, desc.clone()))
     }
 
     /// A dense tensor of `values`, which have the last axis fastest.
@@ -298,7 +295,7 @@ impl Device {
         }
         let mut allocations = Vec::new();
         for binding in &launch.bindings {
-            let fresh = || self.hbm.allocate(binding.bytes as u64, None, has_values);
+            let fresh = || self.hbm.allocate(binding.bytes as u64, has_values);
             let allocation = binding.allocation.clone().map_or_else(fresh, Ok)?;
             if binding.writable && allocation.has_values && !has_values {
                 // Nothing computes what the launch stores there.
@@ -346,19 +343,6 @@ impl Device {
         self.last_report = Some(report.clone());
         if report.hazards.is_empty() { Ok(report) } else { Err(Error::Hazards(Box::new(report))) }
     }
-}
-
-/// In bytes. A long vector is given rows, since a patch of L2 for each of its lines would be slow.
-fn row_pitch(desc: &TensorDesc) -> Option<usize> {
-    const LONG_VECTOR: usize = 1 << 20;
-    const ITS_ROW: usize = 1 << 13;
-    let axes = desc.shape().iter().zip(desc.strides());
-    let pitch = axes
-        .filter(|&(&extent, &stride)| extent > 1 && stride > 1)
-        .map(|(_, &stride)| stride)
-        .min();
-    let pitch = pitch.or((desc.elements() > LONG_VECTOR).then_some(ITS_ROW));
-    pitch.filter(|_| desc.is_plain()).map(|pitch| desc.dtype().bytes(pitch))
 }
 
 impl fmt::Debug for Device {

@@ -28,6 +28,8 @@ pub(crate) struct Binding {
     /// How reports refer to it.
     pub name: String,
     pub bytes: usize,
+    /// That of the first tensor that is bound to it.
+    pub pitch: Option<usize>,
     pub writable: bool,
     pub bypasses_l2: bool,
     /// `None` for a workspace, which exists only while the launch runs.
@@ -99,6 +101,7 @@ impl Launch {
         self.bindings.push(Binding {
             name,
             bytes,
+            pitch: None,
             writable: true,
             bypasses_l2: false,
             allocation: None,
@@ -261,7 +264,8 @@ impl Launch {
         let view = self.view(&name, &tensor.desc.as_row(), order, index)?;
         if index == self.bindings.len() {
             let (bytes, allocation) = (tensor.allocation.bytes, Some(tensor.allocation.clone()));
-            self.bindings.push(Binding { name, bytes, writable, bypasses_l2: false, allocation });
+            let (pitch, bypasses_l2) = (tensor.pitch, false);
+            self.bindings.push(Binding { name, bytes, pitch, writable, bypasses_l2, allocation });
         }
         self.bindings[index].writable |= writable;
         self.views.push((tensor.clone(), writable));

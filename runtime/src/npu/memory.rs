@@ -39,12 +39,7 @@ impl Hbm {
     }
 
     /// Without values, an allocation takes its room on the device and none on the host.
-    pub fn allocate(
-        self: &Arc<Self>,
-        bytes: u64,
-        pitch: Option<usize>,
-        with_values: bool,
-    ) -> Result<Arc<Allocation>> {
+    pub fn allocate(self: &Arc<Self>, bytes: u64, with_values: bool) -> Result<Arc<Allocation>> {
         let ((usage, pool), capacity) = (&mut *self.state(), self.soc.hbm_bytes());
         let free = capacity - usage.used;
         if bytes > free {
@@ -59,7 +54,6 @@ impl Hbm {
             hbm: self.clone(),
             id: usage.allocations,
             bytes: bytes as usize,
-            pitch,
             has_values: with_values,
             values: RwLock::new(values),
             written: Mutex::new(Written::new(stored)),
@@ -77,8 +71,6 @@ pub(crate) struct Allocation {
     pub hbm: Arc<Hbm>,
     pub id: u64,
     pub bytes: usize,
-    /// The bytes between its rows, by which the model of L2 files its lines.
-    pub pitch: Option<usize>,
     pub has_values: bool,
     values: RwLock<Pages>,
     written: Mutex<Written>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::footprint::Footprint;
 use super::memory::Allocation;
-use crate::{DType, Order, Result, TensorDesc};
+use crate::{DType, Error, Order, Result, TensorDesc};
 
 /// A view of values in a device's memory. Clones and views share the values, and the memory is
 /// freed with the last of them.
@@ -15,9 +15,15 @@ pub struct Tensor {
     /// In bytes.
     pub(crate) offset: usize,
     pub(crate) desc: TensorDesc,
+    /// The bytes between the rows of the tensor that it is a view of. The model of L2 files lines by it.
+    pub(super) pitch: Option<usize>,
 }
 
 impl Tensor {
+    pub(super) fn new(allocation: Arc<Allocation>, offset: usize, desc: TensorDesc) -> Self {
+        Self { allocation, offset, pitch: row_pitch(&desc), desc }
+    }
+
     /// The type, shape and strides.
     pub fn desc(&self) -> &TensorDesc {
         &self.desc
@@ -74,6 +80,25 @@ impl Tensor {
         Ok(Self { offset: self.offset + skipped, ..self.viewed_as(desc) })
     }
 
+    /// A view of any type and strides, from `offset` bytes after our first element. It must start on
+    /// one of its own elements, and end no later than we do.
+    pub fn view_at(&self, offset: usize, desc: TensorDesc) -> Result<Self> {
+        let end = desc.bytes()?.saturating_add(offset as u64);
+        if desc.elements() > 0 && end > self.desc.bytes()? {
+            return Err(Error::Invalid(format!("the view {desc} reaches past its tensor")));
+        }
+        let offset = if desc.elements() > 0 { self.offset + offset } else { 0 };
+        if !offset.is_multiple_of(desc.dtype().bytes(1)) {
+            return Err(Error::Invalid(format!("the view {desc} starts inside an element")));
+        }
+        Ok(Self { offset, ..self.viewed_as(desc) })
+    }
+
+    /// The same memory, for another tensor that is no larger and that will overwrite this one.
+    pub fn reuse_as(&self, desc: TensorDesc) -> Result<Self> {
+        Ok(Self { pitch: row_pitch(&desc), ..self.view_at(0, desc)? })
+    }
+
     pub(crate) fn is_same_view(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
             && self.offset == other.offset
@@ -108,6 +133,19 @@ impl Tensor {
     }
 
     pub(crate) fn viewed_as(&self, desc: TensorDesc) -> Self {
-        Self { allocation: self.allocation.clone(), offset: self.offset, desc }
+        Self { allocation: self.allocation.clone(), offset: self.offset, desc, pitch: self.pitch }
     }
+}
+
+/// In bytes. A long vector is given rows, since a patch of L2 for each of its lines would be slow.
+fn row_pitch(desc: &TensorDesc) -> Option<usize> {
+    const LONG_VECTOR: usize = 1 << 20;
+    const ITS_ROW: usize = 1 << 13;
+    let axes = desc.shape().iter().zip(desc.strides());
+    let pitch = axes
+        .filter(|&(&extent, &stride)| extent > 1 && stride > 1)
+        .map(|(_, &stride)| stride)
+        .min();
+    let pitch = pitch.or((desc.elements() > LONG_VECTOR).then_some(ITS_ROW));
+    pitch.filter(|_| desc.is_plain()).map(|pitch| desc.dtype().bytes(pitch))
 }

@@ -33,7 +33,7 @@ impl TensorDesc {
     }
 
     /// Equal, but for strides that are never taken.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
+    pub fn is_like(&self, other: &Self) -> bool {
         let agree =
             |axis: usize| self.steps(axis) == 1 || self.strides[axis] == other.strides[axis];
         (self.dtype, &self.shape, self.blocked) == (other.dtype, &other.shape, other.blocked)
@@ -101,7 +101,7 @@ impl TensorDesc {
     }
 
     /// Some indices along one axis, and the bytes before the first of them.
-    pub(crate) fn narrow(&self, axis: usize, indices: Range<usize>) -> Result<(Self, usize)> {
+    pub fn narrow(&self, axis: usize, indices: Range<usize>) -> Result<(Self, usize)> {
         let inside = |&extent| indices.start <= indices.end && indices.end <= extent;
         if !self.shape.get(axis).is_some_and(inside) {
             return Err(Error::Invalid(format!("{self} has no {indices:?} on axis {axis}")));

@@ -9,7 +9,7 @@ mod shuffle;
 
 use catlass_ops_base::{Map, Op, floats, is_row_major, read_as, same_shape, write_as};
 use catlass_runtime::boost_comm::{
-    OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
+    Kernel, OpType, Operand, Operands, OptionType, Options, Request, Selection, Signature, Tiling,
 };
 use catlass_runtime::{DType, Error, Result, TensorDesc};
 
@@ -113,7 +113,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     })
 }
 
-/// Each expert's rows of `x` by its weights.
+/// Each expert's rows of `x` by its weights: by a registered kernel, such as a tuned one, or else by ours.
 fn multiply(
     tiling: &mut Tiling,
     x: &Operand,
@@ -127,6 +127,11 @@ fn multiply(
     };
     let weights = read_as(tiling, weights, weights.shape(), is_row_major)?;
     let y = tiling.scratch(TensorDesc::new(x.dtype(), [x.shape()[0], weights.shape()[1]]));
-    tiling.include(&kernel, &Operands::new(&[x, &weights.t(), ends], &y), Options::new(), &[])?;
+    let operands = Operands::new(&[x, &weights.t(), ends], &y);
+    let request = tiling.request(&kernel.signature(), &operands, Options::new(), &[])?;
+    match tiling.registry().choose(kernel.signature().name(), &request, &Selection::new()) {
+        Ok(choice) => tiling.include_choice(&choice, &request, &operands)?,
+        Err(_) => tiling.include(&kernel, &operands, Options::new(), &[])?,
+    }
     Ok(y)
 }

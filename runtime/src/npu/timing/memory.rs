@@ -66,7 +66,7 @@ impl<'a> SharedMemory<'a> {
             timing: &soc.0.timing,
             buffers: buffers
                 .map(|(memory, binding)| {
-                    (Region { allocation: memory.id, pitch: memory.pitch }, binding.bypasses_l2)
+                    (Region { allocation: memory.id, pitch: binding.pitch }, binding.bypasses_l2)
                 })
                 .collect(),
             cache,

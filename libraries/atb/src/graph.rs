@@ -1,0 +1,160 @@
+//! A graph as it is written: without shapes, kernels or memory.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use catlass_runtime::boost_comm::EPILOGUE;
+use catlass_runtime::{Registry, Step, TensorDesc, text};
+
+use crate::program::Program;
+use crate::{Error, Op, Result, View};
+
+/// A tensor in a graph: an input, a node's result, or a view of either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    graph: u64,
+    pub(crate) index: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Input,
+    View(Value, View),
+    Node(Box<Node>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<Value>,
+}
+
+/// Operators and the values between them. Nodes run in the order that they are added, and one whose
+/// result leads to no output is left out, unless it updates its input.
+///
+/// A mistake in building it is reported when it is first used.
+#[derive(Debug)]
+pub struct Graph {
+    id: u64,
+    pub(crate) name: String,
+    pub(crate) input_names: Vec<String>,
+    /// For each value.
+    pub(crate) sources: Vec<Source>,
+    pub(crate) outputs: Vec<Value>,
+    flaw: Option<String>,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new(name: &str) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            name: name.to_owned(),
+            input_names: Vec::new(),
+            sources: Vec::new(),
+            outputs: Vec::new(),
+            flaw: None,
+        }
+    }
+
+    /// Adds the next input.
+    pub fn input(&mut self, name: &str) -> Value {
+        self.input_names.push(name.to_owned());
+        self.push(Source::Input)
+    }
+
+    /// Adds several.
+    pub fn inputs<const N: usize>(&mut self, names: [&str; N]) -> [Value; N] {
+        names.map(|name| self.input(name))
+    }
+
+    /// Adds a node, and gives its result. Inputs beyond the operator's own are its named ones, in their
+    /// order.
+    pub fn node(&mut self, name: &str, op: impl Into<Op>, inputs: &[Value]) -> Value {
+        let op: Op = op.into();
+        let named = op.named_inputs.iter().map(|(_, value)| value);
+        inputs.iter().chain(named).for_each(|&value| self.check(value, name));
+        let node = Node { name: name.to_owned(), op, inputs: inputs.to_vec() };
+        self.push(Source::Node(Box::new(node)))
+    }
+
+    /// Adds a node that adds one value to each column. Unlike `Add`, it takes a bias of any float type.
+    pub fn bias(&mut self, name: &str, x: Value, bias: Value) -> Value {
+        self.node(name, Op::new(EPILOGUE.name()).epilogue([Step::Bias]).input("bias", bias), &[x])
+    }
+
+    /// Gives a view of a value.
+    pub fn view(&mut self, value: Value, view: View) -> Value {
+        self.check(value, "a view");
+        self.push(Source::View(value, view))
+    }
+
+    /// Adds another graph as one operator, and gives its outputs. Its nodes are named `name.node`, and
+    /// fusion and the memory plan reach into it.
+    pub fn graph(&mut self, name: &str, inner: &Self, inputs: &[Value]) -> Vec<Value> {
+        inputs.iter().for_each(|&value| self.check(value, name));
+        if let Err(error) = inner.check_call(inputs.len()) {
+            self.flaw.get_or_insert(format!("`{name}` is {error}"));
+            return vec![Value { graph: self.id, index: 0 }; inner.outputs.len()];
+        }
+        let (mut given, mut ours) = (inputs.iter(), Vec::<Value>::new());
+        for source in &inner.sources {
+            let value = match source.clone() {
+                Source::Input => *given.next().expect("they have been counted"),
+                Source::View(value, view) => self.view(ours[value.index], view),
+                Source::Node(mut node) => {
+                    let named = node.op.named_inputs.iter_mut().map(|(_, value)| value);
+                    node.inputs.iter_mut().chain(named).for_each(|it| *it = ours[it.index]);
+                    node.name = format!("{name}.{}", node.name);
+                    self.push(Source::Node(node))
+                }
+            };
+            ours.push(value);
+        }
+        inner.outputs.iter().map(|output| ours[output.index]).collect()
+    }
+
+    /// Makes a value the next output.
+    pub fn output(&mut self, value: Value) {
+        self.check(value, "an output");
+        self.outputs.push(value);
+    }
+
+    /// The outputs that it gives for such inputs, on any chip.
+    pub fn infer(&self, registry: &Registry, inputs: &[TensorDesc]) -> Result<Vec<TensorDesc>> {
+        let program = Program::infer(self, &self.signatures(registry)?, inputs)?;
+        Ok(program.outputs.into_iter().map(|output| output.desc).collect())
+    }
+
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.sources.iter().filter_map(|source| match source {
+            Source::Node(node) => Some(&**node),
+            _ => None,
+        })
+    }
+
+    /// Whether it is well formed, and takes this many inputs.
+    pub(crate) fn check_call(&self, inputs: usize) -> Result<()> {
+        let problem = match &self.flaw {
+            Some(flaw) => flaw.clone(),
+            None if inputs == self.input_names.len() => return Ok(()),
+            None => {
+                let given = text::count(inputs, "input");
+                format!("it takes ({}), and is given {given}", text::list(&self.input_names))
+            }
+        };
+        Err(Error::of(&self.name, problem))
+    }
+
+    fn check(&mut self, value: Value, user: &str) {
+        if value.graph != self.id {
+            self.flaw.get_or_insert(format!("{user} is given a value of another graph"));
+        }
+    }
+
+    fn push(&mut self, source: Source) -> Value {
+        self.sources.push(source);
+        Value { graph: self.id, index: self.sources.len() - 1 }
+    }
+}

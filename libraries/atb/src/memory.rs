@@ -1,0 +1,72 @@
+//! Plans memory by lifetime: results that are never alive together share a buffer.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use catlass_runtime::TensorDesc;
+
+use crate::Result;
+use crate::program::Program;
+
+/// Where one of a program's tensors lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    /// Nowhere: fusion has done away with it.
+    None,
+    Input,
+    /// In memory of its own at each run, since the caller keeps it.
+    Output,
+    Buffer(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Memory {
+    /// For each tensor.
+    pub homes: Vec<Home>,
+    /// Each buffer's largest tenant.
+    pub buffers: Vec<TensorDesc>,
+    pub planned_bytes: u64,
+    /// What the tenants would take without sharing.
+    pub unplanned_bytes: u64,
+}
+
+impl Memory {
+    /// From the largest down, each tensor takes the smallest buffer that is free for all its life.
+    pub fn plan(program: &Program) -> Result<Self> {
+        let mut homes = vec![Home::None; program.tensors.len()];
+        program.outputs.iter().for_each(|output| homes[output.tensor] = Home::Output);
+        homes[..program.inputs].fill(Home::Input);
+
+        // The first and the last task that use each of the rest.
+        let mut lives = BTreeMap::new();
+        for (at, task) in program.tasks.iter().enumerate() {
+            let used = task.reads().chain([&task.output]).map(|place| place.tensor);
+            for tensor in used.filter(|&tensor| homes[tensor] == Home::None) {
+                lives.entry(tensor).or_insert([at; 2])[1] = at;
+            }
+        }
+        let sized =
+            |(tensor, life): (usize, _)| Ok((program.tensors[tensor].bytes()?, tensor, life));
+        let mut tenants = lives.into_iter().map(sized).collect::<Result<Vec<_>>>()?;
+        tenants.sort_by_key(|&(bytes, ..)| Reverse(bytes));
+
+        let mut memory = Self { homes, buffers: Vec::new(), planned_bytes: 0, unplanned_bytes: 0 };
+        // For each buffer, its tenants' last tasks by their first.
+        let mut leases = Vec::<BTreeMap<usize, usize>>::new();
+        for (bytes, tensor, [first, last]) in tenants {
+            let is_free = |lease: &BTreeMap<_, usize>| {
+                lease.range(..=last).next_back().is_none_or(|(_, &until)| until < first)
+            };
+            let buffer = leases.iter().rposition(is_free).unwrap_or_else(|| {
+                memory.buffers.push(program.tensors[tensor].clone());
+                memory.planned_bytes = memory.planned_bytes.saturating_add(bytes);
+                leases.push(BTreeMap::new());
+                leases.len() - 1
+            });
+            leases[buffer].insert(first, last);
+            memory.homes[tensor] = Home::Buffer(buffer);
+            memory.unplanned_bytes = memory.unplanned_bytes.saturating_add(bytes);
+        }
+        Ok(memory)
+    }
+}

@@ -1,0 +1,118 @@
+//! A graph as an operator of the registry, which any framework can then ask for by name.
+
+use catlass_runtime::boost_comm::{
+    Inference, Kernel, OpType, Operand, Operands, Options, Request, Signature, Tiling,
+};
+use catlass_runtime::{Registry, TensorDesc};
+
+use crate::fuse::fuse;
+use crate::graph::Source;
+use crate::memory::{Home, Memory};
+use crate::program::{Chip, Place, Program, Task};
+use crate::{Error, Graph, Result, Settings};
+
+impl Graph {
+    /// Makes it a kernel for the operator of its name, to register in a library of your own. It must have
+    /// one output, which is a node's result, and must neither update an input nor have scalars.
+    ///
+    /// `registry` gives its nodes' signatures. They are routed whenever a call is planned, by the registry
+    /// that the call goes through. Signatures last as long as the program, and so does the graph.
+    pub fn into_kernel(
+        self,
+        registry: &Registry,
+        settings: Settings,
+    ) -> Result<impl Kernel + Clone + use<>> {
+        self.check_call(self.input_names.len())?;
+        let signatures = self.signatures(registry)?;
+        let is_result = |index: usize| matches!(self.sources[index], Source::Node(_));
+        if !matches!(self.outputs[..], [only] if is_result(only.index)) {
+            return Err(Error::of(&self.name, "an operator has one output, which a node gives"));
+        }
+        for (node, signature) in self.nodes().zip(&signatures) {
+            if signature.updates_first_input() || !node.op.scalars.is_empty() {
+                let problem = format!("`{}` updates its input or has scalars", node.name);
+                return Err(Error::of(&self.name, problem + ", so it cannot be in an operator"));
+            }
+        }
+        let body: &'static Body = Box::leak(Box::new(Body { graph: self, signatures, settings }));
+        let inputs = Vec::from_iter(body.graph.input_names.iter().map(String::as_str)).leak();
+        let signature = Signature::inferred_by(&body.graph.name, OpType::Custom, inputs, body);
+        Ok(GraphKernel { signature, body })
+    }
+}
+
+#[derive(Debug)]
+struct Body {
+    graph: Graph,
+    signatures: Vec<Signature>,
+    settings: Settings,
+}
+
+impl Inference for Body {
+    fn infer(&self, inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String> {
+        let program = Program::infer(&self.graph, &self.signatures, inputs);
+        Ok(program.map_err(|error| error.to_string())?.outputs.remove(0).desc)
+    }
+}
+
+impl Body {
+    fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+        let mut program = Program::infer(&self.graph, &self.signatures, &request.inputs)?;
+        let registry = tiling.registry().clone();
+        if self.settings.fuses() {
+            fuse(&mut program, &registry, Chip { soc: &request.soc, cores: request.cores });
+        }
+        let Memory { homes, buffers, .. } = Memory::plan(&program)?;
+        let buffers: Vec<Operand> = buffers.into_iter().map(|desc| tiling.scratch(desc)).collect();
+        let bind = |Place { tensor, offset, desc }: &Place| match homes[*tensor] {
+            Home::Input => operands.inputs[*tensor].view_at(*offset, desc.clone()),
+            Home::Buffer(buffer) => buffers[buffer].view_at(*offset, desc.clone()),
+            // Only the last task has it, and writes it in the caller's type and strides.
+            Home::Output | Home::None => operands.output.clone(),
+        };
+        for task @ Task { op, signature, .. } in &program.tasks {
+            let mut own = Operands::new(&[], &bind(&task.output));
+            own.inputs.extend(task.inputs.iter().map(bind));
+            own.named_inputs.extend(task.named_inputs.iter().map(|it| (it.0.clone(), bind(&it.1))));
+            let mut include = || {
+                let request = tiling.request(signature, &own, op.options.clone(), &op.epilogue)?;
+                let choice =
+                    op.registry(&registry).choose(&op.operator, &request, &op.selection)?;
+                tiling.include_choice(&choice, &request, &own)
+            };
+            include().map_err(Error::at(&task.name))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct GraphKernel {
+    signature: Signature,
+    body: &'static Body,
+}
+
+impl Kernel for GraphKernel {
+    fn name(&self) -> &str {
+        "graph"
+    }
+
+    fn signature(&self) -> Signature {
+        self.signature
+    }
+
+    /// Whether its nodes have kernels depends on the registry, which only tiling is shown.
+    fn supports(&self, _: &Request) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn tile(
+        &self,
+        request: &Request,
+        operands: &Operands,
+        tiling: &mut Tiling,
+    ) -> catlass_runtime::Result<()> {
+        let tiled = self.body.tile(request, operands, tiling);
+        tiled.map_err(|error| catlass_runtime::Error::Invalid(error.to_string()))
+    }
+}

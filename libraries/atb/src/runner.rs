@@ -1,0 +1,167 @@
+//! A graph that is set up for a device, and its executions.
+
+use std::sync::Arc;
+
+use catlass_runtime::boost_comm::{Call, Context, Plan};
+use catlass_runtime::{Device, Event, Tensor, TensorDesc};
+
+use crate::fuse::fuse;
+use crate::memory::{Home, Memory};
+use crate::program::{Chip, Place, Program, Task};
+use crate::{Error, Graph, Report, Result};
+
+/// How a graph is set up.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Settings {
+    forbids_fusion: bool,
+}
+
+impl Settings {
+    /// With fusion.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With `false`, every node stays a call of its own.
+    pub fn enable_fusion(self, is_enabled: bool) -> Self {
+        Self { forbids_fusion: !is_enabled }
+    }
+
+    pub(crate) fn fuses(self) -> bool {
+        !self.forbids_fusion
+    }
+}
+
+impl Graph {
+    /// Infers shapes, fuses, routes and tiles each node, and allocates the memory between nodes. The
+    /// runner keeps its kernels, whatever is registered later.
+    pub fn setup(
+        &self,
+        context: &Context,
+        npu: &mut Device,
+        inputs: &[TensorDesc],
+        settings: Settings,
+    ) -> Result<Runner> {
+        let (registry, chip) = (context.registry(), Chip { soc: npu.soc(), cores: npu.cores() });
+        let mut program = Program::infer(self, &self.signatures(registry)?, inputs)?;
+        if settings.fuses() {
+            fuse(&mut program, registry, chip);
+        }
+        let plan = |task @ Task { op, .. }: &Task| {
+            let context = context.with_registry(op.registry(registry));
+            let plan = |request| context.plan(&op.operator, &request, &op.selection);
+            task.request(chip).and_then(plan).map_err(Error::at(&task.name))
+        };
+        let plans = program.tasks.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        let memory = Memory::plan(&program)?;
+        let buffers = memory.buffers.iter().map(|desc| Ok(npu.empty(desc.clone())?));
+        Ok(Runner {
+            buffers: buffers.collect::<Result<_>>()?,
+            report: Arc::new(Report::new(&program.tasks, &plans, &memory)),
+            name: self.name.clone(),
+            input_names: self.input_names.clone(),
+            homes: memory.homes,
+            program,
+            plans,
+        })
+    }
+}
+
+/// A graph that is ready to execute on one device, on any tensors like those that it was set up for.
+#[derive(Debug)]
+pub struct Runner {
+    name: String,
+    input_names: Vec<String>,
+    program: Program,
+    /// For each task.
+    plans: Vec<Plan>,
+    homes: Vec<Home>,
+    buffers: Vec<Tensor>,
+    report: Arc<Report>,
+}
+
+impl Runner {
+    /// What will run, without times.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Enqueues every node. The outputs are there once the device has synchronised, and stay as they
+    /// are through later executions.
+    pub fn execute(&self, npu: &mut Device, inputs: &[&Tensor]) -> Result<Run> {
+        self.check(inputs)?;
+        let mut tensors = Vec::new();
+        for (index, (home, desc)) in self.homes.iter().zip(&self.program.tensors).enumerate() {
+            tensors.push(match *home {
+                Home::None => None,
+                Home::Input => Some(inputs[index].clone()),
+                Home::Output => Some(npu.empty(desc.clone())?),
+                Home::Buffer(buffer) => Some(self.buffers[buffer].reuse_as(desc.clone())?),
+            });
+        }
+        let bind = |Place { tensor, offset, desc }: &Place| {
+            let whole = tensors[*tensor].as_ref().expect("what is used has a home");
+            whole.view_at(*offset, desc.clone())
+        };
+
+        let mut events = vec![npu.record_event()];
+        for (task, plan) in self.program.tasks.iter().zip(&self.plans) {
+            let mut enqueue = || {
+                let mut call = Call::default().output(&bind(&task.output)?);
+                call.inputs = task.inputs.iter().map(bind).collect::<Result<_, _>>()?;
+                call.scalars.clone_from(&task.op.scalars);
+                for (name, place) in &task.named_inputs {
+                    call = call.input(name, &bind(place)?);
+                }
+                plan.run_with(npu, &call)
+            };
+            enqueue().map_err(Error::at(&task.name))?;
+            events.push(npu.record_event());
+        }
+        let outputs = self.program.outputs.iter().map(bind).collect::<Result<_, _>>()?;
+        Ok(Run { outputs, events, report: self.report.clone() })
+    }
+
+    fn check(&self, inputs: &[&Tensor]) -> Result<()> {
+        let misfit = |what: String| Err(Error::of(&self.name, format!("it is set up for {what}")));
+        if inputs.len() != self.input_names.len() {
+            return misfit(format!("{} inputs, not {}", self.input_names.len(), inputs.len()));
+        }
+        for ((name, planned), given) in
+            self.input_names.iter().zip(&self.program.tensors).zip(inputs)
+        {
+            if !planned.is_like(given.desc()) {
+                let [planned, given] = [planned, given.desc()]
+                    .map(|desc| format!("{desc} with strides {:?}", desc.strides()));
+                return misfit(format!("`{name}` as {planned}, not {given}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One execution of a graph.
+#[derive(Debug)]
+pub struct Run {
+    outputs: Vec<Tensor>,
+    /// Before the first node, and after each.
+    events: Vec<Event>,
+    report: Arc<Report>,
+}
+
+impl Run {
+    /// The graph's outputs, in their order.
+    pub fn outputs(&self) -> &[Tensor] {
+        &self.outputs
+    }
+
+    /// What ran. A node has its time once the device has got past it.
+    pub fn report(&self) -> Report {
+        let mut report = Report::clone(&self.report);
+        for (node, around) in report.nodes.iter_mut().zip(self.events.windows(2)) {
+            node.time_us = around[1].time_us().zip(around[0].time_us()).map(|(to, from)| to - from);
+        }
+        report
+    }
+}

@@ -1,0 +1,60 @@
+//! Other ways to see a value, which cost no launch and no memory.
+
+use catlass_runtime::{Error, Result, TensorDesc};
+
+/// A view of a value. It is written without knowing the value's shape.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// Swaps the last two axes.
+    Transpose,
+    /// Takes these of the axes, in turn.
+    Permute(Vec<usize>),
+    /// Another shape. As in ONNX, 0 keeps an axis's extent, and one -1 takes what is left. It fails
+    /// where that would need a copy, which the operator `Identity` makes.
+    Reshape(Vec<isize>),
+    /// An axis, and a start and an end along it. A negative one counts from the axis's end, and one past
+    /// that end is the end, as in Python.
+    Slice(usize, isize, isize),
+    /// Repeats elements to fill a shape, by NumPy's rule.
+    Broadcast(Vec<usize>),
+}
+
+impl View {
+    /// What it makes of a tensor, and the bytes before its first element.
+    pub(crate) fn of(&self, desc: &TensorDesc) -> Result<(TensorDesc, usize)> {
+        let whole = match *self {
+            Self::Transpose => desc.t(),
+            Self::Permute(ref axes) => desc.permute(axes)?,
+            Self::Broadcast(ref shape) => desc.broadcast_to(shape)?,
+            Self::Reshape(ref shape) => {
+                let refusal = || Error::Invalid(format!("{desc} cannot be {shape:?}"));
+                desc.reshape(resolve(shape, desc).ok_or_else(refusal)?)?
+            }
+            Self::Slice(axis, start, end) => {
+                let extent = desc.shape().get(axis).copied().unwrap_or(0);
+                let [start, end] = [start, end].map(|index| match usize::try_from(index) {
+                    Ok(index) => index.min(extent),
+                    Err(_) => extent.saturating_add_signed(index),
+                });
+                return desc.narrow(axis, start..end.max(start));
+            }
+        };
+        Ok((whole, 0))
+    }
+}
+
+fn resolve(wanted: &[isize], desc: &TensorDesc) -> Option<Vec<usize>> {
+    let open = wanted.iter().position(|&extent| extent == -1);
+    let extent = |(axis, &extent): (usize, &isize)| match extent {
+        _ if Some(axis) == open => Some(1),
+        0 => desc.shape().get(axis).copied(),
+        _ => extent.try_into().ok(),
+    };
+    let mut shape: Vec<usize> = wanted.iter().enumerate().map(extent).collect::<Option<_>>()?;
+    if let Some(open) = open {
+        let others = shape.iter().try_fold(1_usize, |all, &extent| all.checked_mul(extent))?;
+        shape[open] = desc.elements().checked_div(others)?;
+    }
+    Some(shape)
+}
