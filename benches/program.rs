@@ -7,14 +7,8 @@ use std::{env, fs};
 
 const AS_PROGRAM: &str = "CATLASS_BENCH_AS_PROGRAM";
 
-const FILES: [(&str, &str); 2] = [
-    ("r.yaml", "dtype: f16"),
-    (
-        "llama-3-8b.json",
-        r#"{"model_type": "llama", "torch_dtype": "bfloat16", "hidden_size": 4096, "intermediate_size": 14336,
-            "num_attention_heads": 32, "num_key_value_heads": 8, "num_hidden_layers": 32, "vocab_size": 128256}"#,
-    ),
-];
+const FILES: [(&str, &str); 2] =
+    [("r.yaml", "dtype: f16"), ("llama-3-8b.json", include_str!("../examples/llama-3-8b.json"))];
 
 pub struct Cost {
     pub seconds: f64,
@@ -25,14 +19,7 @@ pub struct Cost {
 pub fn take_over() -> Option<ExitCode> {
     env::var_os(AS_PROGRAM)?;
     let status = catlass_gen::cli::main();
-    let linux = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let peak = linux.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok()
-    });
-    eprintln!(
-        "{}",
-        peak.map_or("memory unknown".to_owned(), |kib| format!("{} MiB at most", kib >> 10))
-    );
+    eprintln!("{}", crate::rounds::peak_memory());
     Some(status)
 }
 

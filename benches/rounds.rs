@@ -1,4 +1,4 @@
-//! Interleaved rounds, so that a busy host slows all sides alike.
+//! Measuring: time in interleaved rounds, so that a busy host slows all sides alike; and memory.
 
 use std::time::Instant;
 
@@ -18,4 +18,14 @@ pub fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
         }
     }
     times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
+}
+
+/// Of this process, so far.
+#[allow(dead_code, reason = "not every benchmark measures it")]
+pub fn peak_memory() -> String {
+    let linux = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = linux.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok()
+    });
+    peak.map_or("memory unknown".to_owned(), |kib| format!("{} MiB at most", kib >> 10))
 }

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p catlass-benches [-- FILTER]`
 
+mod peer;
 mod program;
 mod rounds;
 
@@ -12,6 +13,7 @@ use catlass_runtime::boost_comm::Call;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, SimdLevel, Soc, Tensor, TensorDesc, bf16, f16};
 
+use crate::peer::random;
 use crate::rounds::{Job, ROUNDS, medians};
 
 const SOC: &str = "Ascend910B2";
@@ -100,9 +102,9 @@ fn tuning() {
 fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
     let seconds = medians([
         ours(device(1), dtype, shape),
-        peer(1, shape),
+        peer::product(shape, false, 1),
         ours(device(2), dtype, shape),
-        peer(2, shape),
+        peer::product(shape, false, 2),
     ]);
     let rates = seconds.map(|seconds| 2e-9 * shape.iter().product::<usize>() as f64 / seconds);
     for (threads, rates) in (1..).zip(rates.chunks(2)) {
@@ -123,11 +125,6 @@ fn device(threads: usize) -> Device {
     let mut npu = Device::new(SOC).unwrap();
     npu.set_threads(threads).unwrap();
     npu
-}
-
-fn random(count: usize) -> impl Iterator<Item = f32> {
-    let mut random = fastrand::Rng::with_seed(count as u64);
-    (0..count).map(move |_| random.f32() * 2.0 - 1.0)
 }
 
 fn matrix(npu: &mut Device, dtype: DType, dims @ [rows, cols]: [usize; 2]) -> Tensor {
@@ -167,36 +164,4 @@ fn time(npu: &mut Device, kernel: &Gemm, call: &Call) -> u64 {
     npu.flush_cache();
     kernel.call(npu, call).unwrap();
     npu.synchronize().unwrap()[0].instructions
-}
-
-/// The same row-major product in `f32`.
-fn peer(threads: usize, [m, n, k]: [usize; 3]) -> Job<'static> {
-    let (a, b): (Vec<f32>, Vec<f32>) = (random(m * k).collect(), random(k * n).collect());
-    let mut c = vec![0.0_f32; m * n];
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let parallelism =
-        if threads == 1 { gemm::Parallelism::None } else { gemm::Parallelism::Rayon(threads) };
-    Box::new(move || pool.install(|| peer_memory::multiply(&mut c, &a, &b, [m, n, k], parallelism)))
-}
-
-/// The peer only takes raw pointers.
-mod peer_memory {
-    pub fn multiply(
-        c: &mut [f32],
-        a: &[f32],
-        b: &[f32],
-        [m, n, k]: [usize; 3],
-        threads: gemm::Parallelism,
-    ) {
-        assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
-        let (c, a, b) = (c.as_mut_ptr(), a.as_ptr(), b.as_ptr());
-        let (wide, deep) = (n as isize, k as isize);
-        // SAFETY: the three slices have the sizes that these dense strides span.
-        unsafe {
-            gemm::gemm(
-                m, n, k, c, 1, wide, false, a, 1, deep, b, 1, wide, 0.0, 1.0, false, false, false,
-                threads,
-            );
-        }
-    }
 }

@@ -30,6 +30,9 @@ mod interpret;
 #[cfg(feature = "interpret")]
 mod load;
 mod manifest;
+#[cfg(feature = "interpret")]
+#[doc(hidden)]
+pub mod model;
 mod recipe;
 
 pub use builder::{Builder, Generated};

@@ -17,6 +17,7 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub(crate) use catlass_runtime::text::is_path;
 use catlass_runtime::{Soc, text};
 
 pub(crate) use self::find::find;
@@ -88,8 +89,4 @@ pub(crate) fn parse(path: &Path, text: std::io::Result<String>, soc: Option<&Soc
 /// A chip by its name or, if that looks like one, by the path of its file from `folder`.
 pub(crate) fn find_soc(name: &str, folder: &Path) -> catlass_runtime::Result<Soc> {
     if is_path(name) { Soc::from_file(folder.join(name)) } else { Soc::named(name) }
-}
-
-pub(crate) fn is_path(name: &str) -> bool {
-    name.contains(['/', '\\', '.'])
 }

@@ -16,7 +16,7 @@ pub enum View {
     /// An axis, and a start and an end along it. A negative one counts from the axis's end, and one past
     /// that end is the end, as in Python.
     Slice(usize, isize, isize),
-    /// Repeats elements to fill a shape, by NumPy's rule.
+    /// Repeats elements as NumPy would beside a tensor of this shape.
     Broadcast(Vec<usize>),
 }
 
@@ -26,7 +26,10 @@ impl View {
         let whole = match *self {
             Self::Transpose => desc.t(),
             Self::Permute(ref axes) => desc.permute(axes)?,
-            Self::Broadcast(ref shape) => desc.broadcast_to(shape)?,
+            Self::Broadcast(ref shape) => {
+                let both = TensorDesc::broadcast_shape(desc.shape(), shape);
+                desc.broadcast_to(both.as_ref().unwrap_or(shape))?
+            }
             Self::Reshape(ref shape) => {
                 let refusal = || Error::Invalid(format!("{desc} cannot be {shape:?}"));
                 desc.reshape(resolve(shape, desc).ok_or_else(refusal)?)?

@@ -23,6 +23,11 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// Whether what may be a name or a path is a path.
+pub fn is_path(name: &str) -> bool {
+    name.contains(['/', '\\', '.'])
+}
+
 /// Drops what does not change a name's meaning, so that `RowMajor` equals `row_major`.
 pub fn fold(name: &str) -> String {
     let letters = name.chars().filter(|c| !matches!(c, '_' | '-' | ' '));

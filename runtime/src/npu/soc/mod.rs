@@ -221,3 +221,12 @@ impl Soc {
         self.0.cube_k_per_cycle.get(&dtype).copied()
     }
 }
+
+/// A built-in chip's name; or, with a slash or a dot in it, the path of a SoC file.
+impl std::str::FromStr for Soc {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        if text::is_path(name) { Self::from_file(name) } else { Self::named(name) }
+    }
+}

@@ -3,9 +3,9 @@
 mod model;
 mod op_summary;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, Order, Step};
 
 use super::Job;
@@ -13,6 +13,7 @@ use crate::check::Plan;
 use crate::cli::problems::Problem;
 use crate::cli::shape::{Details, Sizes, shape};
 use crate::cli::sheet::{Row, Sheet};
+use crate::model::{Architecture, Config};
 use crate::recipe::{EpilogueStep, Formula, Groups, Op, Recipe};
 
 /// Each takes a second or more.
@@ -113,10 +114,18 @@ impl Jobs<'_> {
     }
 }
 
+fn read_model(path: &Path) -> Result<(Config, Architecture)> {
+    let config = Config::read(path).map_err(Error::msg)?;
+    let refusal =
+        |problem| anyhow!("{}: {problem}; --shapes takes any model's shapes", path.display());
+    Architecture::of(&config).map(|architecture| (config, architecture)).map_err(refusal)
+}
+
 impl Source {
     /// A word for what the workload is, if it is a model.
     pub fn model_name(&self) -> Result<Option<String>> {
-        self.model.as_deref().map(|path| Ok(model::Config::read(path)?.name())).transpose()
+        let name = |(_, it): (_, Architecture)| format!("{}_h{}", it.family, it.hidden);
+        self.model.as_deref().map(|path| read_model(path).map(name)).transpose()
     }
 
     /// The jobs, and what the user should know of how they were read.
@@ -150,10 +159,13 @@ impl Source {
             }
         }
         if let Some(path) = &self.model {
-            let config = model::Config::read(path)?;
-            let described = || -> Result<_> { Ok((config.layers(&self.layout)?, config.dtype()?)) };
-            let (layers, dtype) = described().with_context(|| path.display().to_string())?;
-            notes.extend(config.note());
+            let (config, architecture) = read_model(path)?;
+            let place = || path.display().to_string();
+            let layers = model::layers(&architecture, &self.layout).with_context(place)?;
+            let dtype = config.dtype().map_err(Error::msg).with_context(place)?;
+            notes.extend(config.get("quantization_config").map(|_| {
+                "the model's `quantization_config` is not applied; for quantised kernels, give a recipe and --shapes".into()
+            }));
             let is_plain = recipe.op == Op::Gemm
                 && recipe.epilogue.is_empty()
                 && recipe.dtypes == [recipe.dtypes[0]; 3];

@@ -1,16 +1,9 @@
 //! The matrix products of a language model, from its Hugging Face `config.json`.
 
-use std::path::Path;
+use anyhow::{Result, ensure};
+use catlass_runtime::Step;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use catlass_runtime::{DType, Step, text};
-use serde_json::{Map, Value};
-
-const FAMILIES: [&str; 7] =
-    ["llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "deepseek_v2", "deepseek_v3"];
-
-/// Far above any model's, and small enough that products of two do not overflow.
-const MAX_SIZE: u64 = 1 << 24;
+use crate::model::{Architecture, Attention, Experts, Latent, Mlp};
 
 /// How a framework runs a model.
 #[derive(clap::Args)]
@@ -40,138 +33,34 @@ pub(super) struct Layer {
     pub experts: Option<(usize, usize)>,
 }
 
-pub(super) struct Config(Map<String, Value>);
-
-impl Config {
-    pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { path.join("config.json") } else { path.to_owned() };
-        let text = text::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let keys = serde_json::from_str(&text);
-        keys.map(Self).with_context(|| format!("{} is not a model's config.json", path.display()))
+pub(super) fn layers(model: &Architecture, layout: &Layout) -> Result<Vec<Layer>> {
+    let (hidden, blocks) = (model.hidden, model.blocks.len());
+    let mut builder = Builder { model, layout, hidden, layers: Vec::new() };
+    match model.attention {
+        Attention::Grouped { kv_heads, width, .. } => builder.attention(blocks, kv_heads, width)?,
+        Attention::Latent(latent) => builder.latent_attention(blocks, latent)?,
     }
 
-    fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).filter(|value| !value.is_null())
+    let (dense, sparse): (Vec<_>, Vec<_>) =
+        model.blocks.iter().partition(|mlp| matches!(mlp, Mlp::Dense { .. }));
+    if let Some(&&Mlp::Dense { width }) = dense.first() {
+        builder.mlp(if sparse.is_empty() { "" } else { "dense_" }, width, dense.len(), None);
     }
-
-    fn optional(&self, key: &str) -> Result<Option<usize>> {
-        let size = |value: &Value| {
-            let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-            let number = number
-                .filter(|number| number.fract() == 0.0 && (0.0..=MAX_SIZE as f64).contains(number));
-            number
-                .map(|number| number as usize)
-                .ok_or_else(|| anyhow!("`{key}` is {value}, not a whole number up to {MAX_SIZE}"))
-        };
-        self.get(key).map(size).transpose()
-    }
-
-    fn size(&self, key: &str) -> Result<usize> {
-        self.optional(key)?
-            .filter(|&size| size > 0)
-            .ok_or_else(|| anyhow!("`{key}` is missing or 0"))
-    }
-
-    fn has(&self, flag: &str) -> bool {
-        self.get(flag) == Some(&Value::Bool(true))
-    }
-
-    fn family(&self) -> Result<&'static str> {
-        let known = || text::list(FAMILIES);
-        let Some(given) = self.get("model_type").and_then(Value::as_str) else {
-            bail!(
-                "`model_type` is missing; it says which of these families a model is of: {}",
-                known()
-            )
-        };
-        FAMILIES.into_iter().find(|family| text::fold(family) == text::fold(given)).ok_or_else(|| {
-            anyhow!("the layers of the `model_type` {given:?} are not known, only those of {}; give its shapes with --shapes", known())
-        })
-    }
-
-    /// The family and the width, which tell most models apart.
-    pub fn name(&self) -> String {
-        format!("{}_h{}", self.family().unwrap_or("model"), self.size("hidden_size").unwrap_or(0))
-    }
-
-    pub fn dtype(&self) -> Result<DType> {
-        let given = self.get("dtype").or(self.get("torch_dtype")).and_then(Value::as_str);
-        Ok(given.map_or(Ok(DType::F16), |name| name.trim_start_matches("torch.").parse())?)
-    }
-
-    pub fn note(&self) -> Option<String> {
-        self.get("quantization_config").map(|_| {
-            "the model's `quantization_config` is not applied; for quantised kernels, give a recipe and --shapes".to_owned()
-        })
-    }
-
-    pub fn layers(&self, layout: &Layout) -> Result<Vec<Layer>> {
-        let family = self.family()?;
-        let (hidden, blocks) = (self.size("hidden_size")?, self.size("num_hidden_layers")?);
-        let mut builder = Builder { config: self, layout, hidden, layers: Vec::new() };
-        if family.starts_with("deepseek") {
-            builder.latent_attention(blocks)?;
-        } else {
-            builder.attention(blocks, family == "qwen2")?;
+    if let Some(&&Mlp::Sparse(Experts { count, per_token, width, shared_width, .. })) =
+        sparse.first()
+    {
+        builder.add("moe_router", [count, hidden], sparse.len(), false);
+        if shared_width > 0 {
+            builder.mlp("shared_expert_", shared_width, sparse.len(), None);
         }
-
-        let (experts, sparse) = match family {
-            "qwen3_moe" => {
-                let step = self.optional("decoder_sparse_step")?.unwrap_or(1).max(1);
-                let dense = self
-                    .get("mlp_only_layers")
-                    .and_then(Value::as_array)
-                    .cloned()
-                    .unwrap_or_default();
-                let is_sparse = |block: &usize| {
-                    (block + 1).is_multiple_of(step) && !dense.contains(&Value::from(*block))
-                };
-                let key = if self.get("num_local_experts").is_some() {
-                    "num_local_experts"
-                } else {
-                    "num_experts"
-                };
-                (self.size(key)?, (0..blocks).filter(is_sparse).count())
-            }
-            "deepseek_v2" | "deepseek_v3" => {
-                let first = self.optional("first_k_dense_replace")?.unwrap_or(0);
-                let step = self.optional("moe_layer_freq")?.unwrap_or(1).max(1);
-                (
-                    self.size("n_routed_experts")?,
-                    (first..blocks).filter(|block| block.is_multiple_of(step)).count(),
-                )
-            }
-            _ => (0, 0),
-        };
-        if sparse < blocks {
-            builder.mlp(
-                if sparse > 0 { "dense_" } else { "" },
-                self.size("intermediate_size")?,
-                blocks - sparse,
-                None,
-            );
-        }
-        if sparse > 0 {
-            let (width, shared) =
-                (self.size("moe_intermediate_size")?, self.optional("n_shared_experts")?);
-            builder.add("moe_router", [experts, hidden], sparse, false);
-            if let Some(shared) = shared.filter(|&count| count > 0) {
-                builder.mlp("shared_expert_", shared * width, sparse, None);
-            }
-            builder.mlp(
-                "expert_",
-                width,
-                sparse,
-                Some((experts, self.size("num_experts_per_tok")?)),
-            );
-        }
-        builder.add("lm_head", [builder.share(self.size("vocab_size")?), hidden], 1, false);
-        Ok(builder.layers)
+        builder.mlp("expert_", width, sparse.len(), Some((count, per_token)));
     }
+    builder.add("lm_head", [builder.share(model.vocabulary), hidden], 1, false);
+    Ok(builder.layers)
 }
 
 struct Builder<'a> {
-    config: &'a Config,
+    model: &'a Architecture,
     layout: &'a Layout,
     hidden: usize,
     layers: Vec<Layer>,
@@ -184,7 +73,7 @@ impl Builder<'_> {
     }
 
     fn heads(&self) -> Result<usize> {
-        let (heads, devices) = (self.config.size("num_attention_heads")?, self.layout.devices);
+        let (heads, devices) = (self.model.heads, self.layout.devices);
         ensure!(
             heads.is_multiple_of(devices.into()),
             "its {heads} attention heads do not divide among {devices} devices"
@@ -205,30 +94,25 @@ impl Builder<'_> {
             .extend(adds.then_some(Step::Residual));
     }
 
-    fn attention(&mut self, count: usize, biases_qkv: bool) -> Result<()> {
-        let (config, all_heads) = (self.config, self.config.size("num_attention_heads")?);
-        let width = config.optional("head_dim")?.unwrap_or(self.hidden / all_heads);
-        let kv_heads = config.optional("num_key_value_heads")?.unwrap_or(all_heads);
-        ensure!(width > 0 && kv_heads > 0, "`head_dim` and `num_key_value_heads` cannot be 0");
+    fn attention(&mut self, count: usize, kv_heads: usize, width: usize) -> Result<()> {
+        let [biases_qkv, biases_output] = self.model.attention_biases;
         let (q, kv) = (self.heads()? * width, self.share(kv_heads) * width);
         let projections: &[_] = match self.layout.fused {
             true => &[("qkv_fused", q + 2 * kv)],
             false => &[("q_proj", q), ("k_proj", kv), ("v_proj", kv)],
         };
         for &(name, n) in projections {
-            self.add(name, [n, self.hidden], count, biases_qkv || config.has("attention_bias"));
+            self.add(name, [n, self.hidden], count, biases_qkv);
         }
-        self.end_block("o_proj", q, count, config.has("attention_bias"));
+        self.end_block("o_proj", q, count, biases_output);
         Ok(())
     }
 
-    /// Queries, keys and values each pass through a narrow vector, which every device computes whole.
-    fn latent_attention(&mut self, count: usize) -> Result<()> {
-        let (config, heads, has_bias) =
-            (self.config, self.heads()?, self.config.has("attention_bias"));
-        let (plain, rotary) = (config.size("qk_nope_head_dim")?, config.size("qk_rope_head_dim")?);
-        let (value, rank) = (config.size("v_head_dim")?, config.size("kv_lora_rank")?);
-        match config.optional("q_lora_rank")?.filter(|&rank| rank > 0) {
+    /// Every device computes the narrow vectors whole.
+    fn latent_attention(&mut self, count: usize, latent: Latent) -> Result<()> {
+        let (heads, [has_bias, _]) = (self.heads()?, self.model.attention_biases);
+        let Latent { q_rank, kv_rank: rank, plain, rotary, value } = latent;
+        match q_rank {
             Some(q_rank) => {
                 self.add("q_a_proj", [q_rank, self.hidden], count, has_bias);
                 self.add("q_b_proj", [heads * (plain + rotary), q_rank], count, false)
@@ -243,7 +127,7 @@ impl Builder<'_> {
 
     fn mlp(&mut self, prefix: &str, width: usize, count: usize, experts: Option<(usize, usize)>) {
         let (first, width, has_bias) =
-            (self.layers.len(), self.share(width), self.config.has("mlp_bias"));
+            (self.layers.len(), self.share(width), self.model.has_mlp_bias);
         let name = |name: &str| format!("{prefix}{name}");
         if self.layout.fused {
             self.add(&name("gate_up_fused"), [2 * width, self.hidden], count, has_bias);

@@ -1,0 +1,79 @@
+//! The keys of a `config.json`.
+
+use std::path::Path;
+
+use catlass_runtime::{DType, text};
+use serde_json::{Map, Value};
+
+/// Far above any model's, and small enough that products of two do not overflow.
+const MAX_SIZE: u64 = 1 << 24;
+
+#[derive(Clone, Debug, Default)]
+pub struct Config(Map<String, Value>);
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let path = if path.is_dir() { path.join("config.json") } else { path.to_owned() };
+        let name = path.display();
+        let text = text::read(&path).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        let keys = serde_json::from_str(&text);
+        keys.map(Self).map_err(|cause| format!("{name} is not a model's config.json: {cause}"))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key).filter(|value| !value.is_null())
+    }
+
+    pub fn section(&self, key: &str) -> Option<Self> {
+        self.get(key)?.as_object().cloned().map(Self)
+    }
+
+    pub fn word(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.as_bool()
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.flag(flag) == Some(true)
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<f64>, String> {
+        let is_usable = |number: &f64| number.is_finite() && *number >= 0.0;
+        self.number_where(key, is_usable, "a number from 0")
+    }
+
+    pub fn optional(&self, key: &str) -> Result<Option<usize>, String> {
+        let is_size = |it: &f64| it.fract() == 0.0 && (0.0..=MAX_SIZE as f64).contains(it);
+        let number =
+            self.number_where(key, is_size, &format!("a whole number up to {MAX_SIZE}"))?;
+        Ok(number.map(|number| number as usize))
+    }
+
+    pub fn size(&self, key: &str) -> Result<usize, String> {
+        let size = self.optional(key)?.filter(|&size| size > 0);
+        size.ok_or_else(|| format!("`{key}` is missing or 0"))
+    }
+
+    pub fn dtype(&self) -> Result<DType, String> {
+        let Some(name) = self.word("dtype").or(self.word("torch_dtype")) else {
+            return Ok(DType::F16);
+        };
+        name.trim_start_matches("torch.").parse().map_err(|error| format!("{error}"))
+    }
+
+    fn number_where(
+        &self,
+        key: &str,
+        suits: fn(&f64) -> bool,
+        kind: &str,
+    ) -> Result<Option<f64>, String> {
+        let read = |value: &Value| {
+            let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+            number.filter(suits).ok_or_else(|| format!("`{key}` is {value}, not {kind}"))
+        };
+        self.get(key).map(read).transpose()
+    }
+}

@@ -1,0 +1,174 @@
+//! The `catlass-infer` program. Results go to stdout, and diagnostics to stderr.
+
+mod summary;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+use catlass_infer::{Costs, Model, Session, Setup, estimate};
+use catlass_runtime::{DType, Registry, Soc};
+use clap::Parser;
+use serde_json::json;
+
+use self::summary::{Step, Summary};
+
+/// Runs a Hugging Face language model on the simulated NPU, or estimates its speed.
+#[derive(Parser)]
+#[command(name = "catlass-infer", version)]
+#[command(after_help = "Exit status: 0 done; 1 bad input, or a failed run; 2 wrong usage.")]
+struct Arguments {
+    /// A model's folder, its config.json, or its name on the hub
+    #[arg(long, value_name = "DIR|NAME")]
+    model: PathBuf,
+
+    /// The text to continue
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        required_unless_present = "estimate"
+    )]
+    prompt: Option<String>,
+
+    /// The most tokens to generate, each the likeliest
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..))]
+    tokens: u32,
+
+    /// Go on after a token that ends the text
+    #[arg(long)]
+    ignore_eos: bool,
+
+    /// Give times and memory from config.json alone, without values
+    #[arg(long, conflicts_with = "prompt", requires = "prompt_tokens")]
+    estimate: bool,
+
+    /// The length of the prompt to estimate for
+    #[arg(long, value_name = "N", conflicts_with = "prompt")]
+    prompt_tokens: Option<usize>,
+
+    /// f32, f16 or bf16 [default: the model's own]
+    #[arg(long)]
+    dtype: Option<DType>,
+
+    /// A recipe or a folder of them, whose kernels join the shipped ones
+    #[arg(long, value_name = "DIR")]
+    recipes: Vec<PathBuf>,
+
+    /// The chip: a name or a SoC file
+    #[arg(long, value_name = "NAME|FILE", default_value = "Ascend910B2")]
+    soc: String,
+
+    /// Keep each bias and residual a launch of its own
+    #[arg(long)]
+    no_fusion: bool,
+
+    /// After a run, also show where the time goes
+    #[arg(long)]
+    profile: bool,
+
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let Err(error) = execute(&arguments) else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let is_rendered = matches!(error.downcast_ref(), Some(catlass_gen::Error::Rejected(_)));
+    tell(&format!("{}{error}", if is_rendered { "" } else { "error: " }));
+    if arguments.json {
+        let _ = writeln!(io::stdout(), "{:#}", json!({"ok": false, "error": error.to_string()}));
+    }
+    ExitCode::FAILURE
+}
+
+fn execute(arguments: &Arguments) -> Result<()> {
+    let (started, soc) = (Instant::now(), arguments.soc.parse::<Soc>()?);
+    let (mut registry, mut own) = (Registry::new(), Registry::new());
+    catlass_kernels::register_all(&mut registry)?;
+    catlass_ops_math::register_all(&mut registry)?;
+    catlass_ops_nn::register_all(&mut registry)?;
+    catlass_ops_transformer::register_all(&mut registry)?;
+    for path in &arguments.recipes {
+        catlass_gen::load(path)?.register(&mut own)?;
+    }
+    registry.shadow(&own)?;
+
+    let model = Model::open(&arguments.model)?;
+    let dtype = arguments.dtype.map_or_else(|| model.dtype(), Ok)?;
+    let setup = Setup::new(soc.clone()).dtype(dtype).enable_fusion(!arguments.no_fusion);
+    let mut summary = Summary::new(&soc, dtype);
+    match (&arguments.prompt, arguments.prompt_tokens.unwrap_or(0)) {
+        (Some(prompt), _) => {
+            generate(arguments, prompt, (&model, &registry, &setup), &mut summary)?
+        }
+        (None, prompt_tokens) => {
+            let it = estimate(&model, &registry, &setup, prompt_tokens, arguments.tokens as usize)?;
+            summary.record(prompt_tokens, it.prefill, it.decode, it.memory);
+        }
+    }
+    summary.host_seconds = started.elapsed().as_secs_f64();
+
+    if model.is_quantised() {
+        tell("note: the model's `quantization_config` is not applied");
+    }
+    if !arguments.recipes.is_empty() && !summary.uses_any(&own) {
+        tell(&format!(
+            "note: no layer went to a kernel of --recipes; they need {dtype} and a column-major B on {}, and `catlass-gen route` tells why one loses",
+            soc.name()
+        ));
+    }
+    let shows_table = arguments.estimate || arguments.profile;
+    match (arguments.json, arguments.estimate) {
+        (true, _) => writeln!(io::stdout(), "{:#}", summary.json())?,
+        (false, true) => writeln!(io::stdout(), "{}", summary.text(shows_table))?,
+        (false, false) => tell(&format!("\n{}", summary.text(shows_table))),
+    }
+    Ok(())
+}
+
+/// Continues the prompt, and prints the text as it comes.
+fn generate(
+    arguments: &Arguments,
+    prompt: &str,
+    (model, registry, setup): (&Model, &Registry, &Setup),
+    summary: &mut Summary,
+) -> Result<()> {
+    const SHOWN_LOGITS: usize = 5;
+    let show = |text: &str| match arguments.json {
+        true => Ok(()),
+        false => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
+    };
+    let (tokenizer, tokens) = (model.tokenizer()?, arguments.tokens as usize);
+    let mut ids = tokenizer.encode(prompt)?;
+    summary.prompt_ids.clone_from(&ids);
+    let mut session = Session::load(model, registry, setup, model.positions(ids.len(), tokens)?)?;
+    let (mut stream, prompt_tokens, mut passes) = (tokenizer.stream(&ids)?, ids.len(), Vec::new());
+    while passes.len() < tokens {
+        let pass = session.feed(&ids)?;
+        let (top_ids, top_logits): (Vec<_>, _) = pass.best(SHOWN_LOGITS).into_iter().unzip();
+        let (id, text) = (top_ids[0], stream.push(top_ids[0])?);
+        show(if passes.is_empty() { prompt } else { "" })?;
+        show(&text)?;
+        summary.steps.push(Step { id, text, top_ids, top_logits, time_us: pass.costs.time_us() });
+        passes.push(pass.costs);
+        ids = vec![id];
+        if model.is_end(id) && !arguments.ignore_eos {
+            break;
+        }
+    }
+    let decode = Costs::mean(passes[1..].iter());
+    summary.record(prompt_tokens, passes.swap_remove(0), decode, session.memory());
+    Ok(show("\n")?)
+}
+
+/// Writes a line to stderr. If that is closed there is nobody left to tell.
+fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}

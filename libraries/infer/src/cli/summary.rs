@@ -1,0 +1,142 @@
+//! What a run or an estimate has found, for people and as JSON.
+
+use catlass_infer::{Cost, Costs, Memory};
+use catlass_runtime::{DType, Registry, Soc, text};
+use comfy_table::{CellAlignment, Table};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Serialize)]
+pub struct Step {
+    pub id: u32,
+    pub text: String,
+    pub top_ids: Vec<u32>,
+    pub top_logits: Vec<f32>,
+    pub time_us: f64,
+}
+
+pub struct Summary {
+    soc: Soc,
+    dtype: DType,
+    prompt_tokens: usize,
+    prefill: Costs,
+    decode: Costs,
+    memory: Option<Memory>,
+    pub prompt_ids: Vec<u32>,
+    pub steps: Vec<Step>,
+    pub host_seconds: f64,
+}
+
+impl Summary {
+    pub fn new(soc: &Soc, dtype: DType) -> Self {
+        let (prompt_tokens, prefill, decode, memory, prompt_ids, steps, host_seconds) =
+            Default::default();
+        Self {
+            soc: soc.clone(),
+            dtype,
+            prompt_tokens,
+            prefill,
+            decode,
+            memory,
+            prompt_ids,
+            steps,
+            host_seconds,
+        }
+    }
+
+    pub fn record(&mut self, prompt_tokens: usize, prefill: Costs, decode: Costs, memory: Memory) {
+        (self.prompt_tokens, self.memory) = (prompt_tokens, Some(memory));
+        (self.prefill, self.decode) = (prefill, decode);
+    }
+
+    /// Whether a kernel of this registry has run, or may have run inside another.
+    pub fn uses_any(&self, registry: &Registry) -> bool {
+        let mut costs = self.prefill.nodes().iter().chain(self.decode.nodes());
+        let kernels = registry.descriptors();
+        costs.any(|cost| {
+            kernels.iter().any(|it| match cost.operator {
+                "MoE" => it.signature.name() == "GroupedMatMul",
+                _ => (&it.name, &it.library) == (&cost.kernel, &cost.library),
+            })
+        })
+    }
+
+    fn decode_us(&self) -> Option<f64> {
+        (!self.decode.nodes().is_empty()).then(|| self.decode.time_us())
+    }
+
+    pub fn json(&self) -> Value {
+        json!({
+            "ok": true,
+            "text": String::from_iter(self.steps.iter().map(|step| &*step.text)),
+            "prompt_ids": self.prompt_ids,
+            "steps": self.steps,
+            "soc": self.soc.name(),
+            "dtype": self.dtype.to_string(),
+            "prompt_tokens": self.prompt_tokens,
+            "prefill_us": self.prefill.time_us(),
+            "decode_us_per_token": self.decode_us(),
+            "tokens_per_second": self.decode_us().map(|us| 1e6 / us),
+            "communication_us": 0.0,
+            "memory": self.memory,
+            "prefill": self.prefill,
+            "decode": self.decode,
+            "host_seconds": self.host_seconds,
+        })
+    }
+
+    pub fn text(&self, shows_tables: bool) -> String {
+        let mut text = String::new();
+        let phases = [("prefill", &self.prefill), ("each further token", &self.decode)];
+        for (name, costs) in phases.iter().filter(|it| shows_tables && !it.1.nodes().is_empty()) {
+            text += &format!("{}\n\n", table(name, costs));
+        }
+        let (prompt, prefill_ms) =
+            (text::count(self.prompt_tokens, "token"), self.prefill.time_us() / 1e3);
+        text += &format!("time to first token  {prefill_ms:.2} ms, for a prompt of {prompt}\n");
+        if let Some(us) = self.decode_us() {
+            let (rate, ms) = (1e6 / us, us / 1e3);
+            text += &format!("decoding             {rate:.1} tokens/s, or {ms:.2} ms a token\n");
+        }
+        if let Some(Memory { weights, kv_cache, peak, .. }) = self.memory {
+            let [weights, cache, peak, held] =
+                [weights, kv_cache, peak, self.soc.hbm_bytes()].map(size);
+            text += &format!(
+                "memory               {peak} of {held}: weights {weights}, KV cache {cache}\n"
+            );
+        }
+        let caveat = if self.soc.calibration().is_some() { "" } else { ", and uncalibrated" };
+        let (dtype, soc, seconds) = (self.dtype, self.soc.name(), self.host_seconds);
+        text + &format!(
+            "Times are for {dtype} on {soc}; simulated{caveat}. The host took {seconds:.1} s."
+        )
+    }
+}
+
+fn size(bytes: u64) -> String {
+    let (unit, name) = if bytes < 1 << 30 { (1 << 20, "MiB") } else { (1 << 30, "GiB") };
+    format!("{:.1} {name}", bytes as f64 / f64::from(unit))
+}
+
+/// The costliest first.
+fn table(phase: &str, costs: &Costs) -> String {
+    let mut nodes = costs.nodes().to_vec();
+    nodes.sort_by(|a, b| b.time_us.total_cmp(&a.time_us));
+    let mut table = Table::new();
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .add_row([phase, "calls", "µs", "share", "kernel"]);
+    for Cost { node, kernel, library, is_fallback, calls, time_us, .. } in nodes {
+        let share = format!("{:.1} %", 100.0 * time_us / costs.time_us());
+        let kernel =
+            format!("{kernel} ({library}{})", if is_fallback { ", a fallback" } else { "" });
+        table.add_row([node, format!("{calls:.0}"), format!("{time_us:.0}"), share, kernel]);
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if (1..=3).contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}

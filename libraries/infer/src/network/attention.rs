@@ -1,0 +1,146 @@
+//! The first half of a block: attention over a paged cache.
+
+use catlass_atb::{Graph, Op, Value, View};
+use catlass_gen::model::{Architecture, Attention, Latent};
+
+use super::Builder;
+
+/// What a block knows of earlier tokens, and of where the new ones stand.
+#[derive(Clone, Copy)]
+pub(super) struct Memory {
+    keys: Value,
+    values: Value,
+    table: Value,
+    lengths: Value,
+    positions: Value,
+    cos: Value,
+    sin: Value,
+}
+
+impl Memory {
+    pub fn inputs(graph: &mut Graph) -> Self {
+        let [keys, values, table, lengths, positions, cos, sin] =
+            graph.inputs(["keys", "values", "block_table", "lengths", "positions", "cos", "sin"]);
+        Self { keys, values, table, lengths, positions, cos, sin }
+    }
+}
+
+/// The heads that the cache holds for each token, and their width.
+pub(crate) fn cache_shape(model: &Architecture) -> [usize; 2] {
+    match model.attention {
+        Attention::Grouped { kv_heads, width, .. } => [kv_heads, width],
+        Attention::Latent(it) => [model.heads, it.value.max(it.plain + it.rotary)],
+    }
+}
+
+pub(crate) fn rotary_width(model: &Architecture) -> usize {
+    match model.attention {
+        Attention::Grouped { width, .. } => width,
+        Attention::Latent(latent) => latent.rotary,
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn attention(&mut self, x: Value, memory: Memory) -> Value {
+        let model @ &Architecture { hidden, heads, .. } = &self.model.architecture;
+        let ([q, k, v], width) = match model.attention {
+            Attention::Grouped { width, has_norms, .. } => {
+                (self.grouped(x, memory, has_norms), width)
+            }
+            Attention::Latent(latent) => (self.latent(x, memory, latent), latent.value),
+        };
+        let op = Op::new("FlashAttention")
+            .option("is_causal", true)
+            .option("q_num_heads", heads)
+            .input("block_table", memory.table)
+            .input("nonpad_kv_seqlen", memory.lengths);
+        let y = self.graph.node("attention", op, &[q, k, v]);
+        let y = self.graph.view(y, View::Reshape(vec![-1, (heads * width) as isize]));
+        self.linear("self_attn.o_proj", y, [hidden, heads * width], model.attention_biases[1])
+    }
+
+    /// The queries, and the caches with the new keys and values in them.
+    fn grouped(&mut self, x: Value, memory: Memory, has_norms: bool) -> [Value; 3] {
+        let model = &self.model.architecture;
+        let [kv_heads, width] = cache_shape(model);
+        let [q, k, v] =
+            [("q", model.heads), ("k", kv_heads), ("v", kv_heads)].map(|(name, heads)| {
+                let (path, shape) =
+                    (format!("self_attn.{name}_proj"), [heads * width, model.hidden]);
+                let mut y = self.linear(&path, x, shape, model.attention_biases[0]);
+                if has_norms && name != "v" {
+                    y = self.graph.view(y, View::Reshape(vec![-1, width as isize]));
+                    y = self.norm(&format!("self_attn.{name}_norm"), y, width);
+                }
+                if name == "v" { y } else { self.rotate(name, y, [heads, width], memory) }
+            });
+        let [k, v] = [k, v].map(|new| self.by_head(new, [kv_heads, width]));
+        [q, self.store("k", memory.keys, k, memory), self.store("v", memory.values, v, memory)]
+    }
+
+    /// Likewise. Keys and values are cached at their full width, as `transformers` does it. The rotary
+    /// part of a head comes first here and last in checkpoints, so this only serves for time.
+    fn latent(&mut self, x: Value, memory: Memory, latent: Latent) -> [Value; 3] {
+        let Latent { q_rank, kv_rank, plain, rotary, value } = latent;
+        let Architecture { hidden, heads, attention_biases: [has_bias, _], .. } =
+            self.model.architecture;
+        let width = plain + rotary;
+        let q = match q_rank {
+            None => self.linear("self_attn.q_proj", x, [heads * width, hidden], false),
+            Some(rank) => {
+                let narrow = self.linear("self_attn.q_a_proj", x, [rank, hidden], has_bias);
+                let narrow = self.norm("self_attn.q_a_layernorm", narrow, rank);
+                self.linear("self_attn.q_b_proj", narrow, [heads * width, rank], false)
+            }
+        };
+        let q = self.rotate("q", q, [heads, width], memory);
+
+        let shape = [kv_rank + rotary, hidden];
+        let both = self.linear("self_attn.kv_a_proj_with_mqa", x, shape, has_bias);
+        let [narrow, turned] = self.split(both, 1, kv_rank);
+        let narrow = self.norm("self_attn.kv_a_layernorm", narrow, kv_rank);
+        let shape = [heads * (plain + value), kv_rank];
+        let wide = self.linear("self_attn.kv_b_proj", narrow, shape, false);
+        let wide = self.by_head(wide, [heads, plain + value]);
+        let [k, v] = self.split(wide, 3, plain);
+        let turned = self.rotate("k", turned, [1, rotary], memory);
+        let turned = self.by_head(turned, [1, rotary]);
+        let turned = self.graph.view(turned, View::Broadcast(vec![1, heads, 1, 1]));
+
+        let [keys, _] = self.split(memory.keys, 3, width);
+        let [values, _] = self.split(memory.values, 3, value);
+        let [rotary_keys, plain_keys] = self.split(keys, 3, rotary);
+        self.store("k_rotary", rotary_keys, turned, memory);
+        self.store("k", plain_keys, k, memory);
+        [q, keys, self.store("v", values, v, memory)]
+    }
+
+    /// Gives [1, tokens, heads × width].
+    fn rotate(&mut self, name: &str, x: Value, [heads, width]: [usize; 2], it: Memory) -> Value {
+        let x = self.graph.view(x, View::Reshape(vec![1, -1, (heads * width) as isize]));
+        let op = Op::new("RoPE")
+            .option("num_heads", heads)
+            .option("rotary_embedding_dim", rotary_width(&self.model.architecture));
+        self.graph.node(&format!("{name}_rope"), op, &[x, it.cos, it.sin, it.positions])
+    }
+
+    /// As [1, heads, tokens, width].
+    fn by_head(&mut self, x: Value, [heads, width]: [usize; 2]) -> Value {
+        let x = self.graph.view(x, View::Reshape(vec![1, -1, heads as isize, width as isize]));
+        self.graph.view(x, View::Permute(vec![0, 2, 1, 3]))
+    }
+
+    fn split(&mut self, x: Value, axis: usize, at: usize) -> [Value; 2] {
+        let at = at as isize;
+        [(0, at), (at, isize::MAX)]
+            .map(|(from, to)| self.graph.view(x, View::Slice(axis, from, to)))
+    }
+
+    fn store(&mut self, name: &str, cache: Value, new: Value, it: Memory) -> Value {
+        self.graph.node(
+            &format!("{name}_cache"),
+            "KvCacheWrite",
+            &[cache, new, it.table, it.lengths],
+        )
+    }
+}

@@ -1,0 +1,178 @@
+//! The network, as graphs of registry operators. A graph notes the weights that it reads, so one
+//! description serves for running, loading and sizing.
+
+mod attention;
+mod mlp;
+
+use std::ops::Range;
+
+use catlass_atb::{Graph, Op, Value, View};
+use catlass_gen::model::{Architecture, Mlp};
+use catlass_runtime::{DType, TensorDesc};
+
+pub(crate) use self::attention::{cache_shape, rotary_width};
+use crate::Model;
+
+const EMBEDDING: &str = "model.embed_tokens.weight";
+
+/// A matrix, a vector, or a stack of one matrix for each expert.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Weight {
+    /// In the checkpoint. `{}` stands for an expert's number.
+    pub name: String,
+    /// Of one tensor there.
+    pub shape: Vec<usize>,
+    pub experts: Option<usize>,
+    /// The rows and the columns that the device holds.
+    pub part: [Range<usize>; 2],
+}
+
+impl Weight {
+    fn new(name: &str, shape: &[usize]) -> Self {
+        let (name, shape) = (name.to_owned(), shape.to_vec());
+        let whole = Self { name, shape, experts: None, part: [0..0, 0..0] };
+        Self { part: whole.sides().map(|side| 0..side), ..whole }
+    }
+
+    /// A vector is one row.
+    pub fn sides(&self) -> [usize; 2] {
+        [if self.shape.len() == 2 { self.shape[0] } else { 1 }, self.shape[self.shape.len() - 1]]
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        (0..self.experts.unwrap_or(1)).map(|expert| self.name.replace("{}", &expert.to_string()))
+    }
+
+    /// On the device. Vectors stay in `f32`, in which recipes take a bias.
+    pub fn desc(&self, dtype: DType) -> TensorDesc {
+        let [rows, cols] = self.part.each_ref().map(Range::len);
+        match (self.shape.len(), self.experts) {
+            (1, _) => TensorDesc::new(DType::F32, [cols]),
+            (_, None) => TensorDesc::new(dtype, [rows, cols]),
+            (_, Some(experts)) => TensorDesc::new(dtype, [experts, rows, cols]),
+        }
+    }
+}
+
+/// A graph whose last inputs are these weights.
+pub(crate) struct Part {
+    pub graph: Graph,
+    pub weights: Vec<Weight>,
+}
+
+/// The network of a model: its embedding, a graph for each kind of block, and its head.
+pub(crate) struct Network {
+    pub parts: Vec<Part>,
+    pub stages: Vec<Stage>,
+}
+
+/// One use of a part.
+pub(crate) struct Stage {
+    pub part: usize,
+    pub block: Option<usize>,
+}
+
+impl Network {
+    pub fn of(model: &Model) -> Self {
+        let builder = |name| Builder { model, graph: Graph::new(name), weights: Vec::new() };
+        let (mut parts, mut kinds) = (vec![builder("embedding").embedding()], Vec::new());
+        let mut stages = vec![Stage { part: 0, block: None }];
+        for (block, &mlp) in model.architecture.blocks.iter().enumerate() {
+            let kind = kinds.iter().position(|&kind| kind == mlp).unwrap_or_else(|| {
+                parts.push(builder("block").block(mlp));
+                kinds.push(mlp);
+                kinds.len() - 1
+            });
+            stages.push(Stage { part: 1 + kind, block: Some(block) });
+        }
+        stages.push(Stage { part: parts.len(), block: None });
+        parts.push(builder("head").head());
+        Self { parts, stages }
+    }
+
+    /// Under their whole names.
+    pub fn weights(&self, &Stage { part, block }: &Stage) -> impl Iterator<Item = Weight> {
+        let prefix = block.map_or(String::new(), |block| format!("model.layers.{block}."));
+        let weights = self.parts[part].weights.iter();
+        weights.map(move |weight| Weight {
+            name: format!("{prefix}{}", weight.name),
+            ..weight.clone()
+        })
+    }
+}
+
+struct Builder<'a> {
+    model: &'a Model,
+    graph: Graph,
+    weights: Vec<Weight>,
+}
+
+impl Builder<'_> {
+    /// Token ids to a row each.
+    fn embedding(mut self) -> Part {
+        let Architecture { vocabulary, hidden, .. } = self.model.architecture;
+        let ids = self.graph.input("ids");
+        let table = self.weight(Weight::new(EMBEDDING, &[vocabulary, hidden]));
+        let x = self.graph.node("embed_tokens", "Gather", &[table, ids]);
+        self.finish(x)
+    }
+
+    fn block(mut self, mlp: Mlp) -> Part {
+        let (hidden, x) = (self.model.architecture.hidden, self.graph.input("x"));
+        let memory = attention::Memory::inputs(&mut self.graph);
+
+        let normal = self.norm("input_layernorm", x, hidden);
+        let attended = self.attention(normal, memory);
+        let x = self.graph.node("attention_residual", "Add", &[attended, x]);
+
+        let normal = self.norm("post_attention_layernorm", x, hidden);
+        let mixed = self.mlp(normal, mlp);
+        let x = self.graph.node("mlp_residual", "Add", &[mixed, x]);
+        self.finish(x)
+    }
+
+    /// The logits of the token after the last.
+    fn head(mut self) -> Part {
+        let Architecture { vocabulary, hidden, .. } = self.model.architecture;
+        let x = self.graph.input("x");
+        let last = self.graph.view(x, View::Slice(0, -1, isize::MAX));
+        let normal = self.norm("model.norm", last, hidden);
+        let name = if self.model.ties_embeddings { EMBEDDING } else { "lm_head.weight" };
+        let weights = self.weight(Weight::new(name, &[vocabulary, hidden]));
+        let weights = self.graph.view(weights, View::Transpose);
+        let logits = self.graph.node("lm_head", "MatMul", &[normal, weights]);
+        self.finish(logits)
+    }
+
+    fn weight(&mut self, weight: Weight) -> Value {
+        self.graph.input(&self.weights.push_mut(weight).name)
+    }
+
+    fn norm(&mut self, path: &str, x: Value, width: usize) -> Value {
+        let scale = self.weight(Weight::new(&format!("{path}.weight"), &[width]));
+        let op = Op::new("RMSNorm").option("epsilon", self.model.epsilon);
+        self.graph.node(title(path), op, &[x, scale])
+    }
+
+    /// `x · Wᵀ`, with W as n × k.
+    fn linear(&mut self, path: &str, x: Value, [n, k]: [usize; 2], has_bias: bool) -> Value {
+        let weights = self.weight(Weight::new(&format!("{path}.weight"), &[n, k]));
+        let weights = self.graph.view(weights, View::Transpose);
+        let y = self.graph.node(title(path), "MatMul", &[x, weights]);
+        if !has_bias {
+            return y;
+        }
+        let bias = self.weight(Weight::new(&format!("{path}.bias"), &[n]));
+        self.graph.bias(&format!("{}.bias", title(path)), y, bias)
+    }
+
+    fn finish(mut self, output: Value) -> Part {
+        self.graph.output(output);
+        Part { graph: self.graph, weights: self.weights }
+    }
+}
+
+/// A module's name in reports: `self_attn.q_proj` is `q_proj`.
+fn title(path: &str) -> &str {
+    path.split_once('.').map_or(path, |(_, rest)| rest)
+}
