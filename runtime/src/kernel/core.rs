@@ -226,7 +226,7 @@ macro_rules! binary {
 
 /// The vector unit, element by element in UB. A source of one row or one column is repeated. It
 /// must be the target itself or share no byte with it. Types must agree, except in a cast.
-/// It computes in `f32` and `f16`; and `add`, `max`, `min` and `fill` in `i32` too.
+/// It computes in `f32` and `f16`; and `add`, `sub`, `mul`, `max`, `min` and `fill` in `i32` too, which wraps.
 impl Core<'_> {
     unary! {
         /// Converts to or from `f32`, rounding to nearest even, or widens 8 or 4 bits to `f16`;

@@ -131,7 +131,8 @@ impl Rules<'_> {
         let computes = match to.dtype {
             _ if math == Math::Cast => true,
             DType::F32 | DType::F16 => true,
-            DType::I32 if matches!(math, Math::Add | Math::Max | Math::Min | Math::Fill) => true,
+            DType::I32 if matches!(math, Math::Add | Math::Sub | Math::Mul) => true,
+            DType::I32 if matches!(math, Math::Max | Math::Min | Math::Fill) => true,
             dtype => math == Math::Transpose && dtype != DType::I4,
         };
         require!(computes, IllegalField, "the vector unit has no {math:?} in {}", to.dtype);

@@ -211,6 +211,8 @@ fn integers(simd: impl Simd, ub: &mut [u8], math: Math, to: &Local, [x, y]: [&So
             let [x, y]: [[i32; 16]; 2] = cast([x, y]);
             let results = match math {
                 Math::Add => lanes(|lane| x[lane].wrapping_add(y[lane])),
+                Math::Sub => lanes(|lane| x[lane].wrapping_sub(y[lane])),
+                Math::Mul => lanes(|lane| x[lane].wrapping_mul(y[lane])),
                 Math::Max => lanes(|lane| x[lane].max(y[lane])),
                 Math::Min => lanes(|lane| x[lane].min(y[lane])),
                 Math::Fill => y,
