@@ -99,14 +99,15 @@ impl Tensor {
         Ok(Self { pitch: row_pitch(&desc), ..self.view_at(0, desc)? })
     }
 
-    pub(crate) fn is_same_view(&self, other: &Self) -> bool {
+    /// Whether the two are the same elements of the same memory, in the same shape.
+    pub fn is_same_view(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
             && self.offset == other.offset
             && self.desc.is_like(&other.desc)
     }
 
     /// Whether the two may share a byte. It is exact for matrices.
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation) && {
             let (ours, theirs) = (self.footprint(), other.footprint());
             !(ours.is_empty() || theirs.is_empty()) && ours.overlap(&theirs).is_some()
