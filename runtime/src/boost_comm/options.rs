@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::text;
+use crate::{DType, text};
 
 /// The value of one option.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub enum OptionType {
     Number,
     /// One of these words.
     OneOf(&'static [&'static str]),
+    /// A type of elements, by any of its names or by ONNX's number for it.
+    DType,
 }
 
 impl OptionType {
@@ -48,6 +50,7 @@ impl OptionType {
             | (Self::Integers, Setting::Integers(_), _) => true,
             (Self::Number, Setting::Number(number), _) => number.is_finite(),
             (Self::OneOf(words), Setting::Word(word), _) => words.contains(&&**word),
+            (Self::DType, ..) => setting.dtype().is_some(),
             _ => false,
         }
     }
@@ -62,6 +65,9 @@ impl fmt::Display for OptionType {
             Self::Integers => "whole numbers",
             Self::Number => "a finite number",
             Self::OneOf(words) => return write!(f, "one of {}", text::list(*words)),
+            Self::DType => {
+                return write!(f, "one of {}, or ONNX's number for it", text::list(DType::ALL));
+            }
         })
     }
 }
@@ -74,6 +80,13 @@ impl Setting {
             return Some(only);
         }
         None
+    }
+
+    fn dtype(&self) -> Option<DType> {
+        match self {
+            Self::Word(name) => name.parse().ok(),
+            other => DType::from_onnx(other.integer()?),
+        }
     }
 
     fn bits(&self) -> (u8, u32, &[i64], &str) {
@@ -145,6 +158,12 @@ impl From<f64> for Setting {
 impl From<&str> for Setting {
     fn from(word: &str) -> Self {
         Self::Word(word.to_owned())
+    }
+}
+
+impl From<DType> for Setting {
+    fn from(dtype: DType) -> Self {
+        dtype.names()[0].into()
     }
 }
 
@@ -222,6 +241,11 @@ impl Options {
             Setting::Number(number) => Some(*number),
             other => Some(other.integer()? as f32),
         }
+    }
+
+    /// An [`OptionType::DType`].
+    pub fn dtype(&self, name: &str) -> Option<DType> {
+        self.0.get(name)?.dtype()
     }
 
     /// An [`OptionType::OneOf`].

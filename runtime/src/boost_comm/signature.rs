@@ -48,6 +48,8 @@ pub struct Signature {
     inputs: &'static [&'static str],
     pub(super) options: &'static [(&'static str, OptionType)],
     pub(super) named_inputs: &'static [&'static str],
+    positional_options: &'static [&'static str],
+    is_variadic: bool,
     pub(super) is_in_place: bool,
     pub(super) updates_first_input: bool,
     pub(super) accumulator: &'static str,
@@ -71,6 +73,8 @@ impl Signature {
             inputs,
             options: &[],
             named_inputs: &[],
+            positional_options: &[],
+            is_variadic: false,
             is_in_place: false,
             updates_first_input: false,
             accumulator: "c_in",
@@ -104,6 +108,18 @@ impl Signature {
         validate: fn(&Request) -> Result<(), String>,
     ) -> Self {
         Self { named_inputs, validate, ..self }
+    }
+
+    /// The options that ONNX has as its last inputs. The output's shape depends on them, so they cannot
+    /// be tensors on the device; a front end takes them in those places, and sets the options.
+    pub const fn with_positional_options(self, names: &'static [&'static str]) -> Self {
+        Self { positional_options: names, ..self }
+    }
+
+    /// Lets a call have any number of inputs from one, and `infer` gets them all. Such an operator has no
+    /// named inputs.
+    pub const fn variadic(self) -> Self {
+        Self { is_variadic: true, ..self }
     }
 
     /// Lets the output be the very view that an input is.
@@ -160,11 +176,22 @@ impl Signature {
         self.updates_first_input
     }
 
+    /// Those of its options that [may follow its inputs](Self::with_positional_options).
+    pub const fn positional_options(&self) -> &'static [&'static str] {
+        self.positional_options
+    }
+
+    /// Whether it takes [any number of inputs](Self::variadic).
+    pub const fn is_variadic(&self) -> bool {
+        self.is_variadic
+    }
+
     /// Whether a caller could tell the two apart. Functions cannot be compared.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let facts = |it: &Self| {
             let writes = (it.is_in_place, it.updates_first_input, it.accumulator);
-            (it.op_type, it.inputs, it.options, it.named_inputs, writes)
+            let reads = (it.inputs, it.is_variadic, it.named_inputs);
+            (it.op_type, reads, it.options, it.positional_options, writes)
         };
         facts(self) != facts(other)
     }
@@ -207,7 +234,7 @@ impl Signature {
     /// The output that it gives for these inputs, or what is wrong with them.
     pub fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
         self.check_options(options)?;
-        if inputs.len() != self.inputs.len() {
+        if inputs.len() != self.inputs.len() && (!self.is_variadic || inputs.is_empty()) {
             let count = text::count(inputs.len(), "input");
             return Err(Error::Invalid(format!("{self} is given {count}")));
         }
@@ -223,6 +250,7 @@ impl Signature {
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut parts: Vec<String> = self.inputs.iter().map(|&name| name.to_owned()).collect();
+        parts.extend(self.is_variadic.then(|| "…".to_owned()));
         if f.alternate() {
             parts.extend(self.named_inputs.iter().map(|name| format!("[{name}]")));
             parts.extend(self.options.iter().map(|(name, kind)| format!("{name}: {kind}")));

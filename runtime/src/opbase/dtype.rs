@@ -62,6 +62,21 @@ impl DType {
         }
     }
 
+    /// The type that ONNX's `TensorProto.DataType` gives this number, if there is one here.
+    pub const fn from_onnx(number: i64) -> Option<Self> {
+        Some(match number {
+            1 => Self::F32,
+            3 => Self::I8,
+            6 => Self::I32,
+            10 => Self::F16,
+            16 => Self::Bf16,
+            17 => Self::F8e4m3,
+            19 => Self::F8e5m2,
+            22 => Self::I4,
+            _ => return None,
+        })
+    }
+
     /// The width of one element.
     pub const fn bits(self) -> usize {
         match self {
