@@ -1,4 +1,4 @@
-//! Sums and maxima of a matrix in UB, in pairs and so with little rounding.
+//! Sums, maxima and minima of a matrix in UB, in pairs and so with little rounding.
 
 use catlass_runtime::kernel::{Core, Local};
 
@@ -13,18 +13,28 @@ pub enum Fold {
     Sum,
     /// By the greater, or NaN if either is.
     Max,
+    /// By the lesser, or NaN if either is.
+    Min,
 }
 
 impl Fold {
     /// The result for no values.
     pub fn identity(self) -> f32 {
-        if self == Self::Sum { 0.0 } else { f32::NEG_INFINITY }
+        match self {
+            Self::Sum => 0.0,
+            Self::Max => f32::NEG_INFINITY,
+            Self::Min => f32::INFINITY,
+        }
     }
 
     /// Element by element.
     #[track_caller]
     pub fn pairs(self, core: &mut Core, to: Local, x: Local, y: Local) {
-        if self == Self::Sum { core.add(to, x, y) } else { core.max(to, x, y) }
+        match self {
+            Self::Sum => core.add(to, x, y),
+            Self::Max => core.max(to, x, y),
+            Self::Min => core.min(to, x, y),
+        }
     }
 
     /// Each row of `x` to one element of the column `to`. `scratch` has the shape of `x`, or is `x`.
@@ -42,7 +52,16 @@ impl Fold {
             self.pairs(core, sums, left, x.block(0, kept, rows, rest));
             x = target;
         }
-        if self == Self::Sum { core.row_sum(to, x) } else { core.row_max(to, x) }
+        match self {
+            Self::Sum => core.row_sum(to, x),
+            Self::Max => core.row_max(to, x),
+            Self::Min => {
+                let negated = scratch.block(0, 0, x.rows(), x.cols());
+                core.mul_scalar(negated, x, -1.0);
+                core.row_max(to, negated);
+                core.mul_scalar(to, to, -1.0);
+            }
+        }
     }
 
     /// Each column of `x` into its first row, which it gives.

@@ -33,7 +33,7 @@ mod views;
 mod workers;
 
 pub use fold::Fold;
-pub use infer::{axis, broadcast, same_shape};
+pub use infer::{axis, broadcast, check_precision, same_shape};
 pub use map::{Map, Piece};
 pub use op::{Op, SHIPPED, floats};
 pub use ub::{Ports, Relay, Ub};

@@ -75,8 +75,8 @@ impl Map {
         Self { saturates, ..self }
     }
 
-    /// With registers of this type and not `f32`, for a copy that keeps every bit.
-    pub(crate) fn in_type(self, dtype: DType) -> Self {
+    /// With registers of this type and not `f32`, to keep every bit of inputs and an output that have it.
+    pub fn in_type(self, dtype: DType) -> Self {
         Self { dtype, ..self }
     }
 

@@ -1,31 +1,41 @@
-//! Element-wise arithmetic, in `f32` with one rounding.
+//! Element-wise arithmetic: of floats in `f32` with one rounding, and of integers exactly.
 
 use catlass_ops_base::{Map, Op, broadcast, same_shape};
 use catlass_runtime::Result;
-use catlass_runtime::boost_comm::{AMP_LOSS_SCALE, OpType, Operands, Signature, Tiling};
+use catlass_runtime::boost_comm::{AMP_LOSS_SCALE, OpType, Operands, Request, Signature, Tiling};
 
-macro_rules! binary {
-    ($operator:literal, $method:ident) => {
-        Op::new(
-            stringify!($method),
-            Signature::new($operator, OpType::Elementwise, &["a", "b"], broadcast).in_place(),
-            |_, operands, tiling| {
-                Map::of($operator, operands).tile(tiling, |core, piece| {
-                    let (a, b) = (piece.load(core, 0, 0), piece.load(core, 1, 1));
+use crate::integer::{self, floats_or_integers};
+
+/// Combines the inputs from the left: floats by the instruction `$method`, and integers by `$exactly`.
+macro_rules! combining {
+    ($signature:expr, $method:ident) => {
+        combining!($signature, $method, |core, a, b, _| core.$method(a, a, b))
+    };
+    ($signature:expr, $method:ident, $exactly:expr) => {
+        Op::new(stringify!($method), $signature, |_, operands, tiling| {
+            let (name, count) = ($signature.name(), operands.inputs.len());
+            if operands.output.dtype().is_integer() {
+                return integer::combine(name, operands, tiling, $exactly);
+            }
+            Map::of(name, operands).registers(2).tile(tiling, move |core, piece| {
+                let a = piece.load(core, 0, 0);
+                for input in 1..count {
+                    let b = piece.load(core, input, 1);
                     core.$method(a, a, b);
-                    a
-                })
-            },
-        )
+                }
+                a
+            })
+        })
+        .checking(floats_or_integers)
     };
 }
 
 macro_rules! unary {
-    ($operator:literal, $name:literal, $method:ident $(, $number:expr)?) => {
+    ($operator:literal, $name:literal, $method:ident) => {
         Op::new($name, unary($operator), |_, operands, tiling| {
             Map::of($operator, operands).tile(tiling, |core, piece| {
                 let x = piece.load(core, 0, 0);
-                core.$method(x, x $(, $number)?);
+                core.$method(x, x);
                 x
             })
         })
@@ -33,14 +43,14 @@ macro_rules! unary {
 }
 
 pub(crate) const KERNELS: &[Op] = &[
-    binary!("Add", add),
-    binary!("Sub", sub),
-    binary!("Mul", mul),
-    binary!("Div", div),
-    binary!("Max", max),
-    binary!("Min", min),
-    unary!("Abs", "abs", abs),
-    unary!("Neg", "neg", mul_scalar, -1.0),
+    combining!(binary("Add"), add),
+    combining!(binary("Sub"), sub),
+    combining!(binary("Mul"), mul),
+    combining!(binary("Div"), div, integer::divide),
+    combining!(binary("Max").variadic(), max),
+    combining!(binary("Min").variadic(), min),
+    Op::new("abs", unary("Abs"), abs).checking(floats_or_integers),
+    Op::new("neg", unary("Neg"), neg).checking(floats_or_integers),
     unary!("Exp", "exp", exp),
     unary!("Log", "log", ln),
     unary!("Sqrt", "sqrt", sqrt),
@@ -54,6 +64,35 @@ pub(crate) const KERNELS: &[Op] = &[
 
 const fn unary(name: &'static str) -> Signature {
     Signature::new(name, OpType::Elementwise, &["x"], same_shape).in_place()
+}
+
+const fn binary(name: &'static str) -> Signature {
+    Signature::new(name, OpType::Elementwise, &["a", "b"], broadcast).in_place()
+}
+
+fn abs(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    if operands.output.dtype().is_integer() {
+        return integer::apply("Abs", operands, tiling, |core, x, negated| {
+            core.mul_scalar(negated, x, -1.0);
+            core.max(x, x, negated);
+        });
+    }
+    Map::of("Abs", operands).tile(tiling, |core, piece| {
+        let x = piece.load(core, 0, 0);
+        core.abs(x, x);
+        x
+    })
+}
+
+fn neg(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    if operands.output.dtype().is_integer() {
+        return integer::apply("Neg", operands, tiling, |core, x, _| core.mul_scalar(x, x, -1.0));
+    }
+    Map::of("Neg", operands).tile(tiling, |core, piece| {
+        let x = piece.load(core, 0, 0);
+        core.mul_scalar(x, x, -1.0);
+        x
+    })
 }
 
 /// Multiplies by a function of the context's loss scale, as that is at each run.

@@ -14,8 +14,10 @@
 
 mod arithmetic;
 mod gather;
+mod integer;
 mod movement;
 mod reduce;
+mod unpack;
 
 use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};

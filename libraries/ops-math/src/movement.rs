@@ -5,15 +5,15 @@ use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
 use catlass_runtime::kernel::{Core, Local};
-use catlass_runtime::{DType, Error, Result, TensorDesc, bf16, f8e4m3, f8e5m2, f16};
+use catlass_runtime::{DType, Error, Result, TensorDesc, f8e4m3, f8e5m2};
 
-const TYPES: &[&str] = &["f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i32", "i8"];
+use crate::unpack::unpack;
 
 const IDENTITY: Signature =
     Signature::new("Identity", OpType::Movement, &["x"], same_shape).in_place();
 
 const CAST: Signature = Signature::new("Cast", OpType::Elementwise, &["x"], infer_cast)
-    .with_options(&[("to", OptionType::OneOf(TYPES)), ("saturate", OptionType::Flag)]);
+    .with_options(&[("to", OptionType::DType), ("saturate", OptionType::Flag)]);
 
 const TRANSPOSE: Signature = Signature::new("Transpose", OpType::Movement, &["x"], infer_transpose)
     .with_options(&[("perm", OptionType::Integers)]);
@@ -26,15 +26,12 @@ pub(crate) const KERNELS: &[Op] = &[
 ];
 
 fn infer_cast(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
-    let to = options.word("to").and_then(|name| name.parse::<DType>().ok());
-    Ok(TensorDesc::new(to.ok_or("the option `to` is needed")?, inputs[0].shape()))
+    let to = options.dtype("to").ok_or("the option `to` is needed")?;
+    Ok(TensorDesc::new(to, inputs[0].shape()))
 }
 
 fn check_cast(request: &Request) -> Result<(), String> {
     let (to, output) = (infer_cast(&request.inputs, &request.options)?.dtype(), &request.output);
-    if to.is_integer() && request.options.flag("saturate") == Some(false) {
-        return Err("integers always saturate".into());
-    }
     (to == output.dtype())
         .then_some(())
         .ok_or_else(|| format!("`to` is {to}, and the output {output}"))
@@ -48,12 +45,13 @@ fn convert(tiling: &mut Tiling, y: &Operand, x: &Operand, saturates: Option<bool
     if x.dtype() == y.dtype() {
         return copy(tiling, y, x);
     }
+    if x.dtype() == DType::I4 {
+        return unpack(tiling, y, x);
+    }
     let truncates = y.dtype().is_integer() && !x.dtype().is_integer();
-    // The chip's own saturation would turn NaN into zero.
+    // As in ONNX, only fp8 has the choice. The chip's own saturation would turn NaN into zero.
     let largest = match y.dtype() {
-        _ if !saturates.unwrap_or(y.dtype().is_fp8()) => None,
-        DType::F16 => Some(f16::MAX.to_f32()),
-        DType::Bf16 => Some(bf16::MAX.to_f32()),
+        _ if saturates == Some(false) => None,
         DType::F8e4m3 => Some(f8e4m3::MAX.to_f32()),
         DType::F8e5m2 => Some(f8e5m2::MAX.to_f32()),
         _ => None,

@@ -1,5 +1,5 @@
-//! `ReduceSum`, `ReduceMax` and `ReduceMean`, over any axes. Each run of neighbouring axes is one pass,
-//! and what goes from pass to pass is `f32`.
+//! `ReduceSum`, `ReduceMax`, `ReduceMin` and `ReduceMean`, over any axes. Each run of neighbouring axes is
+//! one pass, and what goes from pass to pass is `f32`, or `i32` for that type.
 
 mod pass;
 
@@ -12,14 +12,24 @@ use catlass_runtime::boost_comm::{
 use catlass_runtime::{DType, Error, Result, TensorDesc};
 
 use self::pass::Pass;
+use crate::integer::floats_or_integers;
 
 pub(crate) const KERNELS: &[Op] = &[
     Op::new("reduce_sum", signature("ReduceSum"), |request, operands, tiling| {
         tile(request, operands, tiling, Fold::Sum, 1.0)
+    })
+    .checking(|request| match request.inputs[0].dtype() {
+        DType::I8 => Err("a sum would overflow i8; cast it to i32".into()),
+        _ => floats_or_integers(request),
     }),
     Op::new("reduce_max", signature("ReduceMax"), |request, operands, tiling| {
         tile(request, operands, tiling, Fold::Max, 1.0)
-    }),
+    })
+    .checking(floats_or_integers),
+    Op::new("reduce_min", signature("ReduceMin"), |request, operands, tiling| {
+        tile(request, operands, tiling, Fold::Min, 1.0)
+    })
+    .checking(floats_or_integers),
     Op::new("reduce_mean", signature("ReduceMean"), |request, operands, tiling| {
         let count = request.inputs[0].elements() / request.output.elements();
         tile(request, operands, tiling, Fold::Sum, 1.0 / count as f32)
@@ -27,11 +37,13 @@ pub(crate) const KERNELS: &[Op] = &[
 ];
 
 const fn signature(name: &'static str) -> Signature {
-    Signature::new(name, OpType::Reduction, &["x"], infer).with_options(&[
-        ("axes", OptionType::Integers),
-        ("keepdims", OptionType::Flag),
-        ("noop_with_empty_axes", OptionType::Flag),
-    ])
+    Signature::new(name, OpType::Reduction, &["x"], infer)
+        .with_options(&[
+            ("axes", OptionType::Integers),
+            ("keepdims", OptionType::Flag),
+            ("noop_with_empty_axes", OptionType::Flag),
+        ])
+        .with_positional_options(&["axes"])
 }
 
 /// For each axis, whether it is reduced.
@@ -108,17 +120,16 @@ fn passes(
     scale: f32,
 ) -> Result<()> {
     let is_left = |&(extent, is_reduced): &(usize, bool)| is_reduced && extent > 1;
+    let dtype = if x.dtype() == DType::I32 { DType::I32 } else { DType::F32 };
     while let Some(at) =
         (0..runs.len()).filter(|&at| is_left(&runs[at])).max_by_key(|&at| runs[at].0)
     {
         let [outer, inner] =
             [&runs[..at], &runs[at + 1..]].map(|runs| runs.iter().map(|run| run.0).product());
-        let pass = Pass::new(tiling, fold, [outer, runs[at].0, inner])?;
+        let pass = Pass::new(tiling, fold, dtype, [outer, runs[at].0, inner])?;
         runs[at].0 = pass.parts();
         let (target, scale) = match runs.iter().any(is_left) {
-            true => {
-                (tiling.scratch(TensorDesc::new(DType::F32, [outer, pass.parts(), inner])), 1.0)
-            }
+            true => (tiling.scratch(TensorDesc::new(dtype, [outer, pass.parts(), inner])), 1.0),
             false => (y.clone(), scale),
         };
         pass.append(tiling, &target, &x, scale)?;

@@ -15,7 +15,7 @@ const LEAST_PIECES: usize = 4;
 pub(super) struct Pass {
     fold: Fold,
     /// With `inner` at 1, the tensor is one matrix whose rows are reduced. Otherwise it is `outer`
-    /// matrices whose columns are.
+    /// matrices whose columns are; and so it is in `i32`, for which no instruction reduces a row.
     is_along_rows: bool,
     /// Over the matrices, the axis that is kept and the one that is reduced.
     tasks: TilingStrategy<3>,
@@ -34,18 +34,24 @@ struct Buffers {
 }
 
 impl Buffers {
-    fn new(piece @ [rows, _]: [usize; 2]) -> (Self, usize) {
+    fn new(dtype: DType, piece @ [rows, _]: [usize; 2]) -> (Self, usize) {
         let mut ub = Ub::default();
         let ports = Ports::new(ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, piece, 1));
-        let (values, partial) =
-            (ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, [rows, 1], 1));
+        let (values, partial) = (ub.slots(dtype, piece, 2), ub.slots(dtype, [rows, 1], 1));
         (Self { ports, values, partial }, ub.used())
     }
 }
 
 impl Pass {
-    pub fn new(tiling: &Tiling, fold: Fold, [outer, reduced, inner]: [usize; 3]) -> Result<Self> {
-        let (is_along_rows, workers) = (inner == 1, Workers::of(tiling).count());
+    /// One that computes in `dtype`, which has 32 bits.
+    pub fn new(
+        tiling: &Tiling,
+        fold: Fold,
+        dtype: DType,
+        [outer, reduced, inner]: [usize; 3],
+    ) -> Result<Self> {
+        let (is_along_rows, workers) =
+            (inner == 1 && dtype == DType::F32, Workers::of(tiling).count());
         // The kept axis is cut so that every core has work, but a row stays a few lines of L2 long.
         let (shape, unit, most) = match is_along_rows {
             true => ([outer, reduced], 256, [outer.div_ceil(workers), usize::MAX]),
@@ -57,8 +63,9 @@ impl Pass {
         };
         let pieces = TilingStrategy::new(shape).aligned_to([1, unit.min(shape[1])]).at_most(most);
         let pieces = pieces.at_most([MOST_ROWS, usize::MAX]);
-        let piece =
-            pieces.within(tiling.soc().capacity(Space::Ub), |piece| Buffers::new(piece).1)?.tile();
+        let piece = pieces
+            .within(tiling.soc().capacity(Space::Ub), |piece| Buffers::new(dtype, piece).1)?
+            .tile();
 
         let (shape, [kept, step]) = match is_along_rows {
             true => ([1, outer, reduced], piece),
@@ -68,7 +75,7 @@ impl Pass {
             TilingStrategy::new(shape).aligned_to([1, 1, step]).at_most([1, kept, usize::MAX]);
         let part = reduced.div_ceil((workers / whole.blocks()).max(1)).max(LEAST_PIECES * step);
         let tasks = whole.at_most([1, kept, part.next_multiple_of(step)]);
-        Ok(Self { fold, is_along_rows, tasks, piece, buffers: Buffers::new(piece).0 })
+        Ok(Self { fold, is_along_rows, tasks, piece, buffers: Buffers::new(dtype, piece).0 })
     }
 
     /// What is left of the reduced axis. It is cut into parts where cores would otherwise be idle.

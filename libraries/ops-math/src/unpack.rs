@@ -1,0 +1,58 @@
+//! Widening 4-bit integers. They share bytes, so only whole rows of them can be moved.
+
+use catlass_ops_base::{Ports, Ub, Workers, is_row_major, write_as};
+use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
+use catlass_runtime::kernel::Space;
+use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
+
+/// The rows that one copy can have.
+const MOST_ROWS: usize = 4095;
+
+/// Casts `x`, which is of `i4`, into `y`.
+pub(crate) fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
+    let (soc, missing) = (tiling.soc(), 2_usize.saturating_sub(x.shape().len()));
+    if !soc.vector_reads(x.dtype()) || !soc.vector_writes(y.dtype()) {
+        let (name, to) = (soc.name(), y.dtype());
+        return Err(Error::Invalid(format!(
+            "the vector unit of {name} does not turn i4 into {to}"
+        )));
+    }
+    let x = x.broadcast_to([&[1, 1][..missing], x.shape()].concat())?;
+    if !is_row_major(x.desc()) {
+        return Err(Error::Invalid("it takes i4 with each row contiguous".into()));
+    }
+    let dense = TensorDesc::new(y.dtype(), x.shape());
+    write_as(tiling, y, dense, is_row_major, |tiling, y| by_rows(tiling, y.clone(), x))
+}
+
+fn by_rows(tiling: &mut Tiling, y: Operand, x: Operand) -> Result<()> {
+    let layout = |[_, rows, cols]: [usize; 3]| {
+        let mut ub = Ub::default();
+        let mut next = |count| ub.slots(DType::F32, [rows, cols], count);
+        (Ports::new(next(2), next(2)), next(1), ub.used())
+    };
+    let (workers, (stack, sides)) = (Workers::of(tiling), x.shape().split_at(x.shape().len() - 2));
+    let tasks = TilingStrategy::new([stack.iter().product(), sides[0], sides[1]])
+        .aligned_to([1, 1, DType::I4.per_block()])
+        .at_most([1, MOST_ROWS, usize::MAX])
+        .within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?;
+    let (ports, register, _) = layout(tasks.tile());
+    tiling.launch(&tasks.tile()[1..], move |dispatch| {
+        let mut launch = workers.launch("Cast", tasks);
+        let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
+        let y = launch.output("y", &dispatch.tensor(&y)?, Order::RowMajor)?;
+        launch.on_vector(move |core| {
+            ports.around(core, |core| {
+                for Block { start, size: [_, rows, cols], .. } in Workers::share(core, tasks) {
+                    let ([matrix, row, col], values) = (start, register.slot(0, rows, cols));
+                    let [x, y] =
+                        [x, y].map(|it| core.matrix(it, matrix).block(row, col, rows, cols));
+                    ports.load(core, values, x);
+                    ports.store(core, y, values);
+                }
+            });
+        });
+        Ok(launch)
+    });
+    Ok(())
+}
