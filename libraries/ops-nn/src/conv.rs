@@ -1,11 +1,11 @@
-//! `Conv2D` for any strides. The generated kernels take NHWC, and other layouts are converted.
+//! `Conv2D` for any strides, with groups and a bias. The generated kernels take NHWC, and other layouts are converted.
 
 use catlass_ops_base::{Op, copy, floats, write_as};
 use catlass_runtime::boost_comm::{DataSlice, Operand, Operands, Request, Tiling};
-use catlass_runtime::kernel::gemm::CONV2D;
-use catlass_runtime::{DType, ImageLayout, Result, TensorDesc};
+use catlass_runtime::kernel::gemm::{CONV2D, Gemm};
+use catlass_runtime::{DType, ImageLayout, Result, Step, TensorDesc};
 
-use crate::kernels::{conv_bf16, conv_f16, conv_f32};
+use crate::kernels::*;
 
 pub(crate) const KERNEL: Op = Op::new("conv2d", CONV2D, tile).checking(check).fallback();
 
@@ -13,8 +13,18 @@ pub(crate) const KERNEL: Op = Op::new("conv2d", CONV2D, tile).checking(check).fa
 const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 const CHANNELS_SECOND: [usize; 4] = [0, 3, 1, 2];
 
+/// Each group is a launch of its own.
+const MOST_GROUPS: usize = 4096;
+
+fn groups(request: &Request) -> usize {
+    request.options.size("group").unwrap_or(1)
+}
+
 fn check(request: &Request) -> Result<(), String> {
     floats(&request.soc, request.tensors())?;
+    if groups(request) > MOST_GROUPS {
+        return Err(format!("it takes up to {MOST_GROUPS} groups"));
+    }
     let dtype = request.output.dtype();
     let other = request.inputs.iter().find(|input| input.dtype() != dtype);
     other.map_or(Ok(()), |other| {
@@ -22,19 +32,48 @@ fn check(request: &Request) -> Result<(), String> {
     })
 }
 
+fn kernel(dtype: DType, has_bias: bool) -> Gemm {
+    match (dtype, has_bias) {
+        (DType::F16, false) => conv_f16::register::gemm(),
+        (DType::F16, true) => conv_bias_f16::register::gemm(),
+        (DType::Bf16, false) => conv_bf16::register::gemm(),
+        (DType::Bf16, true) => conv_bias_bf16::register::gemm(),
+        (_, false) => conv_f32::register::gemm(),
+        (_, true) => conv_bias_f32::register::gemm(),
+    }
+}
+
 fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let (x, w) = (nhwc(tiling, &operands.inputs[0])?, nhwc(tiling, &operands.inputs[1])?);
-    let kernel = match x.dtype() {
-        DType::F16 => conv_f16::register::gemm(),
-        DType::Bf16 => conv_bf16::register::gemm(),
-        _ => conv_f32::register::gemm(),
-    };
+    let bias = operands.named_input("b").map(|bias| dense_f32(tiling, bias)).transpose()?;
+    let (kernel, groups) = (kernel(x.dtype(), bias.is_some()), groups(request));
+    let epilogue = Vec::from_iter(bias.as_ref().map(|_| Step::Bias));
+    let options = request.options.clone().with("group", 1);
+
     let y = operands.output.permute(&CHANNELS_LAST)?;
     let dense = TensorDesc::new(y.dtype(), y.shape());
     write_as(tiling, &y, dense, TensorDesc::is_dense, |tiling, y| {
-        let operands = Operands::new(&[&x, &w], &y.permute(&CHANNELS_SECOND)?);
-        tiling.include(&kernel, &operands, request.options.clone(), &[])
+        let y = y.permute(&CHANNELS_SECOND)?;
+        (0..groups).try_for_each(|group| {
+            let part = |whole: &Operand, axis: usize| {
+                let size = whole.shape()[axis] / groups;
+                whole.narrow(axis, group * size..(group + 1) * size)
+            };
+            let mut operands = Operands::new(&[&part(&x, 1)?, &part(&w, 0)?], &part(&y, 1)?);
+            if let Some(bias) = &bias {
+                operands = operands.input("bias", &part(bias, 0)?);
+            }
+            tiling.include(&kernel, &operands, options.clone(), &epilogue)
+        })
     })
+}
+
+fn dense_f32(tiling: &mut Tiling, bias: &Operand) -> Result<Operand> {
+    if bias.dtype() == DType::F32 && bias.desc().is_dense() {
+        return Ok(bias.clone());
+    }
+    let widened = tiling.scratch(TensorDesc::new(DType::F32, bias.shape()));
+    copy(tiling, &widened, bias).map(|()| widened)
 }
 
 fn nhwc(tiling: &mut Tiling, images: &Operand) -> Result<Operand> {

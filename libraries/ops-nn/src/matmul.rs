@@ -12,7 +12,8 @@ use crate::kernels::*;
 
 pub(crate) const KERNEL: Op = Op::new("matmul", MATMUL, |request, operands, tiling| {
     let saturates = request.options.flag("saturate") == Some(true);
-    multiply(tiling, &operands.output, [&operands.inputs[0], &operands.inputs[1]], saturates)
+    let [a, b, c] = as_matrices(operands)?;
+    multiply(tiling, &c, [&a, &b], saturates)
 })
 .checking(check)
 .fallback();
@@ -29,6 +30,21 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
         return Err("it takes B unscaled".into());
     }
     soc.multiplies(a, b).then_some(()).ok_or_else(|| format!("{} cannot multiply {a}", soc.name()))
+}
+
+/// A, B and C, with an axis of one index wherever a vector leaves one out.
+fn as_matrices(operands: &Operands) -> Result<[Operand; 3]> {
+    let (mut a, mut b) = (operands.inputs[0].clone(), operands.inputs[1].clone());
+    let mut shape = operands.output.shape().to_vec();
+    if let [k] = *b.shape() {
+        b = b.reshape([k, 1])?;
+        shape.push(1);
+    }
+    if let [k] = *a.shape() {
+        a = a.reshape([1, k])?;
+        shape.insert(shape.len() - 1, 1);
+    }
+    Ok([a, b, operands.output.reshape(shape)?])
 }
 
 /// If B is `n_by_k`, it is column-major.

@@ -2,7 +2,7 @@
 
 mod rows;
 
-use catlass_ops_base::{Op, axis, is_row_major, read_as, same_shape, write_as};
+use catlass_ops_base::{Op, axis, check_precision, is_row_major, read_as, same_shape, write_as};
 use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
@@ -11,7 +11,8 @@ use catlass_runtime::{Error, Result, TensorDesc};
 use self::rows::{Normaliser, Statistic};
 
 const AXIS: (&str, OptionType) = ("axis", OptionType::Integer);
-const NORM_OPTIONS: &[(&str, OptionType)] = &[AXIS, ("epsilon", OptionType::Number)];
+const NORM_OPTIONS: &[(&str, OptionType)] =
+    &[AXIS, ("epsilon", OptionType::Number), ("stash_type", OptionType::DType)];
 
 /// Along one axis.
 const SOFTMAX: Signature =
@@ -72,6 +73,7 @@ fn infer_norm(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, St
     if options.number("epsilon").is_some_and(|epsilon| epsilon < 0.0) {
         return Err("`epsilon` cannot be negative".into());
     }
+    check_precision(options, "stash_type")?;
     check_weights("scale", &inputs[1], &inputs[0], options).and(same_shape(inputs, options))
 }
 

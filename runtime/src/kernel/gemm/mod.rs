@@ -2,6 +2,7 @@
 //! check, the estimate and the binding of tensors. The loops themselves are never here.
 
 mod binder;
+mod conv;
 mod estimate;
 mod operator;
 mod spec;
@@ -11,7 +12,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use self::binder::Binder;
-pub use self::operator::{CONV2D, GROUPED_MATMUL, MATMUL};
+pub use self::conv::CONV2D;
+pub use self::operator::{GROUPED_MATMUL, MATMUL};
 pub use self::spec::{Ranges, Spec};
 use super::{Indices, Launch, Window};
 use crate::boost_comm::{Call, Kernel, Operands, Preference, Request, Signature, Tiling};
@@ -136,8 +138,10 @@ impl Gemm {
         }
 
         let mut request = call.request(npu, &self.signature(), &spec.epilogue, None)?;
+        let has_vector = spec.operator.vectors(&request).contains(&true);
         request.output = match (&call.output, spec.operator, request.output.shape()) {
             (Some(_), ..) => request.output,
+            (None, _, shape) if has_vector => TensorDesc::new(spec.c.dtype, shape),
             (None, Operator::Conv2d, &[n, c, h, w]) => {
                 TensorDesc::image(spec.c.dtype, [n, c, h, w], ImageLayout::of(spec.c.order))
             }

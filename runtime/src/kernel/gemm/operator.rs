@@ -1,15 +1,17 @@
 //! The operators that are a matrix product, and how each one's tensors are seen as matrices.
 
+use super::conv::{self, CONV2D, Sliding};
 use crate::boost_comm::{OpType, OptionType, Options, Request, Signature};
 use crate::kernel::Window;
-use crate::{DType, Extent, ImageLayout, Operator, Step, TensorDesc};
+use crate::{DType, Extent, Operator, Step, TensorDesc};
 
 const QUANTISATION: &[&str] = &["b_scale", "b_zero"];
 const GROUP_SIZE: (&str, OptionType) = ("group_size", OptionType::Size);
-const SATURATE: (&str, OptionType) = ("saturate", OptionType::Flag);
+pub(super) const SATURATE: (&str, OptionType) = ("saturate", OptionType::Flag);
 
 /// `MatMul(a, b)`: an m × k matrix times a k × n one. Further axes before those are a batch, and
-/// broadcast as in NumPy. The output has the [product's type](DType::product) by default.
+/// broadcast as in NumPy. A vector is one row as A and one column as B, and the output lacks that axis.
+/// The output has the [product's type](DType::product) by default.
 ///
 /// With the option `group_size`, B stands for `(b - b_zero) * b_scale`. Those two inputs have a row
 /// for each group of that many rows of B, and `b_zero` is optional. With `saturate`, a result that
@@ -41,33 +43,35 @@ pub const GROUPED_MATMUL: Signature = Signature::new(
 .with_epilogue_view(|_| None)
 .with_named_inputs(QUANTISATION, |request| Operator::Grouped.validate(request));
 
-/// `Conv2D(x, w)`: images [N, C, H, W] under filters [O, C, R, S], in any [`ImageLayout`]. The output
-/// has the layout of `x` by default. The options `strides`, `dilations` and `pads` (top, left, bottom,
-/// right) are ONNX's. To an epilogue, each pixel is a row and each channel a column.
-pub const CONV2D: Signature =
-    Signature::new(Operator::Conv2d.name(), OpType::Matrix, &["x", "w"], infer_conv)
-        .with_options(&[
-            ("strides", OptionType::Integers),
-            ("pads", OptionType::Integers),
-            ("dilations", OptionType::Integers),
-            SATURATE,
-        ])
-        .with_epilogue_view(TensorDesc::as_pixels)
-        .with_named_inputs(&[], |request| Operator::Conv2d.validate(request));
-
 fn check_depths(k: usize, a: &TensorDesc, rows: usize, b: &TensorDesc) -> Result<(), String> {
     if k == rows { Ok(()) } else { Err(format!("A is {a}, so B needs {k} rows, but it is {b}")) }
 }
 
+/// The batch, the rows and the columns of A, and then of B. A vector has no rows as A, and no columns as B.
+type Factors<'a> = ((&'a [usize], Option<usize>, usize), (&'a [usize], usize, Option<usize>));
+
+fn factors<'a>(a: &'a TensorDesc, b: &'a TensorDesc) -> Option<Factors<'a>> {
+    let left = match *a.shape() {
+        [] => return None,
+        [k] => (&[][..], None, k),
+        [ref batch @ .., m, k] => (batch, Some(m), k),
+    };
+    let right = match *b.shape() {
+        [] => return None,
+        [k] => (&[][..], k, None),
+        [ref batch @ .., k, n] => (batch, k, Some(n)),
+    };
+    Some((left, right))
+}
+
 fn infer_matmul(inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String> {
     let (a, b) = (&inputs[0], &inputs[1]);
-    let (&[ref ours @ .., m, k], &[ref theirs @ .., rows, n]) = (a.shape(), b.shape()) else {
-        return Err(format!("A and B must be matrices, not {a} and {b}"));
-    };
+    let ((ours, m, k), (theirs, rows, n)) = factors(a, b)
+        .ok_or_else(|| format!("A and B must be matrices or vectors, not {a} and {b}"))?;
     check_depths(k, a, rows, b)?;
     let mut shape = TensorDesc::broadcast_shape(ours, theirs)
         .ok_or_else(|| format!("the batches of {a} and {b} do not broadcast"))?;
-    shape.extend([m, n]);
+    shape.extend(m.into_iter().chain(n));
     Ok(TensorDesc::new(a.dtype().product(), shape))
 }
 
@@ -92,42 +96,6 @@ fn infer_grouped(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc,
     Ok(TensorDesc::new(a.dtype().product(), shape))
 }
 
-fn infer_conv(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
-    let (x, w) = (&inputs[0], &inputs[1]);
-    let (&[images, channels, height, width], &[filters, depth, rows, cols]) =
-        (x.shape(), w.shape())
-    else {
-        return Err(format!("x must be [N, C, H, W] and w [O, C, R, S], not {x} and {w}"));
-    };
-    if channels != depth {
-        return Err(format!("the images have {channels} channels, and the filters {depth}"));
-    }
-    let Sliding { strides, dilations, pads } = Sliding::of(options)?;
-    if channels == 0
-        || [[height, width], [rows, cols], strides, dilations].as_flattened().contains(&0)
-    {
-        return Err(
-            "channels, the sides of an image and of a filter, strides and dilations are at least 1"
-                .into(),
-        );
-    }
-    let side = |axis: usize, image: usize, filter: usize| {
-        let padded = image.saturating_add(pads[axis]).saturating_add(pads[axis + 2]);
-        let reach = (filter - 1).saturating_mul(dilations[axis]).saturating_add(1);
-        padded.checked_sub(reach).map(|room| room / strides[axis] + 1).ok_or_else(|| {
-            let what = ["rows", "columns"][axis];
-            format!("the filter spans {reach} {what}, and the padded image has only {padded}")
-        })
-    };
-    let shape = [images, filters, side(0, height, rows)?, side(1, width, cols)?];
-    let pixels = x.as_pixels();
-    let fits = |layout: &&ImageLayout| {
-        pixels.as_ref().is_some_and(|pixels| pixels.pitch(layout.order()).is_some())
-    };
-    let layout = ImageLayout::ALL.iter().find(fits).unwrap_or(&ImageLayout::Nchw);
-    Ok(TensorDesc::image(x.dtype().product(), shape, *layout))
-}
-
 /// The options of [`GROUPED_MATMUL`].
 #[derive(Clone, Copy)]
 pub(super) struct Groups {
@@ -144,23 +112,6 @@ impl Groups {
     }
 }
 
-/// The options of [`CONV2D`].
-struct Sliding {
-    strides: [usize; 2],
-    dilations: [usize; 2],
-    pads: [usize; 4],
-}
-
-impl Sliding {
-    fn of(options: &Options) -> Result<Self, String> {
-        Ok(Self {
-            strides: options.sizes("strides", 1)?,
-            dilations: options.sizes("dilations", 1)?,
-            pads: options.sizes("pads", 0)?,
-        })
-    }
-}
-
 /// What follows takes requests whose output has been inferred.
 impl Operator {
     /// The operator's signature.
@@ -172,11 +123,19 @@ impl Operator {
         }
     }
 
+    /// Whether A and B are vectors.
+    pub(super) fn vectors(self, request: &Request) -> [bool; 2] {
+        [0, 1].map(|index| self == Self::MatMul && request.inputs[index].shape().len() == 1)
+    }
+
     /// The shape of the stack of products: a batch, the groups or the images.
     pub(super) fn stack(self, request: &Request) -> &[usize] {
         let output = request.output.shape();
         match self {
-            Self::MatMul => &output[..output.len() - 2],
+            Self::MatMul => {
+                let sides = self.vectors(request).into_iter().filter(|is_vector| !is_vector);
+                &output[..output.len() - sides.count()]
+            }
             Self::Grouped => request.inputs[2].shape(),
             Self::Conv2d => &output[..1],
         }
@@ -188,7 +147,12 @@ impl Operator {
             (Self::Conv2d, &[_, channels, height, width]) => {
                 [height.saturating_mul(width), channels]
             }
-            (_, shape) => [shape[shape.len() - 2], shape[shape.len() - 1]],
+            (_, shape) => {
+                let ([no_rows, no_cols], mut axes) = (self.vectors(request), shape.iter().rev());
+                let mut side = |is_absent| if is_absent { 1 } else { *axes.next().unwrap_or(&1) };
+                let (n, m) = (side(no_cols), side(no_rows));
+                [m, n]
+            }
         }
     }
 
@@ -196,7 +160,7 @@ impl Operator {
         if self != Self::Conv2d {
             return Ok(Window::POINT);
         }
-        let Sliding { strides, dilations, pads } = Sliding::of(&request.options)?;
+        let Sliding { strides, dilations, pads } = Sliding::of(&request.inputs, &request.options)?;
         let sides = [&request.inputs[0], &request.output, &request.inputs[1]]
             .map(|desc| [desc.shape()[2], desc.shape()[3]]);
         Window::new(sides, strides, dilations, pads)
@@ -231,7 +195,7 @@ impl Operator {
             _ if self == Self::Conv2d => given
                 .as_pixels()
                 .ok_or_else(|| format!("the rows of `{name}` do not follow each other evenly"))?,
-            _ => given.clone(),
+            _ => self.with_both_sides(request, name, given),
         };
         if (self, name) == (Self::Conv2d, "b") {
             return Ok(matrices);
@@ -261,7 +225,22 @@ impl Operator {
         )
     }
 
-    fn validate(self, request: &Request) -> Result<(), String> {
+    /// Puts back the axes that a vector lacks, and that its product does.
+    fn with_both_sides(self, request: &Request, name: &str, given: &TensorDesc) -> TensorDesc {
+        let ([no_rows, no_cols], mut matrices) = (self.vectors(request), given.clone());
+        if no_cols && matches!(name, "b" | "c") {
+            matrices = matrices.with_axis(matrices.shape().len(), 1);
+        }
+        if no_rows && matches!(name, "a" | "c") {
+            matrices = matrices.with_axis(matrices.shape().len() - 1, 1);
+        }
+        matrices
+    }
+
+    pub(super) fn validate(self, request: &Request) -> Result<(), String> {
+        if self == Self::Conv2d {
+            conv::check_bias(request)?;
+        }
         let is_quantised = request.options.size("group_size").unwrap_or(0) > 0;
         for name in QUANTISATION {
             match (is_quantised, request.named_input(name)) {
@@ -273,6 +252,14 @@ impl Operator {
             }
         }
         let mut inputs = request.epilogue.iter().filter_map(Step::input);
-        inputs.try_for_each(|(name, extent)| self.view(request, name, Some(extent)).map(drop))
+        if !self.vectors(request).contains(&true) {
+            return inputs.try_for_each(|(name, it)| self.view(request, name, Some(it)).map(drop));
+        }
+        // Such an epilogue runs on its own, and sees the output in the shape that it has.
+        inputs.try_for_each(|(name, extent)| {
+            let (given, output) = (request.named_input(name), &request.output);
+            let view = given.and_then(|given| extent.beside(given, output.shape()));
+            view.map(drop).ok_or_else(|| format!("`{name}` must be given, and fit {output}"))
+        })
     }
 }

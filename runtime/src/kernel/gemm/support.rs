@@ -42,6 +42,10 @@ pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
         let [ours, theirs] = [&spec.epilogue, &request.epilogue].map(text::list);
         return Err(format!("its epilogue is [{ours}], not [{theirs}]"));
     }
+    let reads_beside_output = spec.inputs.iter().any(|(.., extent)| extent.is_some());
+    if reads_beside_output && spec.operator.vectors(request).contains(&true) {
+        return Err("its epilogue reads tensors, so it takes A and B as matrices".into());
+    }
     for (name, dtype, _) in &spec.inputs {
         match request.named_input(name) {
             Some(given) => check_dtype(name, *dtype, given.dtype())?,
@@ -116,6 +120,10 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
             match options.size("group_size") {
                 None | Some(0) => "takes B unscaled".into(),
                 Some(group) => format!("scales B in groups of {group}"),
+            },
+            match options.size("group") {
+                None | Some(1) => "takes all channels together".into(),
+                Some(groups) => format!("has {groups} groups of channels"),
             },
             match options.flag("saturate") {
                 Some(true) => "saturates".into(),

@@ -1,0 +1,5 @@
+op: conv2d
+soc: [Ascend910B2, Ascend950PR]
+dtype: f32
+layout: nhwc
+epilogue: [bias]
