@@ -16,7 +16,7 @@ use catlass_runtime::boost_comm::{Dispatch, Operand, Operands, Request, Tiling};
 use catlass_runtime::kernel::{Global, Indices, Launch, MAX_PITCH};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
-use self::signature::{FLASH_ATTENTION, LENGTHS, keys, shapes};
+use self::signature::{FLASH_ATTENTION, LENGTHS, keys, shapes, unmasked};
 use self::steps::STAGES;
 use self::tiling::{Problem, Tiles};
 use crate::cache::{Pages, bind_lengths};
@@ -66,6 +66,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
         kv_heads: k[1],
         queries,
         keys,
+        unmasked: unmasked(request, keys),
         past,
         depth,
         width: v[3],
@@ -117,7 +118,7 @@ fn staged(tiling: &mut Tiling, x: &Operand, past: Option<&Operand>) -> Result<Op
 
 /// A matrix for each head, which has one row if all queries share that.
 fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Operand> {
-    let mut shape = [1, 1, 1, problem.keys];
+    let mut shape = [1, 1, 1, problem.unmasked];
     shape
         .iter_mut()
         .rev()
@@ -125,7 +126,7 @@ fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Op
         .skip(1)
         .for_each(|(ours, given)| *ours = *given);
     let rows = read_as(tiling, &mask.broadcast_to(shape)?, &shape, is_row_major)?;
-    rows.broadcast_to([problem.batch, problem.heads, shape[2], problem.keys])
+    rows.broadcast_to([problem.batch, problem.heads, shape[2], problem.unmasked])
 }
 
 struct Tensors {

@@ -1,5 +1,6 @@
 //! What `FlashAttention` takes: ONNX's Attention, and a paged cache.
 
+use catlass_ops_base::check_precision;
 use catlass_runtime::boost_comm::{OpType, OptionType, Options, Request, Signature};
 use catlass_runtime::{DType, TensorDesc};
 
@@ -14,8 +15,11 @@ pub(super) const FLASH_ATTENTION: Signature =
             ("is_causal", OptionType::Flag),
             ("kv_num_heads", OptionType::Size),
             ("q_num_heads", OptionType::Size),
+            // It chooses among further outputs, and so changes nothing here.
+            ("qk_matmul_output_mode", OptionType::Size),
             ("scale", OptionType::Number),
             ("softcap", OptionType::Number),
+            ("softmax_precision", OptionType::DType),
         ])
         .with_named_inputs(
             &["attn_mask", "past_key", "past_value", LENGTHS, "block_table"],
@@ -53,7 +57,11 @@ pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize
     {
         return Err(format!("`{name}` does not agree with the tensors, which have {found}"));
     }
+    check_precision(options, "softmax_precision")?;
     match () {
+        _ if options.size("qk_matmul_output_mode").is_some_and(|mode| mode > 3) => {
+            Err("`qk_matmul_output_mode` is from 0 to 3".into())
+        }
         _ if options.number("softcap").is_some_and(|cap| cap < 0.0) => {
             Err("`softcap` cannot be negative".into())
         }
@@ -96,6 +104,12 @@ pub(super) fn keys(request: &Request, [.., tokens, _]: [usize; 4]) -> [usize; 2]
     ]
 }
 
+/// The keys that a query may see. A mask that is too short hides the rest, unless it is one to repeat.
+pub(super) fn unmasked(request: &Request, keys: usize) -> usize {
+    let covered = request.named_input("attn_mask").and_then(|mask| mask.shape().last());
+    covered.filter(|&&covered| covered > 1).map_or(keys, |&covered| covered.min(keys))
+}
+
 fn validate(request: &Request) -> Result<(), String> {
     let [[batch, heads, queries, _], k, v] = shapes(&request.inputs, &request.options)?;
     let named = |name| request.named_input(name);
@@ -128,7 +142,7 @@ fn validate(request: &Request) -> Result<(), String> {
         }
     }
     let Some(mask) = named("attn_mask") else { return Ok(()) };
-    let wanted = [batch, heads, queries, keys];
+    let wanted = [batch, heads, queries, unmasked(request, keys)];
     let is_mask = mask.dtype() == DType::I8 || !mask.dtype().is_integer();
     if !is_mask || mask.broadcast_to(wanted).is_err() {
         return Err(format!(

@@ -131,7 +131,8 @@ fn task_in(core: &mut Core, args: &Args, round: usize) -> Option<(Task, usize)> 
         queries,
         horizon: problem.is_causal.then_some(past + 1),
     };
-    Some((task, task.sees(queries - 1).min(length.unwrap_or(problem.keys))))
+    let keys = length.unwrap_or(problem.keys).min(problem.unmasked);
+    Some((task, task.sees(queries - 1).min(keys)))
 }
 
 /// A signal vouches for what its pipe has waited for. In a step with no work, no data orders that pipe

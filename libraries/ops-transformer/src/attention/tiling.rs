@@ -25,6 +25,8 @@ pub(super) struct Problem {
     pub queries: usize,
     /// The most in one sequence.
     pub keys: usize,
+    /// Those of them that are not past the end of the mask.
+    pub unmasked: usize,
     /// The keys before the first query, unless the sequences have lengths.
     pub past: usize,
     /// The width of a head of q and k, and of v.
