@@ -3,7 +3,7 @@
 use catlass_runtime::boost_comm::{
     AMP_LOSS_SCALE, BlockPool, Context, KV_CACHE_BLOCK_POOL, Options, Selection, Stage,
 };
-use catlass_runtime::{DType, Device, Error, TensorDesc};
+use catlass_runtime::{DType, Device, Error, Fused, TensorDesc};
 
 #[test]
 fn a_kept_plan_sees_the_loss_scale_of_each_run_and_of_its_own_context() {
@@ -81,7 +81,9 @@ fn a_mistake_names_its_operator_and_stage_and_the_next_call_works() {
             "takes a finite number",
         ),
         (get("RMSNorm").option("axis", 2), [&x, &x], Stage::Infer, "has no axis 2"),
-        (get("Add"), [&far, &far], Stage::Route, "it takes f32, f16 or bf16"),
+        (get("SwiGLU"), [&far, &far], Stage::Route, "it takes f32, f16 or bf16"),
+        (get("RMSNorm").option("stash_type", 11), [&x, &x], Stage::Infer, "ONNX's number"),
+        (get("RMSNorm").option("stash_type", "i8"), [&x, &x], Stage::Infer, "must be a float"),
         (
             get("Add"),
             [&huge, &huge],
@@ -152,6 +154,46 @@ fn hidden_keys_and_unused_blocks_may_hold_anything() {
     assert!(
         npu.synchronize().unwrap_err().to_string().contains("entry 0 of `block_table` is used")
     );
+}
+
+#[test]
+fn generated_kernels_multiply_vectors_and_an_epilogue_sees_the_shorter_output() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let x = npu.upload(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2]).unwrap();
+    let v = npu.upload(&[1.0_f32, 10.0], [2]).unwrap();
+    let matmul = registry.get_operation("MatMul").unwrap();
+    let (generated, biased) =
+        (matmul.clone().backend("catlass"), matmul.epilogue([Fused::Bias(&v)]));
+    for (operation, inputs, wanted) in [
+        (&generated, [&x, &v], &[21.0, 43.0][..]),
+        (&generated, [&v, &x], &[31.0, 42.0]),
+        (&generated, [&v, &v], &[101.0]),
+        (&biased, [&x, &v], &[22.0, 53.0]),
+        (&biased, [&v, &x], &[32.0, 52.0]),
+    ] {
+        let y = operation.call(&mut npu, &inputs).unwrap();
+        assert_eq!(y.shape().len(), wanted.len() - 1);
+        assert_eq!(npu.download::<f32>(&y).unwrap(), wanted);
+    }
+}
+
+#[test]
+fn a_convolution_refuses_options_that_contradict_its_tensors() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let [x, w] =
+        [[1, 4, 3, 3], [6, 2, 2, 2]].map(|it| npu.empty(TensorDesc::new(DType::F16, it)).unwrap());
+    let conv = || registry.get_operation("Conv2D").unwrap().option("group", 2);
+    assert_eq!(conv().plan(&npu, &[&x, &w]).unwrap().request().output.shape(), [1, 6, 2, 2]);
+    for (operation, why) in [
+        (conv().option("group", 0), "at least 1"),
+        (conv().option("group", 3), "for each of 3 groups"),
+        (conv().option("kernel_shape", [3, 3]), "does not agree"),
+        (conv().option("auto_pad", "VALID").option("pads", 1), "`pads` cannot be given"),
+        (conv().input("b", &x), "one value for each of 6 filters"),
+    ] {
+        let error = operation.plan(&npu, &[&x, &w]).unwrap_err();
+        assert!(error.to_string().contains(why), "{error}");
+    }
 }
 
 #[test]

@@ -88,8 +88,13 @@ pub fn attention(draw: &mut Draw, mut operation: Operation) -> Case {
     let scores = [batch, kv_heads * group, queries, keys];
     let mut bias = Array::zeros(&scores[..]);
     if draw.one_in(3) {
-        let (shape, dtype) =
+        let (mut shape, dtype) =
             (draw.narrower(&scores, 0), draw.pick(&[DType::I8, draw.dtype, DType::F32]));
+        let mut covered = keys;
+        if let Some(last @ 3..) = shape.last_mut().filter(|_| draw.random.bool()) {
+            covered = draw.random.usize(2..keys);
+            *last = covered;
+        }
         let mask = draw.tensor(dtype, &shape, |random| random.f64() * 4.0 - 1.0);
         let adds = |it: f64| {
             if dtype != DType::I8 {
@@ -100,7 +105,8 @@ pub fn attention(draw: &mut Draw, mut operation: Operation) -> Case {
                 0.0
             }
         };
-        bias += &mask.values.mapv(adds);
+        bias.slice_mut(s![.., .., .., ..covered]).assign(&mask.values.mapv(adds));
+        bias.slice_mut(s![.., .., .., covered..]).fill(f64::NEG_INFINITY);
         operation = operation.input("attn_mask", &mask.tensor);
     }
     let (is_causal, cap, scale) =
@@ -110,6 +116,7 @@ pub fn attention(draw: &mut Draw, mut operation: Operation) -> Case {
         operation.option("is_causal", is_causal).option("softcap", cap).option("head_dim", depth);
 
     if draw.one_in(5) {
+        operation = operation.option("softmax_precision", 1).option("qk_matmul_output_mode", 3);
         operation = operation.output_dtype(draw.pick(&[DType::F32, DType::F16]));
     }
 

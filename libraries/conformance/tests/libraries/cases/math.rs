@@ -3,7 +3,7 @@ use catlass_runtime::boost_comm::{AMP_LOSS_SCALE, Context, Operation};
 use ndarray::{ArrayView1, Axis, Zip};
 
 use super::{Case, ELEMENTS, reshaped, signed};
-use crate::draw::{Draw, round};
+use crate::draw::{Array, Draw, Given, round};
 
 pub fn unary(draw: &mut Draw, operation: Operation, function: fn(f64) -> f64) -> Case {
     let shape = draw.shape(0, ELEMENTS);
@@ -32,12 +32,39 @@ pub fn binary(draw: &mut Draw, operation: Operation, function: fn(f64, f64) -> f
     Case { operation, inputs: vec![a.tensor, b.tensor], expected, slack: 1e-6 }
 }
 
+/// A function of each element of all the tensors, which broadcast.
+pub fn zipped(given: &[Given], function: impl Fn(&[f64]) -> f64) -> Array {
+    let zeros =
+        given.iter().fold(Array::zeros(vec![]), |all, it| all + Array::zeros(it.values.dim()));
+    let all = Vec::from_iter(given.iter().map(|it| &zeros + &it.values));
+    Array::from_shape_fn(zeros.dim(), |at| function(&Vec::from_iter(all.iter().map(|it| it[&at]))))
+}
+
+pub fn variadic(draw: &mut Draw, operation: Operation, function: fn(f64, f64) -> f64) -> Case {
+    let shape = draw.shape(0, ELEMENTS);
+    let given = Vec::from_iter((0..draw.pick(&[1, 2, 2, 3, 7])).map(|_| {
+        let shape = draw.narrower(&shape, 0);
+        draw.floats(&shape)
+    }));
+    let expected = zipped(&given, |values| values.iter().copied().reduce(function).unwrap());
+    Case {
+        operation,
+        inputs: given.into_iter().map(|it| it.tensor).collect(),
+        expected,
+        slack: 0.0,
+    }
+}
+
 pub fn cast(draw: &mut Draw, operation: Operation) -> Case {
     let (shape, other) =
         (draw.shape(0, ELEMENTS), draw.pick(&[DType::F32, DType::F16, DType::I32, DType::I8]));
     let [from, to] = if draw.random.bool() { [draw.dtype, other] } else { [other, draw.dtype] };
     let x = draw.tensor(from, &shape, |random| f64::from(random.i32(-800..800)) / 8.0);
-    let operation = operation.option("to", to.names()[0]);
+    let number = (0..32).find(|&number| DType::from_onnx(number) == Some(to)).unwrap();
+    let operation = match draw.random.bool() {
+        true => operation.option("to", number),
+        false => operation.option("to", to.names()[0]),
+    };
     Case {
         operation,
         expected: x.values.mapv(|x| round(to, x)),

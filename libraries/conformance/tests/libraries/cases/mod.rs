@@ -1,6 +1,7 @@
 //! For each operator, a random call and its result by the definition, in `f64`.
 
 mod attention;
+mod integer;
 mod math;
 mod nn;
 mod transformer;
@@ -22,13 +23,18 @@ pub struct Case {
 }
 
 pub fn draw(operator: &str, draw: &mut Draw, operation: Operation) -> Case {
+    if draw.one_in(3)
+        && let Some(case) = integer::case(operator, draw, operation.clone())
+    {
+        return case;
+    }
     match operator {
         "Add" => math::binary(draw, operation, |a, b| a + b),
         "Sub" => math::binary(draw, operation, |a, b| a - b),
         "Mul" => math::binary(draw, operation, |a, b| a * b),
         "Div" => math::binary(draw, operation, |a, b| a / b),
-        "Max" => math::binary(draw, operation, f64::max),
-        "Min" => math::binary(draw, operation, f64::min),
+        "Max" => math::variadic(draw, operation, f64::max),
+        "Min" => math::variadic(draw, operation, f64::min),
         "SwiGLU" => math::binary(draw, operation, |gate, up| silu(gate) * up),
         "Abs" => math::unary(draw, operation, f64::abs),
         "Neg" => math::unary(draw, operation, |x| -x),
@@ -52,6 +58,10 @@ pub fn draw(operator: &str, draw: &mut Draw, operation: Operation) -> Case {
         "ReduceMax" => {
             math::reduce(draw, operation, |lane| lane.fold(f64::NEG_INFINITY, |a, &b| a.max(b)))
         }
+        "ReduceMin" => {
+            math::reduce(draw, operation, |lane| lane.fold(f64::INFINITY, |a, &b| a.min(b)))
+        }
+        "MatMul" if draw.one_in(4) => nn::with_vectors(draw, operation),
         "MatMul" => nn::matmul(draw, operation),
         "Gemm" => nn::gemm(draw, operation),
         "Conv2D" => nn::conv(draw, operation),

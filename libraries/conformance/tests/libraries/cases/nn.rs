@@ -50,6 +50,20 @@ pub fn matmul(draw: &mut Draw, mut operation: Operation) -> Case {
     Case { operation, inputs: vec![a.tensor, b.tensor], expected, slack: sum_slack(k) }
 }
 
+/// A product of which one side is a vector, or both are.
+pub fn with_vectors(draw: &mut Draw, operation: Operation) -> Case {
+    let ([_, side, k], batch) = (product_sizes(draw, PRODUCTS), draw.pick(&[&[][..], &[2, 3]]));
+    let (shapes, summed) = match draw.random.usize(..3) {
+        0 => ([vec![k], vec![k]], 0),
+        1 => ([[batch, &[side, k]].concat(), vec![k]], batch.len() + 1),
+        _ => ([vec![k], [batch, &[k, side]].concat()], batch.len()),
+    };
+    let [a, b] = shapes.map(|shape| draw.floats(&shape));
+    let left = if b.values.ndim() > 1 { a.values.insert_axis(Axis(1)) } else { a.values };
+    let expected = (left * b.values).sum_axis(Axis(summed));
+    Case { operation, inputs: vec![a.tensor, b.tensor], expected, slack: sum_slack(k) }
+}
+
 pub fn gemm(draw: &mut Draw, operation: Operation) -> Case {
     let ([m, n, k], flips) =
         (product_sizes(draw, PRODUCTS), [draw.random.bool(), draw.random.bool()]);
@@ -89,35 +103,61 @@ pub fn quantised(draw: &mut Draw, operation: Operation) -> Case {
     }
 }
 
-pub fn conv(draw: &mut Draw, operation: Operation) -> Case {
-    let ([channels, filters], images) =
-        (draw.sizes(2000).map(|size| size.min(300)), draw.pick(&[1, 2]));
+pub fn conv(draw: &mut Draw, mut operation: Operation) -> Case {
+    let (groups, images) = (draw.pick(&[1, 1, 2, 3]), draw.pick(&[1, 2]));
+    let [channels, filters] = draw.sizes(2000 / groups).map(|size| size.min(300));
     let [taps, strides, dilations] = [(); 3].map(|()| [(); 2].map(|()| draw.random.usize(1..=3)));
-    let pads = [(); 4].map(|()| draw.random.usize(..3));
     let reach = |axis: usize| (taps[axis] - 1) * dilations[axis] + 1;
     let image = [0, 1].map(|axis| reach(axis) + draw.random.usize(..14));
     let (x, w) = (
-        draw.floats(&[images, channels, image[0], image[1]]),
-        draw.floats(&[filters, channels, taps[0], taps[1]]),
+        draw.floats(&[images, groups * channels, image[0], image[1]]),
+        draw.floats(&[groups * filters, channels, taps[0], taps[1]]),
     );
+    let mode = draw.pick(&["NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]);
+    let pads = [0, 1, 2, 3].map(|side| {
+        let (axis, is_end) = (side % 2, side >= 2);
+        let needed = (image[axis].div_ceil(strides[axis]) - 1) * strides[axis] + reach(axis);
+        let total = needed.saturating_sub(image[axis]);
+        match mode {
+            "NOTSET" => draw.random.usize(..3),
+            "VALID" => 0,
+            _ => (total + usize::from(is_end == (mode == "SAME_UPPER"))) / 2,
+        }
+    });
 
     let [rows, cols] = [0, 1]
         .map(|axis| (image[axis] + pads[axis] + pads[axis + 2] - reach(axis)) / strides[axis] + 1);
-    let mut expected = Array::zeros(vec![images, filters, rows, cols]);
-    for (row, col, down, across) in ndarray::indices((rows, cols, taps[0], taps[1])) {
+    let mut expected = Array::zeros(vec![images, groups * filters, rows, cols]);
+    for (group, row, col, down, across) in ndarray::indices((groups, rows, cols, taps[0], taps[1]))
+    {
         let at = |axis: usize, output: usize, tap: usize| {
             (output * strides[axis] + tap * dilations[axis])
                 .checked_sub(pads[axis])
                 .filter(|&at| at < image[axis])
         };
         let (Some(y), Some(z)) = (at(0, row, down), at(1, col, across)) else { continue };
-        let terms: Array2<f64> =
-            x.values.slice(s![.., .., y, z]).dot(&w.values.slice(s![.., .., down, across]).t());
-        expected.slice_mut(s![.., .., row, col]).scaled_add(1.0, &terms);
+        let [read, written] = [channels, filters].map(|size| group * size..(group + 1) * size);
+        let weights = w.values.slice(s![written.clone(), .., down, across]);
+        let terms: Array2<f64> = x.values.slice(s![.., read, y, z]).dot(&weights.t());
+        expected.slice_mut(s![.., written, row, col]).scaled_add(1.0, &terms);
     }
-    let operation =
-        operation.option("strides", strides).option("dilations", dilations).option("pads", pads);
-    Case { operation, inputs: vec![x.tensor, w.tensor], expected, slack: sum_slack(channels * 9) }
+    let mut inputs = vec![x.tensor, w.tensor];
+    if draw.random.bool() {
+        let bias = draw.floats(&[groups * filters]);
+        expected += &reshaped(&bias.values, &[groups * filters, 1, 1]);
+        inputs.push(bias.tensor);
+    }
+    operation = match mode {
+        "NOTSET" => operation.option("pads", pads),
+        _ => operation.option("auto_pad", mode).option("kernel_shape", taps),
+    };
+    operation = operation.option("strides", strides).option("dilations", dilations);
+    Case {
+        operation: operation.option("group", groups),
+        inputs,
+        expected,
+        slack: sum_slack(channels * 9),
+    }
 }
 
 pub fn epilogue(draw: &mut Draw, operation: Operation) -> Case {
@@ -182,5 +222,6 @@ pub fn norm(draw: &mut Draw, operation: Operation, centres: bool) -> Case {
     }
     let operation =
         operation.option("axis", signed(draw, axis, shape.len())).option("epsilon", epsilon);
+    let operation = operation.option("stash_type", 1);
     Case { operation, inputs, expected, slack: if cols < 8 { 1e-3 } else { 3e-5 } }
 }
