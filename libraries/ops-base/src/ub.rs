@@ -110,6 +110,20 @@ impl Relay {
         core.close(self.ring);
     }
 
+    /// Fills a block of at most one [tile](Self::tile), with each of its rows from where `row` says.
+    #[track_caller]
+    pub fn collect(self, core: &mut Core, to: Global, row: impl Fn(&mut Core, usize) -> Global) {
+        let slot = core.acquire(self.ring, to.rows(), to.cols());
+        for index in 0..to.rows() {
+            let from = row(core, index);
+            core.copy_in(slot.block(index, 0, 1, to.cols()), from);
+        }
+        core.publish(slot);
+        core.take(self.ring);
+        core.copy_out(to, slot);
+        core.release(slot);
+    }
+
     /// Copies a row-major block of any size.
     #[track_caller]
     pub fn copy(self, core: &mut Core, to: Global, from: Global) {

@@ -52,7 +52,10 @@ fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Opera
     let [matrices, count, cols] = [0, 1, 2].map(|axis| picked.shape()[axis]);
     let (workers, relay) =
         (Workers::of(tiling), Relay::new(&mut Ub::default(), rows.dtype(), cols));
-    let tasks = TilingStrategy::new([matrices, count, cols]).at_most([1, 1, relay.tile()[1]]);
+    // Short rows leave together, as far as every core still has some.
+    let together = relay.tile()[0].min(matrices.saturating_mul(count).div_ceil(workers.count()));
+    let tasks =
+        TilingStrategy::new([matrices, count, cols]).at_most([1, together, relay.tile()[1]]);
     tiling.launch(&relay.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("Gather", tasks);
         let from = launch.input("data", &dispatch.tensor(&rows)?, Order::RowMajor)?;
@@ -61,10 +64,11 @@ fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Opera
         launch.on_vector(move |core| {
             relay.around(core, |core| {
                 for task in Workers::share(core, tasks) {
-                    let ([matrix, row, col], cols) = (task.start, task.size[2]);
-                    let from =
-                        core.matrix(from, matrix).block(core.index(indices, row), col, 1, cols);
-                    relay.copy(core, core.matrix(to, matrix).block(row, col, 1, cols), from);
+                    let ([matrix, first, col], [_, rows, cols]) = (task.start, task.size);
+                    let [from, to] = [from, to].map(|stack| core.matrix(stack, matrix));
+                    relay.collect(core, to.block(first, col, rows, cols), |core, row| {
+                        from.block(core.index(indices, first + row), col, 1, cols)
+                    });
                 }
             });
         });

@@ -15,7 +15,7 @@ const LEAST_PIECES: usize = 4;
 pub(super) struct Pass {
     fold: Fold,
     /// With `inner` at 1, the tensor is one matrix whose rows are reduced. Otherwise it is `outer`
-    /// matrices whose columns are; and so it is in `i32`, for which no instruction reduces a row.
+    /// matrices whose columns are.
     is_along_rows: bool,
     /// Over the matrices, the axis that is kept and the one that is reduced.
     tasks: TilingStrategy<3>,
@@ -31,6 +31,8 @@ struct Buffers {
     values: Slots,
     /// What one piece gives for each of its rows.
     partial: Slots,
+    /// Only integers need it.
+    turned: Option<Slots>,
 }
 
 impl Buffers {
@@ -38,7 +40,8 @@ impl Buffers {
         let mut ub = Ub::default();
         let ports = Ports::new(ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, piece, 1));
         let (values, partial) = (ub.slots(dtype, piece, 2), ub.slots(dtype, [rows, 1], 1));
-        (Self { ports, values, partial }, ub.used())
+        let turned = dtype.is_integer().then(|| ub.slots(dtype, [dtype.per_block(), rows], 1));
+        (Self { ports, values, partial, turned }, ub.used())
     }
 }
 
@@ -50,8 +53,7 @@ impl Pass {
         dtype: DType,
         [outer, reduced, inner]: [usize; 3],
     ) -> Result<Self> {
-        let (is_along_rows, workers) =
-            (inner == 1 && dtype == DType::F32, Workers::of(tiling).count());
+        let (is_along_rows, workers) = (inner == 1, Workers::of(tiling).count());
         // The kept axis is cut so that every core has work, but a row stays a few lines of L2 long.
         let (shape, unit, most) = match is_along_rows {
             true => ([outer, reduced], 256, [outer.div_ceil(workers), usize::MAX]),
@@ -123,13 +125,16 @@ impl Pass {
     }
 
     fn along_rows(self, core: &mut Core, x: Global) -> Local {
-        let (Buffers { ports, values, partial }, rows) = (self.buffers, x.rows());
+        let (Buffers { ports, values, partial, turned }, rows) = (self.buffers, x.rows());
         let (result, partial) = (values.slot(1, rows, 1), partial.slot(0, rows, 1));
         core.fill(result, self.fold.identity());
         for col in (0..x.cols()).step_by(self.piece[1]) {
             let piece = values.slot(0, rows, self.piece[1].min(x.cols() - col));
             ports.load(core, piece, x.block(0, col, rows, piece.cols()));
-            self.fold.rows(core, partial, piece, piece);
+            match turned {
+                Some(turned) => self.fold.integer_rows(core, partial, piece, turned),
+                None => self.fold.rows(core, partial, piece, piece),
+            }
             self.fold.pairs(core, result, result, partial);
         }
         result

@@ -91,7 +91,9 @@ pub fn transpose(draw: &mut Draw, mut operation: Operation) -> Case {
 pub fn gather(draw: &mut Draw, operation: Operation) -> Case {
     let shape = draw.shape(1, ELEMENTS / 4);
     let (data, axis) = (draw.floats(&shape), draw.random.usize(..shape.len()));
-    let (extent, picks) = (shape[axis] as i32, draw.pick(&[&[][..], &[1], &[5], &[2, 3]]));
+    let many = [draw.size(ELEMENTS * shape[axis] / data.values.len())];
+    let (extent, picks) =
+        (shape[axis] as i32, draw.pick(&[&[][..], &[1], &[5], &[2, 3], &many, &many]));
     let indices = draw.tensor(DType::I32, picks, |random| random.i32(-extent..extent).into());
     let places = Vec::from_iter(
         indices.values.iter().map(|&index| (index as i32).rem_euclid(extent) as usize),
