@@ -1,0 +1,117 @@
+"""Any registered operator, by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _dtypes, _native
+from ._array import Array, device_of, out_of, tensor_of
+from ._dispatch import Request, Setting, Step, submit
+
+StepLike: TypeAlias = str | Mapping[str, str | float | Sequence[float]]
+
+
+def signature(name: str) -> str:
+    """An operator's inputs, the optional ones in brackets, and its options."""
+    return _native.signature(name)["text"]
+
+
+def call(
+    name: str,
+    /,
+    *inputs: ArrayLike | None,
+    backend: str | None = None,
+    variant: str | None = None,
+    epilogue: Sequence[StepLike] = (),
+    dtype: DTypeLike | None = None,
+    hf32: bool = False,
+    out: Array | None = None,
+    **options: object,
+) -> Array:
+    """Runs an operator on the kernel that the router picks.
+
+    Inputs and options are those of the matching ONNX operator. An optional input may be `None`, or
+    be given by its name. Host data is uploaded, but no input is cast to another's type.
+
+    Args:
+        backend: Forces a library.
+        variant: Forces a kernel.
+        epilogue: Steps as a recipe writes them. The arrays that they read are given by name.
+        dtype: The output's type, if not the one that the operator infers.
+        hf32: Asks for a kernel that rounds float32 factors to multiply faster.
+        out: Where the result goes.
+    """
+    known = _native.signature(name)
+    own, named = _bind(known, inputs, options)
+    device = device_of(*own, *named.values(), out)
+    tensors = [tensor_of(it, device) for it in own]
+    steps = [_step(it) for it in ([epilogue] if isinstance(epilogue, str | Mapping) else epilogue)]
+    is_input = {key: _is_input(known, key, value, bool(steps)) for key, value in named.items()}
+    request = Request(
+        name,
+        [it.as_hf32() for it in tensors] if hf32 else tensors,
+        {key: tensor_of(value, device) for key, value in named.items() if is_input[key]},
+        {key: _setting(key, value) for key, value in named.items() if not is_input[key]},
+        steps,
+        backend,
+        variant,
+        None if dtype is None else _dtypes.nearest(dtype),
+        out_of(out),
+    )
+    result = submit(request)
+    if result.dtype not in _dtypes.ON_HOST:
+        raise TypeError(f"{name} would give {result.dtype}, which only a product's factors can be")
+    return Array._of(result) if out is None else out
+
+
+def _bind(
+    known: _native.Signature, inputs: Sequence[object], options: Mapping[str, object]
+) -> tuple[Sequence[object], dict[str, object]]:
+    """The operator's own inputs, and all else that is given, by name."""
+    count = max(len(inputs), 1) if known["is_variadic"] else len(known["inputs"])
+    own, rest = inputs[:count], inputs[count:]
+    optional = known["named_inputs"] + known["positional_options"]
+    if len(own) < count or len(rest) > len(optional) or any(it is None for it in own):
+        given = sum(it is not None for it in inputs)
+        raise TypeError(f"{known['text']} is given the wrong number of inputs: {given}")
+    named = {key: value for key, value in options.items() if value is not None}
+    for key, value in zip(optional, rest, strict=False):
+        if value is not None and key in named:
+            raise TypeError(f"`{key}` is given twice")
+        if value is not None:
+            named[key] = value
+    return own, named
+
+
+def _is_input(known: _native.Signature, key: str, value: object, has_epilogue: bool) -> bool:
+    if key in known["options"] or key in known["named_inputs"]:
+        return key in known["named_inputs"]
+    # The registry refuses an unknown name of either kind, with the nearest that it knows.
+    return isinstance(value, Array | np.ndarray) or (has_epilogue and isinstance(value, list))
+
+
+def _setting(key: str, value: object) -> Setting:
+    if isinstance(value, str | bytes):
+        return value if isinstance(value, str) else value.decode()
+    if isinstance(value, type | np.dtype):
+        return _dtypes.nearest(value)
+    values = np.asarray(value)
+    if values.ndim == 0 and values.dtype.kind in "biuf":
+        number: float = values.item()
+        return number
+    if values.ndim == 1 and (values.dtype.kind == "i" or values.size == 0):
+        return [int(it) for it in values]
+    raise TypeError(f"`{key}` must be a number, a word, a type or whole numbers, not {value!r}")
+
+
+def _step(given: StepLike) -> Step:
+    if isinstance(given, str):
+        return given, []
+    if not isinstance(given, Mapping) or len(given) != 1:
+        raise TypeError(f"a step is a name, or one name with its numbers; not {given!r}")
+    ((name, argument),) = given.items()
+    return name, argument if isinstance(argument, str) else np.ravel(argument).tolist()
