@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -13,8 +12,9 @@ from . import _arithmetic, _dtypes, _indexing, _reductions, _shapes
 from ._device import DeviceLike, get_device, resolve
 from ._dispatch import cast, copy
 from ._native import Device, Tensor
+from ._readable import Readable
 from ._shapes import ShapeLike
-from ._transfer import download, upload
+from ._transfer import upload
 
 if TYPE_CHECKING:
     from typing import Self
@@ -88,12 +88,11 @@ def _method(operator: str, form: str = "plain") -> Callable[[Array, ArrayLike], 
     return method
 
 
-class Array:
+class Array(Readable):
     """An array in a device's memory. Make one with `asarray`, `zeros`, `random.randn` and the like."""
 
-    __slots__ = ("__weakref__", "_tensor")
+    __slots__ = ()
     __module__ = "catlass_npu"
-    _tensor: Tensor
 
     def __init__(self, *_: object) -> None:
         raise TypeError("make an array with `asarray`, `zeros` and the like")
@@ -104,50 +103,7 @@ class Array:
         array._tensor = tensor
         return array
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._tensor.shape
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return _dtypes.ON_HOST[self._tensor.dtype]
-
-    @property
-    def device(self) -> Device:
-        return self._tensor.device
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        """The size of a copy on the host."""
-        return self.size * self.dtype.itemsize
-
     # Copies.
-
-    def numpy(self) -> NDArray[Any]:
-        """A copy on the host."""
-        return download(self._tensor)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("an array on the device reaches the host only as a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def tolist(self) -> Any:
-        return self.numpy().tolist()
-
-    def item(self) -> Any:
-        """The only element, as a Python number."""
-        if self.size != 1:
-            raise ValueError(f"an array of {self.size} elements is not one number")
-        return self.numpy().item()
 
     def copy(self) -> Array:
         """A dense copy on the device."""
@@ -214,11 +170,6 @@ class Array:
             value._tensor if isinstance(value, Array) else upload(self.device, value, self.dtype)
         )
         _indexing.put(self._tensor, _items(index), given)
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("an array of no axes has no length")
-        return self.shape[0]
 
     def __iter__(self) -> Iterator[Array]:
         return (self[index] for index in range(len(self)))
@@ -323,27 +274,6 @@ class Array:
         return NotImplemented
 
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
-
-    # As Python's own values.
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec and not self.shape else super().__format__(spec)
-
-    def __str__(self) -> str:
-        return str(self.numpy())
-
-    def __repr__(self) -> str:
-        values = np.array2string(self.numpy(), separator=", ", prefix="Array(")
-        return f"Array({values}, dtype={self.dtype}, device={self.device.name})"
 
 
 def _one_or_many(arguments: tuple[Any, ...]) -> Any:

@@ -1,0 +1,83 @@
+"""The part of an array that launches nothing: its description, and its values on the host."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _dtypes
+from ._native import Device, Tensor
+from ._transfer import download
+
+
+class Readable:
+    __slots__ = ("__weakref__", "_tensor")
+    _tensor: Tensor
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._tensor.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _dtypes.ON_HOST[self._tensor.dtype]
+
+    @property
+    def device(self) -> Device:
+        return self._tensor.device
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of a copy on the host."""
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array of no axes has no length")
+        return self.shape[0]
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host."""
+        return download(self._tensor)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an array on the device reaches the host only as a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"an array of {self.size} elements is not one number")
+        return self.numpy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and not self.shape else super().__format__(spec)
+
+    def __str__(self) -> str:
+        return str(self.numpy())
+
+    def __repr__(self) -> str:
+        values = np.array2string(self.numpy(), separator=", ", prefix="Array(")
+        return f"Array({values}, dtype={self.dtype}, device={self.device.name})"
