@@ -14,6 +14,8 @@ pub mod gemm_f32_f32;
 pub mod gemm_fp8_950;
 pub mod linear_bf16_decode;
 pub mod linear_bf16_prefill;
+pub mod linear_f16_decode;
+pub mod linear_f32_decode;
 pub mod linear_w4a16;
 pub mod linear_w8a16;
 pub mod linear_w8a8;
@@ -36,6 +38,8 @@ pub fn register_all(
     gemm_fp8_950::register::register(&mut all)?;
     linear_bf16_decode::register::register(&mut all)?;
     linear_bf16_prefill::register::register(&mut all)?;
+    linear_f16_decode::register::register(&mut all)?;
+    linear_f32_decode::register::register(&mut all)?;
     linear_w4a16::register::register(&mut all)?;
     linear_w8a16::register::register(&mut all)?;
     linear_w8a8::register::register(&mut all)?;

@@ -1,0 +1,4 @@
+# The same as `linear_bf16_decode`, in f16.
+format: 1
+preset: linear_bf16_decode.yaml
+dtype: f16
