@@ -1,4 +1,8 @@
-# The same as `linear_bf16_decode`, in f32.
+# A linear layer while decoding. Its weights are n × k, as PyTorch stores them.
 format: 1
-preset: linear_bf16_decode.yaml
+soc: Ascend910B2
+preset: skinny
 dtype: f32
+layout: {b: col_major}
+register:
+  prefer: [{m: [1, 64]}]

@@ -106,6 +106,7 @@ fn spec(plan: &Plan) -> Spec {
         Setting::WidensTo(dtype) => spec.widens_to(dtype),
         Setting::MostK(k) => spec.most_k(k),
         Setting::SplitsK => spec.splits_k(),
+        Setting::Pads => spec.pads(),
         Setting::Needs(space, bytes) => spec.needs(space, bytes),
         Setting::Priority(priority) => spec.priority(priority),
         Setting::Prefer(ranges) => {

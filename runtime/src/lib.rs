@@ -5,7 +5,7 @@
 //!
 //! | Module | For |
 //! |---|---|
-//! | the crate root | Callers: `Device`, `Tensor`, `Registry` and their reports |
+//! | the crate root | Callers: `Device`, `Machine`, `Tensor`, `Registry` and their reports |
 //! | [`kernel`] | Kernels, generated or written by hand |
 //! | `boost_comm` | Operator libraries, and callers that want a route explained |
 //!
@@ -25,9 +25,9 @@ mod opbase;
 pub use npu::soc::Soc;
 #[doc(hidden)]
 pub use npu::soc::calibration;
-#[doc(hidden)]
-pub use opbase::text;
 pub use opbase::{DType, Error, Extent, ImageLayout, Operator, Order, Result, Step, TensorDesc};
+#[doc(hidden)]
+pub use opbase::{text, yaml};
 
 #[cfg(feature = "execute")]
 pub use {
@@ -36,6 +36,7 @@ pub use {
     npu::device::Device,
     npu::hazard::{Hazard, HazardKind, Party},
     npu::host::{Element, pack_zn},
+    npu::machine::Machine,
     npu::memory::MemoryUse,
     npu::queue::{Event, Stream},
     npu::report::{CoreUse, PipeUse, Report, Traffic},

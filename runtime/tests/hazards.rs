@@ -72,7 +72,7 @@ fn a_race_names_the_buffer_the_bytes_both_pipes_and_both_lines() {
     let race = only(found, HazardKind::Race, "no flag from MTE2 to V");
     assert_eq!((race.buffer.as_deref(), race.bytes), (Some("UB"), Some(256..512)));
     let parties: Vec<_> =
-        race.parties.into_iter().map(|party| (party.pipe, party.source)).collect();
+        race.parties.into_iter().map(|party| (party.pipe.unwrap(), party.source)).collect();
     let source = |after| format!("{}:{}", file!(), line + after);
     assert_eq!(parties, [(Pipe::Mte2, source(2)), (Pipe::Vector, source(3))]);
 }

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use catlass_runtime::boost_comm::Kernel;
+use catlass_runtime::boost_comm::{Kernel, Selection};
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{Device, Error, Fused, Registry, f16};
+use catlass_runtime::{DType, Device, Error, Fused, Registry, Soc, TensorDesc, f16};
 
 use crate::support::{Case, Conv, Problem};
 
@@ -19,11 +19,15 @@ pub fn shipped() -> Vec<(Gemm, String)> {
         gemm_f16_950::register::gemm(),
         gemm_f16_decode::register::gemm(),
         gemm_f16_f16::register::gemm(),
+        gemm_f16_pad::register::gemm(),
         gemm_f16_split_k::register::gemm(),
         gemm_f32_f32::register::gemm(),
         gemm_fp8_950::register::gemm(),
         linear_bf16_decode::register::gemm(),
         linear_bf16_prefill::register::gemm(),
+        linear_f16_decode::register::gemm(),
+        linear_f16_prefill::register::gemm(),
+        linear_f32_decode::register::gemm(),
         linear_w4a16::register::gemm(),
         linear_w8a16::register::gemm(),
         linear_w8a8::register::gemm(),
@@ -102,6 +106,23 @@ fn the_router_picks_by_type_and_epilogue_and_explains_a_miss() {
 }
 
 #[test]
+fn the_router_pads_only_where_that_is_faster() {
+    let (mut registry, soc) = (Registry::new(), Soc::named("Ascend910B2").unwrap());
+    catlass_kernels::register_all(&mut registry).unwrap();
+    let routed = registry.get_operation("MatMul").unwrap();
+    let fastest = routed.clone().selection(Selection::new().fastest());
+    for (m, n, k) in [(2048, 2048, 2048), (4096, 1408, 2048), (2048, 2049, 2049), (300, 200, 200)] {
+        let mut npu = Device::timing_only(soc.clone());
+        let [a, b] = [[m, k], [k, n]].map(|it| npu.empty(TensorDesc::new(DType::F16, it)).unwrap());
+        let [routed, fastest] = [&routed, &fastest].map(|operation| {
+            operation.call(&mut npu, &[&a, &b]).unwrap();
+            npu.synchronize().unwrap().remove(0).kernel
+        });
+        assert_eq!(routed == "gemm_f16_pad", fastest == "gemm_f16_pad", "{m}x{n}x{k}");
+    }
+}
+
+#[test]
 fn a_loaded_recipe_shadows_the_compiled_one_of_its_name() {
     let project = crate::support::Project::with(&[("gemm_f32_f32.yaml", "dtype: bf16")]);
     let mut registry = Registry::new();
@@ -109,7 +130,7 @@ fn a_loaded_recipe_shadows_the_compiled_one_of_its_name() {
     catlass_gen::load(project.path("")).unwrap().register(&mut registry).unwrap();
 
     let mut npu = Device::new("Ascend910B2").unwrap();
-    let x = npu.upload(&[1.0_f32], [1, 1]).unwrap();
+    let x = npu.upload(&[1.0_f32; 4], [2, 2]).unwrap();
     let error = registry.get_operation("MatMul").unwrap().call(&mut npu, &[&x, &x]).unwrap_err();
     assert!(
         error.to_string().contains("gemm_f32_f32 (catlass 1.0.0): rejected: it takes A as bf16")

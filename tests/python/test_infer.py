@@ -59,9 +59,10 @@ def smollm():
     return Network(config, lambda name, _: weights[name].astype(np.float32))
 
 
+@pytest.mark.parametrize("devices", [1, 3])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f32", 0.002), ("f16", 0.15)])
-def test_smollm_follows_numpy_and_is_estimated_within_one_percent(smollm, dtype, tolerance):
-    common = "--tokens", 12, "--dtype", dtype
+def test_smollm_follows_numpy_and_is_estimated_within_one_percent(smollm, dtype, tolerance, devices):
+    common = "--tokens", 12, "--dtype", dtype, "--devices", devices
     run = infer(SMOLLM, "--prompt", PROMPT, "--ignore-eos", *common)
     assert_follows(smollm, run, tolerance)
     estimate = infer(SMOLLM, "--estimate", "--prompt-tokens", run["prompt_tokens"], *common)
@@ -89,12 +90,12 @@ def small_model(folder, family):
     return network
 
 
-@pytest.mark.parametrize("soc", ["Ascend910B2", "Ascend950PR"])
+@pytest.mark.parametrize("hardware", ["--soc=910B2", "--soc=950PR", "--devices=2", "--devices=6"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_each_family_follows_numpy(tmp_path, family, soc):
+def test_each_family_follows_numpy(tmp_path, family, hardware):
     network = small_model(tmp_path, family)
     prompt = " ".join(f"t{at * 37 % 101}" for at in range(127))
-    run = infer(tmp_path, "--prompt", prompt, "--tokens", 4, "--dtype", "f32", "--soc", soc)
+    run = infer(tmp_path, "--prompt", prompt, "--tokens", 4, "--dtype", "f32", hardware)
     assert_follows(network, run, 1e-4)
 
 

@@ -7,9 +7,7 @@ use super::epilogue::shares_fit;
 use super::tiles::{piece_units, units};
 use super::{Buffers, Config, Handover, Supply};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
-
-/// One line of the cache.
-const LINE_BYTES: usize = 512;
+use catlass_runtime::kernel::LINE_BYTES;
 
 /// The lines of a chunk, and its shortest length: whole blocks of any type, transposed or not.
 const CHUNK_LINES: usize = 32;

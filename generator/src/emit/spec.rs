@@ -25,6 +25,7 @@ pub(crate) enum Setting {
     WidensTo(DType),
     MostK(usize),
     SplitsK,
+    Pads,
     Needs(Space, usize),
     Priority(i32),
     Prefer(Preferred),
@@ -62,6 +63,7 @@ pub(crate) fn settings(Plan { config, buffers, .. }: &Plan) -> Vec<Setting> {
     let keeps_a = recipe.sizes.l1_a_k == Some(Depth::Full) && recipe.op != Op::Conv2d;
     settings.extend(keeps_a.then(|| Setting::MostK(config.a_k())));
     settings.extend(recipe.policy.schedule.splits_k().then_some(Setting::SplitsK));
+    settings.extend(recipe.policy.pad.then_some(Setting::Pads));
     settings.push(Setting::Tiles(config.l1, config.l0));
     settings.push(Setting::Stages(
         stages[Stage::L1a].min(stages[Stage::L1b]),
@@ -122,6 +124,7 @@ fn call(setting: Setting) -> TokenStream {
             quote!(most_k(#k))
         }
         Setting::SplitsK => quote!(splits_k()),
+        Setting::Pads => quote!(pads()),
         Setting::Step(ref step) if let Some(formula) = step.formula() => {
             quote!(step(Step::expr(#formula)))
         }

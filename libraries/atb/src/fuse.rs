@@ -1,4 +1,5 @@
-//! Makes the nodes after a product its epilogue, where a registered kernel has that epilogue.
+//! Makes the nodes after a product its epilogue, where a registered kernel has that epilogue; or
+//! merges it with the collective after it.
 
 use catlass_runtime::boost_comm::{EPILOGUE, OpType, Options, Selection};
 use catlass_runtime::{DType, Extent, Registry, Step, TensorDesc};
@@ -19,7 +20,9 @@ pub(crate) fn fuse(program: &mut Program, registry: &Registry, chip: Chip) {
     // What runs in the place of each task.
     let mut slots: Vec<Vec<Task>> = program.tasks.drain(..).map(|task| vec![task]).collect();
     for first in 0..slots.len() {
-        let chain = chain(&slots, &readers, first);
+        let chain = chain(&slots, &readers, first, |product, follower| {
+            absorb(product, follower).or_else(|| overlap(product, follower, registry, chip))
+        });
         let is_served = |task: &Task| is_served(task, registry, chip);
         for (length, (last, merged)) in chain.iter().enumerate().rev() {
             let tasks = match is_served(merged) {
@@ -39,7 +42,12 @@ pub(crate) fn fuse(program: &mut Program, registry: &Registry, chip: Chip) {
 
 /// The tasks that could join the product at `first`, each with the task that it would then be. That
 /// runs in the place of the last, since only then are all of its inputs there.
-fn chain(slots: &[Vec<Task>], readers: &[Vec<Option<usize>>], first: usize) -> Vec<(usize, Task)> {
+fn chain(
+    slots: &[Vec<Task>],
+    readers: &[Vec<Option<usize>>],
+    first: usize,
+    merge: impl Fn(&Task, &Task) -> Option<Task>,
+) -> Vec<(usize, Task)> {
     let mut chain = Vec::<(usize, Task)>::new();
     let [product] = &slots[first][..] else { return chain };
     let is_product = product.signature.op_type() == OpType::Matrix && product.fused.is_empty();
@@ -48,7 +56,7 @@ fn chain(slots: &[Vec<Task>], readers: &[Vec<Option<usize>>], first: usize) -> V
         let [Some(next)] = readers[so_far.output.tensor][..] else { break };
         let overwrites = |task: &Task| so_far.reads().any(|it| it.tensor == task.output.tensor);
         let [follower] = &slots[next][..] else { break };
-        match absorb(so_far, follower) {
+        match merge(so_far, follower) {
             Some(merged) if !slots[at + 1..next].iter().flatten().any(overwrites) => {
                 chain.push((next, merged));
             }
@@ -107,6 +115,24 @@ fn absorb(product: &Task, follower: &Task) -> Option<Task> {
     merged.fused.push(follower.name.clone());
     merged.output = follower.output.clone();
     Some(merged)
+}
+
+/// A product and the collective after it, as the one operator that overlaps the two.
+fn overlap(product: &Task, follower: &Task, registry: &Registry, chip: Chip) -> Option<Task> {
+    let is_bare =
+        |op: &Op| op.plugin.is_none() && op.epilogue.is_empty() && op.selection == Selection::new();
+    let is_whole = follower.inputs.first()?.desc.is_like(&product.output.desc);
+    let suits = product.op.operator == "MatMul" && product.op.options == Options::new();
+    (suits && is_whole && is_bare(&product.op) && is_bare(&follower.op)).then_some(())?;
+    (follower.output.desc.dtype() == product.output.desc.dtype()).then_some(())?;
+    let signature = match &*follower.op.operator {
+        "AllReduce" => registry.signature("MatMulAllReduce").ok()?,
+        "ReduceScatter" => registry.signature("MatMulReduceScatter").ok()?,
+        _ => return None,
+    };
+    let options = signature.options_among(chip.rank.count(), Options::new());
+    let (op, fused) = (Op { options, ..Op::new(signature.name()) }, vec![follower.name.clone()]);
+    Some(Task { op, signature, fused, output: follower.output.clone(), ..product.clone() })
 }
 
 fn activation(operator: &str, options: &Options) -> Option<Step> {

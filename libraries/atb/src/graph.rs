@@ -121,9 +121,9 @@ impl Graph {
         self.outputs.push(value);
     }
 
-    /// The outputs that it gives for such inputs, on any chip.
+    /// The outputs that it gives for such inputs, on any one chip.
     pub fn infer(&self, registry: &Registry, inputs: &[TensorDesc]) -> Result<Vec<TensorDesc>> {
-        let program = Program::infer(self, &self.signatures(registry)?, inputs)?;
+        let program = Program::infer(self, &self.signatures(registry)?, inputs, 1)?;
         Ok(program.outputs.into_iter().map(|output| output.desc).collect())
     }
 

@@ -1,7 +1,7 @@
 //! A graph as an operator of the registry, which any framework can then ask for by name.
 
 use catlass_runtime::boost_comm::{
-    Inference, Kernel, OpType, Operand, Operands, Options, Request, Signature, Tiling,
+    Inference, Kernel, OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
 use catlass_runtime::{Registry, TensorDesc};
 
@@ -36,7 +36,11 @@ impl Graph {
         }
         let body: &'static Body = Box::leak(Box::new(Body { graph: self, signatures, settings }));
         let inputs = Vec::from_iter(body.graph.input_names.iter().map(String::as_str)).leak();
-        let signature = Signature::inferred_by(&body.graph.name, OpType::Custom, inputs, body);
+        let of_type = |op_type| Signature::inferred_by(&body.graph.name, op_type, inputs, body);
+        let signature = match body.signatures.iter().any(|it| it.op_type() == OpType::Collective) {
+            true => of_type(OpType::Collective).with_options(&[("ranks", OptionType::Size)]),
+            false => of_type(OpType::Custom),
+        };
         Ok(GraphKernel { signature, body })
     }
 }
@@ -49,18 +53,20 @@ struct Body {
 }
 
 impl Inference for Body {
-    fn infer(&self, inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String> {
-        let program = Program::infer(&self.graph, &self.signatures, inputs);
+    fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
+        let ranks = options.size("ranks").unwrap_or(1);
+        let program = Program::infer(&self.graph, &self.signatures, inputs, ranks);
         Ok(program.map_err(|error| error.to_string())?.outputs.remove(0).desc)
     }
 }
 
 impl Body {
     fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
-        let mut program = Program::infer(&self.graph, &self.signatures, &request.inputs)?;
+        let Request { soc, cores, rank, inputs, .. } = request;
+        let mut program = Program::infer(&self.graph, &self.signatures, inputs, rank.count())?;
         let registry = tiling.registry().clone();
         if self.settings.fuses() {
-            fuse(&mut program, &registry, Chip { soc: &request.soc, cores: request.cores });
+            fuse(&mut program, &registry, Chip { soc, cores: *cores, rank });
         }
         let Memory { homes, buffers, .. } = Memory::plan(&program)?;
         let buffers: Vec<Operand> = buffers.into_iter().map(|desc| tiling.scratch(desc)).collect();

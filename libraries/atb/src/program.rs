@@ -1,6 +1,6 @@
 //! A graph with its shapes inferred: tasks, and where their tensors lie.
 
-use catlass_runtime::boost_comm::{Request, Signature};
+use catlass_runtime::boost_comm::{Rank, Request, Signature};
 use catlass_runtime::{Registry, Soc, TensorDesc};
 
 use crate::graph::{Node, Source};
@@ -41,6 +41,7 @@ impl Task {
         let bits = offsets.fold(request.alignment, |bits, offset| bits | offset);
         (request.cores, request.alignment) = (chip.cores, 1 << bits.trailing_zeros());
         (request.epilogue, request.named_inputs) = (self.op.epilogue.clone(), named.collect());
+        request.rank = chip.rank.clone();
         request.output = self.output.desc.clone();
         Ok(request)
     }
@@ -51,6 +52,7 @@ impl Task {
 pub(crate) struct Chip<'a> {
     pub soc: &'a Soc,
     pub cores: usize,
+    pub rank: &'a Rank,
 }
 
 #[derive(Debug)]
@@ -73,7 +75,13 @@ impl Graph {
 }
 
 impl Program {
-    pub fn infer(graph: &Graph, signatures: &[Signature], inputs: &[TensorDesc]) -> Result<Self> {
+    /// `ranks` is the number of devices that its collectives span.
+    pub fn infer(
+        graph: &Graph,
+        signatures: &[Signature],
+        inputs: &[TensorDesc],
+        ranks: usize,
+    ) -> Result<Self> {
         graph.check_call(inputs.len())?;
         let (tasks, outputs) = Default::default();
         let mut program = Self { tensors: inputs.to_vec(), inputs: inputs.len(), tasks, outputs };
@@ -95,7 +103,7 @@ impl Program {
                 }
                 Source::Node(node) => {
                     let signature = signatures[program.tasks.len()];
-                    let output = program.add(node, signature, &places);
+                    let output = program.add(node, signature, &places, ranks);
                     (output.map_err(Error::at(&node.name))?, node.name.as_str())
                 }
             };
@@ -121,6 +129,7 @@ impl Program {
         Node { name, op, inputs }: &Node,
         signature: Signature,
         places: &[Place],
+        ranks: usize,
     ) -> catlass_runtime::Result<Place> {
         let mut inputs: Vec<Place> = inputs.iter().map(|it| places[it.index].clone()).collect();
         let (own, optional) = (signature.inputs().len(), signature.named_inputs());
@@ -132,13 +141,14 @@ impl Program {
         let named_inputs = beyond.chain(named).collect();
 
         let descs: Vec<_> = inputs.iter().map(|input| input.desc.clone()).collect();
+        let op = Op { options: signature.options_among(ranks, op.options.clone()), ..op.clone() };
         let inferred = signature.infer(&descs, &op.options)?;
         let output = match (inputs.first(), op.output_dtype) {
             (Some(first), _) if signature.updates_first_input() => first.clone(),
             (_, Some(dtype)) => self.new_tensor(inferred.dense_as(dtype)),
             (_, None) => self.new_tensor(inferred),
         };
-        let (name, fused, op) = (name.clone(), Vec::new(), op.clone());
+        let (name, fused) = (name.clone(), Vec::new());
         let task = Task { name, fused, op, signature, inputs, named_inputs, output };
         Ok(self.tasks.push_mut(task).output.clone())
     }

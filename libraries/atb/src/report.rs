@@ -34,6 +34,8 @@ pub struct NodeReport {
     pub choice: Choice,
     /// The simulated time of its launches, if they have run.
     pub time_us: Option<f64>,
+    /// The part of that time that is [communication](catlass_runtime::Device::communication_us).
+    pub communication_us: Option<f64>,
 }
 
 impl Report {
@@ -44,6 +46,7 @@ impl Report {
             request: plan.request().clone(),
             choice: plan.choice().clone(),
             time_us: None,
+            communication_us: None,
         };
         let &Memory { planned_bytes, unplanned_bytes, .. } = memory;
         Self { nodes: tasks.iter().zip(plans).map(node).collect(), planned_bytes, unplanned_bytes }

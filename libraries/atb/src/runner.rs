@@ -43,8 +43,10 @@ impl Graph {
         inputs: &[TensorDesc],
         settings: Settings,
     ) -> Result<Runner> {
-        let (registry, chip) = (context.registry(), Chip { soc: npu.soc(), cores: npu.cores() });
-        let mut program = Program::infer(self, &self.signatures(registry)?, inputs)?;
+        let registry = context.registry();
+        let chip = Chip { soc: npu.soc(), cores: npu.cores(), rank: npu.rank() };
+        let mut program =
+            Program::infer(self, &self.signatures(registry)?, inputs, chip.rank.count())?;
         if settings.fuses() {
             fuse(&mut program, registry, chip);
         }
@@ -160,7 +162,10 @@ impl Run {
     pub fn report(&self) -> Report {
         let mut report = Report::clone(&self.report);
         for (node, around) in report.nodes.iter_mut().zip(self.events.windows(2)) {
-            node.time_us = around[1].time_us().zip(around[0].time_us()).map(|(to, from)| to - from);
+            let passed =
+                |clock: fn(&Event) -> Option<f64>| Some(clock(&around[1])? - clock(&around[0])?);
+            (node.time_us, node.communication_us) =
+                (passed(Event::time_us), passed(Event::communication_us));
         }
         report
     }

@@ -21,9 +21,11 @@ pub struct Cost {
     pub calls: f64,
     /// Its simulated time.
     pub time_us: f64,
+    /// The part of that time in which the device computes nothing, and sends, receives or waits for data.
+    pub communication_us: f64,
 }
 
-/// The costs of one pass through a network, or the mean of several.
+/// The costs of one pass through a network, or the mean of several. Of several devices, they are the first one's.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Costs(Vec<Cost>);
 
@@ -45,6 +47,11 @@ impl Costs {
         self.0.iter().fold(0.0, |sum, cost| sum + cost.time_us)
     }
 
+    /// The part of that time that is communication.
+    pub fn communication_us(&self) -> f64 {
+        self.0.iter().fold(0.0, |sum, cost| sum + cost.communication_us)
+    }
+
     pub(crate) fn of(nodes: &[NodeReport]) -> Self {
         let cost = |node: &NodeReport| {
             let kernel = node.choice.kernel();
@@ -56,6 +63,7 @@ impl Costs {
                 is_fallback: node.choice.is_fallback(),
                 calls: 1.0,
                 time_us: node.time_us.expect("the device has synchronised"),
+                communication_us: node.communication_us.unwrap_or(0.0),
             }
         };
         Self(nodes.iter().map(cost).collect())
@@ -66,10 +74,16 @@ impl Costs {
             let known = self.0.iter().position(|it| it.node == new.node && it.kernel == new.kernel);
             let cost = match known {
                 Some(known) => &mut self.0[known],
-                None => self.0.push_mut(Cost { calls: 0.0, time_us: 0.0, ..new.clone() }),
+                None => self.0.push_mut(Cost {
+                    calls: 0.0,
+                    time_us: 0.0,
+                    communication_us: 0.0,
+                    ..new.clone()
+                }),
             };
             cost.calls += new.calls * times;
             cost.time_us += new.time_us * times;
+            cost.communication_us += new.communication_us * times;
         }
     }
 }

@@ -8,7 +8,7 @@ use catlass_runtime::boost_comm::{BlockPool, Context, KV_CACHE_BLOCK_POOL};
 use catlass_runtime::{DType, Device, Registry, Tensor, TensorDesc};
 
 use crate::checkpoint::Checkpoint;
-use crate::network::{Network, Weight, cache_shape, rotary_width};
+use crate::network::{Network, Shard, Stage, Weight, cache_shape, rotary_width};
 use crate::rotary::Rotary;
 use crate::{Memory, Model, Result};
 
@@ -34,10 +34,10 @@ pub(crate) struct Constants {
 }
 
 impl Share {
-    pub fn new(model: &Model, dtype: DType, positions: usize) -> Self {
-        let [heads, width] = cache_shape(&model.architecture);
+    pub fn new(model: &Model, shard: Shard, dtype: DType, positions: usize) -> Self {
+        let [heads, width] = cache_shape(&model.architecture, shard);
         Self {
-            network: Network::of(model),
+            network: Network::of(model, shard),
             dtype,
             pages: [positions.div_ceil(PAGE_TOKENS), heads, PAGE_TOKENS, width],
             blocks: model.architecture.blocks.len(),
@@ -124,8 +124,7 @@ impl Rank {
     }
 
     pub fn enqueue(&mut self, npu: &mut Device, stage: usize, settings: Settings) -> Result<Run> {
-        let (pool, &crate::network::Stage { part, block }) =
-            (self.pool()?, &self.network.stages[stage]);
+        let (pool, &Stage { part, block }) = (self.pool()?, &self.network.stages[stage]);
         let mut inputs = Vec::from_iter(&self.x);
         if let Some(block) = block {
             inputs.extend(pool.layers()[block].iter().chain(&self.places).chain(&self.tables));

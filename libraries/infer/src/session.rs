@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 
 use catlass_gen::model::Attention;
-use catlass_runtime::{DType, Device, Registry, Tensor, bf16, f16, text};
+use catlass_runtime::{DType, Device, Machine, Registry, Tensor, bf16, f16, text};
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
-use crate::network::rotary_width;
+use crate::network::{Shard, rotary_width};
 use crate::rank::{Constants, Rank, Share};
 use crate::rotary::Rotary;
 use crate::{Costs, Error, Model, Result, Setup};
@@ -49,10 +49,11 @@ impl Pass {
     }
 }
 
-/// A model on its device, with a cache for one sequence.
+/// A model on its devices, with a cache for one sequence.
 pub struct Session {
-    npu: Device,
-    rank: Rank,
+    machine: Machine,
+    /// For each of its devices.
+    ranks: Vec<Rank>,
     graphs: catlass_atb::Settings,
     memory: Memory,
     vocabulary: usize,
@@ -76,12 +77,12 @@ impl Session {
         }
         let rotary =
             Rotary::of(&model.config, rotary_width(&model.architecture)).map_err(refusal)?;
-        let share = Self::share(model, setup, positions)?;
-        check_host(share.memory().peak)?;
+        let shares = Self::shares(model, setup, positions)?;
+        check_host(shares.iter().map(|share| share.memory().peak).sum())?;
         let checkpoint = Checkpoint::open(&model.source)?;
-        share.weights().try_for_each(|weight| checkpoint.check(&weight))?;
+        shares[0].weights().try_for_each(|weight| checkpoint.check(&weight))?;
         let constants = Constants { checkpoint, rotary };
-        Self::new(model, registry, setup, (share, positions), Some(&constants))
+        Self::new(model, registry, setup, (shares, positions), Some(&constants))
     }
 
     pub(crate) fn without_values(
@@ -90,44 +91,54 @@ impl Session {
         setup: &Setup,
         positions: usize,
     ) -> Result<Self> {
-        Self::new(model, registry, setup, (Self::share(model, setup, positions)?, positions), None)
+        Self::new(model, registry, setup, (Self::shares(model, setup, positions)?, positions), None)
     }
 
-    /// If it fits the chip.
-    fn share(model: &Model, setup: &Setup, positions: usize) -> Result<Share> {
+    /// For each device, if they fit. The first is the largest.
+    fn shares(model: &Model, setup: &Setup, positions: usize) -> Result<Vec<Share>> {
         let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
         if !matches!(dtype, DType::F32 | DType::F16 | DType::Bf16) {
             return Err(Error::Invalid(format!("a model runs in f32, f16 or bf16, not {dtype}")));
         }
-        let share = Share::new(model, dtype, model.positions(positions, 0)?);
-        let (Memory { weights, kv_cache, peak }, soc) = (share.memory(), &setup.soc);
+        let (ranks, positions) = (setup.topology.devices(), model.positions(positions, 0)?);
+        Shard::check(&model.architecture, ranks).map_err(Error::Invalid)?;
+        let shares = Vec::from_iter(
+            (0..ranks).map(|rank| Share::new(model, Shard { rank, ranks }, dtype, positions)),
+        );
+        let (Memory { weights, kv_cache, peak }, soc) = (shares[0].memory(), &setup.soc);
         if peak > soc.hbm_bytes() {
             let [weights, kv_cache, held] = [weights, kv_cache, soc.hbm_bytes()].map(text::size);
+            let each =
+                if ranks > 1 { format!(" on each of {ranks} devices") } else { String::new() };
             return Err(Error::Invalid(format!(
-                "the model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache, and {} has {held}",
+                "the model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, and {} has {held}; share it among more devices",
                 soc.name()
             )));
         }
-        Ok(share)
+        Ok(shares)
     }
 
     fn new(
         model: &Model,
         registry: &Registry,
         setup: &Setup,
-        (share, positions): (Share, usize),
+        (shares, positions): (Vec<Share>, usize),
         constants: Option<&Constants>,
     ) -> Result<Self> {
-        let device = if constants.is_some() { Device::with_soc } else { Device::timing_only };
-        let (mut npu, memory) = (device(setup.soc.clone()), share.memory());
-        let rank = share.place(&mut npu, registry, constants)?;
+        let machine = if constants.is_some() { Machine::new } else { Machine::timing_only };
+        let (mut machine, memory) = (machine(&setup.soc, &setup.topology), shares[0].memory());
+        let places = shares.into_iter().zip(machine.devices_mut());
+        let ranks = places
+            .map(|(share, npu)| share.place(npu, registry, constants))
+            .collect::<Result<_>>()?;
         let vocabulary = model.architecture.vocabulary;
-        Ok(Self { npu, rank, graphs: setup.graphs, memory, vocabulary, positions, fed: 0 })
+        Ok(Self { machine, ranks, graphs: setup.graphs, memory, vocabulary, positions, fed: 0 })
     }
 
-    /// What the model takes of its device.
+    /// What the model takes of its fullest device.
     pub fn memory(&self) -> Memory {
-        Memory { peak: self.npu.memory().peak, ..self.memory }
+        let peaks = self.machine.devices().iter().map(|npu| npu.memory().peak);
+        Memory { peak: peaks.max().unwrap_or(0), ..self.memory }
     }
 
     /// Appends tokens to the sequence in one pass: a prompt, or the token that the last pass has led to.
@@ -140,39 +151,55 @@ impl Session {
             return Err(Error::Invalid(format!("the session has room for {room}, not {given}")));
         }
         self.fed += ids.len();
-        self.rank.begin_pass(&mut self.npu, bytemuck::cast_slice(ids))?;
-        let costs = self.run_stages()?;
-        let has_values = self.npu.has_values();
-        let logits = has_values.then(|| download(&mut self.npu, self.rank.logits())).transpose()?;
-        Ok(Pass { logits: logits.unwrap_or_default(), costs })
+        for (rank, npu) in self.ranks.iter_mut().zip(self.machine.devices_mut()) {
+            rank.begin_pass(npu, bytemuck::cast_slice(ids))?;
+        }
+        Ok(Pass { costs: self.run_stages()?, logits: self.logits()? })
     }
 
     /// As if the tokens before this position had been fed. Only time stays right.
     pub(crate) fn skip_to(&mut self, position: usize) -> Result<()> {
-        self.fed = self.rank.extend(position - self.fed)?;
-        Ok(())
+        let skipped = position - std::mem::replace(&mut self.fed, position);
+        self.ranks.iter().try_for_each(|rank| rank.extend(skipped).map(drop))
     }
 
     fn run_stages(&mut self) -> Result<Costs> {
         let (mut costs, mut from_hbm) = (Costs::default(), 0);
         // What each part costs once L2 holds nothing of use from the pass before.
         let mut settled = HashMap::new();
-        for stage in 0..self.rank.network.stages.len() {
-            let part = self.rank.network.stages[stage].part;
+        for stage in 0..self.ranks[0].network.stages.len() {
+            let part = self.ranks[0].network.stages[stage].part;
             if let Some(known) = settled.get(&part) {
                 costs.add(known, 1.0);
                 continue;
             }
-            let run = self.rank.enqueue(&mut self.npu, stage, self.graphs)?;
-            let reports = self.npu.synchronize()?;
-            let own = Costs::of(&run.report().nodes);
+            let ranks = self.ranks.iter_mut().zip(self.machine.devices_mut());
+            let runs = ranks
+                .map(|(rank, npu)| rank.enqueue(npu, stage, self.graphs))
+                .collect::<Result<Vec<_>>>()?;
+            let (reports, npu) = (self.machine.synchronize()?, &self.machine.devices()[0]);
+            let own = Costs::of(&runs[0].report().nodes);
             costs.add(&own, 1.0);
-            if from_hbm > self.npu.soc().l2_bytes() && !self.npu.has_values() {
+            if from_hbm > npu.soc().l2_bytes() && !npu.has_values() {
                 settled.insert(part, own);
             }
-            from_hbm += reports.iter().map(|report| report.traffic.from_hbm).sum::<u64>();
+            from_hbm += reports[0].iter().map(|report| report.traffic.from_hbm).sum::<u64>();
         }
         Ok(costs)
+    }
+
+    /// None without values.
+    fn logits(&mut self) -> Result<Vec<f32>> {
+        let (npu, ranks) = (&mut self.machine.devices_mut()[0], self.ranks.len());
+        if !npu.has_values() {
+            return Ok(Vec::new());
+        }
+        let (rows, mut logits) =
+            (download(npu, self.ranks[0].logits())?, vec![0.0; self.vocabulary]);
+        for (rank, row) in rows.chunks(rows.len() / ranks).enumerate() {
+            logits[Shard { rank, ranks }.of_vocabulary(self.vocabulary)].copy_from_slice(row);
+        }
+        Ok(logits)
     }
 }
 

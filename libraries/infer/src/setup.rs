@@ -1,5 +1,6 @@
 //! What a model is to run on, and how.
 
+use catlass_runtime::boost_comm::{Rank, Topology};
 use catlass_runtime::{DType, Soc};
 
 /// The hardware and the precision of a run.
@@ -7,6 +8,7 @@ use catlass_runtime::{DType, Soc};
 #[must_use]
 pub struct Setup {
     pub(crate) soc: Soc,
+    pub(crate) topology: Topology,
     pub(crate) dtype: Option<DType>,
     pub(crate) graphs: catlass_atb::Settings,
 }
@@ -14,7 +16,13 @@ pub struct Setup {
 impl Setup {
     /// One chip, the model's own type, and fusion.
     pub fn new(soc: Soc) -> Self {
-        Self { soc, dtype: None, graphs: catlass_atb::Settings::new() }
+        let topology = Rank::default().topology().clone();
+        Self { soc, topology, dtype: None, graphs: catlass_atb::Settings::new() }
+    }
+
+    /// Shares the model among these devices, by tensor parallelism. The registry needs the collectives.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
     }
 
     /// The type of weights, activations and the cache: `f32`, `f16` or `bf16`.

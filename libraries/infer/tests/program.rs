@@ -220,6 +220,39 @@ fn mixtures_are_estimated_by_the_experts_that_tokens_go_to() {
 }
 
 #[test]
+fn several_devices_give_the_logits_of_one_and_show_their_communication() {
+    let folder = Folder::new();
+    let run =
+        |more: &[&str]| folder.json(&[&["--prompt", "t1 t2 t3", "--tokens", "3"], more].concat());
+    folder.write(
+        "line.yaml",
+        "devices: 3\nlinks: [{type: pcie, pairs: [[0, 1], [1, 2]], gb_s: 1, latency_us: 50}]",
+    );
+    let (one, three, line) = (run(&[]), run(&["--devices", "3"]), run(&["--cluster", "line.yaml"]));
+    for several in [&three, &line, &run(&["--devices", "6", "--no-fusion"])] {
+        assert_close(&several["steps"][2], &one["steps"][2], 1e-4);
+    }
+    let [none, quick, slow] =
+        [&one, &three, &line].map(|it| it["communication_us"].as_f64().unwrap());
+    // Three passes, each with four sums of two rounds and a gather, over links of 3 and of 50 µs.
+    assert!(none == 0.0 && quick > 27.0 * 3.0 && slow > 27.0 * 50.0, "{none}, {quick}, {slow}");
+    assert!(three["memory"]["weights"].as_u64() < one["memory"]["weights"].as_u64());
+
+    let estimate =
+        folder.json(&["--estimate", "--prompt-tokens", "3", "--tokens", "3", "--devices", "3"]);
+    assert!((estimate["communication_us"].as_f64().unwrap() / quick - 1.0).abs() < 0.01);
+    folder.refuses(
+        &["--prompt", "t1", "--devices", "2"],
+        "among 2 devices; these numbers do: 1, 3, 6",
+    );
+    folder.refuses(
+        &["--prompt", "t1", "--devices", "6", "--cluster", "line.yaml"],
+        "has 3 devices, not 6",
+    );
+    folder.refuses(&["--prompt", "t1", "--devices", "0"], "must be from 1 to 128");
+}
+
+#[test]
 fn what_cannot_run_is_refused_with_its_cause() {
     let folder = Folder::new();
     let cases = [

@@ -18,6 +18,7 @@ pub struct Op {
     tile: Tile,
     priority: i32,
     fuses: bool,
+    delegates: bool,
     is_fallback: bool,
 }
 
@@ -29,7 +30,16 @@ impl Op {
         tile: fn(&Request, &Operands, &mut Tiling) -> Result<()>,
     ) -> Self {
         let check = |request: &Request| floats(&request.soc, request.tensors());
-        Self { name, signature, check, tile, priority: 10, fuses: false, is_fallback: false }
+        Self {
+            name,
+            signature,
+            check,
+            tile,
+            priority: 10,
+            fuses: false,
+            delegates: false,
+            is_fallback: false,
+        }
     }
 
     /// With another support check.
@@ -45,6 +55,11 @@ impl Op {
     /// As one that [applies epilogues](Kernel::fuses).
     pub const fn fusing(self) -> Self {
         Self { fuses: true, ..self }
+    }
+
+    /// As one whose tiling needs the [registry](Tiling::registry), and so is not tried as a support check.
+    pub const fn delegating(self) -> Self {
+        Self { delegates: true, ..self }
     }
 
     /// As a [fallback](Kernel::is_fallback).
@@ -64,7 +79,7 @@ impl Kernel for Op {
 
     fn supports(&self, request: &Request) -> Result<(), String> {
         (self.check)(request)?;
-        Tiling::attempt(self, request)
+        if self.delegates { Ok(()) } else { Tiling::attempt(self, request) }
     }
 
     fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {

@@ -1,5 +1,5 @@
-//! FlashAttention, rotary embeddings, the KV cache and mixtures of experts. Where ONNX has the operator,
-//! its inputs, options and defaults are ONNX's.
+//! FlashAttention, rotary embeddings, the KV cache, mixtures of experts, and products merged with
+//! collectives. Where ONNX has the operator, its inputs, options and defaults are ONNX's.
 //!
 //! ```
 //! use catlass_runtime::boost_comm::{Options, Selection};
@@ -19,6 +19,7 @@
 
 mod attention;
 mod cache;
+mod mc2;
 mod moe;
 mod rope;
 
@@ -33,6 +34,7 @@ use catlass_runtime::{Registry, Result};
 /// Registers every kernel here as the library `ops-transformer`: all of them, or on an error none.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let kernels = [attention::KERNEL, cache::KERNEL, moe::KERNEL, rope::KERNEL];
-    let kernels = kernels.map(|kernel| kernel.with_priority(SHIPPED));
+    let kernels =
+        kernels.into_iter().chain(mc2::KERNELS).map(|kernel| kernel.with_priority(SHIPPED));
     registry.register_op_library_variants("ops-transformer", env!("CARGO_PKG_VERSION"), kernels)
 }

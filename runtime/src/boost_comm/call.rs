@@ -94,7 +94,9 @@ impl Call {
         dtype: Option<DType>,
     ) -> Result<Request> {
         let inputs = self.inputs.iter().map(|tensor| tensor.desc().clone()).collect();
-        let mut request = Request::new(signature, npu.soc(), inputs, self.options.clone())?;
+        let options = signature.options_among(npu.rank().count(), self.options.clone());
+        let mut request = Request::new(signature, npu.soc(), inputs, options)?;
+        request.rank = npu.rank().clone();
         (request.cores, request.alignment) = (npu.cores(), self.alignment());
         request.epilogue = epilogue.to_vec();
         for (name, tensor) in &self.named_inputs {

@@ -4,13 +4,11 @@ use std::cmp::Reverse;
 
 use super::TilingStrategy;
 use crate::npu::space::BLOCK;
+use crate::npu::space::LINE_BYTES;
 use crate::{Error, ImageLayout, Order, Result, TensorDesc};
 
 /// What one copy's field holds.
 const MOST_LINES: usize = 4095;
-
-/// Pieces keep to lines of L2 where they can.
-const LINE_BYTES: usize = 512;
 
 /// A smaller piece is not worth the start of another core.
 const LEAST_ELEMENTS: usize = 2048;

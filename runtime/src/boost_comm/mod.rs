@@ -10,12 +10,14 @@
 //! | Steer the router, or learn why it chose a kernel | [`Selection`], [`Operation::explain`] |
 //! | Cut a problem into tiles | [`TilingStrategy`], [`DataSlice`] |
 //! | Share values between operators | [`Context`], [`State`] |
+//! | Learn how devices are linked | [`Topology`] |
 //! | Time each stage of a call | [`StageProfiler`] |
 
 mod block_pool;
 mod call;
 mod context;
 mod data_slice;
+mod exchange;
 mod fused;
 mod kernel;
 mod operation;
@@ -38,6 +40,7 @@ pub use block_pool::BlockPool;
 pub use call::Call;
 pub use context::Context;
 pub use data_slice::{DataSlice, DataSliceBuilder, Plane};
+pub use exchange::Fork;
 pub use fused::Fused;
 pub use kernel::{Descriptor, Kernel, Library, Preference};
 pub use operation::Operation;
@@ -54,3 +57,5 @@ pub use state::{AMP_LOSS_SCALE, KV_CACHE_BLOCK_POOL, State};
 pub use strategy::{Block, TilingStrategy};
 pub use tiling::{Dispatch, Operand, Operands, Tiling};
 pub use unfused::EPILOGUE;
+
+pub use crate::npu::topology::{Link, LinkType, Path, Rank, Topology};

@@ -6,9 +6,12 @@ use std::sync::atomic::Ordering;
 
 use super::stage::Subject;
 use super::{
-    Call, Choice, Context, Descriptor, Dispatch, Registry, Request, Stage, State, Tiling, unfused,
+    Call, Choice, Context, Descriptor, Dispatch, OpType, Registry, Request, Stage, State, Tiling,
+    unfused,
 };
 use crate::kernel::Launch;
+use crate::npu::joint::{self, Action, Joint};
+use crate::npu::queue::Job;
 use crate::{Device, Error, Result, Step, Tensor, TensorDesc, text};
 
 /// A request that is routed and tiled, to run any number of times on tensors like its own. It keeps
@@ -86,10 +89,14 @@ impl Plan {
             given.map(|tensor| tensor.cloned()).chain(fresh).collect::<Result<Vec<_>>>()
         })?;
         subject.during(Stage::Dispatch, || {
-            let mut launches =
-                dispatch(tiling, &Dispatch { tensors: &tensors, call, state: Some(state) })?;
-            launches.iter_mut().for_each(|launch| launch.watcher = Some(subject.clone()));
-            npu.launch_all(launches)
+            let dispatch = Dispatch { tensors: &tensors, call, state: Some(state) };
+            let mut steps = bind(tiling, &dispatch)?;
+            for step in &mut steps {
+                if let Action::Launch(launch) = &mut step.action {
+                    launch.watcher = Some(subject.clone());
+                }
+            }
+            npu.enqueue(launches_alone(steps).unwrap_or_else(|steps| vec![self.joint(steps)]))
         })?;
         if self.choice.is_fallback {
             self.choice.kernel.fallbacks.fetch_add(1, Ordering::Relaxed);
@@ -98,12 +105,38 @@ impl Plan {
         Ok(tensors.swap_remove(tensors.len() - tiling.scratch.len() - 1))
     }
 
+    fn joint(&self, steps: Vec<Bound>) -> Job {
+        let (Request { output, options, .. }, name) = (&self.request, self.subject.operator);
+        let is_exchange =
+            |step: &Bound| matches!(step.action, Action::Send { .. } | Action::Receive { .. });
+        let is_collective =
+            self.choice.kernel.op_type == OpType::Collective && self.request.rank.count() > 1;
+        let agreement = (is_collective || steps.iter().any(is_exchange)).then(|| {
+            let options = options.iter().map(|(name, value)| format!(", {name} = {value}"));
+            format!(
+                "{name} → {output}{}, by {}",
+                String::from_iter(options),
+                self.choice.kernel.name
+            )
+        });
+        Job::Joint(Joint { name, agreement, steps, watcher: Some(self.subject.clone()) })
+    }
+
     /// Gives the existing tensor that the result goes to.
     fn check<'c>(&self, npu: &Device, call: &'c Call) -> Result<Option<&'c Tensor>> {
         let (request, kernel) = (&self.request, self.choice.kernel());
         let misfit = |what: String| Err(Error::Invalid(format!("the plan is for {what}")));
         if *npu.soc() != request.soc || npu.cores() < request.cores {
             return misfit(format!("{} cores of {}", request.cores, request.soc.name()));
+        }
+        let only_launches =
+            self.tiling.steps.iter().all(|it| matches!(it.action, Action::Launch(_)));
+        if (kernel.op_type == OpType::Collective || !only_launches) && *npu.rank() != request.rank {
+            return misfit(format!(
+                "rank {} of its machine's {}",
+                request.rank.index(),
+                request.rank.count()
+            ));
         }
         if call.inputs.len() != request.inputs.len() {
             return misfit(text::count(request.inputs.len(), "input"));
@@ -150,14 +183,40 @@ impl fmt::Debug for Plan {
     }
 }
 
-fn dispatch(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Launch>> {
-    tiling.launches.iter().map(|build| build(dispatch)).collect()
+type Bound = joint::Step<Launch, Tensor>;
+
+fn bind(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Bound>> {
+    let tensor = |operand| dispatch.tensor(operand);
+    let mut bound = Vec::new();
+    for joint::Step { action, after, source } in &tiling.steps {
+        let action = match *action {
+            Action::Launch(ref build) => Action::Launch(build(dispatch)?),
+            Action::Send { peer, ref from } => Action::Send { peer, from: tensor(from)? },
+            Action::Receive { peer, ref to } => Action::Receive { peer, to: tensor(to)? },
+            Action::Copy { ref to, ref from, adds } => {
+                Action::Copy { to: tensor(to)?, from: tensor(from)?, adds }
+            }
+        };
+        bound.push(Bound { action, after: after.clone(), source });
+    }
+    Ok(bound)
+}
+
+/// A job for each, if all are launches; otherwise the steps again.
+fn launches_alone(steps: Vec<Bound>) -> Result<Vec<Job>, Vec<Bound>> {
+    if !steps.iter().all(|step| matches!(step.action, Action::Launch(_))) {
+        return Err(steps);
+    }
+    let job = |step: Bound| {
+        if let Action::Launch(it) = step.action { Some(Job::Launch(Box::new(it))) } else { None }
+    };
+    Ok(steps.into_iter().filter_map(job).collect())
 }
 
 /// A request's launches, on tensors without values and a device of their own.
 pub(super) struct Rehearsal {
     npu: Device,
-    launches: Vec<Launch>,
+    steps: Vec<Bound>,
     scratch_bytes: u64,
 }
 
@@ -177,18 +236,22 @@ impl Rehearsal {
         }
         let scalars = request.epilogue.iter().flat_map(Step::scalars);
         let call = scalars.fold(Call::default(), |call, name| call.scalar(name, 1.0));
-        let launches = dispatch(tiling, &Dispatch { tensors: &tensors, call: &call, state: None })?;
-        Ok(Self { launches, scratch_bytes: npu.memory().used - before, npu })
+        let steps = bind(tiling, &Dispatch { tensors: &tensors, call: &call, state: None })?;
+        Ok(Self { steps, scratch_bytes: npu.memory().used - before, npu })
     }
 
     pub fn workspace_bytes(&self) -> u64 {
-        self.scratch_bytes + self.launches.iter().map(Launch::workspace_bytes).max().unwrap_or(0)
+        let own = |step: &Bound| {
+            if let Action::Launch(it) = &step.action { it.workspace_bytes() } else { 0 }
+        };
+        self.scratch_bytes + self.steps.iter().map(own).max().unwrap_or(0)
     }
 
-    /// With a cold cache.
-    pub fn time_us(mut self) -> Result<f64> {
-        self.npu.launch_all(self.launches)?;
+    /// With a cold cache; or `None`, if it has transfers, which one device cannot rehearse.
+    pub fn time_us(mut self) -> Result<Option<f64>> {
+        let Ok(launches) = launches_alone(self.steps) else { return Ok(None) };
+        self.npu.enqueue(launches)?;
         self.npu.synchronize()?;
-        Ok(self.npu.elapsed_us())
+        Ok(Some(self.npu.elapsed_us()))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Options, Signature};
+use super::{OpType, Options, Rank, Signature};
 use crate::{Error, Order, Result, Soc, Step, TensorDesc, text};
 
 /// A line of L2, on which every allocation starts.
@@ -16,6 +16,8 @@ pub(super) const MOST_ALIGNMENT: usize = 512;
 pub struct Request {
     /// The chip.
     pub soc: Soc,
+    /// The device's place among those of its machine.
+    pub rank: Rank,
     /// The number of blocks that the kernel may use.
     pub cores: usize,
     /// The operator's inputs, in its own order.
@@ -42,6 +44,7 @@ impl Request {
     ) -> Result<Self> {
         Ok(Self {
             soc: soc.clone(),
+            rank: Rank::default(),
             cores: soc.cube_cores(),
             output: signature.infer(&inputs, &options)?,
             inputs,
@@ -71,6 +74,12 @@ impl Request {
             let (name, cores) = (self.soc.name(), self.cores);
             return Err(Error::Invalid(format!("{name} cannot use {cores} cube cores")));
         }
+        let ranks =
+            self.options.size("ranks").filter(|_| signature.op_type() == OpType::Collective);
+        if let Some(ranks) = ranks.filter(|&ranks| ranks != self.rank.count()) {
+            let had = text::count(self.rank.count(), "device");
+            return Err(Error::Invalid(format!("`ranks` is {ranks}, and the machine has {had}")));
+        }
         self.tensors().try_for_each(|desc| desc.bytes().map(drop))?;
         signature.check_named_inputs(self)
     }
@@ -88,11 +97,10 @@ impl Request {
         self.soc.0.timing.launch_us(0, vectors) + bytes / (self.soc.hbm_gb_s() * 1e3)
     }
 
-    /// All but the chip and the epilogue.
+    /// All but the chip, the topology and the epilogue.
     fn plain_fields(&self) -> impl Hash + Eq + use<'_> {
-        let Self { soc: _, epilogue: _, cores, inputs, options, named_inputs, output, alignment } =
-            self;
-        (cores, inputs, options, named_inputs, output, alignment)
+        let Self { rank, cores, inputs, options, named_inputs, output, alignment, .. } = self;
+        (rank.index(), cores, inputs, options, named_inputs, output, alignment)
     }
 }
 
@@ -100,6 +108,7 @@ impl PartialEq for Request {
     fn eq(&self, other: &Self) -> bool {
         self.plain_fields() == other.plain_fields()
             && self.epilogue.iter().map(Step::bits).eq(other.epilogue.iter().map(Step::bits))
+            && self.rank == other.rank
             && (Arc::ptr_eq(&self.soc.0, &other.soc.0) || self.soc == other.soc)
     }
 }
@@ -131,7 +140,10 @@ impl fmt::Display for Request {
         if !self.epilogue.is_empty() {
             write!(f, " with [{}]", text::list(&self.epilogue))?;
         }
-        write!(f, " on {}", self.soc.name())
+        match self.rank.count() {
+            1 => write!(f, " on {}", self.soc.name()),
+            count => write!(f, " on {}, rank {} of {count}", self.soc.name(), self.rank.index()),
+        }
     }
 }
 

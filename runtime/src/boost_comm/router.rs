@@ -171,8 +171,8 @@ impl<'a> Router<'a> {
             if let Some(limit) = workspace_limit.filter(|&limit| bytes > limit) {
                 return Err(format!("it needs {bytes} bytes of workspace, and may have {limit}"));
             }
-            if *wants_fastest {
-                return rehearsal.time_us().map_err(failure);
+            if *wants_fastest && let Some(time_us) = rehearsal.time_us().map_err(failure)? {
+                return Ok(time_us);
             }
         }
         Ok(kernel.kernel.estimate_us(self.request))

@@ -21,6 +21,8 @@ pub enum OpType {
     Matrix,
     /// The parts of a transformer.
     Transformer,
+    /// Every device of a machine takes part. Its option `ranks`, if it has one, is set to their number.
+    Collective,
     /// Anything else.
     Custom,
 }
@@ -184,6 +186,17 @@ impl Signature {
     /// Whether it takes [any number of inputs](Self::variadic).
     pub const fn is_variadic(&self) -> bool {
         self.is_variadic
+    }
+
+    /// The options that it gets on a machine of this many devices.
+    pub fn options_among(&self, ranks: usize, given: Options) -> Options {
+        let takes_it =
+            self.op_type == OpType::Collective && self.options.iter().any(|it| it.0 == "ranks");
+        if takes_it && given.integer("ranks").is_none() {
+            given.with("ranks", ranks)
+        } else {
+            given
+        }
     }
 
     /// Whether a caller could tell the two apart. Functions cannot be compared.

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
 
 use super::request::find;
-use super::{Call, Choice, Kernel, Options, Registry, Request, Signature, State, unfused};
+use super::{Call, Choice, Kernel, Options, Rank, Registry, Request, Signature, State, unfused};
 use crate::kernel::Launch;
+use crate::npu::joint::{self, Action};
 use crate::{DType, Error, Result, Soc, Step, Tensor, TensorDesc};
 
 /// A view of a tensor that a launch will be given: one of the call's, or scratch.
@@ -108,19 +110,23 @@ impl Operands {
 }
 
 type Build = dyn Fn(&Dispatch) -> Result<Launch> + Send + Sync;
+pub(super) type Planned = Action<Box<Build>, Operand>;
 
 /// The launches that serve a request, in their order. A [`Plan`](super::Plan) keeps one, and runs it
 /// on any tensors that fit.
 pub struct Tiling {
     soc: Soc,
     cores: usize,
+    rank: Rank,
     registry: Registry,
     /// How many routed kernels are including one another.
     depth: usize,
     /// The number of the request's own tensors.
     given: usize,
     pub(super) scratch: Vec<TensorDesc>,
-    pub(super) launches: Vec<Box<Build>>,
+    pub(super) steps: Vec<joint::Step<Box<Build>, Operand>>,
+    /// The steps that the next one follows.
+    pub(super) front: Vec<usize>,
     pub(super) tiles: Vec<Vec<usize>>,
 }
 
@@ -143,11 +149,13 @@ impl Tiling {
         let mut tiling = Self {
             soc: request.soc.clone(),
             cores: request.cores,
+            rank: request.rank.clone(),
             registry,
             depth: 0,
             given: operands.output.tensor + 1,
             scratch: Vec::new(),
-            launches: Vec::new(),
+            steps: Vec::new(),
+            front: Vec::new(),
             tiles: Vec::new(),
         };
         if request.output.elements() > 0 {
@@ -175,6 +183,11 @@ impl Tiling {
         self.cores
     }
 
+    /// The device's place among those of its machine.
+    pub fn rank(&self) -> &Rank {
+        &self.rank
+    }
+
     /// The registry that has routed the request, for a kernel that leaves a part of its work to
     /// [the router's choice](Self::include_choice). In an [attempt](Self::attempt), it is empty.
     pub fn registry(&self) -> &Registry {
@@ -190,13 +203,20 @@ impl Tiling {
 
     /// Appends a launch, which `build` makes at each run. `tile` has the sizes that it cuts its work
     /// into, for [`Plan::tiles`](super::Plan::tiles).
+    #[track_caller]
     pub fn launch(
         &mut self,
         tile: &[usize],
         build: impl Fn(&Dispatch) -> Result<Launch> + Send + Sync + 'static,
     ) {
         self.tiles.push(tile.to_vec());
-        self.launches.push(Box::new(build));
+        self.push(Action::Launch(Box::new(build)));
+    }
+
+    #[track_caller]
+    pub(super) fn push(&mut self, action: Planned) {
+        let after = std::mem::replace(&mut self.front, vec![self.steps.len()]);
+        self.steps.push(joint::Step { action, after, source: Location::caller() });
     }
 
     /// Appends the launches of another kernel, or fails with its reason for refusing.
@@ -227,7 +247,9 @@ impl Tiling {
         let desc = |operand: &Operand| operand.desc.clone();
         let named = operands.named_inputs.iter().map(|(name, input)| (name.clone(), desc(input)));
         let inputs = operands.inputs.iter().map(desc).collect();
+        let options = signature.options_among(self.rank.count(), options);
         let request = Request {
+            rank: self.rank.clone(),
             cores: self.cores,
             epilogue: epilogue.to_vec(),
             named_inputs: named.collect(),

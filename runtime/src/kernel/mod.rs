@@ -57,7 +57,7 @@ mod ring;
 #[cfg(feature = "execute")]
 mod scalar;
 
-pub use crate::npu::space::{FRACTAL, Layout, Pipe, Space};
+pub use crate::npu::space::{FRACTAL, LINE_BYTES, Layout, Pipe, Space};
 pub use crate::{DType, Order};
 
 #[cfg(feature = "execute")]

@@ -69,10 +69,10 @@ pub struct Hazard {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Party {
-    /// The core that issued it, such as `cube core 3`.
+    /// The core that issued it, such as `cube core 3`; or the device, for a step of a collective.
     pub core: String,
-    /// The pipe that runs it.
-    pub pipe: Pipe,
+    /// The pipe that runs it, if a core does.
+    pub pipe: Option<Pipe>,
     /// What it does.
     pub action: String,
     /// The file and line that issued it.
@@ -87,7 +87,8 @@ impl fmt::Display for Hazard {
         }
         write!(f, ": {}", self.message)?;
         for Party { core, pipe, action, source } in &self.parties {
-            write!(f, "\n  {source}: {pipe} of {core}: {action}")?;
+            let pipe = pipe.map_or(String::new(), |pipe| format!("{pipe} of "));
+            write!(f, "\n  {source}: {pipe}{core}: {action}")?;
         }
         Ok(())
     }
@@ -127,7 +128,7 @@ impl Fault {
     pub fn into_hazard(self, places: &[String]) -> Hazard {
         let party = |(core, pipe, action, site): (CoreId, _, _, Site)| Party {
             core: core.to_string(),
-            pipe,
+            pipe: Some(pipe),
             action,
             source: site.describe(places),
         };

@@ -55,7 +55,7 @@ pub struct Launch {
     pub(crate) places: Arc<[String]>,
     pub(crate) watcher: Option<Arc<dyn Watcher>>,
     /// Every view that it is given, and whether it writes there.
-    views: Vec<(Tensor, bool)>,
+    pub(super) views: Vec<(Tensor, bool)>,
     cube: Option<Program>,
     vector: Option<Program>,
 }
@@ -168,15 +168,6 @@ impl Launch {
     /// Those of its tensors, some perhaps more than once.
     pub(crate) fn allocations(&self) -> impl Iterator<Item = &Arc<Allocation>> {
         self.views.iter().map(|(tensor, _)| &tensor.allocation)
-    }
-
-    /// Whether one may write what the other reads or writes.
-    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
-        self.views.iter().any(|(ours, we_write)| {
-            let clashes =
-                |(theirs, they_write): &(_, bool)| (we_write | they_write) && ours.overlaps(theirs);
-            other.views.iter().any(clashes)
-        })
     }
 
     /// The axes of the stack that `first` is the first matrix of.

@@ -21,9 +21,13 @@ pub(crate) mod indices;
 #[cfg(feature = "execute")]
 pub(crate) mod isa;
 #[cfg(feature = "execute")]
+pub(crate) mod joint;
+#[cfg(feature = "execute")]
 pub(crate) mod launch;
 #[cfg(feature = "execute")]
 mod legality;
+#[cfg(feature = "execute")]
+pub(crate) mod machine;
 #[cfg(feature = "execute")]
 pub(crate) mod memory;
 #[cfg(feature = "execute")]
@@ -46,6 +50,8 @@ pub(crate) mod tensor;
 pub(crate) mod timeline;
 #[cfg(feature = "execute")]
 mod timing;
+#[cfg(feature = "execute")]
+pub(crate) mod topology;
 #[cfg(feature = "execute")]
 pub(crate) mod values;
 #[cfg(feature = "execute")]

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::joint::{Action, Joint};
 use super::launch::Launch;
-use crate::{Error, Result};
+use crate::{Error, Result, Tensor};
 
 /// A line of launches that run in their order. Nothing orders those of different streams but
 /// [`Event`]s. The device still runs one launch at a time.
@@ -15,22 +16,34 @@ pub struct Stream {
     index: usize,
 }
 
-/// The time when the device got to an event; or `None`, if a launch before it has failed.
-type Outcome = Arc<OnceLock<Option<f64>>>;
+/// The simulated time so far, and the part of it that has gone to communication.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Times {
+    pub elapsed_us: f64,
+    pub communication_us: f64,
+}
+
+/// The times when the device got to an event; or `None`, if a launch before it has failed.
+type Outcome = Arc<OnceLock<Option<Times>>>;
 
 /// A point in a [`Stream`].
 #[derive(Clone, Debug)]
 pub struct Event {
     queue: u64,
     clock: Clock,
-    time_us: Outcome,
+    outcome: Outcome,
 }
 
 impl Event {
     /// The device's [simulated time](crate::Device::elapsed_us) when it got here; `None` if it has not
     /// yet, or if a launch before it has failed.
     pub fn time_us(&self) -> Option<f64> {
-        *self.time_us.get()?
+        Some((*self.outcome.get()?)?.elapsed_us)
+    }
+
+    /// Likewise, its [time in communication](crate::Device::communication_us).
+    pub fn communication_us(&self) -> Option<f64> {
+        Some((*self.outcome.get()?)?.communication_us)
     }
 }
 
@@ -55,8 +68,51 @@ pub(super) struct Place {
     clock: Clock,
 }
 
-enum Work {
+/// What a device does at one time.
+pub(crate) enum Job {
     Launch(Box<Launch>),
+    Joint(Joint),
+}
+
+impl Job {
+    fn name(&self) -> &str {
+        match self {
+            Self::Launch(launch) => &launch.name,
+            Self::Joint(joint) => joint.name,
+        }
+    }
+
+    pub fn launches(&self) -> Vec<&Launch> {
+        let steps = match self {
+            Self::Launch(launch) => return vec![launch],
+            Self::Joint(joint) => joint.steps.iter(),
+        };
+        steps
+            .filter_map(|step| if let Action::Launch(it) = &step.action { Some(it) } else { None })
+            .collect()
+    }
+
+    /// Its tensors, and whether it writes each.
+    pub fn views(&self) -> Vec<(Tensor, bool)> {
+        match self {
+            Self::Launch(launch) => launch.views.clone(),
+            Self::Joint(joint) => joint.steps.iter().flat_map(|step| step.action.views()).collect(),
+        }
+    }
+
+    /// Whether one may write what the other reads or writes.
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let theirs = other.views();
+        self.views().iter().any(|(ours, we_write)| {
+            theirs
+                .iter()
+                .any(|(theirs, they_write)| (we_write | they_write) && ours.overlaps(theirs))
+        })
+    }
+}
+
+enum Work {
+    Job(Job),
     Mark(Outcome),
 }
 
@@ -96,9 +152,9 @@ impl Queue {
     }
 
     pub fn record(&mut self) -> Event {
-        let time_us = Arc::new(OnceLock::new());
-        self.push(Work::Mark(time_us.clone()));
-        Event { queue: self.id, clock: self.streams[self.current].clone(), time_us }
+        let outcome = Arc::new(OnceLock::new());
+        self.push(Work::Mark(outcome.clone()));
+        Event { queue: self.id, clock: self.streams[self.current].clone(), outcome }
     }
 
     pub fn wait(&mut self, event: &Event) -> Result<()> {
@@ -108,50 +164,56 @@ impl Queue {
     }
 
     pub fn check_event(&self, event: &Event) -> Result<()> {
-        if event.time_us.get() == Some(&None) {
+        if event.outcome.get() == Some(&None) {
             return Err(Error::Invalid("a launch before the event has failed".into()));
         }
         self.check_owner(event.queue, "event")
     }
 
     /// Refuses a launch whose result would depend on which of two streams runs first.
-    pub fn refuse_race(&self, launch: &Launch) -> Result<()> {
+    pub fn refuse_race(&self, job: &Job) -> Result<()> {
         if self.streams.len() == 1 {
             return Ok(());
         }
         let clock = &self.streams[self.current];
         let mut unordered = self.entries.iter().filter(|(place, _)| !clock.follows(place));
         unordered.try_for_each(|(_, work)| match work {
-            Work::Launch(other) if launch.conflicts_with(other) => Err(Error::Invalid(format!(
+            Work::Job(other) if job.conflicts_with(other) => Err(Error::Invalid(format!(
                 "{} races with {} on another stream: one writes what the other uses, and no event orders them",
-                launch.name, other.name
+                job.name(), other.name()
             ))),
             _ => Ok(()),
         })
     }
 
-    pub fn push_launch(&mut self, launch: Launch) {
-        self.push(Work::Launch(Box::new(launch)));
+    pub fn push_job(&mut self, job: Job) {
+        self.push(Work::Job(job));
     }
 
-    /// The next launch that comes before an event, or of all. Events on the way to it are at `now_us`.
-    pub fn pop(&mut self, until: Option<&Event>, now_us: f64) -> Option<(Place, Launch)> {
+    /// Undoes a [`Self::pop`].
+    pub fn put_back(&mut self, place: Place, job: Job) {
+        self.entries.push_front((place, Work::Job(job)));
+    }
+
+    /// The next job that comes before an event, or of all. Events on the way to it are at `now`.
+    pub fn pop(&mut self, until: Option<&Event>, now: Times) -> Option<(Place, Job)> {
         let is_due = |(place, _): &(Place, _)| until.is_none_or(|event| event.clock.follows(place));
         loop {
             match self.entries.remove(self.entries.iter().position(is_due)?)? {
-                (place, Work::Launch(launch)) => return Some((place, *launch)),
-                (_, Work::Mark(time_us)) => _ = time_us.set(Some(now_us)),
+                (place, Work::Job(job)) => return Some((place, job)),
+                (_, Work::Mark(outcome)) => _ = outcome.set(Some(now)),
             }
         }
     }
 
-    /// Drops whatever comes after a launch that has failed.
-    pub fn drop_after(&mut self, failed: &Place) {
+    /// Drops whatever comes after a job that has failed; with none, everything.
+    pub fn drop_after(&mut self, failed: Option<&Place>) {
         self.entries.retain(|(place, work)| {
-            if let (true, Work::Mark(time_us)) = (place.clock.follows(failed), work) {
-                _ = time_us.set(None);
+            let goes = failed.is_none_or(|failed| place.clock.follows(failed));
+            if let (true, Work::Mark(outcome)) = (goes, work) {
+                _ = outcome.set(None);
             }
-            !place.clock.follows(failed)
+            !goes
         });
     }
 

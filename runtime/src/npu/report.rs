@@ -9,6 +9,8 @@ use super::space::Pipe;
 use super::timeline::Timeline;
 
 /// The outcome of a launch. Every time but `host_seconds` is simulated.
+///
+/// An operator with transfers has one more, of no blocks, for the time that its launches do not cover.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -76,6 +78,9 @@ pub struct Traffic {
     pub from_hbm: u64,
     /// What went to HBM to make room. Writes that are still in L2 at the end do not count.
     pub to_hbm: u64,
+    /// What the device has sent to others.
+    #[serde(skip)]
+    pub sent: u64,
 }
 
 /// A number for each pipe: a share of the time, or a time.

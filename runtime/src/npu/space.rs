@@ -9,6 +9,12 @@ use crate::DType;
 /// The rows of a fractal, and the columns of one in L0C.
 pub const FRACTAL: usize = 16;
 
+/// The bytes of a line of L2, which is what the memory system moves at a time.
+pub const LINE_BYTES: usize = 512;
+
+/// The bytes that a row in global memory should start on a multiple of.
+pub(crate) const SECTOR_BYTES: usize = 128;
+
 /// The bytes of one line of an input fractal, and the alignment of L1 and UB.
 pub(crate) const BLOCK: usize = 32;
 

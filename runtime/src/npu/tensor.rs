@@ -114,7 +114,7 @@ impl Tensor {
         }
     }
 
-    fn footprint(&self) -> Footprint {
+    pub(super) fn footprint(&self) -> Footprint {
         let (start, bytes) = (self.offset, |count| self.dtype().bytes(count));
         [self.desc.clone(), self.desc.t()]
             .into_iter()

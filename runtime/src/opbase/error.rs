@@ -33,6 +33,16 @@ pub enum Error {
         problem: String,
     },
 
+    /// A cluster file that cannot be read, or that describes no connected graph.
+    #[error("{file}: {problem}")]
+    #[non_exhaustive]
+    ClusterFile {
+        /// The file's path.
+        file: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+
     /// A request that is malformed, whichever kernel might serve it.
     #[error("{0}")]
     Invalid(String),

@@ -10,6 +10,7 @@ mod operator;
 mod reshape;
 mod step;
 pub mod text;
+pub mod yaml;
 
 pub use desc::{ImageLayout, Order, TensorDesc};
 pub use dtype::DType;

@@ -9,10 +9,7 @@ use super::Choice;
 use crate::check::{Config, Route};
 use crate::cli::simulate::{Cache, Conditions, Roofline, Workload};
 use crate::recipe::{Depth, K, M, N, Op, Schedule, Stage};
-
-/// A line of the cache, and the unit that rows should start on.
-const LINE: usize = 512;
-const SECTOR: usize = 128;
+use catlass_runtime::kernel::LINE_BYTES;
 
 /// A or B, as the cube reads it.
 #[derive(Clone, Copy)]
@@ -103,8 +100,7 @@ impl Setting {
     /// Whether a copy with another pitch could load faster.
     pub fn has_slow_pitch(&self) -> bool {
         self.operands.iter().any(|&Operand { runs_along_k, pitch_bytes, .. }| {
-            let is_off = pitch_bytes > SECTOR && !pitch_bytes.is_multiple_of(LINE);
-            runs_along_k.is_some() && (is_off || self.timing().aliasing_cycles(pitch_bytes) > 0.0)
+            runs_along_k.is_some() && self.timing().is_slow_pitch(pitch_bytes)
         })
     }
 
@@ -144,11 +140,12 @@ impl Setting {
             let mut cycles = bytes / timing.load_bytes_per_cycle;
             if let Some(run) = self.run(choice, side, tile[side]).map(|run| dtype.bytes(run)) {
                 let pitch = if choice.pad { 0 } else { pitch_bytes };
-                let extra = if penalties { row_penalty(timing, run, pitch) } else { 0.0 };
+                let extra = if penalties { timing.row_penalty(run, pitch) } else { 0.0 };
                 cycles += bytes / run as f64 * (timing.row_cycles + extra);
             }
             if penalties {
-                let missed = if self.is_cold { bytes / LINE as f64 / sharers as f64 } else { 0.0 };
+                let missed =
+                    if self.is_cold { bytes / LINE_BYTES as f64 / sharers as f64 } else { 0.0 };
                 cycles += missed * timing.line_miss_cycles
                     + k.div_ceil(choice.l1()[K]) as f64 * timing.copy_cycles;
             }
@@ -171,7 +168,7 @@ impl Setting {
             let run = self.run(choice, side, choice.l1()[side]).filter(|_| !choice.pad);
             let bytes = dtype.bytes(self.sizes[side] * self.sizes[K]) as f64 * self.matrices as f64;
             // A row that does not start on a line brings in part of the next.
-            let rows = |run| bytes / dtype.bytes(run).next_multiple_of(LINE) as f64;
+            let rows = |run| bytes / dtype.bytes(run).next_multiple_of(LINE_BYTES) as f64;
             run.map_or(0.0, rows) * self.timing().strided_row_bytes
         };
         let wasted = if self.is_cold && self.is_exact { wasted(0) + wasted(1) } else { 0.0 };
@@ -272,17 +269,6 @@ impl Setting {
         let blocks = if keeps_tiles { tiles.min(cores) } else { cores };
         self.launch_us(blocks, choice.schedule.splits_k() || choice.pad) + cycles / self.soc.mhz()
     }
-}
-
-/// The mean extra cycles of a row of `run` bytes, when rows start at multiples of it and of `pitch`.
-fn row_penalty(timing: &Timing, run: usize, pitch: usize) -> f64 {
-    let step = 1 << (run | pitch | LINE).trailing_zeros();
-    let share = |places: usize| (places * step) as f64 / LINE as f64;
-    let split = share(run.min(LINE).div_ceil(step) - 1);
-    let misaligned = 1.0 - (step as f64 / SECTOR as f64).min(1.0);
-    timing.aliasing_cycles(pitch)
-        + split * timing.split_row_cycles
-        + misaligned * run.div_ceil(LINE) as f64 * timing.misaligned_load_cycles
 }
 
 /// About the cells that a schedule cuts an area into, to give one each to `count` cores.

@@ -1,7 +1,7 @@
 //! Every registered kernel beside its reference. A new one is tested with no further work, and one of a new
 //! operator fails until that has a reference.
 
-use catlass_runtime::boost_comm::{Descriptor, Selection};
+use catlass_runtime::boost_comm::{Descriptor, OpType, Selection};
 use catlass_runtime::{DType, Device, Registry};
 
 use crate::cases::{self, Case};
@@ -16,7 +16,8 @@ fn sweep(library: &str, soc: &str, dtypes: &[DType], is_tested: impl Fn(&str) ->
     let kernels = registry.descriptors();
     let kernels =
         kernels.iter().filter(|it| it.library == library && is_tested(it.signature.name()));
-    for kernel in kernels {
+    // Those that need several devices are tested with the collectives.
+    for kernel in kernels.filter(|it| it.op_type != OpType::Collective) {
         let random =
             fastrand::Rng::with_seed(soc.bytes().chain(kernel.name.bytes()).map(u64::from).sum());
         let mut draw =

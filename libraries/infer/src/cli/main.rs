@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use catlass_infer::{Costs, Model, Session, Setup, estimate};
+use catlass_runtime::boost_comm::Topology;
 use catlass_runtime::{DType, Registry, Soc};
 use clap::Parser;
 use serde_json::json;
@@ -61,7 +62,15 @@ struct Arguments {
     #[arg(long, value_name = "NAME|FILE", default_value = "Ascend910B2")]
     soc: String,
 
-    /// Keep each bias and residual a launch of its own
+    /// Share the model among this many devices, by tensor parallelism [default: 1, or all of --cluster]
+    #[arg(long, value_name = "N")]
+    devices: Option<usize>,
+
+    /// How they are linked: a cluster file, mesh8, ring8 or two_servers [default: servers of eight]
+    #[arg(long, value_name = "NAME|FILE")]
+    cluster: Option<PathBuf>,
+
+    /// Keep each bias, residual and collective apart from its product
     #[arg(long)]
     no_fusion: bool,
 
@@ -92,6 +101,7 @@ fn execute(arguments: &Arguments) -> Result<()> {
     let (started, soc) = (Instant::now(), arguments.soc.parse::<Soc>()?);
     let (mut registry, mut own) = (Registry::new(), Registry::new());
     catlass_kernels::register_all(&mut registry)?;
+    catlass_collectives::register_all(&mut registry)?;
     catlass_ops_math::register_all(&mut registry)?;
     catlass_ops_nn::register_all(&mut registry)?;
     catlass_ops_transformer::register_all(&mut registry)?;
@@ -100,17 +110,27 @@ fn execute(arguments: &Arguments) -> Result<()> {
     }
     registry.shadow(&own)?;
 
+    let topology = match arguments.cluster.as_ref().map(Topology::discover).transpose()? {
+        Some(cluster) => cluster.first(arguments.devices.unwrap_or(cluster.devices()))?,
+        None => Topology::servers(arguments.devices.unwrap_or(1))?,
+    };
     let model = Model::open(&arguments.model)?;
     let dtype = arguments.dtype.map_or_else(|| model.dtype(), Ok)?;
-    let setup = Setup::new(soc.clone()).dtype(dtype).enable_fusion(!arguments.no_fusion);
-    let mut summary = Summary::new(&soc, dtype);
+    let mut summary = Summary::new(&soc, topology.devices(), dtype);
+    let setup =
+        Setup::new(soc.clone()).topology(topology).dtype(dtype).enable_fusion(!arguments.no_fusion);
     match (&arguments.prompt, arguments.prompt_tokens.unwrap_or(0)) {
         (Some(prompt), _) => {
             generate(arguments, prompt, (&model, &registry, &setup), &mut summary)?
         }
         (None, prompt_tokens) => {
             let it = estimate(&model, &registry, &setup, prompt_tokens, arguments.tokens as usize)?;
-            summary.record(prompt_tokens, it.prefill, it.decode, it.memory);
+            summary.record(
+                [prompt_tokens, arguments.tokens as usize],
+                it.prefill,
+                it.decode,
+                it.memory,
+            );
         }
     }
     summary.host_seconds = started.elapsed().as_secs_f64();
@@ -164,7 +184,7 @@ fn generate(
         }
     }
     let decode = Costs::mean(passes[1..].iter());
-    summary.record(prompt_tokens, passes.swap_remove(0), decode, session.memory());
+    summary.record([prompt_tokens, passes.len()], passes.swap_remove(0), decode, session.memory());
     Ok(show("\n")?)
 }
 

@@ -17,8 +17,11 @@ pub struct Step {
 
 pub struct Summary {
     soc: Soc,
+    devices: usize,
     dtype: DType,
     prompt_tokens: usize,
+    /// The passes after the first.
+    decoded: usize,
     prefill: Costs,
     decode: Costs,
     memory: Option<Memory>,
@@ -28,13 +31,15 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(soc: &Soc, dtype: DType) -> Self {
-        let (prompt_tokens, prefill, decode, memory, prompt_ids, steps, host_seconds) =
+    pub fn new(soc: &Soc, devices: usize, dtype: DType) -> Self {
+        let (prompt_tokens, decoded, prefill, decode, memory, prompt_ids, steps, host_seconds) =
             Default::default();
         Self {
             soc: soc.clone(),
+            devices,
             dtype,
             prompt_tokens,
+            decoded,
             prefill,
             decode,
             memory,
@@ -44,8 +49,14 @@ impl Summary {
         }
     }
 
-    pub fn record(&mut self, prompt_tokens: usize, prefill: Costs, decode: Costs, memory: Memory) {
-        (self.prompt_tokens, self.memory) = (prompt_tokens, Some(memory));
+    pub fn record(
+        &mut self,
+        [prompt_tokens, tokens]: [usize; 2],
+        prefill: Costs,
+        decode: Costs,
+        memory: Memory,
+    ) {
+        (self.prompt_tokens, self.decoded, self.memory) = (prompt_tokens, tokens - 1, Some(memory));
         (self.prefill, self.decode) = (prefill, decode);
     }
 
@@ -77,12 +88,26 @@ impl Summary {
             "prefill_us": self.prefill.time_us(),
             "decode_us_per_token": self.decode_us(),
             "tokens_per_second": self.decode_us().map(|us| 1e6 / us),
-            "communication_us": 0.0,
+            "devices": self.devices,
+            "communication_us": self.prefill.communication_us() + self.decode.communication_us() * self.decoded as f64,
+            "prefill_communication_us": self.prefill.communication_us(),
+            "decode_communication_us_per_token": self.decode_us().map(|_| self.decode.communication_us()),
             "memory": self.memory,
             "prefill": self.prefill,
             "decode": self.decode,
             "host_seconds": self.host_seconds,
         })
+    }
+
+    /// A line, if there are several devices.
+    fn split(&self, costs: &Costs) -> String {
+        let [all, communication] = [costs.time_us(), costs.communication_us()].map(|us| us / 1e3);
+        let line = format!(
+            "{:21}{:.2} ms of compute, and {communication:.2} ms of communication\n",
+            "",
+            all - communication
+        );
+        if self.devices > 1 { line } else { String::new() }
     }
 
     pub fn text(&self, shows_tables: bool) -> String {
@@ -94,21 +119,25 @@ impl Summary {
         let (prompt, prefill_ms) =
             (text::count(self.prompt_tokens, "token"), self.prefill.time_us() / 1e3);
         text += &format!("time to first token  {prefill_ms:.2} ms, for a prompt of {prompt}\n");
+        text += &self.split(&self.prefill);
         if let Some(us) = self.decode_us() {
             let (rate, ms) = (1e6 / us, us / 1e3);
             text += &format!("decoding             {rate:.1} tokens/s, or {ms:.2} ms a token\n");
+            text += &self.split(&self.decode);
         }
         if let Some(Memory { weights, kv_cache, peak, .. }) = self.memory {
             let [weights, cache, peak, held] =
                 [weights, kv_cache, peak, self.soc.hbm_bytes()].map(size);
+            let each = if self.devices > 1 { " on each device" } else { "" };
             text += &format!(
-                "memory               {peak} of {held}: weights {weights}, KV cache {cache}\n"
+                "memory               {peak} of {held}{each}: weights {weights}, KV cache {cache}\n"
             );
         }
         let caveat = if self.soc.calibration().is_some() { "" } else { ", and uncalibrated" };
         let (dtype, soc, seconds) = (self.dtype, self.soc.name(), self.host_seconds);
+        let count = if self.devices > 1 { format!("{} × ", self.devices) } else { String::new() };
         text + &format!(
-            "Times are for {dtype} on {soc}; simulated{caveat}. The host took {seconds:.1} s."
+            "Times are for {dtype} on {count}{soc}; simulated{caveat}. The host took {seconds:.1} s."
         )
     }
 }
@@ -122,19 +151,27 @@ fn size(bytes: u64) -> String {
 fn table(phase: &str, costs: &Costs) -> String {
     let mut nodes = costs.nodes().to_vec();
     nodes.sort_by(|a, b| b.time_us.total_cmp(&a.time_us));
+    let communicates = costs.communication_us() > 0.0;
+    let row = |cells: [String; 6]| {
+        Vec::from_iter(
+            cells.into_iter().enumerate().filter(|it| communicates || it.0 != 4).map(|it| it.1),
+        )
+    };
     let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
     table
-        .load_style(comfy_table::presets::NOTHING)
-        .add_row([phase, "calls", "µs", "share", "kernel"]);
-    for Cost { node, kernel, library, is_fallback, calls, time_us, .. } in nodes {
+        .add_row(row([phase, "calls", "µs", "share", "communication", "kernel"].map(String::from)));
+    for Cost { node, kernel, library, is_fallback, calls, time_us, communication_us, .. } in nodes {
         let share = format!("{:.1} %", 100.0 * time_us / costs.time_us());
         let kernel =
             format!("{kernel} ({library}{})", if is_fallback { ", a fallback" } else { "" });
-        table.add_row([node, format!("{calls:.0}"), format!("{time_us:.0}"), share, kernel]);
+        let [calls, time, communication] =
+            [calls, time_us, communication_us].map(|it| format!("{it:.0}"));
+        table.add_row(row([node, calls, time, share, communication, kernel]));
     }
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        if (1..=3).contains(&index) {
+        if (1..=3 + usize::from(communicates)).contains(&index) {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

@@ -3,7 +3,7 @@
 use catlass_atb::{Graph, Op, Value, View};
 use catlass_gen::model::{Architecture, Attention, Latent};
 
-use super::Builder;
+use super::{Builder, Cut, Shard};
 
 /// What a block knows of earlier tokens, and of where the new ones stand.
 #[derive(Clone, Copy)]
@@ -25,11 +25,11 @@ impl Memory {
     }
 }
 
-/// The heads that the cache holds for each token, and their width.
-pub(crate) fn cache_shape(model: &Architecture) -> [usize; 2] {
+/// The heads that a device's cache holds for each token, and their width.
+pub(crate) fn cache_shape(model: &Architecture, shard: Shard) -> [usize; 2] {
     match model.attention {
-        Attention::Grouped { kv_heads, width, .. } => [kv_heads, width],
-        Attention::Latent(it) => [model.heads, it.value.max(it.plain + it.rotary)],
+        Attention::Grouped { kv_heads, width, .. } => [kv_heads.div_ceil(shard.ranks), width],
+        Attention::Latent(it) => [model.heads / shard.ranks, it.value.max(it.plain + it.rotary)],
     }
 }
 
@@ -44,38 +44,58 @@ impl Builder<'_> {
     pub(super) fn attention(&mut self, x: Value, memory: Memory) -> Value {
         let model @ &Architecture { hidden, heads, .. } = &self.model.architecture;
         let ([q, k, v], width) = match model.attention {
-            Attention::Grouped { width, has_norms, .. } => {
-                (self.grouped(x, memory, has_norms), width)
+            Attention::Grouped { kv_heads, width, has_norms } => {
+                (self.grouped(x, memory, [kv_heads, width], has_norms), width)
             }
             Attention::Latent(latent) => (self.latent(x, memory, latent), latent.value),
         };
         let op = Op::new("FlashAttention")
             .option("is_causal", true)
-            .option("q_num_heads", heads)
+            .option("q_num_heads", heads / self.shard.ranks)
             .input("block_table", memory.table)
             .input("nonpad_kv_seqlen", memory.lengths);
         let y = self.graph.node("attention", op, &[q, k, v]);
-        let y = self.graph.view(y, View::Reshape(vec![-1, (heads * width) as isize]));
-        self.linear("self_attn.o_proj", y, [hidden, heads * width], model.attention_biases[1])
+        let own = self.shard.of_heads([heads, width]);
+        let y = self.graph.view(y, View::Reshape(vec![-1, own.len() as isize]));
+        let shape = ([hidden, heads * width], Cut::Inputs(own));
+        self.linear("self_attn.o_proj", y, shape, model.attention_biases[1])
     }
 
     /// The queries, and the caches with the new keys and values in them.
-    fn grouped(&mut self, x: Value, memory: Memory, has_norms: bool) -> [Value; 3] {
-        let model = &self.model.architecture;
-        let [kv_heads, width] = cache_shape(model);
+    fn grouped(
+        &mut self,
+        x: Value,
+        memory: Memory,
+        [kv_heads, width]: [usize; 2],
+        has_norms: bool,
+    ) -> [Value; 3] {
+        let (model, ranks) = (&self.model.architecture, self.shard.ranks);
         let [q, k, v] =
             [("q", model.heads), ("k", kv_heads), ("v", kv_heads)].map(|(name, heads)| {
-                let (path, shape) =
-                    (format!("self_attn.{name}_proj"), [heads * width, model.hidden]);
-                let mut y = self.linear(&path, x, shape, model.attention_biases[0]);
+                let shape = self.layer_to_heads([heads, width], model.hidden);
+                let mut y = self.linear(
+                    &format!("self_attn.{name}_proj"),
+                    x,
+                    shape,
+                    model.attention_biases[0],
+                );
                 if has_norms && name != "v" {
                     y = self.graph.view(y, View::Reshape(vec![-1, width as isize]));
                     y = self.norm(&format!("self_attn.{name}_norm"), y, width);
                 }
-                if name == "v" { y } else { self.rotate(name, y, [heads, width], memory) }
+                if name == "v" {
+                    y
+                } else {
+                    self.rotate(name, y, [heads.div_ceil(ranks), width], memory)
+                }
             });
-        let [k, v] = [k, v].map(|new| self.by_head(new, [kv_heads, width]));
+        let [k, v] = [k, v].map(|new| self.by_head(new, cache_shape(model, self.shard)));
         [q, self.store("k", memory.keys, k, memory), self.store("v", memory.values, v, memory)]
+    }
+
+    /// The shape of a layer from `k` inputs to heads, of which the device has its own.
+    fn layer_to_heads(&self, heads @ [count, width]: [usize; 2], k: usize) -> ([usize; 2], Cut) {
+        ([count * width, k], Cut::Outputs(self.shard.of_heads(heads)))
     }
 
     /// Likewise. Keys and values are cached at their full width, as `transformers` does it. The rotary
@@ -84,28 +104,39 @@ impl Builder<'_> {
         let Latent { q_rank, kv_rank, plain, rotary, value } = latent;
         let Architecture { hidden, heads, attention_biases: [has_bias, _], .. } =
             self.model.architecture;
-        let width = plain + rotary;
+        let (width, own) = (plain + rotary, heads / self.shard.ranks);
         let q = match q_rank {
-            None => self.linear("self_attn.q_proj", x, [heads * width, hidden], false),
+            None => self.linear(
+                "self_attn.q_proj",
+                x,
+                self.layer_to_heads([heads, width], hidden),
+                false,
+            ),
             Some(rank) => {
-                let narrow = self.linear("self_attn.q_a_proj", x, [rank, hidden], has_bias);
+                let narrow =
+                    self.linear("self_attn.q_a_proj", x, ([rank, hidden], Cut::Whole), has_bias);
                 let narrow = self.norm("self_attn.q_a_layernorm", narrow, rank);
-                self.linear("self_attn.q_b_proj", narrow, [heads * width, rank], false)
+                self.linear(
+                    "self_attn.q_b_proj",
+                    narrow,
+                    self.layer_to_heads([heads, width], rank),
+                    false,
+                )
             }
         };
-        let q = self.rotate("q", q, [heads, width], memory);
+        let q = self.rotate("q", q, [own, width], memory);
 
-        let shape = [kv_rank + rotary, hidden];
+        let shape = ([kv_rank + rotary, hidden], Cut::Whole);
         let both = self.linear("self_attn.kv_a_proj_with_mqa", x, shape, has_bias);
         let [narrow, turned] = self.split(both, 1, kv_rank);
         let narrow = self.norm("self_attn.kv_a_layernorm", narrow, kv_rank);
-        let shape = [heads * (plain + value), kv_rank];
+        let shape = self.layer_to_heads([heads, plain + value], kv_rank);
         let wide = self.linear("self_attn.kv_b_proj", narrow, shape, false);
-        let wide = self.by_head(wide, [heads, plain + value]);
+        let wide = self.by_head(wide, [own, plain + value]);
         let [k, v] = self.split(wide, 3, plain);
         let turned = self.rotate("k", turned, [1, rotary], memory);
         let turned = self.by_head(turned, [1, rotary]);
-        let turned = self.graph.view(turned, View::Broadcast(vec![1, heads, 1, 1]));
+        let turned = self.graph.view(turned, View::Broadcast(vec![1, own, 1, 1]));
 
         let [keys, _] = self.split(memory.keys, 3, width);
         let [values, _] = self.split(memory.values, 3, value);

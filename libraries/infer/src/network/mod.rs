@@ -3,6 +3,7 @@
 
 mod attention;
 mod mlp;
+mod shard;
 
 use std::ops::Range;
 
@@ -11,6 +12,7 @@ use catlass_gen::model::{Architecture, Mlp};
 use catlass_runtime::{DType, TensorDesc};
 
 pub(crate) use self::attention::{cache_shape, rotary_width};
+pub(crate) use self::shard::Shard;
 use crate::Model;
 
 const EMBEDDING: &str = "model.embed_tokens.weight";
@@ -34,6 +36,11 @@ impl Weight {
         Self { part: whole.sides().map(|side| 0..side), ..whole }
     }
 
+    fn cut(mut self, axis: usize, kept: Range<usize>) -> Self {
+        self.part[axis] = kept;
+        self
+    }
+
     /// A vector is one row.
     pub fn sides(&self) -> [usize; 2] {
         [if self.shape.len() == 2 { self.shape[0] } else { 1 }, self.shape[self.shape.len() - 1]]
@@ -52,6 +59,16 @@ impl Weight {
             (_, Some(experts)) => TensorDesc::new(dtype, [experts, rows, cols]),
         }
     }
+}
+
+/// What a device has of a linear layer.
+#[derive(Clone)]
+enum Cut {
+    Whole,
+    /// Some of its outputs.
+    Outputs(Range<usize>),
+    /// Some of its inputs, and so one term of each output.
+    Inputs(Range<usize>),
 }
 
 /// A graph whose last inputs are these weights.
@@ -73,8 +90,8 @@ pub(crate) struct Stage {
 }
 
 impl Network {
-    pub fn of(model: &Model) -> Self {
-        let builder = |name| Builder { model, graph: Graph::new(name), weights: Vec::new() };
+    pub fn of(model: &Model, shard: Shard) -> Self {
+        let builder = |name| Builder { model, shard, graph: Graph::new(name), weights: Vec::new() };
         let (mut parts, mut kinds) = (vec![builder("embedding").embedding()], Vec::new());
         let mut stages = vec![Stage { part: 0, block: None }];
         for (block, &mlp) in model.architecture.blocks.iter().enumerate() {
@@ -103,6 +120,7 @@ impl Network {
 
 struct Builder<'a> {
     model: &'a Model,
+    shard: Shard,
     graph: Graph,
     weights: Vec<Weight>,
 }
@@ -131,16 +149,22 @@ impl Builder<'_> {
         self.finish(x)
     }
 
-    /// The logits of the token after the last.
+    /// The logits of the token after the last, as a row for each device.
     fn head(mut self) -> Part {
         let Architecture { vocabulary, hidden, .. } = self.model.architecture;
         let x = self.graph.input("x");
         let last = self.graph.view(x, View::Slice(0, -1, isize::MAX));
         let normal = self.norm("model.norm", last, hidden);
-        let name = if self.model.ties_embeddings { EMBEDDING } else { "lm_head.weight" };
-        let weights = self.weight(Weight::new(name, &[vocabulary, hidden]));
+        let rows = self.shard.of_vocabulary(vocabulary);
+        let weights = if self.model.ties_embeddings {
+            let all = self.weight(Weight::new(EMBEDDING, &[vocabulary, hidden]));
+            self.graph.view(all, View::Slice(0, rows.start as isize, rows.end as isize))
+        } else {
+            self.weight(Weight::new("lm_head.weight", &[vocabulary, hidden]).cut(0, rows))
+        };
         let weights = self.graph.view(weights, View::Transpose);
         let logits = self.graph.node("lm_head", "MatMul", &[normal, weights]);
+        let logits = self.among_devices("all_gather", "AllGather", logits);
         self.finish(logits)
     }
 
@@ -154,16 +178,45 @@ impl Builder<'_> {
         self.graph.node(title(path), op, &[x, scale])
     }
 
-    /// `x · Wᵀ`, with W as n × k.
-    fn linear(&mut self, path: &str, x: Value, [n, k]: [usize; 2], has_bias: bool) -> Value {
-        let weights = self.weight(Weight::new(&format!("{path}.weight"), &[n, k]));
-        let weights = self.graph.view(weights, View::Transpose);
-        let y = self.graph.node(title(path), "MatMul", &[x, weights]);
-        if !has_bias {
-            return y;
+    /// `x · Wᵀ`, with W as n × k. Where the devices each have a term, this adds those up.
+    fn linear(
+        &mut self,
+        path: &str,
+        x: Value,
+        (shape, cut): ([usize; 2], Cut),
+        has_bias: bool,
+    ) -> Value {
+        let mut y = self.product(path, x, shape, cut.clone());
+        let mut bias = Weight::new(&format!("{path}.bias"), &shape[..1]);
+        match cut {
+            Cut::Whole => {}
+            Cut::Outputs(kept) => bias = bias.cut(1, kept),
+            Cut::Inputs(_) => y = self.sum_among_devices(path, y),
         }
-        let bias = self.weight(Weight::new(&format!("{path}.bias"), &[n]));
-        self.graph.bias(&format!("{}.bias", title(path)), y, bias)
+        if has_bias {
+            let bias = self.weight(bias);
+            y = self.graph.bias(&format!("{}.bias", title(path)), y, bias);
+        }
+        y
+    }
+
+    fn product(&mut self, path: &str, x: Value, shape: [usize; 2], cut: Cut) -> Value {
+        let whole = Weight::new(&format!("{path}.weight"), &shape);
+        let weights = self.weight(match cut {
+            Cut::Whole => whole,
+            Cut::Outputs(kept) => whole.cut(0, kept),
+            Cut::Inputs(kept) => whole.cut(1, kept),
+        });
+        let weights = self.graph.view(weights, View::Transpose);
+        self.graph.node(title(path), "MatMul", &[x, weights])
+    }
+
+    fn sum_among_devices(&mut self, path: &str, term: Value) -> Value {
+        self.among_devices(&format!("{}.all_reduce", title(path)), "AllReduce", term)
+    }
+
+    fn among_devices(&mut self, name: &str, collective: &str, x: Value) -> Value {
+        if self.shard.ranks == 1 { x } else { self.graph.node(name, collective, &[x]) }
     }
 
     fn finish(mut self, output: Value) -> Part {

@@ -4,11 +4,8 @@ use super::operator::Groups;
 use super::{Problem, Spec};
 use crate::boost_comm::{Call, Request};
 use crate::kernel::{Global, Launch, MAX_PITCH};
+use crate::npu::space::{LINE_BYTES, SECTOR_BYTES};
 use crate::{DType, Error, Operator, Order, Result, Tensor, TensorDesc};
-
-/// Rows that start off a multiple of either are slow to load.
-const SECTOR_BYTES: usize = 128;
-const LINE_BYTES: usize = 512;
 
 /// Turns a call's tensors into a kernel's arguments, and gathers them into its launch.
 pub struct Binder<'a> {

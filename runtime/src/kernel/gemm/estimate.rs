@@ -2,9 +2,11 @@
 //! request. They use the timing model's parameters, but only to rank: no report shows them as time.
 
 use super::operator::Groups;
+use super::spec::Operand;
 use super::{Problem, Spec};
+use crate::boost_comm::Request;
 use crate::kernel::FRACTAL;
-use crate::{Operator, Order, Soc};
+use crate::{Operator, Order};
 
 /// Two loads, one multiplication, and four flags for each of the two operands.
 const INSTRUCTIONS_PER_MMAD: f64 = 11.0;
@@ -35,9 +37,9 @@ pub(super) fn instructions(spec: &Spec, problem: Problem) -> f64 {
 }
 
 /// The busiest core's tiles, each at its slowest stage; or HBM, if that is slower still.
-pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
+pub(super) fn time_us(spec: &Spec, problem: Problem, request: &Request) -> f64 {
     let Problem { m, n, k, matrices, cores, .. } = evenly(spec, problem);
-    let timing = &soc.0.timing;
+    let (soc, timing) = (&request.soc, &request.soc.0.timing);
     let [tile_m, tile_n] = [spec.l1[0].min(m), spec.l1[1].min(n)];
     let [rows, cols] = [tile_m, tile_n].map(|size| size.next_multiple_of(FRACTAL) as f64);
     let [a_size, b_size, c_size] =
@@ -52,16 +54,31 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
         + depth * cols * b_size * blocks_m / timing.l0b_bytes_per_cycle
         + 2.0 * mmads * timing.mte1_overhead_cycles;
     let slices = pieces(k.max(1), spec.l1[2]);
-    let rows_read = |order, along_k, side: usize| match order {
-        Order::Zn => 0.0,
-        _ if order == along_k => slices * side as f64,
-        _ => depth,
+    // The cycles that a tile spends on an operand's rows, and the bytes that padding it first moves.
+    let rows = |index: usize, operand: Operand, along_k, [side, whole]: [usize; 2]| {
+        let (count, run) = match operand.order {
+            Order::Zn => return [0.0; 2],
+            order if order == along_k => (slices * side as f64, spec.l1[2].min(k)),
+            _ => (depth, side),
+        };
+        let pitch = request.inputs[index].pitch(operand.order);
+        let pitch = pitch.filter(|_| spec.operator != Operator::Conv2d).unwrap_or(0);
+        let [run, pitch] = [run, pitch].map(|elements| operand.dtype.bytes(elements));
+        match timing.is_slow_pitch(pitch) {
+            false => [count * timing.row_cycles, 0.0],
+            true if spec.pads => {
+                let bytes = matrices as f64 * depth * operand.dtype.bytes(whole) as f64;
+                [count * timing.row_cycles, 2.0 * bytes]
+            }
+            true => [count * (timing.row_cycles + timing.row_penalty(run, pitch)), 0.0],
+        }
     };
-    let rows_read = rows_read(spec.a.order, Order::RowMajor, tile_m)
-        + rows_read(spec.b.order, Order::ColMajor, tile_n);
+    let [a_rows, a_padding] = rows(0, spec.a, Order::RowMajor, [tile_m, m]);
+    let [b_rows, b_padding] = rows(1, spec.b, Order::ColMajor, [tile_n, n]);
     let load = depth * (tile_m as f64 * a_size + tile_n as f64 * b_size)
         / timing.load_bytes_per_cycle
-        + rows_read * timing.row_cycles
+        + a_rows
+        + b_rows
         + 2.0 * slices * timing.copy_cycles;
     let store = (tile_m * tile_n) as f64 * c_size / timing.fixpipe_bytes_per_cycle;
 
@@ -75,5 +92,6 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, soc: &Soc) -> f64 {
     let read_bytes = matrices as f64 * depth * (m as f64 * a_size + n as f64 * b_size);
     let vectors = usize::from(spec.uses_vector_cores()) * soc.vectors_per_cube();
     let launch = timing.launch_us(cores, cores * vectors);
-    launch + (waves * tile / soc.mhz()).max(read_bytes / (soc.hbm_gb_s() * 1e3))
+    let hbm_us = |bytes: f64| bytes / (soc.hbm_gb_s() * 1e3);
+    launch + hbm_us(a_padding + b_padding) + (waves * tile / soc.mhz()).max(hbm_us(read_bytes))
 }

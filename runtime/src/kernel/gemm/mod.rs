@@ -168,7 +168,7 @@ impl Kernel for Gemm {
 
     fn estimate_us(&self, request: &Request) -> f64 {
         let (spec, _) = self.build_for(&request.soc);
-        estimate::time_us(spec, Problem::of(spec, request), &request.soc)
+        estimate::time_us(spec, Problem::of(spec, request), request)
     }
 
     fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {

@@ -24,6 +24,7 @@ pub struct Spec {
     widened: Option<DType>,
     pub(super) most_k: usize,
     pub(super) splits_k: bool,
+    pub(super) pads: bool,
     pub(super) a: Operand,
     pub(super) b: Operand,
     pub(super) c: Operand,
@@ -50,6 +51,7 @@ impl Spec {
             widened: None,
             most_k: usize::MAX,
             splits_k: false,
+            pads: false,
             a: operand,
             b: operand,
             c: operand,
@@ -89,6 +91,11 @@ impl Spec {
     /// Says that it shares a tile's k among cores that would be idle.
     pub fn splits_k(self) -> Self {
         Self { splits_k: true, ..self }
+    }
+
+    /// Says that it first copies an operand whose pitch is slow.
+    pub fn pads(self) -> Self {
+        Self { pads: true, ..self }
     }
 
     /// A's type and order. That of an image or a filter is [its layout's](crate::ImageLayout::order).

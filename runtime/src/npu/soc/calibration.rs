@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_yaml::Value;
-
 use super::Soc;
+use super::file::FORMAT;
 pub use super::timing::Timing;
+use crate::yaml::{self, Node};
 
 /// A timing parameter that may be fitted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,10 +39,11 @@ pub fn timing(soc: &Soc) -> &Timing {
 
 /// The SoC file of that chip, under another name. `origin` says what the values were fitted to.
 pub fn file(soc: &Soc, parameters: &[Parameter], name: &str, origin: &str) -> String {
-    let mut keys = soc.0.written.clone();
-    keys.insert("name".into(), name.into());
-    keys.insert("calibration".into(), origin.into());
-    let timing = keys.entry("timing".into()).or_insert(Value::Null);
-    parameters.iter().for_each(|parameter| timing[parameter.name] = parameter.value.into());
-    serde_yaml::to_string(&keys).expect("what was read as YAML can be written as YAML")
+    let mut keys = yaml::read(&soc.0.written, "SoC", FORMAT).expect("the chip was read from this");
+    let mut timing = keys.remove("timing").unwrap_or_default();
+    parameters.iter().for_each(|it| timing.set(it.name, Node::scalar(it.value)));
+    keys.set("name", Node::scalar(name));
+    keys.set("calibration", Node::scalar(origin));
+    keys.set("timing", timing);
+    yaml::write(&keys)
 }

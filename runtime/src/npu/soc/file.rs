@@ -1,14 +1,14 @@
 //! Reads SoC files, and refuses those that describe no possible chip.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use serde_yaml::{Mapping, Value};
 
 use super::timing::RATE;
 use super::{Bytes, Chip, Soc};
+use crate::yaml::{self, Kind, Node};
 use crate::{DType, Error, Result, text};
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 macro_rules! built_in {
     ($($name:literal),*) => {
@@ -47,42 +47,48 @@ pub(super) fn built_in(index: usize) -> Result<Soc, String> {
     parse(&format!("{{format: {FORMAT}, name: {name}, extends: {name}}}"))
 }
 
-pub(super) fn parse(yaml: &str) -> Result<Soc, String> {
-    let written = keys(yaml)?;
-    let keys = Value::Mapping(with_base(written.clone())?);
-    let chip: Chip = serde_path_to_error::deserialize(keys).map_err(|error| error.to_string())?;
-    let soc = Soc(Arc::new(Chip { written, ..chip }));
+pub(super) fn parse(text: &str) -> Result<Soc, String> {
+    let keys = with_base(yaml::read(text, "SoC", FORMAT)?)?;
+    let mut chip = Chip { written: text.to_owned(), ..yaml::typed(&keys)? };
+    chip.bounds = named_bounds(&chip)?;
+    let soc = Soc(Arc::new(chip));
     validate(&soc)?;
     Ok(soc)
 }
 
-fn keys(yaml: &str) -> Result<Mapping, String> {
-    serde_yaml::from_str(yaml).map_err(|error| error.to_string())
-}
-
 /// A file's keys, laid over those of the built-in chip that it `extends`. A null removes an entry.
-fn with_base(mut keys: Mapping) -> Result<Mapping, String> {
+fn with_base(mut keys: Node) -> Result<Node, String> {
     let Some(base) = keys.remove("extends") else { return Ok(keys) };
-    let base = base.as_str().ok_or("`extends` takes the name of a built-in chip")?;
+    let base = base.text().ok_or("`extends` takes the name of a built-in chip")?;
     let index = built_in_index(base).map_err(|error| error.to_string())?;
-    let mut merged = with_base(self::keys(BUILT_IN[index].1)?)?;
-    for (key, value) in keys {
-        match (merged.get_mut(&key), value) {
-            (Some(Value::Mapping(section)), Value::Mapping(changes)) => {
-                section.extend(changes);
-                section.retain(|_, value| !value.is_null());
+    let base = with_base(yaml::read(BUILT_IN[index].1, "SoC", FORMAT)?)?;
+    if let Kind::Map(entries) = &mut keys.kind {
+        for (key, section) in entries {
+            if let Some(inherited) = key.text().and_then(|key| base.get(key)) {
+                inherit(section, inherited);
             }
-            (_, value) => drop(merged.insert(key, value)),
+            if let Kind::Map(entries) = &mut section.kind {
+                entries.retain(|(_, value)| !matches!(value.kind, Kind::Null));
+            }
         }
     }
-    Ok(merged)
+    inherit(&mut keys, &base);
+    Ok(keys)
+}
+
+/// Gives a map those entries of another that it lacks.
+fn inherit(own: &mut Node, base: &Node) {
+    let (Kind::Map(own), Kind::Map(base)) = (&mut own.kind, &base.kind) else { return };
+    let meaning = |(key, _): &(Node, Node)| {
+        key.text()
+            .map(|key| key.parse().map_or_else(|_| text::fold(key), |it: DType| it.to_string()))
+    };
+    let given: Vec<_> = own.iter().map(meaning).collect();
+    own.extend(base.iter().filter(|entry| !given.contains(&meaning(entry))).cloned());
 }
 
 fn validate(soc: &Soc) -> Result<(), String> {
     let chip = &*soc.0;
-    if chip.format != FORMAT {
-        return Err(format!("this release reads SoC format {FORMAT}, not {}", chip.format));
-    }
     for (key, name) in [("name", &chip.name), ("architecture", &chip.architecture)] {
         if name.is_empty() || name.contains(char::is_control) {
             return Err(format!("`{key}` must be one line of text"));
@@ -110,13 +116,14 @@ fn validate(soc: &Soc) -> Result<(), String> {
     for (dtype, &depth) in &chip.cube_k_per_cycle {
         within(&format!("cube_k_per_cycle.{dtype}"), depth, [1, 1024])?;
     }
-    chip.timing.validate()?;
-    validate_bounds(chip)
+    chip.timing.validate()
 }
 
-fn validate_bounds(chip: &Chip) -> Result<(), String> {
-    for (key, &[low, high]) in &chip.bounds {
-        let Some((.., range)) = chip.timing.iter().find(|(name, ..)| name == key) else {
+/// The chip's bounds, checked, and under the proper names of their parameters.
+fn named_bounds(chip: &Chip) -> Result<BTreeMap<String, [f64; 2]>, String> {
+    let named = |(key, &[low, high]): (&String, &[f64; 2])| {
+        let found = chip.timing.iter().find(|(name, ..)| text::fold(name) == text::fold(key));
+        let Some((name, _, range)) = found else {
             let names = chip.timing.iter().map(|(name, ..)| name);
             return Err(format!("`bounds`: {}", Error::unknown("timing parameter", key, names)));
         };
@@ -124,8 +131,9 @@ fn validate_bounds(chip: &Chip) -> Result<(), String> {
         if !(0.0 < low && low < high) {
             return Err(format!("`bounds.{key}` must be a positive number and then a larger one"));
         }
-    }
-    Ok(())
+        Ok((name.to_owned(), [low, high]))
+    };
+    chip.bounds.iter().map(named).collect()
 }
 
 /// Every chip passes sums on as they are, and no unit has types that the model cannot give it.
@@ -152,7 +160,7 @@ fn validate_types(chip: &Chip) -> Result<(), String> {
     if multiplied.is_empty() { Err("`cube_k_per_cycle` names no type".into()) } else { Ok(()) }
 }
 
-pub(super) fn within<T>(key: &str, value: T, [low, high]: [T; 2]) -> Result<(), String>
+pub(crate) fn within<T>(key: &str, value: T, [low, high]: [T; 2]) -> Result<(), String>
 where
     T: PartialOrd + std::fmt::Display,
 {
@@ -187,10 +195,23 @@ mod tests {
     }
 
     #[test]
+    fn keys_mean_the_same_however_they_are_typed() {
+        let clean = "extends: 910B2\ncube_k_per_cycle: {bf16: null}\ntiming: {hbm_gb_s: 900}";
+        let typed =
+            "Extends: 910b2\nCUBE_K_PER_CYCLE: {BFloat16: ~}\nTiming: {<<: {HBM_GB_S: '900'}}";
+        let [clean, typed] = [clean, typed]
+            .map(|text| Chip { written: String::new(), ..(*parse(text).unwrap().0).clone() });
+        assert_eq!(clean, typed);
+        assert!(!typed.cube_k_per_cycle.contains_key(&DType::Bf16));
+    }
+
+    #[test]
     fn an_impossible_chip_names_its_key() {
         let problem = |yaml| parse(yaml).unwrap_err();
         assert!(problem("extends: 910B2\ncube_cores: 0").contains("`cube_cores` is 0"));
         assert!(problem("extends: 910B2\ntiming: {hbm_gb_s: .nan}").contains("hbm_gb_s"));
         assert!(problem("extends: 910B2\nbytes: {l1: big}").contains("bytes.l1"));
+        assert!(problem("extends: 910B2\nmhz: 900\nMHz: 800").contains("`mhz` is repeated"));
+        assert!(problem("format: 2\nnew_key: 1").contains("reads SoC format 1, not 2"));
     }
 }

@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
+#[cfg(feature = "execute")]
+pub(crate) use self::file::within;
 use self::file::{BUILT_IN, built_in_index, parse};
 pub(crate) use self::timing::Timing;
 use super::space::{FRACTAL, Layout, Space};
@@ -20,9 +22,8 @@ use crate::{DType, Error, Order, Result, text};
 pub struct Soc(pub(crate) Arc<Chip>);
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Chip {
-    format: u32,
+    format: Option<u32>,
     name: String,
     architecture: String,
     cube_cores: usize,
@@ -46,13 +47,12 @@ pub(crate) struct Chip {
     calibration: Option<String>,
     #[serde(default)]
     bounds: BTreeMap<String, [f64; 2]>,
-    /// The keys of a user's file as they were written, or what would extend a built-in chip.
+    /// The text of a user's file, or of one that would extend a built-in chip.
     #[serde(skip)]
-    written: serde_yaml::Mapping,
+    written: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Bytes {
     l1: usize,
     l0a: usize,

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::file::within;
+use crate::npu::space::{LINE_BYTES, SECTOR_BYTES};
 
 const DELAY: [f64; 2] = [0.0, 1e6];
 const SHARE: [f64; 2] = [0.01, 1.0];
@@ -12,7 +13,6 @@ pub(super) const RATE: [f64; 2] = [0.01, 1e6];
 macro_rules! timing {
     ($($name:ident: $range:expr,)*) => {
         #[derive(Clone, Debug, PartialEq, Deserialize)]
-        #[serde(deny_unknown_fields)]
         #[doc(hidden)]
         #[non_exhaustive]
         pub struct Timing { $(pub $name: f64,)* }
@@ -85,6 +85,23 @@ impl Timing {
     pub fn aliasing_cycles(&self, pitch: usize) -> f64 {
         const PERIOD: usize = 16 << 10;
         if pitch > PERIOD && pitch.is_multiple_of(PERIOD) { self.aliased_row_cycles } else { 0.0 }
+    }
+
+    /// The mean extra cycles to read a row of `run` bytes, when rows start at multiples of it and of `pitch`.
+    pub fn row_penalty(&self, run: usize, pitch: usize) -> f64 {
+        let step = 1 << (run | pitch | LINE_BYTES).trailing_zeros();
+        let share = |places: usize| (places * step) as f64 / LINE_BYTES as f64;
+        let split = share(run.min(LINE_BYTES).div_ceil(step).saturating_sub(1));
+        let misaligned = 1.0 - (step as f64 / SECTOR_BYTES as f64).min(1.0);
+        self.aliasing_cycles(pitch)
+            + split * self.split_row_cycles
+            + misaligned * run.div_ceil(LINE_BYTES) as f64 * self.misaligned_load_cycles
+    }
+
+    /// Whether rows this many bytes apart would load faster from a copy with another pitch.
+    pub fn is_slow_pitch(&self, pitch: usize) -> bool {
+        pitch > SECTOR_BYTES && !pitch.is_multiple_of(LINE_BYTES)
+            || self.aliasing_cycles(pitch) > 0.0
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {

@@ -10,8 +10,7 @@ use lru::LruCache;
 use super::later;
 use crate::npu::footprint::Footprint;
 use crate::npu::soc::Soc;
-
-pub(super) const LINE: usize = 512;
+use crate::npu::space::LINE_BYTES;
 const PATCH_ROWS: usize = u128::BITS as usize;
 
 /// The rows that share their times. No tile is lower.
@@ -53,7 +52,7 @@ struct Patch {
     /// A bit for each row.
     present: u128,
     dirty: u128,
-    /// The bytes in each of its lines: fewer than [`LINE`] at a matrix's right edge.
+    /// The bytes in each of its lines: fewer than [`LINE_BYTES`] at a matrix's right edge.
     width: usize,
     /// The launch that the times belong to.
     launch: u64,
@@ -161,9 +160,10 @@ fn for_each_patch(
     mut visit: impl FnMut(PatchId, Range<usize>, usize),
 ) {
     // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
-    let own = footprint.pitch.max(LINE);
-    let is_run = footprint.is_contiguous() || footprint.pitch < LINE;
-    let Some(pitch) = home.map(|home| home.max(LINE)).filter(|&home| home != own && is_run) else {
+    let own = footprint.pitch.max(LINE_BYTES);
+    let is_run = footprint.is_contiguous() || footprint.pitch < LINE_BYTES;
+    let Some(pitch) = home.map(|home| home.max(LINE_BYTES)).filter(|&home| home != own && is_run)
+    else {
         return patches_of(allocation, own, footprint.rectangle(own), &mut visit);
     };
     // A run through a tensor's rows meets the lines that copies of its tiles have left.
@@ -190,9 +190,11 @@ fn patches_of(
     for first in (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
     {
         let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
-        for col in (cols.start / LINE..cols.end.div_ceil(LINE)).map(|at| at * LINE) {
+        for col in
+            (cols.start / LINE_BYTES..cols.end.div_ceil(LINE_BYTES)).map(|at| at * LINE_BYTES)
+        {
             let id = PatchId { allocation, pitch, start: first * pitch + col };
-            visit(id, within.clone(), LINE.min(pitch - col));
+            visit(id, within.clone(), LINE_BYTES.min(pitch - col));
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::cache::{Cache, LINE, Region, Times};
+use super::cache::{Cache, Region, Times};
 use crate::npu::footprint::Footprint;
 use crate::npu::launch::Launch;
 use crate::npu::memory::Allocation;
 use crate::npu::report::Traffic;
 use crate::npu::soc::{Soc, Timing};
+use crate::npu::space::{LINE_BYTES, SECTOR_BYTES};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {
@@ -128,22 +129,19 @@ pub(super) fn request_cycles(
     writes: bool,
     timing: &Timing,
 ) -> f64 {
-    /// Rows that start off a multiple of this have to be shifted.
-    const SECTOR: usize = 128;
-
     let Footprint { start, run, count, pitch } = match strided {
         true => footprint,
         false => Footprint { run: footprint.bytes(), count: 1, pitch: 0, ..footprint },
     };
     // The places of the rows within a line repeat, and one period stands for all.
-    let period = (LINE >> pitch.trailing_zeros().min(LINE.ilog2())).min(count);
+    let period = (LINE_BYTES >> pitch.trailing_zeros().min(LINE_BYTES.ilog2())).min(count);
     let (mut misaligned, mut split) = (0, 0);
-    for place in (0..period).map(|row| (start + row * pitch) % LINE) {
-        misaligned += usize::from(!place.is_multiple_of(SECTOR));
-        split += usize::from(place > 0 && place + run > LINE);
+    for place in (0..period).map(|row| (start + row * pitch) % LINE_BYTES) {
+        misaligned += usize::from(!place.is_multiple_of(SECTOR_BYTES));
+        split += usize::from(place > 0 && place + run > LINE_BYTES);
     }
     let rows = |in_period: usize| (in_period * count) as f64 / period as f64;
-    let lines_per_row = run.div_ceil(LINE) as f64;
+    let lines_per_row = run.div_ceil(LINE_BYTES) as f64;
 
     let shift = if writes { timing.misaligned_store_cycles } else { timing.misaligned_load_cycles };
     let cycles = timing.copy_cycles + rows(misaligned) * lines_per_row * shift;

@@ -1,18 +1,20 @@
 //! The simulated device, as its host sees it.
 
+mod run;
+
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::host::Element;
 use super::launch::Launch;
-use super::memory::{Allocation, Hbm, MemoryUse, Written};
-use super::queue::{Event, Queue, Stream};
+use super::memory::{Allocation, Hbm, MemoryUse};
+use super::queue::{Event, Job, Queue, Stream, Times};
 use super::report::Report;
 use super::rounds::Executor;
 use super::soc::Soc;
 use super::tensor::Tensor;
-use super::timing::{self, Cache, Settings};
+use super::timing::Cache;
+use super::topology::Rank;
 use super::values::SimdLevel;
 use crate::{DType, Error, Result, TensorDesc};
 
@@ -36,14 +38,15 @@ pub struct Device {
     cache: Cache,
     /// `None` on a device that only keeps time.
     executor: Option<Executor>,
-    threads: Option<rayon::ThreadPool>,
+    threads: Option<Arc<rayon::ThreadPool>>,
     /// The most spans in a timeline, if they are recorded.
     spans: Option<usize>,
     queue: Queue,
     /// Of launches that have run, and that no synchronisation has given yet.
     reports: Vec<Report>,
     last_report: Option<Report>,
-    elapsed_us: f64,
+    times: Times,
+    rank: Rank,
 }
 
 impl Device {
@@ -70,7 +73,8 @@ impl Device {
             queue: Queue::new(),
             reports: Vec::new(),
             last_report: None,
-            elapsed_us: 0.0,
+            times: Times::default(),
+            rank: Rank::default(),
             soc,
         }
     }
@@ -110,7 +114,7 @@ impl Device {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
                 Error::Host { what: format!("{threads} threads"), cause: cause.to_string() }
             })?;
-        self.threads = Some(pool);
+        self.threads = Some(Arc::new(pool));
         Ok(())
     }
 
@@ -187,37 +191,40 @@ impl Device {
 
     /// Enqueues a launch on the current stream. It keeps its tensors alive until it has run.
     pub fn launch(&mut self, launch: Launch) -> Result<()> {
-        self.launch_all(vec![launch])
+        self.enqueue(vec![Job::Launch(Box::new(launch))])
     }
 
     /// All of them, or on an error none.
-    pub(crate) fn launch_all(&mut self, launches: Vec<Launch>) -> Result<()> {
-        for launch @ Launch { name, blocks, .. } in &launches {
-            if *blocks > self.cores {
+    pub(crate) fn enqueue(&mut self, jobs: Vec<Job>) -> Result<()> {
+        for job in &jobs {
+            if let Some(Launch { name, blocks, .. }) =
+                job.launches().into_iter().find(|it| it.blocks > self.cores)
+            {
                 return Err(Error::Invalid(format!(
                     "{name} asks for {blocks} blocks of {}",
                     self.cores
                 )));
             }
-            launch.allocations().try_for_each(|allocation| self.check_owner(allocation))?;
-            self.queue.refuse_race(launch)?;
+            job.views().iter().try_for_each(|(tensor, _)| self.check_owner(&tensor.allocation))?;
+            self.queue.refuse_race(job)?;
         }
-        launches.into_iter().for_each(|launch| self.queue.push_launch(launch));
+        jobs.into_iter().for_each(|job| self.queue.push_job(job));
         Ok(())
     }
 
     /// Runs the launches of all streams, and gives a report for each.
     ///
     /// A launch with a hazard gives [`Error::Hazards`]. Those that were to follow it are dropped, since
-    /// they may read what it wrote; the device itself stays usable.
+    /// they may read what it wrote; the device itself stays usable. A collective stops it with an error too,
+    /// and stays in the queue for [`Machine::synchronize`](crate::Machine::synchronize).
     pub fn synchronize(&mut self) -> Result<Vec<Report>> {
-        self.run_until(None).map(|()| std::mem::take(&mut self.reports))
+        self.finish(None)
     }
 
     /// Likewise, but only those that come before an event.
     pub fn synchronize_event(&mut self, event: &Event) -> Result<Vec<Report>> {
         self.queue.check_event(event)?;
-        self.run_until(Some(event)).map(|()| std::mem::take(&mut self.reports))
+        self.finish(Some(event))
     }
 
     /// The stream that launches go to. A device starts with one.
@@ -252,7 +259,17 @@ impl Device {
 
     /// The simulated time of all launches that have run.
     pub fn elapsed_us(&self) -> f64 {
-        self.elapsed_us
+        self.times.elapsed_us
+    }
+
+    /// The part of that time for which it has run no launch, and has sent, received or waited for data.
+    pub fn communication_us(&self) -> f64 {
+        self.times.communication_us
+    }
+
+    /// Its place in its [`Machine`](crate::Machine). A device on its own is the first of one.
+    pub fn rank(&self) -> &Rank {
+        &self.rank
     }
 
     /// Empties L2, so that the next launch to run starts cold.
@@ -260,88 +277,21 @@ impl Device {
         self.cache = Cache::new(&self.soc);
     }
 
+    fn finish(&mut self, event: Option<&Event>) -> Result<Vec<Report>> {
+        match self.run_until(event)? {
+            None => Ok(std::mem::take(&mut self.reports)),
+            Some(name) => Err(Error::Invalid(format!(
+                "rank {} waits for the others in {name}; call it on every rank, and synchronize the machine",
+                self.rank.index()
+            ))),
+        }
+    }
+
     fn check_owner(&self, allocation: &Allocation) -> Result<()> {
         if Arc::ptr_eq(&allocation.hbm, &self.hbm) {
             return Ok(());
         }
         Err(Error::Invalid("the tensor belongs to another device".into()))
-    }
-
-    fn run_until(&mut self, event: Option<&Event>) -> Result<()> {
-        while let Some((place, mut launch)) = self.queue.pop(event, self.elapsed_us) {
-            let outcome = match launch.watcher.take() {
-                None => self.run(launch),
-                Some(watcher) => {
-                    let held: Vec<_> = launch.allocations().cloned().collect();
-                    let outcome = watcher.execute(Box::new(|| self.run(launch)));
-                    watcher.free(Box::new(|| drop(held)));
-                    outcome
-                }
-            };
-            let report = outcome.inspect_err(|_| {
-                self.queue.drop_after(&place);
-                self.reports.clear();
-            })?;
-            self.reports.push(report);
-        }
-        Ok(())
-    }
-
-    fn run(&mut self, mut launch: Launch) -> Result<Report> {
-        let (started, has_values) = (Instant::now(), self.executor.is_some());
-        let mut stand_ins = Vec::new();
-        for list in &mut launch.lists {
-            stand_ins.extend(list.read(has_values)?);
-        }
-        let mut allocations = Vec::new();
-        for binding in &launch.bindings {
-            let fresh = || self.hbm.allocate(binding.bytes as u64, has_values);
-            let allocation = binding.allocation.clone().map_or_else(fresh, Ok)?;
-            if binding.writable && allocation.has_values && !has_values {
-                // Nothing computes what the launch stores there.
-                *allocation.written() = Written::new(allocation.bytes);
-            }
-            allocations.push(allocation);
-        }
-        let launch = Arc::new(launch);
-
-        let Self { soc, cache, executor, threads, spans, .. } = self;
-        let mut keep_time = |spare_threads| {
-            let settings = Settings { spare_threads, spans: *spans };
-            timing::simulate(&launch, soc, &allocations, cache, settings)
-        };
-        let (faults, timed) = match executor {
-            None => {
-                // A caller that is itself one of rayon's workers has work for the others.
-                let all = threads
-                    .as_ref()
-                    .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
-                let is_alone = all == 1 || rayon::current_thread_index().is_some();
-                (Ok(Vec::new()), keep_time(if is_alone { 0 } else { all }))
-            }
-            Some(executor) => {
-                let mut both =
-                    || rayon::join(|| executor.run(&launch, soc, &allocations), || keep_time(0));
-                if let Some(pool) = threads { pool.install(both) } else { both() }
-            }
-        };
-
-        let mut faults = faults?;
-        let mut report = timed?.unwrap_or_else(|fault| {
-            // With values, the hazard reader has met the same fault.
-            if faults.is_empty() {
-                faults.push(*fault);
-            }
-            Report::default()
-        });
-        report.kernel.clone_from(&launch.name);
-        (report.blocks, report.stand_ins) = (launch.blocks, stand_ins);
-        report.hazards =
-            faults.into_iter().map(|fault| fault.into_hazard(&launch.places)).collect();
-        report.host_seconds = started.elapsed().as_secs_f64();
-        self.elapsed_us += report.time_us;
-        self.last_report = Some(report.clone());
-        if report.hazards.is_empty() { Ok(report) } else { Err(Error::Hazards(Box::new(report))) }
     }
 }
 

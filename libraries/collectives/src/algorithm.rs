@@ -1,0 +1,123 @@
+//! Each algorithm is a way for every rank to get every rank's part. Run backwards, with sums, the same
+//! rounds are a reduce-scatter.
+
+use std::ops::Range;
+
+use catlass_runtime::boost_comm::Topology;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Algorithm {
+    /// Each sends its part to all others at once, over links of their own.
+    Direct,
+    /// Pairs swap all that they have, so that doubles in each round.
+    HalvingDoubling,
+    /// Each passes on to its neighbour the part that it has last got.
+    Ring,
+    /// As the direct one, but along shortest paths, which may share links.
+    Naive,
+}
+
+#[derive(Clone)]
+pub(crate) struct Move {
+    pub from: usize,
+    pub to: usize,
+    pub parts: Range<usize>,
+}
+
+impl Move {
+    pub fn of_part(from: usize, to: usize, part: usize) -> Self {
+        Self { from, to, parts: part..part + 1 }
+    }
+}
+
+impl Algorithm {
+    pub const ALL: [Self; 4] = [Self::Direct, Self::HalvingDoubling, Self::Ring, Self::Naive];
+
+    pub fn name(self) -> &'static str {
+        ["direct", "halving_doubling", "ring", "naive"][self as usize]
+    }
+
+    /// The moves of each round; or why the topology does not suit.
+    pub fn all_gather(self, topology: &Topology) -> Result<Vec<Vec<Move>>, String> {
+        let count = topology.devices();
+        let rounds: Vec<Vec<Move>> = match self {
+            Self::Direct | Self::Naive => {
+                let others =
+                    |from| (1..count).map(move |by| Move::of_part(from, (from + by) % count, from));
+                vec![(0..count).flat_map(others).collect()]
+            }
+            Self::HalvingDoubling if !count.is_power_of_two() => {
+                return Err(format!("it needs a power of two of ranks, not {count}"));
+            }
+            Self::HalvingDoubling => {
+                let swap = |from: usize, size: usize| {
+                    let first = from / size * size;
+                    Move { from, to: from ^ size, parts: first..first + size }
+                };
+                let round = |level: u32| (0..count).map(|from| swap(from, 1 << level)).collect();
+                (0..count.ilog2()).map(round).collect()
+            }
+            Self::Ring => {
+                let ring =
+                    find_ring(topology).ok_or("it finds no ring of links through all ranks")?;
+                let pass = |at: usize, round: usize| {
+                    Move::of_part(
+                        ring[at],
+                        ring[(at + 1) % count],
+                        ring[(at + count - round) % count],
+                    )
+                };
+                (0..count - 1).map(|round| (0..count).map(|at| pass(at, round)).collect()).collect()
+            }
+        };
+        let is_unlinked = |it: &&Move| self != Self::Naive && !are_linked(topology, it.from, it.to);
+        match rounds.iter().flatten().find(is_unlinked) {
+            Some(Move { from, to, .. }) => Err(format!("ranks {from} and {to} have no link")),
+            None => Ok(rounds),
+        }
+    }
+}
+
+fn are_linked(topology: &Topology, from: usize, to: usize) -> bool {
+    topology.shortest_path(from, to).is_ok_and(|path| path.links.len() == 1)
+}
+
+/// By backtracking, which gives up after a while: the problem is NP-complete.
+fn find_ring(topology: &Topology) -> Option<Vec<usize>> {
+    const MOST_TRIES: usize = 20_000;
+
+    fn extend(
+        ring: &mut Vec<usize>,
+        unvisited: &mut [bool],
+        neighbours: &[Vec<usize>],
+        tries: &mut usize,
+    ) -> bool {
+        let last = ring[ring.len() - 1];
+        if ring.len() == neighbours.len() {
+            return last == 0 || neighbours[last].contains(&0);
+        }
+        // Going first where there are the fewest ways on seldom strands a rank.
+        let ways_on = |rank: usize| neighbours[rank].iter().filter(|&&it| unvisited[it]).count();
+        let mut candidates =
+            Vec::from_iter(neighbours[last].iter().copied().filter(|&it| unvisited[it]));
+        candidates.sort_by_cached_key(|&rank| ways_on(rank));
+        let can_close = neighbours[0].iter().any(|&it| unvisited[it]);
+        for next in candidates.into_iter().filter(|_| can_close) {
+            let Some(left) = tries.checked_sub(1) else { break };
+            (*tries, unvisited[next]) = (left, false);
+            ring.push(next);
+            if extend(ring, unvisited, neighbours, tries) {
+                return true;
+            }
+            ring.pop();
+            unvisited[next] = true;
+        }
+        false
+    }
+
+    let ranks = 0..topology.devices();
+    let linked = |from| ranks.clone().filter(|&to| are_linked(topology, from, to)).collect();
+    let neighbours: Vec<Vec<usize>> = ranks.clone().map(linked).collect();
+    let (mut ring, mut unvisited) = (vec![0], Vec::from_iter(ranks.map(|rank| rank > 0)));
+    extend(&mut ring, &mut unvisited, &neighbours, &mut { MOST_TRIES }).then_some(ring)
+}

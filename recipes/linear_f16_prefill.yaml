@@ -1,0 +1,9 @@
+# A linear layer on a whole prompt. Each core starts on its next tile early, at its own slice of k.
+format: 1
+soc: Ascend910B2
+dtype: f16
+layout: {b: col_major}
+prologue: [prefetch]
+shuffle_k: true
+register:
+  prefer: [{m: [65, 1073741824]}]
