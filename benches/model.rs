@@ -72,7 +72,8 @@ fn main() {
 /// Each on weights of its own, stored n × k.
 fn products() -> Job<'static> {
     let shapes = (0..30).flat_map(|_| BLOCK).chain([HEAD]);
-    let mut jobs: Vec<Job> =
-        shapes.map(|[n, k]| peer::product([1, n, k], true, rayon::current_num_threads())).collect();
+    let mut jobs: Vec<Job> = shapes
+        .map(|[n, k]| peer::product([1, n, k], f32::from, true, rayon::current_num_threads()))
+        .collect();
     Box::new(move || jobs.iter_mut().for_each(|job| job()))
 }

@@ -9,21 +9,28 @@ pub fn random(count: usize) -> impl Iterator<Item = f32> {
     (0..count).map(move |_| random.f32() * 2.0 - 1.0)
 }
 
-/// One product in `f32`. A and C are row-major, and so is B unless it is stored `n_by_k`.
-pub fn product(shape @ [m, n, k]: [usize; 3], n_by_k: bool, threads: usize) -> Job<'static> {
-    let (a, b): (Vec<f32>, Vec<f32>) = (random(m * k).collect(), random(k * n).collect());
-    let mut c = vec![0.0_f32; m * n];
+/// One product in the type that `narrow` gives. A and C are row-major, and so is B unless it is stored `n_by_k`.
+pub fn product<T: Copy + 'static>(
+    shape @ [m, n, k]: [usize; 3],
+    narrow: fn(f32) -> T,
+    n_by_k: bool,
+    threads: usize,
+) -> Job<'static> {
+    let [a, b, mut c] =
+        [m * k, k * n, m * n].map(|count| Vec::from_iter(random(count).map(narrow)));
     let threads = if threads == 1 { Parallelism::None } else { Parallelism::Rayon(threads) };
-    Box::new(move || memory::multiply(&mut c, &a, &b, shape, n_by_k, threads))
+    Box::new(move || {
+        memory::multiply(&mut c, [&a, &b], shape, [0.0, 1.0].map(narrow), n_by_k, threads)
+    })
 }
 
 /// The peer only takes raw pointers.
 mod memory {
-    pub fn multiply(
-        c: &mut [f32],
-        a: &[f32],
-        b: &[f32],
+    pub fn multiply<T: 'static>(
+        c: &mut [T],
+        [a, b]: [&[T]; 2],
         [m, n, k]: [usize; 3],
+        [zero, one]: [T; 2],
         n_by_k: bool,
         threads: gemm::Parallelism,
     ) {
@@ -34,7 +41,7 @@ mod memory {
         // SAFETY: the three slices have the sizes that these dense strides span.
         unsafe {
             gemm::gemm(
-                m, n, k, c, 1, wide, false, a, 1, deep, b, across, down, 0.0, 1.0, false, false,
+                m, n, k, c, 1, wide, false, a, 1, deep, b, across, down, zero, one, false, false,
                 false, threads,
             );
         }

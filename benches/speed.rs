@@ -40,6 +40,13 @@ fn main() -> ExitCode {
             beside_peer(&name, dtype, shape);
         }
     }
+    for side in [1024, 2048, 4096].into_iter().filter(|side| wanted(&format!("half {side}"))) {
+        for threads in [1, 2] {
+            let peer = peer::product([side; 3], f16::from_f32, false, threads);
+            let [ours, peer] = medians([ours(device(threads), DType::F16, [side; 3]), peer]);
+            println!("half {side}³, threads {threads}: {:.2}× gemm f16", peer / ours);
+        }
+    }
     if wanted("profile") {
         let shape = [4096; 3];
         let timed = Device::timing_only(Soc::named(SOC).unwrap());
@@ -102,9 +109,9 @@ fn tuning() {
 fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
     let seconds = medians([
         ours(device(1), dtype, shape),
-        peer::product(shape, false, 1),
+        peer::product(shape, f32::from, false, 1),
         ours(device(2), dtype, shape),
-        peer::product(shape, false, 2),
+        peer::product(shape, f32::from, false, 2),
     ]);
     let rates = seconds.map(|seconds| 2e-9 * shape.iter().product::<usize>() as f64 / seconds);
     for (threads, rates) in (1..).zip(rates.chunks(2)) {

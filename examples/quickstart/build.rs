@@ -1,4 +1,4 @@
 fn main() -> catlass_gen::Result<()> {
-    catlass_gen::Builder::new().recipes("../../recipes").generate()?;
+    catlass_gen::Builder::new().recipes("recipes").generate()?;
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::emit::folder::{self, Change};
+use crate::emit::folder::{self, Change, Output};
 use crate::emit::frame::{self, Files};
 use crate::emit::{self, Templates};
 use crate::{Error, Result, check, manifest, recipe};
@@ -17,6 +17,16 @@ use crate::{Error, Result, check, manifest, recipe};
 ///     catlass_gen::Builder::new().recipes("recipes").generate()?;
 ///     Ok(())
 /// }
+/// ```
+///
+/// Anywhere, it can write a whole crate:
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// let builder = catlass_gen::Builder::new().recipes("recipes/gemm_f16_f16.yaml").out_dir(&folder);
+/// builder.generate()?;
+/// assert!(folder.path().join("src/gemm_f16_f16/kernel.rs").exists() && builder.check()?.is_fresh());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -99,17 +109,20 @@ impl Builder {
 
     /// Checks the recipes and, if all pass, brings the output up to date.
     pub fn generate(&self) -> Result<Generated> {
-        let (generated, files) = self.render()?;
-        folder::apply(&generated.folder, &files, &generated.changes)?;
-        Ok(generated)
+        let (folder, files) = self.render()?;
+        let output = Output::open(&folder)?;
+        let changes = folder::compare(&folder, &files, self.out_dir.is_some())?;
+        output.apply(&files, &changes)?;
+        Ok(Generated { folder, changes })
     }
 
     /// What [`Self::generate`] would do. Nothing is written.
     pub fn check(&self) -> Result<Generated> {
-        Ok(self.render()?.0)
+        let (folder, files) = self.render()?;
+        Ok(Generated { changes: folder::compare(&folder, &files, self.out_dir.is_some())?, folder })
     }
 
-    fn render(&self) -> Result<(Generated, Files)> {
+    fn render(&self) -> Result<(PathBuf, Files)> {
         let paths =
             if self.recipes.is_empty() { vec!["recipes".into()] } else { self.recipes.clone() };
         let soc =
@@ -140,7 +153,7 @@ impl Builder {
             plans.iter().map(|plan| emit::render(plan, &templates)).collect::<Result<Vec<_>>>()?;
         modules.sort_by(|a, b| a.name.cmp(&b.name));
 
-        let (folder, files) = match &self.out_dir {
+        Ok(match &self.out_dir {
             Some(folder) => {
                 let manifest =
                     manifest::resolve(folder, self.crate_name.as_deref(), self.runtime.as_deref())?;
@@ -157,9 +170,7 @@ impl Builder {
                     frame::single_file(&modules, &templates)?,
                 )
             }
-        };
-        let changes = folder::compare(&folder, &files, self.out_dir.is_some())?;
-        Ok((Generated { folder, changes }, files))
+        })
     }
 }
 

@@ -25,15 +25,21 @@ mod emit;
 mod error;
 #[cfg(feature = "cli")]
 mod export;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod host_memory;
 #[cfg(feature = "interpret")]
 mod interpret;
 #[cfg(feature = "interpret")]
 mod load;
 mod manifest;
-#[cfg(feature = "interpret")]
+#[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod model;
 mod recipe;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod safetensors_header;
 
 pub use builder::{Builder, Generated};
 pub use diagnostic::Diagnostics;

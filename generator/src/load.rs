@@ -51,8 +51,15 @@ impl Loaded {
     /// that its library already has there, so register compiled kernels first.
     pub fn register(&self, registry: &mut Registry) -> Result<()> {
         let all = Registry::new();
-        for (Registration { library, version, .. }, gemm) in &self.0 {
-            all.register_op_library_variants(library, version, [gemm.clone()])?;
+        for kernels in
+            self.0.chunk_by(|(a, _), (b, _)| (&a.library, &a.version) == (&b.library, &b.version))
+        {
+            let Registration { library, version, .. } = &kernels[0].0;
+            all.register_op_library_variants(
+                library,
+                version,
+                kernels.iter().map(|(_, gemm)| gemm.clone()),
+            )?;
         }
         Ok(registry.shadow(&all)?)
     }

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 
 const DEFAULT_NAME: &str = "catlass-kernels";
 
+/// Generated code builds with every later runtime.
+const RUNTIME_VERSIONS: &str = concat!(">=", env!("CARGO_PKG_VERSION"));
+
 pub(crate) fn resolve(out: &Path, name: Option<&str>, runtime: Option<&str>) -> Result<Manifest> {
     let earlier = folder::read(&out.join("Cargo.toml"))?.filter(|text| folder::has_banner(text));
     let kept = |key: &str| {
@@ -28,7 +31,7 @@ pub(crate) fn resolve(out: &Path, name: Option<&str>, runtime: Option<&str>) -> 
         (Some(folder), _) => by_path(Path::new(folder), out)?,
         (None, Some(earlier)) => earlier,
         (None, None) if built_beside.is_dir() => by_path(&built_beside, out)?,
-        (None, None) => quoted(env!("CARGO_PKG_VERSION")),
+        (None, None) => quoted(RUNTIME_VERSIONS),
     };
     Ok(Manifest { name, runtime })
 }
@@ -57,7 +60,8 @@ fn by_path(folder: &Path, out: &Path) -> Result<String> {
     let (runtime, out) = (real_path(&runtime)?, real_path(out)?);
     let relative = pathdiff::diff_paths(&runtime, out).unwrap_or(runtime);
     Ok(format!(
-        "{{ path = {} }}",
+        "{{ version = {}, path = {} }}",
+        quoted(RUNTIME_VERSIONS),
         quoted(&relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
     ))
 }

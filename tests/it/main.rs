@@ -5,11 +5,15 @@ mod build_script;
 mod calibrate;
 mod cli;
 mod compare;
+mod compatibility;
 mod compiled;
 mod diagnostics;
 mod export;
+#[cfg(unix)]
+mod faults;
 mod flags;
 mod generate;
+mod limits;
 mod operators;
 mod own_parts;
 mod pitfalls;

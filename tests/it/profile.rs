@@ -172,6 +172,14 @@ fn the_vendors_tables_have_a_row_for_each_core() {
 }
 
 #[test]
+fn a_name_is_no_formula_to_a_spreadsheet() {
+    let project = Project::with(&[("r.yaml", r#"{dtype: f16, name: '=A1&",x"'}"#)]);
+    project.json("profile r.yaml --shape 16x16x16 --csv out", 0);
+    let table = project.read("out/OpBasicInfo.csv");
+    assert!(table.lines().nth(1).unwrap().starts_with(r#""'=A1&"",x""","#), "{table}");
+}
+
+#[test]
 fn a_report_cannot_replace_a_recipe_by_a_slip() {
     let project = plain();
     assert_eq!(project.run("profile r.yaml --shape 16x16x16 --html r.yaml").status, 2);

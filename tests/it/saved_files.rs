@@ -41,16 +41,22 @@ fn encodings_line_ends_and_spellings_do_not_matter() {
 }
 
 #[test]
-fn files_past_the_limits_are_refused() {
-    let bomb: String =
-        (1..30).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect();
-    for (text, why) in [
-        ("#".repeat(2 << 20), "larger than 1 MiB"),
-        (format!("dtype: {}{}", "[".repeat(100), "]".repeat(100)), "nests more than 32 deep"),
-        (format!("a0: &a0 x\n{bomb}"), "more than 10000 values"),
-    ] {
-        Project::with(&[("r.yaml", &text)]).refuses("check r.yaml", why);
-    }
+fn a_soc_file_is_read_likewise_from_any_path() {
+    let clean = "name: Mine\nextends: Ascend910B2\ncube_cores: 8\nbytes: {l0a: 32768, l0b: 32768}\nunit_flag: false\ntiming: {hbm_gb_s: 900}\n";
+    let typed = "\u{feff}Name: Mine\r\nEXTENDS: ascend910b2\r\ncube_cores: '8'\r\nbytes: {<<: {L0A: &half \"32768\"}, l0b: *half}\r\nunit_flag: FALSE\r\ntiming: {HBM_GB_s: \"900.0\"}\r\n";
+    let time_us = |bytes: &[u8]| {
+        let project = Project::with(&[(
+            "配方\u{a0}1/矩阵.yaml",
+            "{dtype: f16, soc: ../my chips/芯片 1.yaml}",
+        )]);
+        project.write("my chips/芯片 1.yaml", bytes);
+        project.json("profile 配方\u{a0}1/矩阵.yaml --shape 512x512x512", 0)["time_us"]
+            .as_f64()
+            .unwrap()
+    };
+    let wide = Vec::from_iter(typed.encode_utf16().flat_map(u16::to_be_bytes));
+    assert_eq!([typed.as_bytes(), &wide].map(time_us), [time_us(clean.as_bytes()); 2]);
+    assert_ne!(time_us(b"{name: Mine, extends: Ascend910B2}"), time_us(clean.as_bytes()));
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod calibrate;
 mod chart;
 mod commands;
 mod display;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod problems;
 mod profile;
 pub(crate) mod resolved;

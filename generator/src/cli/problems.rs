@@ -12,6 +12,8 @@ use super::sheet::{Row, Sheet};
 /// More are a mistake, and would take hours.
 const MAX_PROBLEMS: usize = 10_000;
 
+pub(super) const FORMS: [&[&str]; 2] = [&["shape"], &["m", "n", "k"]];
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Problem {
     pub shape: Sizes,
@@ -37,7 +39,7 @@ impl Problems {
         let given = |shape: &Sizes| Problem { shape: shape.clone(), details: self.details.clone() };
         let mut problems: Vec<Problem> = self.shapes.iter().map(given).collect();
         if let Some(file) = &self.file {
-            let sheet = Sheet::read(file, &[&["shape"], &["m", "n", "k"]])?;
+            let sheet = Sheet::read(file, &FORMS, MAX_PROBLEMS)?;
             if sheet.has("dtype") {
                 complain(
                     "note: the recipes give the types here, so the column `dtype` is not read",

@@ -7,6 +7,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::text;
 
 const MAX_BYTES: u64 = 64 << 20;
+/// Twice what a spreadsheet holds, blank rows and all.
+const MAX_LINES: usize = 1 << 21;
+const MAX_LINE_BYTES: usize = 64 << 10;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// The most lines above the header.
@@ -53,30 +56,46 @@ fn is_total(record: &csv::StringRecord) -> bool {
 
 impl Sheet {
     /// Reads the table whose header has all the columns of one of `forms`.
-    pub fn read(path: &Path, forms: &[&[&str]]) -> Result<Self> {
+    pub fn read(path: &Path, forms: &[&[&str]], most_rows: usize) -> Result<Self> {
         let text = text::read_at_most(path, MAX_BYTES);
         let path = path.display().to_string();
         let text = text.with_context(|| format!("cannot read {path}"))?;
+        Self::parse(path, &text, forms, most_rows)
+    }
+
+    pub fn parse(path: String, text: &str, forms: &[&[&str]], most_rows: usize) -> Result<Self> {
         ensure!(!text.starts_with("PK\u{3}\u{4}"), "{path} is a workbook; save it as CSV");
+        for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+            ensure!(index < MAX_LINES, "{path} has more than {MAX_LINES} lines");
+            ensure!(
+                line.len() <= MAX_LINE_BYTES,
+                "{path}:{}: a line may have {}",
+                index + 1,
+                text::size(MAX_LINE_BYTES as u64)
+            );
+        }
 
         let names = |record: &csv::StringRecord| record.iter().map(fold).collect::<Vec<_>>();
         let is_header = |header: &[String]| {
             forms.iter().any(|form| form.iter().all(|name| header.contains(&fold(name))))
         };
         for separator in SEPARATORS {
-            let mut records = records(&text, separator);
+            let mut records = records(text, separator);
             let mut top = records.by_ref().take(TITLE_LINES).map(|(_, record)| names(&record));
             let Some(header) = top.find(|header| is_header(header)) else { continue };
             // Files that were joined have their header again.
-            let records: Vec<_> = records.filter(|(_, record)| names(record) != header).collect();
-            let records = records.into_iter().filter(|(_, record)| !is_total(record)).collect();
+            let is_row = |record: &csv::StringRecord| {
+                !record.iter().map(fold).eq(header.iter().cloned()) && !is_total(record)
+            };
+            let records =
+                Vec::from_iter(records.filter(|(_, record)| is_row(record)).take(most_rows + 1));
+            ensure!(records.len() <= most_rows, "{path} has more than {most_rows} rows");
             let sheet = Self { path, separator, header, records };
             return sheet.check().map(|()| sheet);
         }
 
-        let lines = SEPARATORS
-            .into_iter()
-            .flat_map(|separator| records(&text, separator).take(TITLE_LINES));
+        let lines =
+            SEPARATORS.into_iter().flat_map(|separator| records(text, separator).take(TITLE_LINES));
         let near_misses = lines.flat_map(|(_, record)| {
             let header = names(&record);
             forms.iter().map(move |form| {

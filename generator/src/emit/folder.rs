@@ -1,13 +1,16 @@
 //! Brings a folder up to date. Only files that carry the banner are ever replaced or deleted, and
 //! a file that is already right is not touched, so cargo rebuilds nothing.
 
-use std::fs;
-use std::io::{ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::BANNER;
 use super::frame::Files;
 use crate::{Error, Result};
+
+/// How the name of a folder of unfinished files starts.
+const DRAFTS: &str = ".catlass-gen-drafts-";
 
 /// What generating does to one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,33 +62,65 @@ pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(
     Ok(changes)
 }
 
-/// Writes every new file beside its place before it moves any, so a full disk changes nothing.
-pub(crate) fn apply(folder: &Path, files: &Files, changes: &[(PathBuf, Change)]) -> Result<()> {
-    let mut staged = Vec::new();
-    for (name, _) in
-        changes.iter().filter(|(_, change)| matches!(change, Change::Created | Change::Updated))
-    {
-        let path = folder.join(name);
-        staged.push((stage(&path, &files[name]).map_err(Error::io(&path))?, path));
-    }
-    for (draft, path) in staged {
-        draft.persist(&path).map_err(|failure| Error::io(&path)(failure.error))?;
-    }
-    for (name, _) in changes.iter().filter(|(_, change)| *change == Change::Removed) {
-        let path = folder.join(name);
-        fs::remove_file(&path).map_err(Error::io(&path))?;
-        // This only succeeds once the module's folder is empty, which is the point.
-        let _ = path.parent().map(fs::remove_dir);
-    }
-    Ok(())
+/// An output folder that no other run writes to meanwhile.
+pub(crate) struct Output<'a> {
+    folder: &'a Path,
+    _lock: Option<File>,
 }
 
+impl<'a> Output<'a> {
+    /// Makes the folder, waits for its turn, and clears away what a killed run has left.
+    pub fn open(folder: &'a Path) -> Result<Self> {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        // Not every system locks folders. There, runs at once may fail, but files still stay whole.
+        let lock = File::open(folder.join(".")).ok().filter(|folder| folder.lock().is_ok());
+        let is_abandoned = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFTS))
+        };
+        for drafts in entries(&folder.join("."))?.into_iter().filter(is_abandoned) {
+            fs::remove_dir_all(&drafts).map_err(Error::io(&drafts))?;
+        }
+        Ok(Self { folder, _lock: lock })
+    }
+
+    /// Writes every new file before it moves any into place, so a full disk changes nothing.
+    pub fn apply(&self, files: &Files, changes: &[(PathBuf, Change)]) -> Result<()> {
+        let names = |kinds: &'static [Change]| {
+            changes.iter().filter(|(_, change)| kinds.contains(change)).map(|(name, _)| name)
+        };
+        let new = Vec::from_iter(names(&[Change::Created, Change::Updated]));
+        if !new.is_empty() {
+            let drafts = tempfile::Builder::new().prefix(DRAFTS).tempdir_in(self.folder);
+            let drafts = drafts.map_err(Error::io(self.folder))?;
+            let draft = |index: usize| drafts.path().join(index.to_string());
+            let places = Vec::from_iter(new.iter().map(|name| self.folder.join(name)));
+            for (index, place) in places.iter().enumerate() {
+                fs::write(draft(index), &files[new[index]]).map_err(Error::io(place))?;
+            }
+            for parent in places.iter().filter_map(|place| place.parent()) {
+                fs::create_dir_all(parent).map_err(Error::io(parent))?;
+            }
+            for (index, place) in places.iter().enumerate() {
+                fs::rename(draft(index), place).map_err(Error::io(place))?;
+            }
+        }
+        for path in names(&[Change::Removed]).map(|name| self.folder.join(name)) {
+            fs::remove_file(&path).map_err(Error::io(&path))?;
+            // This only succeeds once the module's folder is empty, which is the point.
+            let _ = path.parent().map(fs::remove_dir);
+        }
+        Ok(())
+    }
+}
+
+/// One file's contents, written beside its place.
+#[cfg(feature = "cli")]
 pub(crate) fn stage(path: &Path, contents: &str) -> std::io::Result<tempfile::TempPath> {
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent)?;
     // Not `tempfile_in`, whose files only their owner may read.
-    let mut draft = tempfile::Builder::new().make_in(parent, |path| fs::File::create_new(path))?;
-    draft.write_all(contents.as_bytes())?;
+    let mut draft = tempfile::Builder::new().make_in(parent, |path| File::create_new(path))?;
+    std::io::Write::write_all(&mut draft, contents.as_bytes())?;
     Ok(draft.into_temp_path())
 }
 

@@ -4,6 +4,7 @@
 pub(crate) mod arguments;
 mod buffers;
 pub(crate) mod context;
+mod depth;
 pub(crate) mod folder;
 pub(crate) mod frame;
 mod ident;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::TokenStream;
 
+use super::depth;
 use super::items::{self, Item, Word};
 use super::origin::{self, Origins};
 use crate::{Error, Result};
@@ -52,6 +53,15 @@ impl Source {
         let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
             failure(error.span(), "a bracket is unmatched, or a character is not Rust".into())
         })?;
+        if !origins.is_empty()
+            && let Some(span) = depth::too_deep(&tokens)
+        {
+            let problem = format!(
+                "a statement and those around it may have {} tokens; split it with `let`",
+                depth::MAX_TOKENS
+            );
+            return Err(failure(span, problem));
+        }
         let mut items = items::split(tokens);
         let ends: Vec<usize> = items.iter().map(|item| *item.lines.end()).collect();
         items::prune(&mut items, is_root, |item| origins.contains_key(item.lines.start()));

@@ -1,5 +1,6 @@
 //! The built-in templates, and a user's own.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -98,14 +99,25 @@ impl Templates {
         self.own.iter().map(|(_, source)| source).chain(of_recipe).cloned().collect()
     }
 
-    pub(super) fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
+    pub(crate) fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
         let marked = origin::mark(&source.text, self.own.len());
         self.own.push((name.to_owned(), source));
         self.tera.add_raw_template(name, &marked).map_err(|error| self.failure(name, &error))
     }
 
     pub(super) fn render(&self, name: &str, context: &Context) -> Result<String> {
-        self.tera.render(name, context).map_err(|error| self.failure(name, &error))
+        let mut output = Bounded::default();
+        match self.tera.render_to(name, context, &mut output) {
+            Ok(()) => {
+                Ok(String::from_utf8(output.bytes).expect("a template and its values are text"))
+            }
+            // Tera passes on only the kind of a writer's error.
+            Err(_) if output.overflowed => Err(Error::Template {
+                place: self.path(name),
+                problem: format!("it renders more than {}", text::size(text::MAX_FILE_BYTES)),
+            }),
+            Err(error) => Err(self.failure(name, &error)),
+        }
     }
 
     /// The path of each of the user's, by the number in its marks.
@@ -113,24 +125,46 @@ impl Templates {
         self.own.iter().map(|(_, source)| source.path.as_str()).collect()
     }
 
+    fn path(&self, name: &str) -> String {
+        let own = self.own.iter().find(|(known, _)| known == name);
+        own.map_or(name.to_owned(), |(_, source)| source.path.clone())
+    }
+
     fn failure(&self, name: &str, error: &tera::Error) -> Error {
-        let path = |name: &str| {
-            let own = self.own.iter().find(|(known, _)| known == name);
-            own.map_or(name.to_owned(), |(_, source)| source.path.clone())
-        };
         match error.kind() {
             ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => {
-                let file =
-                    path(Some(report.filename()).filter(|file| !file.is_empty()).unwrap_or(name));
+                let file = self
+                    .path(Some(report.filename()).filter(|file| !file.is_empty()).unwrap_or(name));
                 // A list of all variables follows an unknown one.
                 let problem =
                     report.message().split(". Available").next().unwrap_or_default().to_owned();
                 Error::Template { place: format!("{file}:{}", report.span().start_line), problem }
             }
             _ => Error::Template {
-                place: path(name),
+                place: self.path(name),
                 problem: origin::unmark(&error.to_string(), &self.paths()).0,
             },
         }
+    }
+}
+
+/// Ends a template whose loops run away.
+#[derive(Default)]
+struct Bounded {
+    bytes: Vec<u8>,
+    overflowed: bool,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.overflowed |= (self.bytes.len() + bytes.len()) as u64 > text::MAX_FILE_BYTES;
+        if self.overflowed {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

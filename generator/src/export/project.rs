@@ -160,7 +160,7 @@ impl Project {
 
     /// Replaces and deletes only what an export wrote: other commands' files carry a banner too.
     pub fn write(&self, out: &Path) -> Result<Vec<(PathBuf, Change)>> {
-        let mut changes = Vec::new();
+        let (output, mut changes) = (folder::Output::open(out)?, Vec::new());
         for (name, wanted) in &self.files {
             let change = match folder::read(&out.join(name))? {
                 None => Change::Created,
@@ -188,7 +188,7 @@ impl Project {
             }
         }
         changes.sort_by(|a, b| a.0.cmp(&b.0));
-        folder::apply(out, &self.files, &changes)?;
+        output.apply(&self.files, &changes)?;
         Ok(changes)
     }
 }

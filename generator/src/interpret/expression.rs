@@ -31,6 +31,10 @@ pub(super) fn path_span(path: &syn::Path) -> Span {
 impl Lowering<'_> {
     /// The registers that hold the expression's value. Nothing changes them before it is used.
     pub fn expression(&mut self, expression: &Expr) -> Result<Place> {
+        self.deeper(expression, Self::value)
+    }
+
+    fn value(&mut self, expression: &Expr) -> Result<Place> {
         match expression {
             Expr::Lit(literal) => self.written_literal(&literal.lit),
             Expr::Path(_) | Expr::Field(_) | Expr::Index(_) => {
@@ -109,6 +113,10 @@ impl Lowering<'_> {
     }
 
     pub fn location(&mut self, expression: &Expr) -> Result<Location> {
+        self.deeper(expression, Self::selection)
+    }
+
+    fn selection(&mut self, expression: &Expr) -> Result<Location> {
         let fixed = |place| Location { place, offset: None, is_mutable: false };
         match expression {
             Expr::Path(path) => {

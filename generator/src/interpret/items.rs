@@ -19,6 +19,7 @@ use crate::{Error, Result};
 /// Each core copies the registers, and items nest on the lowering's stack.
 const MAX_REGISTERS: usize = 1 << 16;
 const MAX_NESTING: usize = 64;
+const MAX_DEPTH: usize = 256;
 const MAX_OPERATIONS: usize = 1 << 18;
 
 pub(super) struct File<'a> {
@@ -40,6 +41,8 @@ pub(super) struct Lowering<'a> {
     definitions: HashMap<String, Definition>,
     /// The items being lowered, outermost first.
     nesting: Vec<String>,
+    /// The expressions being lowered, in all of those.
+    depth: usize,
     /// The functions that have been lowered at least once.
     pub reached: HashSet<String>,
     pub file: usize,
@@ -59,6 +62,7 @@ pub(super) fn lower(files: &[File], wanted: &[&str]) -> Result<(Program, HashMap
         items: BTreeMap::new(),
         definitions: HashMap::new(),
         nesting: Vec::new(),
+        depth: 0,
         reached: HashSet::new(),
         own_call: None,
         file: 0,
@@ -143,6 +147,24 @@ impl<'a> Lowering<'a> {
         self.nesting.pop();
         ((self.file, self.own_call), self.frame) = (outer, frame);
         Ok(lowered)
+    }
+
+    /// Lowers a part of an expression.
+    pub fn deeper<T>(
+        &mut self,
+        part: &syn::Expr,
+        lower: fn(&mut Self, &syn::Expr) -> Result<T>,
+    ) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            return self.error(
+                part.span(),
+                format!("expressions may nest {MAX_DEPTH} deep, with the functions that they call"),
+            );
+        }
+        self.depth += 1;
+        let lowered = lower(self, part);
+        self.depth -= 1;
+        lowered
     }
 
     pub fn outside<T>(&self, node: &impl Spanned, what: &str) -> Result<T> {

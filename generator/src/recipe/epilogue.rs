@@ -28,6 +28,7 @@ pub(super) const STEPS: &[Step] = &[
 ];
 
 pub(super) const MAX_STEPS: usize = 64;
+const MAX_INPUTS: usize = 64;
 
 pub(crate) const EXTENTS: [(&str, Extent); 3] =
     [("matrix", Extent::Matrix), ("per_row", Extent::PerRow), ("per_column", Extent::PerColumn)];
@@ -82,6 +83,11 @@ impl Reader {
         let Kind::Map(entries) = &field.node.kind else {
             return self.expected(field, "a map such as {gate: matrix}").unwrap_or_default();
         };
+        if entries.len() > MAX_INPUTS {
+            return self
+                .expected(field, format!("at most {MAX_INPUTS} inputs"))
+                .unwrap_or_default();
+        }
         let mut declared: Vec<Declared> = Vec::new();
         for (key, node) in entries {
             let name = key.text().unwrap_or_default().to_lowercase();

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice_mut};
+use catlass_gen::safetensors_header;
 use catlass_runtime::{DType, Device, Element, Tensor, bf16, f16, text};
 use half::slice::HalfFloatSliceExt;
 use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::tensor::TensorInfo;
 
 use crate::hub::is_plain;
 use crate::network::Weight;
@@ -21,8 +22,6 @@ use crate::{Error, Result};
 const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 
-/// The format's own limit.
-const MAX_HEADER: u64 = 100_000_000;
 const CHUNK_ELEMENTS: usize = 1 << 20;
 
 struct Stored {
@@ -49,7 +48,8 @@ impl Checkpoint {
         let path = source.first_of(&[WHOLE, INDEX])?.ok_or_else(|| source.lacks(WHOLE))?;
         let mut files = vec![path.clone()];
         if path.ends_with(INDEX) {
-            let json = text::read_at_most(&path, MAX_HEADER).map_err(Error::in_file(&path))?;
+            let json = text::read_at_most(&path, safetensors_header::MAX_BYTES)
+                .map_err(Error::in_file(&path))?;
             let index: Index = serde_json::from_str(&json).map_err(Error::in_file(&path))?;
             let find = |name: &String| match is_plain(name) {
                 true => source.needed(name),
@@ -60,7 +60,8 @@ impl Checkpoint {
         }
         let mut tensors = HashMap::new();
         for file in files.into_iter().map(Arc::<Path>::from) {
-            let (start, header) = read_header(&file).map_err(Error::in_file(&file))?;
+            let header = File::open(&file).and_then(|file| safetensors_header::read(&file));
+            let (start, header) = header.map_err(Error::in_file(&file))?;
             for (name, info) in header.tensors() {
                 tensors.insert(name, Stored { file: file.clone(), start, info: info.clone() });
             }
@@ -115,25 +116,6 @@ impl Checkpoint {
             other => format!("`{name}` is {other}, and only F32, F16 and BF16 weights are read"),
         }))
     }
-}
-
-/// The header, and where the data starts.
-fn read_header(path: &Path) -> Result<(u64, Metadata), Box<dyn std::error::Error>> {
-    let mut file = File::open(path)?;
-    let (size, mut length) = (file.metadata()?.len(), [0; 8]);
-    let length = file.read_exact(&mut length).map_or(0, |()| u64::from_le_bytes(length));
-    if length > MAX_HEADER {
-        return Err("this is not a .safetensors file; is it a Git LFS pointer?".into());
-    }
-    let start = 8 + length;
-    let cut_short = |needed| format!("the file is cut short: it has {size} of {needed} bytes");
-    if size < start {
-        return Err(cut_short(format!("over {start}")).into());
-    }
-    let header: Metadata = serde_json::from_reader(std::io::BufReader::new(file.take(length)))
-        .map_err(|cause| format!("its header is broken: {cause}"))?;
-    let needed = start.saturating_add(header.data_len() as u64);
-    if size < needed { Err(cut_short(needed.to_string()).into()) } else { Ok((start, header)) }
 }
 
 fn read_floats(file: &mut File, dtype: Dtype, count: usize) -> std::io::Result<Vec<f32>> {

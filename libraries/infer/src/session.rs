@@ -215,13 +215,8 @@ fn download(npu: &mut Device, logits: &Tensor) -> Result<Vec<f32>> {
     values.iter().all(|logit| logit.is_finite()).then_some(values).ok_or_else(overflow)
 }
 
-/// The host would promise the memory, and kill the process when it is used.
 fn check_host(needed: u64) -> Result<()> {
-    let Ok(mut host) = sysinfo::System::new() else { return Ok(()) };
-    host.refresh_memory();
-    let limit = host.cgroup_limits().map_or(u64::MAX, |it| it.total_memory.saturating_sub(it.rss));
-    let free = (host.available_memory() + host.free_swap()).min(limit);
-    if needed > free {
+    if let Some(free) = catlass_gen::host_memory::free().filter(|&free| needed > free) {
         let [needed, free] = [needed, free].map(text::size);
         return Err(Error::Invalid(format!(
             "a run with values needs {needed} of the host's memory, and {free} is free; an estimate needs none"

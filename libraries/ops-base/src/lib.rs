@@ -32,10 +32,16 @@ mod ub;
 mod views;
 mod workers;
 
-pub use fold::Fold;
-pub use infer::{axis, broadcast, check_precision, same_shape};
+pub use infer::{axis, broadcast, same_shape};
 pub use map::{Map, Piece};
-pub use op::{Op, SHIPPED, floats};
-pub use ub::{Ports, Relay, Ub};
-pub use views::{copy, is_row_major, read_as, write_as};
-pub use workers::Workers;
+pub use op::{Op, floats};
+// For the shipped libraries alone.
+#[doc(hidden)]
+pub use {
+    fold::Fold,
+    infer::check_precision,
+    op::SHIPPED,
+    ub::{Ports, Relay, Ub},
+    views::{copy, is_row_major, read_as, write_as},
+    workers::Workers,
+};

@@ -2,11 +2,8 @@
 
 use catlass_ops_base::{Ports, Ub, Workers, is_row_major, write_as};
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::Space;
+use catlass_runtime::kernel::{MAX_ROWS, Space};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
-
-/// The rows that one copy can have.
-const MOST_ROWS: usize = 4095;
 
 /// Casts `x`, which is of `i4`, into `y`.
 pub(crate) fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
@@ -34,7 +31,7 @@ fn by_rows(tiling: &mut Tiling, y: Operand, x: Operand) -> Result<()> {
     let (workers, (stack, sides)) = (Workers::of(tiling), x.shape().split_at(x.shape().len() - 2));
     let tasks = TilingStrategy::new([stack.iter().product(), sides[0], sides[1]])
         .aligned_to([1, 1, DType::I4.per_block()])
-        .at_most([1, MOST_ROWS, usize::MAX])
+        .at_most([1, MAX_ROWS, usize::MAX])
         .within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?;
     let (ports, register, _) = layout(tasks.tile());
     tiling.launch(&tasks.tile()[1..], move |dispatch| {

@@ -7,7 +7,7 @@ use catlass_runtime::boost_comm::{
     Block, OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
     TilingStrategy,
 };
-use catlass_runtime::kernel::{Core, Global, Indices, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Indices, MAX_ROWS, Slots, Space};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 const ROPE: Signature =
@@ -114,7 +114,6 @@ fn turn(
     tables: [Operand; 2],
     ids: Option<Operand>,
 ) -> Result<()> {
-    const MOST_ROWS: usize = 4095;
     let layout = |[_, rows, cols]: [usize; 3]| {
         let mut ub = Ub::default();
         let mut next = |count| ub.slots(DType::F32, [rows, cols], count);
@@ -123,7 +122,7 @@ fn turn(
     let (workers, shape) = (Workers::of(tiling), x.shape());
     let tasks = TilingStrategy::new([shape[0] * shape[1], shape[3], shape[4]]).at_most([
         1,
-        MOST_ROWS,
+        MAX_ROWS,
         usize::MAX,
     ]);
     let tasks = tasks.within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?;

@@ -3,12 +3,10 @@
 use std::cmp::Reverse;
 
 use super::TilingStrategy;
+use crate::npu::isa::MAX_ROWS;
 use crate::npu::space::BLOCK;
 use crate::npu::space::LINE_BYTES;
 use crate::{Error, ImageLayout, Order, Result, TensorDesc};
-
-/// What one copy's field holds.
-const MOST_LINES: usize = 4095;
 
 /// A smaller piece is not worth the start of another core.
 const LEAST_ELEMENTS: usize = 2048;
@@ -154,14 +152,14 @@ impl DataSliceBuilder {
         let (units, most) = if transposes {
             // Both sides are someone's lines, so neither may be short.
             let widest = room.isqrt().max(room / rows.max(1).next_multiple_of(WORDS));
-            ([1, WORDS, WORDS], [1, MOST_LINES, MOST_LINES.min(1 << widest.max(1).ilog2())])
+            ([1, WORDS, WORDS], [1, MAX_ROWS, MAX_ROWS.min(1 << widest.max(1).ilog2())])
         } else {
             let unit = if cols > room.min(LEAST_ELEMENTS) && line <= room / 4 && rows == 1 {
                 line
             } else {
                 WORDS
             };
-            ([1, 1, unit], [1, MOST_LINES, LINE_BYTES << 9])
+            ([1, 1, unit], [1, MAX_ROWS, LINE_BYTES << 9])
         };
         let bytes = |[_, rows, cols]: [usize; 3]| rows * cols * self.bytes_per_element;
         let pieces = TilingStrategy::new(shape).aligned_to(units).at_most(most);

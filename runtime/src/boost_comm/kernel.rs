@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 /// How a request stands to the sizes that a kernel says it is best for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Preference {
     /// It is among them.
     Inside,

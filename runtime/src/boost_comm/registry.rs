@@ -125,11 +125,10 @@ impl Registry {
     /// Likewise, but each replaces those of its name and operator in any version of its library.
     pub fn shadow(&self, other: &Self) -> Result<()> {
         let kernels = other.descriptors();
-        let place = |it: &Descriptor| it.signature.name();
+        let places =
+            BTreeSet::from_iter(kernels.iter().map(|new| (new.signature.name(), new.variant())));
         self.change(|operators| {
-            operators.remove(|old| {
-                kernels.iter().any(|new| new.variant() == old.variant() && place(new) == place(old))
-            });
+            operators.remove(|old| places.contains(&(old.signature.name(), old.variant())));
             kernels.iter().try_for_each(|new| operators.add(new))
         })
     }

@@ -65,7 +65,7 @@ pub use {
     self::core::Core,
     self::ring::{Ring, Slots},
     crate::npu::indices::{Indices, MAX_INDICES},
-    crate::npu::isa::{Activation, Flag, MAX_PITCH, Peers, SHORT_MMAD, UnitFlag},
+    crate::npu::isa::{Activation, Flag, MAX_PITCH, MAX_ROWS, Peers, SHORT_MMAD, UnitFlag},
     crate::npu::launch::Launch,
     crate::npu::view::{Global, Local},
     crate::npu::window::Window,

@@ -22,12 +22,15 @@ pub(crate) const SIGNAL_DEPTH: usize = 15;
 /// The largest pitch, in elements, of a copy of several lines to L1.
 pub const MAX_PITCH: usize = 65535;
 
+/// The most rows of one copy to or from UB.
+pub const MAX_ROWS: usize = 4095;
+
 /// An `mmad` of fewer fractals of output than this is still writing when the next one starts, so
 /// one that accumulates onto it needs a barrier in between.
 pub const SHORT_MMAD: usize = 10;
 
 /// The most instructions in one launch.
-pub const MAX_INSTRUCTIONS: u64 = 4_000_000_000;
+pub(crate) const MAX_INSTRUCTIONS: u64 = 4_000_000_000;
 
 /// A one-bit flag that one pipe sets and another pipe of the same core waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,6 +84,7 @@ pub enum Peers {
 
 /// How an instruction uses the full/empty bit that each 512 bytes of L0C carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum UnitFlag {
     /// Ignores the bits.
     Off,

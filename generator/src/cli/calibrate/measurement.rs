@@ -126,7 +126,9 @@ pub(crate) fn read(files: &[PathBuf], context: &mut Context) -> Result<Vec<Measu
         let forms: [&[&str]; 2] =
             [&["recipe", "shape", "time_us"], &["recipe", "m", "n", "k", "time_us"]];
         let folder = file.parent().unwrap_or(Path::new(""));
-        all.extend(Sheet::read(file, &forms)?.try_map(|row| reader.measurement(row, folder))?);
+        all.extend(
+            Sheet::read(file, &forms, MAX_ROWS)?.try_map(|row| reader.measurement(row, folder))?,
+        );
     }
     Ok(all)
 }

@@ -9,12 +9,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
 use npyz::{Endianness, NpyHeader, TypeChar};
 use safetensors::Dtype;
-use safetensors::tensor::Metadata;
 
 use super::chunks::integer_range;
-
-/// The format's own limit.
-const MAX_SAFETENSORS_HEADER: u64 = 100_000_000;
+use crate::safetensors_header;
 
 /// An element's bytes, and how its little-endian form becomes a number.
 #[derive(Clone, Copy)]
@@ -119,11 +116,7 @@ impl TensorFile {
     /// A file of one tensor needs no name.
     fn safetensors(path: &Path, name: Option<&str>) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        let mut length = [0; 8];
-        let length = file.read_exact(&mut length).map_or(u64::MAX, |()| u64::from_le_bytes(length));
-        ensure!(length <= MAX_SAFETENSORS_HEADER, "this is not a .safetensors file");
-        let header: Metadata =
-            serde_json::from_reader((&mut file).take(length)).context("its header is broken")?;
+        let (start, header) = safetensors_header::read(file.get_ref())?;
 
         let mut names = header.offset_keys();
         names.sort();
@@ -145,7 +138,7 @@ impl TensorFile {
                 None => bail!("it has no tensor `{name}`; it has {}", some()),
             }
         };
-        file.seek(SeekFrom::Start((8 + length).saturating_add(info.data_offsets.0 as u64)))?;
+        file.seek(SeekFrom::Start(start.saturating_add(info.data_offsets.0 as u64)))?;
         let (stored_shape, encoding) = (info.shape.clone(), encoding(info.dtype)?);
         Ok(Self {
             source: String::new(),

@@ -103,8 +103,7 @@ impl Trial {
     }
 }
 
-/// Refuses at once what the chip or the host cannot hold. The host would otherwise promise the
-/// memory, and kill the process when it is used.
+/// Refuses at once what the chip or the host cannot hold.
 fn rehearse(gemm: &Gemm, workload: &Workload, verify: bool) -> Result<()> {
     /// Below this, asking takes longer than it is worth.
     const ALWAYS_FITS: u64 = 64 << 20;
@@ -118,13 +117,8 @@ fn rehearse(gemm: &Gemm, workload: &Workload, verify: bool) -> Result<()> {
         needed += descs.map(|desc| (desc.elements() * size_of::<f64>()) as u64).sum::<u64>();
     }
     if needed > ALWAYS_FITS
-        && let Ok(mut host) = sysinfo::System::new()
+        && let Some(free) = crate::host_memory::free()
     {
-        host.refresh_memory();
-        let limit = host
-            .cgroup_limits()
-            .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        let free = (host.available_memory() + host.free_swap()).min(limit);
         let advice = if verify {
             "`--no-verify` needs less, and `profile` none"
         } else {

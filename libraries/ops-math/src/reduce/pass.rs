@@ -2,11 +2,8 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
 use catlass_runtime::{DType, Order, Result};
-
-/// The rows that one copy can have.
-const MOST_ROWS: usize = 4095;
 
 /// A part of the reduced axis is at least this many pieces, or it is not worth a second launch.
 const LEAST_PIECES: usize = 4;
@@ -64,7 +61,7 @@ impl Pass {
             ),
         };
         let pieces = TilingStrategy::new(shape).aligned_to([1, unit.min(shape[1])]).at_most(most);
-        let pieces = pieces.at_most([MOST_ROWS, usize::MAX]);
+        let pieces = pieces.at_most([MAX_ROWS, usize::MAX]);
         let piece = pieces
             .within(tiling.soc().capacity(Space::Ub), |piece| Buffers::new(dtype, piece).1)?
             .tile();

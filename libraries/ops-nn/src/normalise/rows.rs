@@ -3,7 +3,7 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
 use catlass_runtime::{DType, Order, Result};
 
 /// A number of each row, and what it does to that row.
@@ -81,8 +81,7 @@ struct Buffers {
 
 impl Normaliser {
     pub fn tile(self, tiling: &mut Tiling, y: Operand, x: Operand) -> Result<()> {
-        /// The rows that one copy can have; and the elements that a piece of a row is a multiple of.
-        const MOST_ROWS: usize = 4095;
+        /// The elements that a piece of a row is a multiple of.
         const UNIT: usize = 256;
 
         let (workers, shape) = (Workers::of(tiling), [x.shape()[0], x.shape()[1]]);
@@ -102,8 +101,7 @@ impl Normaliser {
             (buffers, ub.used())
         };
         let pieces = TilingStrategy::new(shape).aligned_to([1, UNIT.min(shape[1])]);
-        let pieces =
-            pieces.at_most([shape[0].div_ceil(workers.count()).min(MOST_ROWS), usize::MAX]);
+        let pieces = pieces.at_most([shape[0].div_ceil(workers.count()).min(MAX_ROWS), usize::MAX]);
         let piece = pieces
             .within(tiling.soc().capacity(Space::Ub), |piece| layout(piece).1)?
             .balanced()

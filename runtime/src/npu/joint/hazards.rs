@@ -112,10 +112,7 @@ fn first_gap(tensor: &Tensor) -> Option<Range<usize>> {
     Some(tensor.allocation.written().first_gap(span.clone())?..span.end)
 }
 
-fn at(hazard: Box<Hazard>, device: usize, bytes: Range<usize>) -> Box<Hazard> {
-    Box::new(Hazard {
-        buffer: Some(format!("a tensor of device {device}")),
-        bytes: Some(bytes),
-        ..*hazard
-    })
+fn at(mut hazard: Box<Hazard>, device: usize, bytes: Range<usize>) -> Box<Hazard> {
+    (hazard.buffer, hazard.bytes) = (Some(format!("a tensor of device {device}")), Some(bytes));
+    hazard
 }

@@ -3,7 +3,7 @@
 use super::{Rules, Verdict};
 use crate::npu::hazard::Fault;
 use crate::npu::hazard::HazardKind::{IllegalField, IllegalPath, OutOfBounds};
-use crate::npu::isa::{MAX_PITCH, Math, Source, Start};
+use crate::npu::isa::{MAX_PITCH, MAX_ROWS, Math, Source, Start};
 use crate::npu::space::{BLOCK, FRACTAL, Layout, Pipe, Space, round_up};
 use crate::npu::view::{Global, Local};
 use crate::{DType, Order};
@@ -240,7 +240,7 @@ pub(super) fn check_rows_copy(local: &Local, global: &Global) -> Verdict {
         global.order
     );
     let footprint = global.footprint();
-    limit("the number of rows", footprint.count, 4095)?;
+    limit("the number of rows", footprint.count, MAX_ROWS)?;
     limit("the bytes in a row", footprint.run, 2_097_151)?;
     let gap = if footprint.count > 1 && global.order != Order::Zn {
         footprint.pitch - footprint.run

@@ -14,6 +14,8 @@ type Span = std::ops::Range<usize>;
 
 /// Aliases count at their full size, so a small file cannot expand into a large tree.
 const MAX_NODES: usize = 10_000;
+/// Text counts as one more node for each so many bytes.
+const TEXT_BYTES: usize = 256;
 const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, Default)]
@@ -131,7 +133,9 @@ impl Tree {
         let too_large = |limit| syntax(&format!("the {noun} is too large"), &span, limit);
         let (node, anchor, nodes_before) = match event {
             Event::Scalar(text, style, anchor, _) => {
-                (scalar(&text, style, span.clone(), source), anchor, self.nodes)
+                let nodes_before = self.nodes;
+                self.nodes += text.len() / TEXT_BYTES;
+                (scalar(&text, style, span.clone(), source), anchor, nodes_before)
             }
             Event::Alias(anchor) => {
                 let unfinished = || syntax("an alias is used inside its own anchor", &span, "");

@@ -19,6 +19,9 @@ use crate::recipe::{EpilogueStep, Formula, Groups, Op, Recipe};
 /// Each takes a second or more.
 const MAX_JOBS: usize = 2000;
 
+/// A profiler's summary has a row for each launch.
+const MAX_ROWS: usize = 250_000;
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("workload").required(true).multiple(true))]
 pub(crate) struct Source {
@@ -141,6 +144,7 @@ impl Source {
             let sheet = Sheet::read(
                 file,
                 &[&["shape"], &["m", "n", "k"], &["n", "k"], &op_summary::COLUMNS],
+                MAX_ROWS,
             )?;
             if op_summary::COLUMNS.iter().all(|column| sheet.has(column)) {
                 notes.extend(op_summary::read(&sheet, &mut jobs)?);

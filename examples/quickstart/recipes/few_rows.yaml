@@ -1,0 +1,3 @@
+dtype: f16
+preset: skinny
+register: {prefer: [{m: [1, 64]}]}

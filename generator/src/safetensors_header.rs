@@ -1,0 +1,28 @@
+//! The header of a `.safetensors` file. The format's own crate only reads one with all its data in memory.
+
+use std::fs::File;
+use std::io::{BufReader, Error, Read, Result};
+
+use safetensors::tensor::Metadata;
+
+/// The format's own limit.
+pub const MAX_BYTES: u64 = 100_000_000;
+
+/// Where the data starts, and the header, of a file that has all of that data.
+pub fn read(mut file: &File) -> Result<(u64, Metadata)> {
+    let (size, mut length) = (file.metadata()?.len(), [0; 8]);
+    let length = file.read_exact(&mut length).map_or(0, |()| u64::from_le_bytes(length));
+    if length > MAX_BYTES {
+        return Err(Error::other("this is not a .safetensors file; is it a Git LFS pointer?"));
+    }
+    let start = 8 + length;
+    let cut_short =
+        |needed| Error::other(format!("the file is cut short: it has {size} of {needed} bytes"));
+    if size < start {
+        return Err(cut_short(format!("over {start}")));
+    }
+    let header: Metadata = serde_json::from_reader(BufReader::new(file.take(length)))
+        .map_err(|cause| Error::other(format!("its header is broken: {cause}")))?;
+    let needed = start.saturating_add(header.data_len() as u64);
+    if size < needed { Err(cut_short(needed.to_string())) } else { Ok((start, header)) }
+}

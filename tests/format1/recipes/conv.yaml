@@ -1,0 +1,5 @@
+format: 1
+op: conv2d
+dtype: f16
+layout: nhwc
+epilogue: [bias, relu]
