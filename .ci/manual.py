@@ -25,7 +25,9 @@ class Reader:
         self.last_file = Path()
 
     def follow(self, page: Path) -> None:
-        for language, block in re.findall(r"^```(\w+).*\n((?:.*\n)*?)```", page.read_text(), re.MULTILINE):
+        for language, block in re.findall(
+            r"^```(\w+).*\n((?:.*\n)*?)```", page.read_text(), re.MULTILINE
+        ):
             first, *rest = block.splitlines()
             if language == "sh":
                 for line in first, *rest:

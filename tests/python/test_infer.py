@@ -61,7 +61,9 @@ def smollm():
 
 @pytest.mark.parametrize("devices", [1, 3])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f32", 0.002), ("f16", 0.15)])
-def test_smollm_follows_numpy_and_is_estimated_within_one_percent(smollm, dtype, tolerance, devices):
+def test_smollm_follows_numpy_and_is_estimated_within_one_percent(
+    smollm, dtype, tolerance, devices
+):
     common = "--tokens", 12, "--dtype", dtype, "--devices", devices
     run = infer(SMOLLM, "--prompt", PROMPT, "--ignore-eos", *common)
     assert_follows(smollm, run, tolerance)
