@@ -13,7 +13,9 @@ pub fn read(mut file: &File) -> Result<(u64, Metadata)> {
     let (size, mut length) = (file.metadata()?.len(), [0; 8]);
     let length = file.read_exact(&mut length).map_or(0, |()| u64::from_le_bytes(length));
     if length > MAX_BYTES {
-        return Err(Error::other("this is not a .safetensors file; is it a Git LFS pointer?"));
+        return Err(Error::other(
+            "this is not a .safetensors file; is it a Git LFS pointer, or of another format?",
+        ));
     }
     let start = 8 + length;
     let cut_short =

@@ -48,7 +48,7 @@ fn stored_recipes_and_their_stored_crate_are_right() {
 #[test]
 fn a_stored_crate_can_be_generated_again() {
     let project = Project::with(&[]);
-    for file in ["Cargo.toml", "src/lib.rs", "src/own/kernel.rs"] {
+    for file in ["Cargo.toml", "src/lib.rs", "src/own/mod.rs", "src/own/kernel.rs"] {
         project.write(file, fs::read(format!("{STORED}/generated/{file}")).unwrap());
     }
     let builder = catlass_gen::Builder::new().recipes(format!("{STORED}/recipes/minimal.yaml"));

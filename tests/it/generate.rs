@@ -48,12 +48,15 @@ fn a_rejected_recipe_leaves_the_old_output_whole() {
 }
 
 #[test]
-fn only_files_with_the_banner_are_deleted_or_replaced() {
+fn only_the_generators_own_files_are_deleted_or_replaced() {
     let project = generated();
     project.write("generated/src/two/notes.rs", "// mine");
+    let copies = ["one/mine.rs", "backup/kernel.rs"].map(|name| format!("generated/src/{name}"));
+    copies.iter().for_each(|copy| project.write(copy, project.read("generated/src/one/kernel.rs")));
     fs::remove_file(project.path("recipes/two.yaml")).unwrap();
     project.json("generate", 0);
     assert!(!project.path("generated/src/two/kernel.rs").exists());
+    assert!(copies.iter().all(|copy| project.path(copy).exists()));
     assert_eq!(project.read("generated/src/two/notes.rs"), "// mine");
 
     project.write("generated/src/lib.rs", "// mine");

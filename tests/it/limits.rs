@@ -59,12 +59,21 @@ fn recipes_past_their_limits() {
     }
     let largest = "profile r.yaml --shape 100000x100000x100000";
     assert_refused(&[("r.yaml", "dtype: f16")], largest, "a launch may have 4e9");
+    if cfg!(target_os = "linux") {
+        let wide = "run r.yaml --shape 16000x16000x16";
+        assert_refused(&[("r.yaml", "dtype: f16")], wide, "of the host's memory");
+    }
 }
 
 #[test]
 fn recipes_at_their_limits_fit_a_threads_stack() {
     for keys in [
         format!("epilogue: [expr: {}x]", "-".repeat(499)),
+        format!(
+            "inputs: {{{}}}\nepilogue: [expr: x{}]",
+            repeated(64, |at| format!("a{at}: per_row,")),
+            repeated(64, |at| format!("+a{at}"))
+        ),
         format!("register: {{prefer: [{}]}}", repeated(3300, |at| format!("{{m: {at}}},"))),
     ] {
         try_kernel(&format!("dtype: f16\n{keys}")).unwrap();
@@ -112,9 +121,21 @@ fn tables_past_their_limits() {
         ("1,2,3\n".repeat(1 << 20), "more than 10000 rows"),
         (",".repeat(30 << 20), "s.csv:2: a line may have 64 KiB"),
         (",\n".repeat(3 << 20), "more than 2097152 lines"),
+        ((",".repeat(60_000) + "\n").repeat(300), "more than 16777216 cells"),
         (" ".repeat(64 << 20), "larger than 64 MiB"),
     ] {
         let files = [("r.yaml", "dtype: f16"), ("s.csv", &format!("m,n,k\n{rows}"))];
         assert_refused(&files, "profile r.yaml --shapes s.csv", why);
+    }
+}
+
+#[test]
+fn npy_headers_past_their_limits() {
+    let nested = format!("{{'descr': {}{}}}", "[".repeat(30), "]".repeat(30));
+    let nested = [&b"\x93NUMPY\x01\0"[..], &[nested.len() as u8, 0], nested.as_bytes()].concat();
+    for header in [&b"\x93NUMPY\x02\0\xf0\xff\xff\xff{"[..], &nested] {
+        let project = Project::with(&[("r.yaml", "dtype: f16")]);
+        project.write("a.npy", header);
+        project.refuses("run r.yaml --input a=a.npy", "its header is damaged");
     }
 }

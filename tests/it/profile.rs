@@ -86,6 +86,10 @@ fn a_table_of_shapes_means_the_same_however_it_is_saved() {
         "\u{feff}形状,,\r\n\r\nname,M,N,K,\r\nq,16,\"1,024\",64,\r\n,,,\r\nk, 32 ,48.0,80,\r\n"
             .as_bytes(),
         b"sep=;\nk;n;m\n64;1.024;16\n# a comment\nk;n;m\n80;48;32",
+        b"shape\r\"16x1,024x64\"\r32x48x80\rTotal",
+        b"# m,n,k\n1.6e+01,1.024000e+03,6.4E+01\n32,48,80",
+        b"#,k,n,m\n1,64,1024,16\n2,80,48,32",
+        b"# m,n,k\nk,n,m,note\n64,1024,16,\"two\nlines\"\n80,48,32,\"and\nagain\"",
         &utf16,
     ] {
         project.write("s.csv", table);
@@ -98,6 +102,11 @@ fn a_table_of_shapes_means_the_same_however_it_is_saved() {
         ("", "no header line"),
         ("m,n,k\n", "no row"),
         ("m,n,k\n\n\n1,2,x", "s.csv:4: `k` must be a whole number"),
+        ("m,n,k\r1,2,3\r1,2,x", "s.csv:3: `k` must be"),
+        ("m,n,k\n#DIV/0!,2,3\n1,2,3", "not `#DIV/0!`"),
+        ("m,n,k\n4.10E+03,2,3", "saved with all its digits"),
+        ("m,n,k,note\n1,2,3,\"open\n4,5,6,b", "s.csv:2: a quote is never closed"),
+        ("shape\n\"1,024,512,256\"", "write MxNxK"),
         ("m,n,k\n1,4,096,3", "more cells"),
         ("m,n,k\n1,2", "`k` is empty"),
         ("m,n,k,k\n1,2,3,4", "two columns are named `k`"),
@@ -106,6 +115,9 @@ fn a_table_of_shapes_means_the_same_however_it_is_saved() {
         project.write("s.csv", table);
         project.refuses("profile r.yaml --shapes s.csv", why);
     }
+    project.write("s.csv", "layer,m,n,k\n# Attention\n#1 q,1,2,3\nout,1,2,3\nsum,1,2,3");
+    let noted = project.run("profile r.yaml --shapes s.csv --advice none").stderr;
+    assert!(noted.contains("s.csv:3 is left out as a comment or a total, with 1 more"), "{noted}");
 }
 
 fn slices(trace: &Value) -> impl Iterator<Item = &Value> {

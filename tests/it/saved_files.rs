@@ -31,7 +31,7 @@ fn encodings_line_ends_and_spellings_do_not_matter() {
             .replace("[64, 128, 64]", "{m: '64', n: 128, k: 64}"),
         CLEAN
             .replace("[64, 128, 256]", "&l1 {m: 64, n: 128, k: 256}")
-            .replace("[64, 128, 64]", "{<<: *l1, k: 64}"),
+            .replace("[64, 128, 64]", "{<<: *l1, K: 64}"),
     ];
     let clean = resolved(CLEAN.as_bytes());
     let encoded = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), gbk_comment];

@@ -53,7 +53,7 @@ pub fn shapes(text: &str) {
     if let Ok(sizes) = shape::shape(text) {
         assert_eq!(shape::shape(&sizes.to_string()), Ok(sizes));
     }
-    if let Ok(sheet) = Sheet::parse("fuzz".into(), text, &FORMS, 100) {
+    if let Ok(sheet) = Sheet::parse("fuzz".into(), text.into(), &FORMS, 100) {
         let _ = sheet.try_map(|row| Problem::of_row(row, &Details::default(), None));
     }
 }

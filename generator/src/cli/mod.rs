@@ -6,6 +6,7 @@ mod commands;
 mod display;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod number;
 mod problems;
 mod profile;
 pub(crate) mod resolved;

@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
 
+use super::number;
+
 /// Whole numbers with `x` or a comma between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Sizes(pub Vec<usize>);
@@ -17,12 +19,19 @@ impl fmt::Display for Sizes {
 }
 
 pub(super) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Result<Sizes, String> {
-    let size = |text: &str| match text.trim().parse::<usize>() {
+    const CROSSES: [char; 4] = ['x', 'X', '×', '*'];
+    let size = |digits: &str| match digits.parse::<usize>() {
         // Such a problem is too large, which is for the device to say; it is not misspelt.
         Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(usize::MAX),
         parsed => parsed.ok(),
     };
-    let sizes: Option<Vec<usize>> = text.split(['x', 'X', '×', '*', ',']).map(size).collect();
+    let sizes: Option<Vec<usize>> = if text.contains(CROSSES) {
+        text.split(CROSSES).map(|it| size(&number::ungrouped(it.trim(), ',')?)).collect()
+    } else {
+        // In `1,024,512,256`, the first comma is no separator.
+        let is_whole = |it: &&str| it.len() != 3 || !it.starts_with('0');
+        text.split(',').map(|it| size(Some(it.trim()).filter(is_whole)?)).collect()
+    };
     sizes
         .filter(|sizes| count.contains(&sizes.len()))
         .map(Sizes)

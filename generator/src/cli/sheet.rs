@@ -2,29 +2,36 @@
 
 use std::cmp::Reverse;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::text;
+use csv::StringRecord;
+
+use super::{complain, number};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Twice what a spreadsheet holds, blank rows and all.
 const MAX_LINES: usize = 1 << 21;
 const MAX_LINE_BYTES: usize = 64 << 10;
+const MAX_CELLS: usize = 1 << 24;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
-/// The most lines above the header.
+/// The most lines above the header, and the most if they are comments.
 const TITLE_LINES: usize = 20;
-
-/// What may stand between a number's thousands, beside a point or a comma.
-const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '_'];
+const COMMENT_LINES: usize = 200;
 
 pub(super) struct Sheet {
     path: String,
     separator: u8,
     /// The columns' names, folded.
     header: Vec<String>,
+    /// For each column, which of a number's readings its cells settle on.
+    readings: Vec<OnceLock<Option<usize>>>,
     /// Each with its line.
-    records: Vec<(u64, csv::StringRecord)>,
+    records: Vec<(u64, StringRecord)>,
+    /// The lines of comments and totals that are as wide as a row, and so might be one.
+    left_out: Vec<u64>,
 }
 
 /// `Time (µs)` and `time_us` name the same column.
@@ -33,25 +40,81 @@ fn fold(name: &str) -> String {
     letters.filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, csv::StringRecord)> {
+fn names(record: &StringRecord) -> Vec<String> {
+    record.iter().map(fold).collect()
+}
+
+fn is_blank(cell: &str) -> bool {
+    cell.trim().is_empty()
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> {
     let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+    reader.delimiter(separator).has_headers(false).flexible(true);
     // With valid text and rows of any length, nothing is left that could fail.
     let records = reader.from_reader(text.as_bytes()).into_records().flatten();
-    records
-        .filter(|record| record.iter().any(|cell| !cell.is_empty()) && !record[0].starts_with('#'))
-        .map(move |record| {
-            // A record's position is before the blank lines above it.
-            let (line, byte) = record.position().map_or((0, 0), |at| (at.line(), at.byte()));
-            let blank = text.bytes().skip(byte as usize).take_while(|byte| b"\r\n".contains(byte));
-            (line + blank.filter(|&byte| byte == b'\n').count() as u64, record)
-        })
+    records.filter(|record| !is_blank(record.as_slice())).map(move |record| {
+        // A record's position is before the blank lines above it.
+        let (line, byte) = record.position().map_or((0, 0), |at| (at.line(), at.byte()));
+        let blank = text.bytes().skip(byte as usize).take_while(|&byte| byte == b'\n');
+        (line + blank.count() as u64, record)
+    })
+}
+
+/// The records that may be the header. A comment is one of last resort, as NumPy writes it.
+fn top(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+    let (mut comments, mut titles) = (Vec::new(), Vec::new());
+    for record in records(text, separator).take(COMMENT_LINES) {
+        if is_comment(&record.1) { &mut comments } else { &mut titles }.push(record);
+        if titles.len() == TITLE_LINES {
+            break;
+        }
+    }
+    titles.into_iter().chain(comments.into_iter().rev().take(TITLE_LINES))
+}
+
+/// A spreadsheet's failed formula starts with the same mark.
+fn is_comment(record: &StringRecord) -> bool {
+    const FAILURES: [&str; 6] = ["DIV/0!", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"];
+    record[0].trim().strip_prefix('#').is_some_and(|rest| !FAILURES.contains(&rest))
 }
 
 /// A spreadsheet's sums of the rows above.
-fn is_total(record: &csv::StringRecord) -> bool {
-    let label = record.iter().find(|cell| !cell.is_empty()).map(fold).unwrap_or_default();
+fn is_total(record: &StringRecord) -> bool {
+    let label = record.iter().find(|cell| !is_blank(cell)).map(fold).unwrap_or_default();
     ["total", "totals", "grandtotal", "sum", "合计", "总计"].contains(&&*label)
+}
+
+fn check_size(path: &str, text: &str) -> Result<()> {
+    for (index, line) in text.lines().enumerate() {
+        ensure!(index < MAX_LINES, "{path} has more than {MAX_LINES} lines");
+        let most = || text::size(MAX_LINE_BYTES as u64);
+        ensure!(line.len() <= MAX_LINE_BYTES, "{path}:{}: a line may have {}", index + 1, most());
+    }
+    let cells = text.bytes().filter(|byte| matches!(byte, b',' | b';' | b'\t' | b'|')).count();
+    ensure!(cells <= MAX_CELLS, "{path} has more than {MAX_CELLS} cells");
+    Ok(())
+}
+
+/// Why no line is the header.
+fn no_header(path: &str, text: &str, forms: &[&[&str]]) -> anyhow::Error {
+    let lines = SEPARATORS.into_iter().flat_map(|separator| top(text, separator));
+    let near_misses = lines.flat_map(|(_, record)| {
+        let (header, is_garbled) = (names(&record), record.as_slice().contains('\u{fffd}'));
+        forms.iter().map(move |form| {
+            (form.iter().partition::<Vec<&str>, _>(|name| header.contains(&fold(name))), is_garbled)
+        })
+    });
+    let nearest = near_misses
+        .filter(|((found, _), _)| !found.is_empty())
+        .min_by_key(|((found, lacked), _)| (Reverse(found.len()), lacked.len()));
+    let lacks = nearest.map(|((_, lacked), is_garbled)| {
+        let cause = if is_garbled { ", and is not UTF-8; save it as CSV UTF-8" } else { "" };
+        format!("; it lacks `{}`{cause}", lacked.join("`, `"))
+    });
+    let forms = Vec::from_iter(forms.iter().map(|form| format!("`{}`", form.join(","))));
+    let (forms, lacks) = (forms.join(" or "), lacks.unwrap_or_default());
+    anyhow!("{path} has no header line with the columns {forms}{lacks}")
 }
 
 impl Sheet {
@@ -60,58 +123,61 @@ impl Sheet {
         let text = text::read_at_most(path, MAX_BYTES);
         let path = path.display().to_string();
         let text = text.with_context(|| format!("cannot read {path}"))?;
-        Self::parse(path, &text, forms, most_rows)
+        let sheet = Self::parse(path, text, forms, most_rows)?;
+        if let [first, more @ ..] = &sheet.left_out[..] {
+            let more = (!more.is_empty()).then(|| format!(", with {} more", more.len()));
+            let (path, more) = (&sheet.path, more.unwrap_or_default());
+            complain(format!("note: {path}:{first} is left out as a comment or a total{more}"));
+        }
+        Ok(sheet)
     }
 
-    pub fn parse(path: String, text: &str, forms: &[&[&str]], most_rows: usize) -> Result<Self> {
+    pub fn parse(
+        path: String,
+        mut text: String,
+        forms: &[&[&str]],
+        most_rows: usize,
+    ) -> Result<Self> {
         ensure!(!text.starts_with("PK\u{3}\u{4}"), "{path} is a workbook; save it as CSV");
-        for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
-            ensure!(index < MAX_LINES, "{path} has more than {MAX_LINES} lines");
-            ensure!(
-                line.len() <= MAX_LINE_BYTES,
-                "{path}:{}: a line may have {}",
-                index + 1,
-                text::size(MAX_LINE_BYTES as u64)
-            );
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
+        check_size(&path, &text)?;
 
-        let names = |record: &csv::StringRecord| record.iter().map(fold).collect::<Vec<_>>();
         let is_header = |header: &[String]| {
             forms.iter().any(|form| form.iter().all(|name| header.contains(&fold(name))))
         };
-        for separator in SEPARATORS {
-            let mut records = records(text, separator);
-            let mut top = records.by_ref().take(TITLE_LINES).map(|(_, record)| names(&record));
-            let Some(header) = top.find(|header| is_header(header)) else { continue };
-            // Files that were joined have their header again.
-            let is_row = |record: &csv::StringRecord| {
-                !record.iter().map(fold).eq(header.iter().cloned()) && !is_total(record)
-            };
-            let records =
-                Vec::from_iter(records.filter(|(_, record)| is_row(record)).take(most_rows + 1));
-            ensure!(records.len() <= most_rows, "{path} has more than {most_rows} rows");
-            let sheet = Self { path, separator, header, records };
-            return sheet.check().map(|()| sheet);
-        }
-
-        let lines =
-            SEPARATORS.into_iter().flat_map(|separator| records(text, separator).take(TITLE_LINES));
-        let near_misses = lines.flat_map(|(_, record)| {
-            let header = names(&record);
-            forms.iter().map(move |form| {
-                form.iter().partition::<Vec<&str>, _>(|name| header.contains(&fold(name)))
-            })
+        let found = SEPARATORS.into_iter().find_map(|separator| {
+            let mut lines = top(&text, separator).map(|(line, record)| (line, names(&record)));
+            Some((separator, lines.find(|(_, header)| is_header(header))?))
         });
-        let nearest = near_misses
-            .filter(|(found, _)| !found.is_empty())
-            .min_by_key(|(found, lacked)| (Reverse(found.len()), lacked.len()));
-        let lacks = nearest.map(|(_, lacked)| format!("; it lacks `{}`", lacked.join("`, `")));
-        let forms: Vec<String> = forms.iter().map(|form| format!("`{}`", form.join(","))).collect();
-        bail!(
-            "{path} has no header line with the columns {}{}",
-            forms.join(" or "),
-            lacks.unwrap_or_default()
-        )
+        let Some((separator, (start, header))) = found else {
+            return Err(no_header(&path, &text, forms));
+        };
+
+        let (mut rows, mut left_out) = (Vec::new(), Vec::new());
+        let mut below = records(&text, separator).skip_while(|(line, _)| *line <= start).peekable();
+        while let Some((line, record)) = below.next() {
+            let rest = || &text[record.position().map_or(0, |at| at.byte() as usize)..];
+            let has_lines = record.as_slice().trim_end().contains('\n');
+            if has_lines && below.peek().is_none() && rest().matches('"').count() % 2 == 1 {
+                bail!("{path}:{line}: a quote is never closed");
+            }
+            // Files that were joined have their header again.
+            if record.len() == header.len()
+                && record.iter().zip(&header).all(|(a, b)| fold(a) == *b)
+            {
+                continue;
+            } else if is_comment(&record) || is_total(&record) {
+                left_out.extend((record.len() >= header.len()).then_some(line));
+            } else {
+                ensure!(rows.len() < most_rows, "{path} has more than {most_rows} rows");
+                rows.push((line, record));
+            }
+        }
+        let readings = vec![OnceLock::new(); header.len()];
+        let sheet = Self { path, separator, header, readings, records: rows, left_out };
+        sheet.check().map(|()| sheet)
     }
 
     fn check(&self) -> Result<()> {
@@ -119,7 +185,7 @@ impl Sheet {
         let columns = self.header.len();
         self.try_map(|row| {
             ensure!(
-                row.cells.iter().skip(columns).all(str::is_empty),
+                row.cells.iter().skip(columns).all(is_blank),
                 "the row has more cells than the header's {columns}; quote a cell that has a `{}` in it",
                 char::from(self.separator).escape_default()
             );
@@ -130,6 +196,20 @@ impl Sheet {
 
     pub fn has(&self, column: &str) -> bool {
         self.header.contains(&fold(column))
+    }
+
+    /// `1,234` is read as the column's other cells have to be.
+    fn reading(&self, column: &str) -> Option<usize> {
+        let name = fold(column);
+        let index = self.header.iter().position(|known| *known == name)?;
+        *self.readings[index].get_or_init(|| {
+            let cells = self.try_map(|row| row.get(column)).ok()?;
+            cells.into_iter().flatten().find_map(|cell| match number::readings(cell) {
+                [Some(_), None] => Some(0),
+                [None, Some(_)] => Some(1),
+                _ => None,
+            })
+        })
     }
 
     /// Reads every row, and puts the file and the line before any error.
@@ -143,7 +223,7 @@ impl Sheet {
 pub(super) struct Row<'a> {
     sheet: &'a Sheet,
     line: u64,
-    cells: &'a csv::StringRecord,
+    cells: &'a StringRecord,
 }
 
 impl<'a> Row<'a> {
@@ -155,7 +235,7 @@ impl<'a> Row<'a> {
     pub fn get(self, column: &str) -> Result<Option<&'a str>> {
         let name = fold(column);
         let cells = self.sheet.header.iter().zip(self.cells);
-        let mut cells = cells.filter(|(known, _)| **known == name).map(|(_, cell)| cell);
+        let mut cells = cells.filter(|(known, _)| **known == name).map(|(_, cell)| cell.trim());
         let cell = cells.next();
         ensure!(cells.all(|other| Some(other) == cell), "two columns are named `{column}`");
         // After a space, a quote is no longer the CSV's own.
@@ -166,36 +246,23 @@ impl<'a> Row<'a> {
         self.get(column)?.ok_or_else(|| anyhow!("`{column}` is empty"))
     }
 
-    /// A count, such as `4096`, `4,096` or `4096.0`.
     pub fn whole(self, column: &str) -> Result<Option<usize>> {
-        let Some(cell) = self.get(column)? else { return Ok(None) };
-        let digits = cell.replace(SPACERS, "");
-        let plain = match digits.rsplit_once(['.', ',']) {
-            Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|c| c == b'0') => whole,
-            _ => &digits,
+        let read = |cell| {
+            number::whole(cell).map_err(|kind| anyhow!("`{column}` must be {kind}, not `{cell}`"))
         };
-        let number = ungrouped(plain, ',').or_else(|| ungrouped(plain, '.'));
-        let number = number.and_then(|digits| digits.parse().ok());
-        number.map(Some).ok_or_else(|| anyhow!("`{column}` must be a whole number, not `{cell}`"))
+        self.get(column)?.map(read).transpose()
     }
 
     /// A measured number, with a decimal point or a decimal comma.
     pub fn decimal(self, column: &str) -> Result<f64> {
         let cell = self.require(column)?;
-        let readings = |cell: &str| [('.', ','), (',', '.')].map(|marks| decimal(cell, marks));
-        match readings(cell) {
+        match number::readings(cell) {
             [Some(point), Some(comma)] if point != comma => {
-                // `1,234` is read as the column's other cells have to be.
-                let others = self.sheet.try_map(|row| row.get(column))?;
-                let settled = others.into_iter().flatten().find_map(|cell| match readings(cell) {
-                    [Some(_), None] => Some(point),
-                    [None, Some(_)] => Some(comma),
-                    _ => None,
-                });
                 let usual = match cell.contains('.') {
                     true => Some(point),
                     false => (self.sheet.separator == b';').then_some(comma),
                 };
+                let settled = self.sheet.reading(column).map(|index| [point, comma][index]);
                 settled.or(usual).ok_or_else(|| {
                     anyhow!("`{column}` is `{cell}`, which may mean {point} or {comma}; write one of those")
                 })
@@ -205,21 +272,4 @@ impl<'a> Row<'a> {
             }
         }
     }
-}
-
-/// The number without the marks between its thousands, if they stand in the right places.
-fn ungrouped(digits: &str, mark: char) -> Option<String> {
-    let mut groups = digits.split(mark);
-    let first = groups.next()?;
-    let can_lead = (1..=3).contains(&first.len()) && !first.starts_with('0');
-    let is_grouped = groups.all(|group| can_lead && group.len() == 3);
-    (is_grouped && first.bytes().all(|c| c.is_ascii_digit())).then(|| digits.replace(mark, ""))
-}
-
-fn decimal(cell: &str, (point, thousands): (char, char)) -> Option<f64> {
-    let cell = cell.replace(SPACERS, "");
-    let (whole, fraction) = cell.split_once(point).unwrap_or((&cell, ""));
-    let whole = if whole.contains(thousands) { ungrouped(whole, thousands)? } else { whole.into() };
-    let number = if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") };
-    number.parse().ok().filter(|number: &f64| number.is_finite())
 }

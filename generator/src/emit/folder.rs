@@ -1,6 +1,7 @@
 //! Brings a folder up to date. Only files that carry the banner are ever replaced or deleted, and
 //! a file that is already right is not touched, so cargo rebuilds nothing.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -26,8 +27,7 @@ pub enum Change {
     Removed,
 }
 
-/// What it takes to make `folder` hold `files`. With `prune`, generated modules that are not among
-/// them go.
+/// What it takes to make `folder` hold `files`. With `prune`, what the crate has beyond them goes.
 pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(PathBuf, Change)>> {
     let mut changes = Vec::new();
     for (name, wanted) in files {
@@ -40,26 +40,33 @@ pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(
         };
         changes.push((name.clone(), change));
     }
-    for module in if prune { entries(&folder.join("src"))? } else { Vec::new() } {
-        // A module has a folder of its own for each further chip.
-        let mut paths = entries(&module)?;
-        for index in 0..paths.len() {
-            paths.extend(entries(&paths[index])?);
-        }
-        for path in paths {
-            let name = path.strip_prefix(folder).unwrap_or(&path);
-            let is_source =
-                path.extension().is_some_and(|extension| extension == "rs") && path.is_file();
-            if is_source
-                && !files.contains_key(name)
-                && read(&path)?.is_some_and(|found| has_banner(&found))
-            {
-                changes.push((name.to_owned(), Change::Removed));
+    let mut roots = Vec::from_iter(prune.then(|| PathBuf::from("src/lib.rs")));
+    // A user's copy of a file has the banner too, but no generated file declares it.
+    while let Some(root) = roots.pop() {
+        let Some(text) = read(&folder.join(&root))?.filter(|text| has_banner(text)) else {
+            continue;
+        };
+        for module in text.lines().filter_map(declared) {
+            let inside = root.with_file_name(module);
+            if !folder.join(&inside).is_symlink() {
+                roots.extend([inside.with_extension("rs"), inside.join("mod.rs")]);
             }
+        }
+        if !files.contains_key(&root) {
+            changes.push((root, Change::Removed));
         }
     }
     changes.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(changes)
+}
+
+/// The module of a line like `pub mod name;`.
+fn declared(line: &str) -> Option<&str> {
+    let name = line.strip_prefix("pub mod ")?.strip_suffix(';')?;
+    name.chars()
+        .all(|c| c.is_alphanumeric() || c == '_')
+        .then_some(name)
+        .filter(|it| !it.is_empty())
 }
 
 /// An output folder that no other run writes to meanwhile.
@@ -89,25 +96,29 @@ impl<'a> Output<'a> {
             changes.iter().filter(|(_, change)| kinds.contains(change)).map(|(name, _)| name)
         };
         let new = Vec::from_iter(names(&[Change::Created, Change::Updated]));
-        if !new.is_empty() {
-            let drafts = tempfile::Builder::new().prefix(DRAFTS).tempdir_in(self.folder);
-            let drafts = drafts.map_err(Error::io(self.folder))?;
-            let draft = |index: usize| drafts.path().join(index.to_string());
-            let places = Vec::from_iter(new.iter().map(|name| self.folder.join(name)));
-            for (index, place) in places.iter().enumerate() {
-                fs::write(draft(index), &files[new[index]]).map_err(Error::io(place))?;
-            }
-            for parent in places.iter().filter_map(|place| place.parent()) {
-                fs::create_dir_all(parent).map_err(Error::io(parent))?;
-            }
-            for (index, place) in places.iter().enumerate() {
-                fs::rename(draft(index), place).map_err(Error::io(place))?;
-            }
+        let mut removed = Vec::from_iter(names(&[Change::Removed]));
+        if new.is_empty() && removed.is_empty() {
+            return Ok(());
         }
-        for path in names(&[Change::Removed]).map(|name| self.folder.join(name)) {
+        let drafts = tempfile::Builder::new().prefix(DRAFTS).tempdir_in(self.folder);
+        let drafts = drafts.map_err(Error::io(self.folder))?;
+        let draft = |index: usize| drafts.path().join(index.to_string());
+        let places = Vec::from_iter(new.iter().map(|name| self.folder.join(name)));
+        for (index, place) in places.iter().enumerate() {
+            fs::write(draft(index), &files[new[index]]).map_err(Error::io(place))?;
+        }
+        // A file goes before the one that declares it, so the run after a killed one finds the rest.
+        removed.sort_by_key(|name| (Reverse(name.iter().count()), name.ends_with("mod.rs")));
+        for path in removed.iter().map(|name| self.folder.join(name)) {
             fs::remove_file(&path).map_err(Error::io(&path))?;
             // This only succeeds once the module's folder is empty, which is the point.
             let _ = path.parent().map(fs::remove_dir);
+        }
+        for parent in places.iter().filter_map(|place| place.parent()) {
+            fs::create_dir_all(parent).map_err(Error::io(parent))?;
+        }
+        for (index, place) in places.iter().enumerate() {
+            fs::rename(draft(index), place).map_err(Error::io(place))?;
         }
         Ok(())
     }

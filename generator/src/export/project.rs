@@ -154,7 +154,7 @@ impl Project {
             Some("txt" | "yaml") => ("#", ""),
             _ => ("//", ""),
         };
-        let banner = format!("{open} {BANNER} export. Do not edit: export again.{close}");
+        let banner = format!("{open} {BANNER} export as {name}. Do not edit: export again.{close}");
         self.files.insert(name.into(), format!("{banner}\n\n{}\n", text.trim()));
     }
 
@@ -165,7 +165,7 @@ impl Project {
             let change = match folder::read(&out.join(name))? {
                 None => Change::Created,
                 Some(found) if found == *wanted => Change::Unchanged,
-                Some(found) if is_exported(&found) => Change::Updated,
+                Some(found) if is_exported(name, &found) => Change::Updated,
                 Some(_) => {
                     let path = out.join(name);
                     let problem = "was not written by `export`, so it is not replaced";
@@ -181,7 +181,7 @@ impl Project {
             for path in path?.into_iter().filter(|path| path.is_file()) {
                 let name = path.strip_prefix(out).unwrap_or(&path);
                 if !self.files.contains_key(name)
-                    && folder::read(&path)?.is_some_and(|found| is_exported(&found))
+                    && folder::read(&path)?.is_some_and(|found| is_exported(name, &found))
                 {
                     changes.push((name.to_owned(), Change::Removed));
                 }
@@ -193,9 +193,11 @@ impl Project {
     }
 }
 
-fn is_exported(text: &str) -> bool {
+/// The banner has the file's own path, so a user's copy under another name is theirs.
+fn is_exported(name: &Path, text: &str) -> bool {
     let first = text.trim_start_matches(['\u{feff}', '/', '#', '<', '!', '-', ' ']);
-    first.strip_prefix(BANNER).is_some_and(|rest| rest.starts_with(" export."))
+    let rest = first.strip_prefix(BANNER).and_then(|rest| rest.strip_prefix(" export as "));
+    rest.and_then(|rest| rest.split_once(". ")).is_some_and(|(own, _)| Path::new(own) == name)
 }
 
 fn render(tera: &Tera, name: &str, values: &Value) -> Result<String> {

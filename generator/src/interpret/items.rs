@@ -75,6 +75,12 @@ pub(super) fn lower(files: &[File], wanted: &[&str]) -> Result<(Program, HashMap
         lowering.file = index;
         file.syntax.items.iter().try_for_each(|item| lowering.declare(item))?;
     }
+    // In the order of the source, a constant that follows from the one before it needs no recursion.
+    for item in files.iter().flat_map(|file| &file.syntax.items) {
+        if let syn::Item::Const(item) = item {
+            lowering.definition(&item.ident.to_string(), Span::call_site())?;
+        }
+    }
     let names: Vec<String> = lowering.items.keys().cloned().collect();
     let mut entries = HashMap::new();
     // What no entry point reaches is lowered too, to check it.

@@ -24,20 +24,42 @@ impl Config {
         self.0.get(key).filter(|value| !value.is_null())
     }
 
-    pub fn section(&self, key: &str) -> Option<Self> {
-        self.get(key)?.as_object().cloned().map(Self)
+    pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
+        let read = |value: &Value| {
+            value
+                .as_object()
+                .cloned()
+                .map(Self)
+                .ok_or_else(|| format!("`{key}` is {value}, not an object"))
+        };
+        self.get(key).map(read).transpose()
     }
 
     pub fn word(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
 
-    pub fn flag(&self, key: &str) -> Option<bool> {
-        self.get(key)?.as_bool()
+    pub fn flag(&self, key: &str, default: bool) -> Result<bool, String> {
+        let Some(value) = self.get(key) else { return Ok(default) };
+        match value.to_string().trim_matches('"').to_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(format!("`{key}` is {value}, not true or false")),
+        }
     }
 
-    pub fn has(&self, flag: &str) -> bool {
-        self.flag(flag) == Some(true)
+    /// One token, or a list of them.
+    pub fn tokens(&self, key: &str) -> Result<Vec<u32>, String> {
+        let given = self.get(key).map_or(&[][..], |value| {
+            value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+        });
+        let read = |id: &Value| {
+            id.to_string()
+                .trim_matches('"')
+                .parse()
+                .map_err(|_| format!("`{key}` has {id}, which is not a token's number"))
+        };
+        given.iter().map(read).collect()
     }
 
     pub fn number(&self, key: &str) -> Result<Option<f64>, String> {

@@ -82,15 +82,15 @@ impl Architecture {
     pub fn of(config: &Config) -> Result<Self, String> {
         let family = family(config)?;
         let (hidden, heads) = (config.size("hidden_size")?, config.size("num_attention_heads")?);
-        let has_bias = config.has("attention_bias");
-        let biases_qkv = family.starts_with("qwen2") && config.flag("qkv_bias") != Some(false);
+        let has_bias = config.flag("attention_bias", false)?;
+        let biases_qkv = family.starts_with("qwen2") && config.flag("qkv_bias", true)?;
         Ok(Self {
             family,
             hidden,
             heads,
             attention: attention(config, family, hidden / heads, heads)?,
             attention_biases: [has_bias || biases_qkv, has_bias],
-            has_mlp_bias: config.has("mlp_bias"),
+            has_mlp_bias: config.flag("mlp_bias", false)?,
             blocks: blocks(config, family)?,
             vocabulary: config.size("vocab_size")?,
         })
@@ -126,8 +126,10 @@ fn attention(
     }
     let width = config.optional("head_dim")?.unwrap_or(width);
     let kv_heads = config.optional("num_key_value_heads")?.unwrap_or(heads);
-    if width == 0 || kv_heads == 0 {
-        return Err("`head_dim` and `num_key_value_heads` cannot be 0".into());
+    if width == 0 {
+        return Err(format!("`head_dim` is 0, or `hidden_size` is less than its {heads} heads"));
+    } else if kv_heads == 0 {
+        return Err("`num_key_value_heads` cannot be 0".into());
     }
     Ok(Attention::Grouped { kv_heads, width, has_norms: family.starts_with("qwen3") })
 }
@@ -172,6 +174,6 @@ fn experts(config: &Config, family: &str) -> Result<Experts, String> {
         per_token: config.size("num_experts_per_tok")?,
         width,
         shared_width: shared_width.unwrap_or(0),
-        normalises: is_mixtral || config.has("norm_topk_prob"),
+        normalises: is_mixtral || config.flag("norm_topk_prob", false)?,
     })
 }

@@ -257,10 +257,14 @@ impl Formula {
 
     /// Its leaves, from left to right.
     pub fn leaves(&self) -> Vec<&Self> {
-        match self {
-            Self::Apply(_, arguments) => arguments.iter().flat_map(Self::leaves).collect(),
-            leaf => vec![leaf],
+        let (mut leaves, mut left) = (Vec::new(), vec![self]);
+        while let Some(next) = left.pop() {
+            match next {
+                Self::Apply(_, arguments) => left.extend(arguments.iter().rev()),
+                leaf => leaves.push(leaf),
+            }
         }
+        leaves
     }
 
     /// The tensors that it reads, as often as it names them.

@@ -22,7 +22,7 @@ struct Candidate {
     kernel: String,
     library: String,
     rejected: Option<String>,
-    outranked: Option<&'static str>,
+    outranked: Option<String>,
 }
 
 #[derive(IntoPyObject)]
@@ -39,7 +39,7 @@ impl Record {
             kernel: it.kernel.name.clone(),
             library: it.kernel.library.clone(),
             rejected: it.rejected.clone(),
-            outranked: it.outranked,
+            outranked: it.outranked.clone(),
         };
         let launch = |report: &Report| Launch {
             name: report.kernel.clone(),
@@ -48,7 +48,7 @@ impl Record {
             blocks: report.blocks,
         };
         // With an epilogue on its own, the kernel was chosen among those for the bare operator.
-        let ranking = route.unfused.as_deref().map_or(route, |[bare, _]| bare);
+        let ranking = route.unfused().first().unwrap_or(route);
         Self {
             operator: choice.kernel().signature.name(),
             request: route.request.clone(),

@@ -45,7 +45,7 @@ impl Repository {
             .tls_config(tls.build())
             .http_status_as_error(false)
             .timeout_connect(PATIENCE)
-            .timeout_recv_response(PATIENCE);
+            .timeout_per_read(PATIENCE);
         Some(Self {
             name: name.to_owned(),
             folder: cache.join(format!("models--{owner}--{model}")),
@@ -62,13 +62,16 @@ impl Repository {
         if let Some(cached) = files.iter().map(place).find(|path| path.exists()) {
             return Ok(Some(cached));
         }
-        for file in files {
+        let absence = |file: &str| self.folder.join(".no_exist").join(&commit).join(file);
+        for file in files.iter().filter(|file| !absence(file).exists()) {
             let url = self.url(&commit, file);
             if let Some(response) = self.ask(&url, true)? {
                 let problem =
                     |cause: io::Error| Error::Download { url, problem: cause.to_string() };
                 return save(response.into_body(), place(file)).map(Some).map_err(problem);
             }
+            // With this mark, later runs need not ask. A cache that cannot take it still serves.
+            let _ = fs::create_dir_all(absence("")).and_then(|()| fs::write(absence(file), ""));
         }
         Ok(None)
     }
@@ -97,7 +100,8 @@ impl Repository {
     /// `None` if there is no such file.
     fn ask(&self, url: &str, wants_body: bool) -> Result<Option<Response<Body>>> {
         let failure = |problem: String| Error::Download { url: url.to_owned(), problem };
-        if env::var("HF_HUB_OFFLINE").is_ok_and(|value| !["", "0"].contains(&&*value)) {
+        let is_on = |value: String| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase());
+        if env::var("HF_HUB_OFFLINE").is_ok_and(is_on) {
             return Err(failure("it is not cached, and HF_HUB_OFFLINE is set".into()));
         }
         let mut request = if wants_body { self.agent.get(url) } else { self.agent.head(url) };

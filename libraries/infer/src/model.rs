@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use catlass_gen::model::{Architecture, Attention, Config};
 use catlass_runtime::DType;
-use serde_json::Value;
 
+use crate::network::rotary_width;
 use crate::source::Source;
 use crate::{Error, Result, Tokenizer};
 
@@ -42,8 +42,14 @@ impl Model {
         {
             return Err(format!("its {heads} heads do not divide among {kv_heads} of keys"));
         }
+        let turning = rotary_width(&architecture);
+        if turning % 2 == 1 {
+            return Err(format!("its heads have {turning} elements, which cannot turn in pairs"));
+        }
         // Up to its width, a sliding window hides nothing.
-        let slides = family.starts_with("mi") || config.has("use_sliding_window");
+        let full_blocks = config.optional("max_window_layers")?.unwrap_or(0);
+        let slides = family.starts_with("mi")
+            || config.flag("use_sliding_window", false)? && full_blocks < architecture.blocks.len();
         let mut context = (1 << 24, "the limit");
         for key in ["max_position_embeddings"].into_iter().chain(slides.then_some("sliding_window"))
         {
@@ -51,7 +57,7 @@ impl Model {
         }
         Ok(Self {
             epsilon: config.number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
-            ties_embeddings: config.has("tie_word_embeddings"),
+            ties_embeddings: config.flag("tie_word_embeddings", false)?,
             config_path: path.to_owned(),
             source,
             config,
@@ -70,12 +76,16 @@ impl Model {
         self.config.get("quantization_config").is_some()
     }
 
-    /// Whether a token ends a text.
-    pub fn is_end(&self, id: u32) -> bool {
-        match self.config.get("eos_token_id") {
-            Some(Value::Array(ends)) => ends.contains(&id.into()),
-            end => end == Some(&id.into()),
+    /// The tokens that end a text, by its configuration and any `generation_config.json`.
+    pub fn end_tokens(&self) -> Result<Vec<u32>> {
+        let of = |config: &Config, path: &Path| {
+            config.tokens("eos_token_id").map_err(Error::in_file(path))
+        };
+        let mut ends = of(&self.config, &self.config_path)?;
+        if let Some(path) = self.source.first_of(&["generation_config.json"])? {
+            ends.extend(of(&Config::read(&path).map_err(Error::Invalid)?, &path)?);
         }
+        Ok(ends)
     }
 
     /// Reads its `tokenizer.json`.

@@ -13,7 +13,7 @@ pub(crate) struct Rotary {
 impl Rotary {
     /// For heads whose first `width` elements turn.
     pub fn of(config: &Config, width: usize) -> Result<Self, String> {
-        let scaling = config.section("rope_scaling").or(config.section("rope_parameters"));
+        let scaling = config.section("rope_scaling")?.or(config.section("rope_parameters")?);
         let scaling = scaling.unwrap_or_default();
         let number = |key, default| Ok::<_, String>(scaling.number(key)?.unwrap_or(default));
         let needed = |key| scaling.number(key)?.ok_or(format!("its rotary scaling lacks `{key}`"));
@@ -28,9 +28,10 @@ impl Rotary {
         let (factor, mut amplitude) = (number("factor", 1.0)?, 1.0);
         let pairs = 0..width / 2;
         let shares: Vec<f64> = match scaling.word("rope_type").or(scaling.word("type")) {
+            None if factor != 1.0 => return Err("its rotary scaling lacks `rope_type`".into()),
             // The dynamic kind only differs past the context.
             None | Some("default" | "dynamic") => pairs.map(|_| 0.0).collect(),
-            Some("linear") => pairs.map(|_| 1.0).collect(),
+            Some("linear") => needed("factor").map(|_| pairs.map(|_| 1.0).collect())?,
             Some("llama3") => {
                 let (low, high) = (needed("low_freq_factor")?, needed("high_freq_factor")?);
                 pairs.map(|pair| 1.0 - ramp(trained * plain(pair) / TAU, low, high)).collect()
@@ -40,7 +41,7 @@ impl Rotary {
                 let pair_with = |turns: f64| width as f64 * (trained / turns / TAU).log(base) / 2.0;
                 let mut first = pair_with(number("beta_fast", 32.0)?);
                 let mut last = pair_with(number("beta_slow", 1.0)?);
-                if scaling.flag("truncate") != Some(false) {
+                if scaling.flag("truncate", true)? {
                     (first, last) = (first.floor(), last.ceil());
                 }
                 let (first, last) = (first.max(0.0), last.min(width as f64 - 1.0));

@@ -1,9 +1,11 @@
 //! Text to tokens, and back.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
 
 use catlass_runtime::text;
+use serde::de::IgnoredAny;
 
 use crate::{Error, Result};
 
@@ -19,7 +21,8 @@ pub struct Tokenizer {
 impl Tokenizer {
     pub(crate) fn read(path: PathBuf) -> Result<Self> {
         let json = text::read_at_most(&path, MAX_BYTES).map_err(Error::in_file(&path))?;
-        let mut inner: tokenizers::Tokenizer = json.parse().map_err(Error::in_file(&path))?;
+        serde_json::from_str::<IgnoredAny>(&json).map_err(Error::in_file(&path))?;
+        let mut inner: tokenizers::Tokenizer = guarded(&path, || json.parse())?;
         // A file may keep these from training, and they would change the prompt in silence.
         inner.with_padding(None).with_truncation(None).map_err(Error::in_file(&path))?;
         Ok(Self { path, inner })
@@ -27,16 +30,23 @@ impl Tokenizer {
 
     /// With any tokens that the tokenizer adds by itself, such as a first one.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.inner.encode(text, true).map_err(Error::in_file(&self.path))?.get_ids().to_vec())
+        Ok(guarded(&self.path, || self.inner.encode(text, true))?.get_ids().to_vec())
     }
 
     /// Turns the tokens that follow a prompt into text, as they come.
     pub fn stream(&self, prompt: &[u32]) -> Result<TextStream<'_>> {
         let mut decoder = self.inner.decode_stream(true);
-        let mut push = move |id| decoder.step(id).map_err(Error::in_file(&self.path));
+        let mut push = move |id| guarded(&self.path, || decoder.step(id));
         prompt.iter().try_for_each(|&id| push(id).map(drop))?;
         Ok(TextStream(Box::new(push)))
     }
+}
+
+/// The `tokenizers` crate panics on some files that are JSON but make no sense.
+fn guarded<T>(path: &Path, work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T> {
+    let done = panic::catch_unwind(AssertUnwindSafe(work));
+    done.unwrap_or_else(|_| Err("it is not a usable tokenizer".into()))
+        .map_err(Error::in_file(path))
 }
 
 /// The text after a prompt.

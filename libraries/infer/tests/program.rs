@@ -147,6 +147,10 @@ fn decoding_into_a_new_page_agrees_with_one_pass_over_the_whole_text() {
         run["steps"].as_array().unwrap().len()
     };
     assert_eq!([count(&[]), count(&["--ignore-eos"])], [1, 3]);
+    folder.configure(json!({"eos_token_id": 999}));
+    let generation = json!({"eos_token_id": decoded["steps"][0]["id"].to_string()});
+    folder.write("generation_config.json", generation.to_string());
+    assert_eq!(count(&[]), 1);
 }
 
 #[test]
@@ -260,6 +264,11 @@ fn what_cannot_run_is_refused_with_its_cause() {
         (json!({"hidden_act": "gelu"}), "`hidden_act` is \"gelu\""),
         (json!({"num_key_value_heads": 4}), "6 heads do not divide among 4"),
         (json!({"rope_scaling": {"rope_type": "longrope"}}), "`rope_type` is \"longrope\""),
+        (json!({"rope_scaling": "yarn"}), "`rope_scaling` is \"yarn\", not an object"),
+        (json!({"rope_scaling": {"factor": 8}}), "lacks `rope_type`"),
+        (json!({"rope_scaling": {"type": "linear"}}), "lacks `factor`"),
+        (json!({"tie_word_embeddings": "maybe"}), "not true or false"),
+        (json!({"head_dim": 7}), "7 elements, which cannot turn in pairs"),
         (json!({"quantization_config": {}}), "only floats are run"),
         (json!({"max_position_embeddings": 2}), "3 tokens, which is past the model's context of 2"),
         (json!({"max_position_embeddings": 9}), "(`max_position_embeddings`); 7 fit"),
@@ -286,11 +295,21 @@ fn what_cannot_run_is_refused_with_its_cause() {
         folder.refuses(&["--prompt", "t1"], "model-2.safetensors: the file is cut short");
     }
     folder.write(SHARDS[1], "version https://git-lfs.github.com/spec/v1");
-    folder.refuses(&["--prompt", "t1"], "is it a Git LFS pointer?");
+    folder.refuses(&["--prompt", "t1"], "is it a Git LFS pointer");
     fs::remove_file(folder.path(SHARDS[1])).unwrap();
     folder.refuses(&["--prompt", "t1"], "model-2.safetensors: the file is missing");
     folder.write("model.safetensors.index.json", r#"{"weight_map": {"a": "../other"}}"#);
     folder.refuses(&["--prompt", "t1"], "\"../other\" is not a file beside it");
+    for (tokenizer, why) in [
+        (r#"{"decoder": {"type": "Fu"#, "tokenizer.json: EOF while parsing"),
+        (
+            r#"{"normalizer": {"type": "Precompiled", "precompiled_charsmap": null}}"#,
+            "not a usable",
+        ),
+    ] {
+        folder.write("tokenizer.json", tokenizer);
+        folder.refuses(&["--prompt", "t1"], why);
+    }
 }
 
 /// Serves a folder as the model `owner/model`, and gives its address.
@@ -328,7 +347,7 @@ fn a_hub_name_is_downloaded_once() {
     );
     assert!(complaint(run("nowhere", "0")).contains("no such folder"));
     let expected = folder.json(&arguments);
-    for offline in ["0", "1"] {
+    for offline in ["False", "1"] {
         assert_eq!(parsed(&run("owner/model", offline))["steps"], expected["steps"]);
     }
     assert!(folder.path("home/hub/models--owner--model/snapshots/0abc").join(SHARDS[1]).exists());

@@ -25,6 +25,7 @@ mod options;
 mod plan;
 mod profiler;
 mod registry;
+mod rehearsal;
 mod request;
 mod route;
 mod router;

@@ -4,15 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::rehearsal::Rehearsal;
 use super::stage::Subject;
-use super::{
-    Call, Choice, Context, Descriptor, Dispatch, OpType, Registry, Request, Stage, State, Tiling,
-    unfused,
-};
+use super::{Call, Choice, Context, Dispatch, OpType, Request, Stage, State, Tiling, unfused};
 use crate::kernel::Launch;
 use crate::npu::joint::{self, Action, Joint};
 use crate::npu::queue::Job;
-use crate::{Device, Error, Result, Step, Tensor, TensorDesc, text};
+use crate::{Device, Error, Result, Tensor, TensorDesc, text};
 
 /// A request that is routed and tiled, to run any number of times on tensors like its own. It keeps
 /// its kernel, whatever is registered or removed later.
@@ -183,9 +181,9 @@ impl fmt::Debug for Plan {
     }
 }
 
-type Bound = joint::Step<Launch, Tensor>;
+pub(super) type Bound = joint::Step<Launch, Tensor>;
 
-fn bind(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Bound>> {
+pub(super) fn bind(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Bound>> {
     let tensor = |operand| dispatch.tensor(operand);
     let mut bound = Vec::new();
     for joint::Step { action, after, source } in &tiling.steps {
@@ -203,7 +201,7 @@ fn bind(tiling: &Tiling, dispatch: &Dispatch) -> Result<Vec<Bound>> {
 }
 
 /// A job for each, if all are launches; otherwise the steps again.
-fn launches_alone(steps: Vec<Bound>) -> Result<Vec<Job>, Vec<Bound>> {
+pub(super) fn launches_alone(steps: Vec<Bound>) -> Result<Vec<Job>, Vec<Bound>> {
     if !steps.iter().all(|step| matches!(step.action, Action::Launch(_))) {
         return Err(steps);
     }
@@ -211,47 +209,4 @@ fn launches_alone(steps: Vec<Bound>) -> Result<Vec<Job>, Vec<Bound>> {
         if let Action::Launch(it) = step.action { Some(Job::Launch(Box::new(it))) } else { None }
     };
     Ok(steps.into_iter().filter_map(job).collect())
-}
-
-/// A request's launches, on tensors without values and a device of their own.
-pub(super) struct Rehearsal {
-    npu: Device,
-    steps: Vec<Bound>,
-    scratch_bytes: u64,
-}
-
-impl Rehearsal {
-    pub fn of(kernel: &Descriptor, request: &Request, registry: Registry) -> Result<Self> {
-        let tile = |operands: &_, tiling: &mut _| kernel.kernel.tile(request, operands, tiling);
-        Self::new(&Tiling::of(request, registry, tile)?, request)
-    }
-
-    fn new(tiling: &Tiling, request: &Request) -> Result<Self> {
-        let npu = Device::timing_only(request.soc.clone());
-        let given = request.tensors().map(|desc| npu.placeholder(desc, request.alignment));
-        let mut tensors = given.collect::<Result<Vec<_>>>()?;
-        let before = npu.memory().used;
-        for desc in &tiling.scratch {
-            tensors.push(npu.placeholder(desc, 0)?);
-        }
-        let scalars = request.epilogue.iter().flat_map(Step::scalars);
-        let call = scalars.fold(Call::default(), |call, name| call.scalar(name, 1.0));
-        let steps = bind(tiling, &Dispatch { tensors: &tensors, call: &call, state: None })?;
-        Ok(Self { steps, scratch_bytes: npu.memory().used - before, npu })
-    }
-
-    pub fn workspace_bytes(&self) -> u64 {
-        let own = |step: &Bound| {
-            if let Action::Launch(it) = &step.action { it.workspace_bytes() } else { 0 }
-        };
-        self.scratch_bytes + self.steps.iter().map(own).max().unwrap_or(0)
-    }
-
-    /// With a cold cache; or `None`, if it has transfers, which one device cannot rehearse.
-    pub fn time_us(mut self) -> Result<Option<f64>> {
-        let Ok(launches) = launches_alone(self.steps) else { return Ok(None) };
-        self.npu.enqueue(launches)?;
-        self.npu.synchronize()?;
-        Ok(Some(self.npu.elapsed_us()))
-    }
 }

@@ -51,7 +51,7 @@ pub struct Candidate {
     /// The simulated time that it is ranked by, unless it is rejected.
     pub estimate_us: Option<f64>,
     /// Why it ranks below the first, if it is neither that nor rejected.
-    pub outranked: Option<&'static str>,
+    pub outranked: Option<String>,
 }
 
 /// An operator's kernels for one request: those that can serve it, best first, then the rest.
@@ -62,14 +62,18 @@ pub struct Route {
     pub request: String,
     /// Every kernel of the operator.
     pub candidates: Vec<Candidate>,
-    /// If no kernel fuses the epilogue, and it may run on its own: the routes of the operator without
-    /// it, and of the epilogue.
-    pub unfused: Option<Box<[Route; 2]>>,
+    pub(super) unfused: Option<Box<[Route; 2]>>,
     /// When the selection leaves no kernel: the libraries that could serve the request.
     pub other_backends: Vec<String>,
 }
 
 impl Route {
+    /// If no kernel fuses the epilogue, and it may run on its own: the route of the operator without
+    /// it, and then the epilogue's. Otherwise none.
+    pub fn unfused(&self) -> &[Route] {
+        self.unfused.as_deref().map_or(&[], |routes| routes)
+    }
+
     /// The kernel that runs the operator, with its epilogue or before it.
     pub fn chosen(&self) -> Option<&Descriptor> {
         match self.unfused.as_deref() {
@@ -102,7 +106,7 @@ impl fmt::Display for Route {
 
 impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.rejected, self.outranked) {
+        match (&self.rejected, &self.outranked) {
             (Some(reason), _) => write!(f, "{}: rejected: {reason}", self.kernel),
             (None, Some(reason)) => write!(f, "{}: could run, but {reason}", self.kernel),
             (None, None) => write!(f, "{}: chosen", self.kernel),

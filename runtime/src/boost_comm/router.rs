@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::plan::Rehearsal;
 use super::registry::Operators;
+use super::rehearsal::Rehearsal;
 use super::selection::Filter;
 use super::{
     Candidate, Choice, Descriptor, EPILOGUE, Preference, Request, Route, Selection, Signature,
@@ -104,7 +104,7 @@ impl<'a> Router<'a> {
             Candidate {
                 preference: kernel.kernel.preference(self.request),
                 estimate_us: rank.map(|rank| rank.time_us),
-                outranked: loser.map(|(rank, first)| rank.loses_by(first)),
+                outranked: loser.map(|(rank, first)| rank.loses_by(first).to_owned()),
                 rejected: verdict.err(),
                 kernel,
             }

@@ -28,6 +28,7 @@ pub enum OpType {
 }
 
 /// The shape inference of an operator that is defined at run time.
+#[doc(hidden)]
 pub trait Inference: fmt::Debug + Sync {
     /// As the function that [`Signature::new`] takes.
     fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>;
@@ -87,6 +88,7 @@ impl Signature {
     }
 
     /// Likewise, for an operator that is defined at run time.
+    #[doc(hidden)]
     pub const fn inferred_by(
         name: &'static str,
         op_type: OpType,
@@ -189,6 +191,7 @@ impl Signature {
     }
 
     /// The options that it gets on a machine of this many devices.
+    #[doc(hidden)]
     pub fn options_among(&self, ranks: usize, given: Options) -> Options {
         let takes_it =
             self.op_type == OpType::Collective && self.options.iter().any(|it| it.0 == "ranks");

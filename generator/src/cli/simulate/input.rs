@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -84,6 +84,7 @@ impl TensorFile {
 
     fn npy(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
+        check_npy_header(file.fill_buf()?)?;
         let header = NpyHeader::from_reader(&mut file).context("this is not a .npy file")?;
         let unusable = || anyhow!("its elements are {}, not real numbers", header.dtype().descr());
         let npyz::DType::Plain(element) = header.dtype() else { return Err(unusable()) };
@@ -190,6 +191,23 @@ impl TensorFile {
         }
         Ok(())
     }
+}
+
+/// The reader allocates whatever length a header claims, and takes twice as long for each level of brackets.
+fn check_npy_header(start: &[u8]) -> Result<()> {
+    const MAX_BYTES: usize = 4096;
+    const MAX_BRACKETS: usize = 6;
+    let (length, rest) = match *start.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (u16::from_le_bytes([a, b]).into(), rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
+        _ => return Ok(()),
+    };
+    let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
+    ensure!(
+        length <= MAX_BYTES && brackets <= MAX_BRACKETS,
+        "its header is damaged, or its elements are records and not real numbers"
+    );
+    Ok(())
 }
 
 fn encoding(dtype: Dtype) -> Result<Encoding> {

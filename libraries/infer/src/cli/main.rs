@@ -5,13 +5,14 @@ mod summary;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use catlass_infer::{Costs, Model, Session, Setup, estimate};
 use catlass_runtime::boost_comm::Topology;
 use catlass_runtime::{DType, Registry, Soc};
 use clap::Parser;
+use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
 use self::summary::{Step, Summary};
@@ -124,6 +125,11 @@ fn execute(arguments: &Arguments) -> Result<()> {
             generate(arguments, prompt, (&model, &registry, &setup), &mut summary)?
         }
         (None, prompt_tokens) => {
+            // A long prompt, or dozens of devices, can take a minute.
+            let spinner = ProgressBar::new_spinner()
+                .with_message("estimating")
+                .with_finish(ProgressFinish::AndClear);
+            spinner.enable_steady_tick(Duration::from_millis(200));
             let it = estimate(&model, &registry, &setup, prompt_tokens, arguments.tokens as usize)?;
             summary.record(
                 [prompt_tokens, arguments.tokens as usize],
@@ -166,6 +172,7 @@ fn generate(
         false => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
     };
     let (tokenizer, tokens) = (model.tokenizer()?, arguments.tokens as usize);
+    let ends = if arguments.ignore_eos { Vec::new() } else { model.end_tokens()? };
     let mut ids = tokenizer.encode(prompt)?;
     summary.prompt_ids.clone_from(&ids);
     let mut session = Session::load(model, registry, setup, model.positions(ids.len(), tokens)?)?;
@@ -179,7 +186,7 @@ fn generate(
         summary.steps.push(Step { id, text, top_ids, top_logits, time_us: pass.costs.time_us() });
         passes.push(pass.costs);
         ids = vec![id];
-        if model.is_end(id) && !arguments.ignore_eos {
+        if ends.contains(&id) {
             break;
         }
     }

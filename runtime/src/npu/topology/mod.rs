@@ -121,7 +121,9 @@ impl Topology {
         let built_in = file::BUILT_IN.iter().find(|it| text::fold(it.0) == text::fold(&name));
         let yaml = match built_in {
             Some((_, yaml)) => Ok((*yaml).to_owned()),
-            None if text::is_path(&name) => text::read(path).map_err(|error| error.to_string()),
+            None if text::is_path(&name) || path.is_file() => {
+                text::read(path).map_err(|error| error.to_string())
+            }
             None => return Err(Error::unknown("cluster", &name, file::BUILT_IN.map(|it| it.0))),
         };
         let graph = yaml.and_then(|yaml| file::parse(&yaml)).and_then(|it| Self::build(it.0, it.1));
@@ -149,7 +151,10 @@ impl Topology {
             return Err(Error::Invalid(format!("the cluster has {had}, not {devices}")));
         }
         let links = self.links().iter().filter(|link| link.ends.iter().all(|&end| end < devices));
-        Self::new(devices, links.copied().collect())
+        let first = Self::build(devices, links.copied().collect());
+        first.map_err(|problem| {
+            Error::Invalid(format!("with only its first {devices} devices, {problem}"))
+        })
     }
 
     /// How many there are. They are numbered from 0.

@@ -3,7 +3,7 @@
 //! Scalars stay text, and the key that reads one decides its type. So `"128"` is a number where a
 //! number belongs, and the version `1.10` is not the float 1.1.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
@@ -234,10 +234,8 @@ fn merged(children: Vec<Node>) -> Vec<(Node, Node)> {
             _ => entries.push((key, value)),
         }
     }
-    for (key, value) in inherited {
-        if entries.iter().all(|(own, _): &(Node, Node)| own.text() != key.text()) {
-            entries.push((key, value));
-        }
-    }
+    let name = |(key, _): &(Node, Node)| key.text().map(crate::text::fold);
+    let mut known: HashSet<_> = entries.iter().map(name).collect();
+    entries.extend(inherited.into_iter().filter(|entry| known.insert(name(entry))));
     entries
 }
