@@ -1,35 +1,54 @@
 //! The keys of a `config.json`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use catlass_runtime::{DType, text};
 use serde_json::{Map, Value};
+
+use super::Quantisation;
+
+/// A quantiser may list every tensor of a mixture, in tens of megabytes.
+const MAX_BYTES: u64 = 100 << 20;
 
 /// Far above any model's, and small enough that products of two do not overflow.
 const MAX_SIZE: u64 = 1 << 24;
 
 #[derive(Clone, Debug, Default)]
-pub struct Config(Map<String, Value>);
+pub struct Config {
+    keys: Map<String, Value>,
+    /// The file that it is from.
+    path: PathBuf,
+}
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, String> {
         let path = if path.is_dir() { path.join("config.json") } else { path.to_owned() };
         let name = path.display();
-        let text = text::read(&path).map_err(|cause| format!("cannot read {name}: {cause}"))?;
-        let keys = serde_json::from_str(&text);
-        keys.map(Self).map_err(|cause| format!("{name} is not a model's config.json: {cause}"))
+        let text = text::read_at_most(&path, MAX_BYTES)
+            .map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        let keys = serde_json::from_str(&text)
+            .map_err(|cause| format!("{name} is not a model's config.json: {cause}"))?;
+        Ok(Self { keys, path })
+    }
+
+    /// By its keys, and by the files beside it.
+    pub fn quantisation(&self) -> Result<Option<Quantisation>, String> {
+        Quantisation::find(self, &self.path)
+    }
+
+    pub(super) fn into_json(self) -> Value {
+        self.keys.into()
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).filter(|value| !value.is_null())
+        self.keys.get(key).filter(|value| !value.is_null())
     }
 
     pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
         let read = |value: &Value| {
             value
                 .as_object()
-                .cloned()
-                .map(Self)
+                .map(|keys| Self { keys: keys.clone(), path: self.path.clone() })
                 .ok_or_else(|| format!("`{key}` is {value}, not an object"))
         };
         self.get(key).map(read).transpose()

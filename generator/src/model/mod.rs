@@ -4,8 +4,10 @@
 #![allow(missing_docs, reason = "it is hidden")]
 
 mod config;
+mod quantisation;
 
 pub use config::Config;
+pub use quantisation::Quantisation;
 
 use catlass_runtime::text;
 use serde_json::Value;

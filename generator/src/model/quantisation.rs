@@ -1,0 +1,120 @@
+//! The marks that quantisers leave on a model, in its `config.json` or in a file beside it.
+
+use std::fmt;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Config;
+
+/// ModelSlim's. Its older versions add the scheme to the name: `quant_model_description_w8a8.json`.
+const DESCRIPTION: &str = "quant_model_description";
+
+/// ModelOpt's, AutoGPTQ's and AutoAWQ's.
+const SETTINGS: [&str; 3] = ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
+
+/// In the order that they name a scheme best. `quantize` is MindIE's, and `quantization` is MLX's.
+const KEYS: [&str; 4] = ["quantize", "quantization_config", "compression_config", "quantization"];
+
+/// That a model is quantised, and what says so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Quantisation {
+    /// As its quantiser spells it, such as `awq` or `W8A8`, if it does.
+    pub scheme: Option<String>,
+    /// The key that has the mark, unless that is the whole file.
+    pub key: Option<String>,
+    /// The file's name.
+    pub file: String,
+}
+
+impl Quantisation {
+    /// The files to ask for, where a model's files cannot be listed.
+    pub fn side_files() -> impl Iterator<Item = String> {
+        let schemes = ["", "_w8a8", "_w8a8_dynamic", "_w8a8s", "_w8a8sc", "_w8a16", "_w4a16"];
+        let descriptions = schemes.into_iter().map(|scheme| format!("{DESCRIPTION}{scheme}.json"));
+        descriptions.chain(SETTINGS.map(String::from))
+    }
+
+    /// Of the configuration that was read from `path`. A mark that names its scheme wins.
+    pub(super) fn find(config: &Config, path: &Path) -> Result<Option<Self>, String> {
+        let file = path.file_name().unwrap_or_default().display().to_string();
+        let mut marks = Vec::new();
+        for key in KEYS {
+            let nested = config.get("text_config").and_then(|text| text.get(key));
+            for (prefix, value) in [("", config.get(key)), ("text_config.", nested)] {
+                let (key, file) = (Some(format!("{prefix}{key}")), file.clone());
+                marks.extend(value.and_then(mark).map(|scheme| Self { scheme, key, file }));
+            }
+        }
+        for file in side_files_beside(path) {
+            if marks.iter().any(|it| it.scheme.is_some()) {
+                break;
+            }
+            let settings = Config::read(&path.with_file_name(&file))?.into_json();
+            let found = mark(settings.get("quantization").unwrap_or(&settings));
+            marks.extend(found.map(|scheme| Self { scheme, key: None, file }));
+        }
+        Ok(marks.into_iter().min_by_key(|it| it.scheme.is_none()))
+    }
+}
+
+impl fmt::Display for Quantisation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let scheme = self.scheme.as_deref().unwrap_or("an unnamed scheme");
+        match &self.key {
+            Some(key) => write!(f, "{scheme} ({key} in {})", self.file),
+            None => write!(f, "{scheme} ({})", self.file),
+        }
+    }
+}
+
+fn side_files_beside(config: &Path) -> Vec<String> {
+    let entries = config.with_file_name(".").read_dir().into_iter().flatten().flatten();
+    let mut names = Vec::from_iter(entries.filter_map(|it| it.file_name().into_string().ok()));
+    names.retain(|name| {
+        let is_description = name.starts_with(DESCRIPTION) && name.ends_with(".json");
+        (is_description || SETTINGS.contains(&&**name)) && !config.ends_with(name)
+    });
+    names.sort();
+    names
+}
+
+/// `None` if these settings quantise nothing; else their scheme, if they name one.
+fn mark(settings: &Value) -> Option<Option<String>> {
+    let Some(keys) = settings.as_object() else {
+        return is_set(settings).then(|| settings.as_str().map(String::from));
+    };
+    let mut set = Vec::from_iter(keys.iter().filter(|(_, value)| is_set(value)));
+    // ModelSlim gives every tensor's type by its name, and has its own version beside them.
+    let is_type = |key: &str| key.contains('.') || key.ends_with("_type") || key.ends_with("_algo");
+    if keys.keys().any(|key| key.contains('.') || key == "model_quant_type" || key == "quant_algo")
+    {
+        set.retain(|(key, _)| is_type(key) || *key == "quant_method");
+    }
+    let word = |wanted: &dyn Fn(&str) -> bool| {
+        set.iter().filter(|(key, _)| wanted(key)).find_map(|(_, value)| value.as_str())
+    };
+    let implied = set.iter().find_map(|(key, _)| match key.as_str() {
+        "load_in_4bit" | "load_in_8bit" => Some("bitsandbytes"),
+        "damp_percent" => Some("gptq"),
+        "q_group_size" => Some("awq"),
+        _ => None,
+    });
+    let scheme = word(&|key| key == "quant_method")
+        .or(word(&|key| ["model_quant_type", "quant_algo"].contains(&key)))
+        .or(implied)
+        .or(word(&is_type));
+    (!set.is_empty()).then(|| scheme.map(String::from))
+}
+
+/// MindIE and ModelSlim call what is not quantised `float`.
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(word) => !["", "float", "none"].contains(&&*word.trim().to_lowercase()),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(keys) => keys.values().any(is_set),
+    }
+}
