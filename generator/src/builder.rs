@@ -3,10 +3,11 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::emit::folder::{self, Change, Output};
+use crate::emit::folder::{self, Change, Output, Update};
 use crate::emit::frame::{self, Files};
+use crate::emit::inputs::Inputs;
 use crate::emit::{self, Templates};
-use crate::{Error, Result, check, manifest, recipe};
+use crate::{Error, Result, check, crate_files, manifest, recipe};
 
 /// Generates Rust from recipes.
 ///
@@ -37,6 +38,7 @@ pub struct Builder {
     templates: Option<PathBuf>,
     runtime: Option<String>,
     crate_name: Option<String>,
+    force: bool,
 }
 
 /// The files of an output folder, and what generating does to each.
@@ -44,6 +46,8 @@ pub struct Builder {
 pub struct Generated {
     folder: PathBuf,
     changes: Vec<(PathBuf, Change)>,
+    edited: Vec<PathBuf>,
+    backups: Vec<PathBuf>,
 }
 
 impl Generated {
@@ -55,6 +59,17 @@ impl Generated {
     /// Each file's path from that folder, in order.
     pub fn files(&self) -> impl Iterator<Item = (&Path, Change)> {
         self.changes.iter().map(|(path, change)| (path.as_path(), *change))
+    }
+
+    /// After [`Builder::check`], the edited files that would stop [`Builder::generate`].
+    pub fn edited(&self) -> &[PathBuf] {
+        &self.edited
+    }
+
+    /// After [`Builder::generate`], the copies that it kept of an earlier release's files. Those
+    /// have no checksum, so they may hold edits.
+    pub fn backups(&self) -> &[PathBuf] {
+        &self.backups
     }
 
     /// Whether the folder was already right.
@@ -107,22 +122,41 @@ impl Builder {
         self
     }
 
+    /// Whether a whole crate replaces files that have been edited, or that the generator did not
+    /// write, as `--force` does. Otherwise they are an [`Error::ForeignFile`].
+    pub fn force(mut self, force: bool) -> Self {
+        self.force = force;
+        self
+    }
+
     /// Checks the recipes and, if all pass, brings the output up to date.
     pub fn generate(&self) -> Result<Generated> {
-        let (folder, files) = self.render()?;
+        let (folder, files, inputs) = self.render()?;
         let output = Output::open(&folder)?;
-        let changes = folder::compare(&folder, &files, self.out_dir.is_some())?;
-        output.apply(&files, &changes)?;
-        Ok(Generated { folder, changes })
+        let update = match self.out_dir {
+            Some(_) => crate_files::propose(&folder, &files, &inputs, self.force)?.approve()?,
+            None => Update::unguarded(&folder, files)?,
+        };
+        let backups = output.apply(&update)?;
+        if let Some(note) =
+            folder::describe_backups(&folder, &backups).filter(|_| is_build_script())
+        {
+            tell_cargo("warning", note);
+        }
+        Ok(Generated { folder, changes: update.changes, edited: Vec::new(), backups })
     }
 
     /// What [`Self::generate`] would do. Nothing is written.
     pub fn check(&self) -> Result<Generated> {
-        let (folder, files) = self.render()?;
-        Ok(Generated { changes: folder::compare(&folder, &files, self.out_dir.is_some())?, folder })
+        let (folder, files, inputs) = self.render()?;
+        let (update, edited) = match self.out_dir {
+            Some(_) => crate_files::propose(&folder, &files, &inputs, self.force)?.preview()?,
+            None => (Update::unguarded(&folder, files)?, Vec::new()),
+        };
+        Ok(Generated { folder, changes: update.changes, edited, backups: Vec::new() })
     }
 
-    fn render(&self) -> Result<(PathBuf, Files)> {
+    fn render(&self) -> Result<(PathBuf, Files, Inputs)> {
         let paths =
             if self.recipes.is_empty() { vec!["recipes".into()] } else { self.recipes.clone() };
         let soc =
@@ -140,11 +174,7 @@ impl Builder {
                 .chain(read)
                 .chain(soc_file)
             {
-                // A line break in a name would start another instruction to cargo.
-                println!(
-                    "cargo::rerun-if-changed={}",
-                    path.display().to_string().replace(['\n', '\r'], "?")
-                );
+                tell_cargo("rerun-if-changed", path.display());
             }
         }
 
@@ -153,11 +183,12 @@ impl Builder {
             plans.iter().map(|plan| emit::render(plan, &templates)).collect::<Result<Vec<_>>>()?;
         modules.sort_by(|a, b| a.name.cmp(&b.name));
 
+        let inputs = Inputs::of(&recipes, self.soc.as_deref(), &templates)?;
         Ok(match &self.out_dir {
             Some(folder) => {
                 let manifest =
                     manifest::resolve(folder, self.crate_name.as_deref(), self.runtime.as_deref())?;
-                (folder.clone(), frame::whole_crate(&modules, &manifest, &templates)?)
+                (folder.clone(), frame::whole_crate(&modules, &manifest, &templates)?, inputs)
             }
             None => {
                 let unset = || {
@@ -168,10 +199,16 @@ impl Builder {
                 (
                     env::var_os("OUT_DIR").ok_or_else(unset)?.into(),
                     frame::single_file(&modules, &templates)?,
+                    inputs,
                 )
             }
         })
     }
+}
+
+/// A line break in the value would start another instruction.
+fn tell_cargo(instruction: &str, value: impl ToString) {
+    println!("cargo::{instruction}={}", value.to_string().replace(['\n', '\r'], "?"));
 }
 
 /// Cargo sets `OUT_DIR` for `cargo run` too, but this only for build scripts.

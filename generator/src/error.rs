@@ -27,12 +27,15 @@ pub enum Error {
         cause: std::io::Error,
     },
 
-    /// The output needs a file that exists and that the generator did not write. Nothing was written.
-    #[error("{} lacks the catlass-gen banner, so it is not replaced; move it, or generate elsewhere", path.display())]
+    /// The output would replace or remove files that have been edited, that the generator did not
+    /// write, or that are its inputs. Nothing was written.
+    #[error("{explanation}")]
     #[non_exhaustive]
     ForeignFile {
-        /// The file.
+        /// The first of the files.
         path: PathBuf,
+        /// Every such file, why it is in the way, and what to do.
+        explanation: String,
     },
 
     /// A template does not render, or what it renders is not in the kernel subset of Rust.

@@ -20,6 +20,7 @@ mod check;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod crate_files;
 mod diagnostic;
 mod emit;
 mod error;

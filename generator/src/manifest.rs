@@ -3,10 +3,11 @@
 //! Each comes from the caller, or else from the manifest that an earlier run wrote. So it is given
 //! once, and `generate --check` agrees on every teammate's machine.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
-use crate::emit::folder;
 use crate::emit::frame::Manifest;
+use crate::emit::inputs::real_path;
+use crate::emit::{BANNER, folder};
 use crate::{Error, Result};
 
 const DEFAULT_NAME: &str = "catlass-kernels";
@@ -15,9 +16,10 @@ const DEFAULT_NAME: &str = "catlass-kernels";
 const RUNTIME_VERSIONS: &str = concat!(">=", env!("CARGO_PKG_VERSION"));
 
 pub(crate) fn resolve(out: &Path, name: Option<&str>, runtime: Option<&str>) -> Result<Manifest> {
-    let earlier = folder::read(&out.join("Cargo.toml"))?.filter(|text| folder::has_banner(text));
+    let earlier = folder::read(&real_path(out)?.join("Cargo.toml"))?;
     let kept = |key: &str| {
-        earlier.as_deref()?.lines().find_map(|line| line.strip_prefix(key)).map(str::to_owned)
+        let lines = earlier.lines().skip_while(|line| !line.contains(BANNER));
+        lines.filter_map(|line| line.strip_prefix(key)).map(str::to_owned).next()
     };
 
     let name = match name {
@@ -64,18 +66,4 @@ fn by_path(folder: &Path, out: &Path) -> Result<String> {
         quoted(RUNTIME_VERSIONS),
         quoted(&relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
     ))
-}
-
-/// The absolute path without links, of a folder that need not exist yet.
-fn real_path(path: &Path) -> Result<PathBuf> {
-    let mut real = PathBuf::new();
-    for component in std::path::absolute(path).map_err(Error::io(path))?.components() {
-        if component == Component::ParentDir {
-            real.pop();
-        } else {
-            real.push(component);
-            real = real.canonicalize().unwrap_or(real);
-        }
-    }
-    Ok(real)
 }

@@ -115,7 +115,7 @@ fn only_its_own_untouched_recipes_are_replaced() {
 
     let edited = project.read(&first).replace("priority: 110", "priority: 7");
     project.write(&first, &edited);
-    assert_eq!(path(), "tuned/gemm_16x16x16_3.yaml");
+    project.refuses("tune --shape 16x16x16", "gemm_16x16x16_2.yaml has been edited");
     assert_eq!(
         [project.read("tuned/gemm_16x16x16.yaml"), project.read(&first)],
         ["dtype: bf16".into(), edited]

@@ -10,6 +10,7 @@ mod number;
 mod problems;
 mod profile;
 pub(crate) mod resolved;
+mod results;
 mod shape;
 mod sheet;
 mod simulate;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use catlass_runtime::Soc;
 use catlass_runtime::kernel::gemm::Gemm;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -28,6 +29,7 @@ use serde_json::{Value, json};
 
 use self::commands::{check, compare, generate, new, route, run, socs, test};
 use self::display::{gauge, table};
+use self::results::{file_ending_in, save};
 use crate::check::Plan;
 use crate::emit::Templates;
 use crate::{Error, load, recipe};
@@ -106,6 +108,8 @@ struct Context {
     templates_folder: Option<PathBuf>,
     /// The recipes read so far, for the JSON of a rejection.
     recipes: Vec<crate::check::Checked>,
+    /// Tables, tensor files and whatever else has been read that `recipes` does not name.
+    other_inputs: Vec<PathBuf>,
 }
 
 impl Context {
@@ -135,8 +139,13 @@ impl Context {
 /// Runs the program.
 pub fn main() -> ExitCode {
     let Arguments { command, soc, templates, json } = Arguments::parse();
-    let mut context =
-        Context { soc_argument: soc, soc: None, templates_folder: templates, recipes: Vec::new() };
+    let mut context = Context {
+        soc_argument: soc,
+        soc: None,
+        templates_folder: templates,
+        recipes: Vec::new(),
+        other_inputs: Vec::new(),
+    };
     let outcome = execute(command, &mut context).unwrap_or_else(|error| failure(&error, &context));
     let text = if json { format!("{:#}\n", outcome.json) } else { outcome.text };
     match anstream::stdout().write_all(text.as_bytes()) {
@@ -197,30 +206,18 @@ fn complain(message: impl std::fmt::Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
+/// Says where an update of `folder` has kept backups, and lists them for the JSON.
+fn report_backups(folder: &Path, backups: &[PathBuf]) -> Value {
+    if let Some(note) = crate::emit::folder::describe_backups(folder, backups) {
+        complain(format!("note: {note}"));
+    }
+    backups.iter().map(|path| path.display().to_string()).collect()
+}
+
 /// The keys of one JSON object, and then those of another.
 fn merged(mut first: Value, second: Value) -> Value {
     if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
         first.extend(second);
     }
     first
-}
-
-/// Writes a whole file or none of it, with any folders that it needs.
-fn save(path: &Path, contents: &str) -> Result<()> {
-    let draft = crate::emit::folder::stage(path, contents);
-    let saved = draft.and_then(|draft| draft.persist(path).map_err(|failure| failure.error));
-    saved.with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// For an option that names a file to write. Its extension keeps a slip from replacing an input.
-fn file_ending_in(
-    extensions: &'static [&str],
-) -> impl Fn(&str) -> Result<PathBuf, String> + Clone + Send + Sync {
-    move |text| {
-        let extension = Path::new(text).extension().unwrap_or_default();
-        match extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-            true => Ok(text.into()),
-            false => Err(format!("the file's name must end in .{}", extensions[0])),
-        }
-    }
 }

@@ -1,17 +1,20 @@
-//! Brings a folder up to date. Only files that carry the banner are ever replaced or deleted, and
-//! a file that is already right is not touched, so cargo rebuilds nothing.
+//! Brings a folder up to date, so that no fault leaves a file half written. A file that is already
+//! right is not touched, so cargo rebuilds nothing.
 
-use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::BANNER;
+use catlass_runtime::text;
+
 use super::frame::Files;
 use crate::{Error, Result};
 
 /// How the name of a folder of unfinished files starts.
 const DRAFTS: &str = ".catlass-gen-drafts-";
+
+/// Hidden, so that neither cargo nor a search for recipes looks inside.
+const BACKUPS: &str = ".catlass-gen-backup";
 
 /// What generating does to one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,46 +30,36 @@ pub enum Change {
     Removed,
 }
 
-/// What it takes to make `folder` hold `files`. With `prune`, what the crate has beyond them goes.
-pub(crate) fn compare(folder: &Path, files: &Files, prune: bool) -> Result<Vec<(PathBuf, Change)>> {
-    let mut changes = Vec::new();
-    for (name, wanted) in files {
-        let path = folder.join(name);
-        let change = match read(&path)? {
-            None => Change::Created,
-            Some(found) if found == *wanted => Change::Unchanged,
-            Some(found) if has_banner(&found) => Change::Updated,
-            Some(_) => return Err(Error::ForeignFile { path }),
-        };
-        changes.push((name.clone(), change));
-    }
-    let mut roots = Vec::from_iter(prune.then(|| PathBuf::from("src/lib.rs")));
-    // A user's copy of a file has the banner too, but no generated file declares it.
-    while let Some(root) = roots.pop() {
-        let Some(text) = read(&folder.join(&root))?.filter(|text| has_banner(text)) else {
-            continue;
-        };
-        for module in text.lines().filter_map(declared) {
-            let inside = root.with_file_name(module);
-            if !folder.join(&inside).is_symlink() {
-                roots.extend([inside.with_extension("rs"), inside.join("mod.rs")]);
-            }
-        }
-        if !files.contains_key(&root) {
-            changes.push((root, Change::Removed));
-        }
-    }
-    changes.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(changes)
+/// What is to happen to a folder. Its paths start from there.
+#[derive(Default)]
+pub(crate) struct Update {
+    pub files: Files,
+    pub changes: Vec<(PathBuf, Change)>,
+    /// The files whose old contents are to be kept.
+    pub to_back_up: Vec<PathBuf>,
 }
 
-/// The module of a line like `pub mod name;`.
-fn declared(line: &str) -> Option<&str> {
-    let name = line.strip_prefix("pub mod ")?.strip_suffix(';')?;
-    name.chars()
-        .all(|c| c.is_alphanumeric() || c == '_')
-        .then_some(name)
-        .filter(|it| !it.is_empty())
+impl Update {
+    /// For a folder that holds nothing of the user's, such as `OUT_DIR`.
+    pub fn unguarded(folder: &Path, files: Files) -> Result<Self> {
+        let change = |(name, wanted): (&PathBuf, &String)| {
+            let change = match fs::read(folder.join(name)) {
+                Ok(found) if found == wanted.as_bytes() => Change::Unchanged,
+                Ok(_) => Change::Updated,
+                Err(cause) if cause.kind() == ErrorKind::NotFound => Change::Created,
+                Err(cause) => return Err(Error::io(&folder.join(name))(cause)),
+            };
+            Ok((name.clone(), change))
+        };
+        let changes = files.iter().map(change).collect::<Result<_>>()?;
+        Ok(Self { files, changes, to_back_up: Vec::new() })
+    }
+
+    /// The files that have one of these changes.
+    pub fn names(&self, kinds: &[Change]) -> Vec<&Path> {
+        let changes = self.changes.iter().filter(|(_, change)| kinds.contains(change));
+        changes.map(|(name, _)| name.as_path()).collect()
+    }
 }
 
 /// An output folder that no other run writes to meanwhile.
@@ -90,66 +83,100 @@ impl<'a> Output<'a> {
         Ok(Self { folder, _lock: lock })
     }
 
-    /// Writes every new file before it moves any into place, so a full disk changes nothing.
-    pub fn apply(&self, files: &Files, changes: &[(PathBuf, Change)]) -> Result<()> {
-        let names = |kinds: &'static [Change]| {
-            changes.iter().filter(|(_, change)| kinds.contains(change)).map(|(name, _)| name)
-        };
-        let new = Vec::from_iter(names(&[Change::Created, Change::Updated]));
-        let mut removed = Vec::from_iter(names(&[Change::Removed]));
-        if new.is_empty() && removed.is_empty() {
-            return Ok(());
-        }
+    /// A folder for unfinished files. Making one shows that the output can be written to.
+    pub fn drafts(&self) -> Result<tempfile::TempDir> {
         let drafts = tempfile::Builder::new().prefix(DRAFTS).tempdir_in(self.folder);
-        let drafts = drafts.map_err(Error::io(self.folder))?;
-        let draft = |index: usize| drafts.path().join(index.to_string());
-        let places = Vec::from_iter(new.iter().map(|name| self.folder.join(name)));
-        for (index, place) in places.iter().enumerate() {
-            fs::write(draft(index), &files[new[index]]).map_err(Error::io(place))?;
+        drafts.map_err(Error::io(self.folder))
+    }
+
+    /// Writes every new file before it moves any into place, so a full disk changes nothing.
+    /// Returns the paths of the backups.
+    pub fn apply(&self, update: &Update) -> Result<Vec<PathBuf>> {
+        let new = update.names(&[Change::Created, Change::Updated]);
+        let removed = update.names(&[Change::Removed]);
+        if new.is_empty() && removed.is_empty() {
+            return Ok(Vec::new());
         }
-        // A file goes before the one that declares it, so the run after a killed one finds the rest.
-        removed.sort_by_key(|name| (Reverse(name.iter().count()), name.ends_with("mod.rs")));
-        for path in removed.iter().map(|name| self.folder.join(name)) {
-            fs::remove_file(&path).map_err(Error::io(&path))?;
-            // This only succeeds once the module's folder is empty, which is the point.
-            let _ = path.parent().map(fs::remove_dir);
+        let (drafts, mut moves) = (self.drafts()?, Vec::new());
+        let mut stage = |place: PathBuf, contents: &[u8]| {
+            let draft = drafts.path().join(moves.len().to_string());
+            fs::write(&draft, contents).map_err(Error::io(&place))?;
+            moves.push((draft, place));
+            Ok::<_, Error>(())
+        };
+        for name in &update.to_back_up {
+            let path = self.folder.join(name);
+            let contents = fs::read(&path).map_err(Error::io(&path))?;
+            stage(self.backup_place(name, &contents), &contents)?;
         }
-        for parent in places.iter().filter_map(|place| place.parent()) {
+        for name in new {
+            stage(self.folder.join(name), update.files[name].as_bytes())?;
+        }
+        for parent in moves.iter().filter_map(|(_, place)| place.parent()) {
             fs::create_dir_all(parent).map_err(Error::io(parent))?;
         }
-        for (index, place) in places.iter().enumerate() {
-            fs::rename(draft(index), place).map_err(Error::io(place))?;
+
+        let finish = |(draft, place): &(PathBuf, PathBuf)| {
+            fs::rename(draft, place).map_err(Error::io(place))
+        };
+        let (backups, new) = moves.split_at(update.to_back_up.len());
+        backups.iter().try_for_each(finish)?;
+        // A module goes before the old `lib.rs` that names it, so the run after a killed one finds the rest.
+        for path in removed.iter().map(|name| self.folder.join(name)) {
+            fs::remove_file(&path).map_err(Error::io(&path))?;
         }
-        Ok(())
+        new.iter().try_for_each(finish)?;
+        let parents = removed.iter().flat_map(|name| name.ancestors().skip(1));
+        for parent in parents.filter(|parent| !parent.as_os_str().is_empty()) {
+            // This only succeeds if the folder is empty, which is the point.
+            let _ = fs::remove_dir(self.folder.join(parent));
+        }
+        Ok(backups.iter().map(|(_, place)| place.clone()).collect())
+    }
+
+    /// An earlier backup with other contents stays, and this one gets a number.
+    fn backup_place(&self, name: &Path, contents: &[u8]) -> PathBuf {
+        let first = self.folder.join(BACKUPS).join(name);
+        let (mut place, mut number) = (first.clone(), 1);
+        while place.exists() && !fs::read(&place).is_ok_and(|found| found == contents) {
+            number += 1;
+            place = first.with_added_extension(number.to_string());
+        }
+        place
     }
 }
 
-/// One file's contents, written beside its place.
-#[cfg(feature = "cli")]
-pub(crate) fn stage(path: &Path, contents: &str) -> std::io::Result<tempfile::TempPath> {
-    let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent)?;
-    // Not `tempfile_in`, whose files only their owner may read.
-    let mut draft = tempfile::Builder::new().make_in(parent, |path| File::create_new(path))?;
-    std::io::Write::write_all(&mut draft, contents.as_bytes())?;
-    Ok(draft.into_temp_path())
+/// What to tell the user of the backups that an update of `folder` has made, if there are any.
+pub(crate) fn describe_backups(folder: &Path, backups: &[PathBuf]) -> Option<String> {
+    (!backups.is_empty()).then(|| {
+        format!(
+            "{} keeps {} of an earlier release that this run replaced or removed, in case they hold work of yours. If they do not, delete that folder",
+            folder.join(BACKUPS).display(),
+            text::count(backups.len(), "file"),
+        )
+    })
 }
 
-/// A file's text with the line ends that the generator writes, whatever git has made of them.
-pub(crate) fn read(path: &Path) -> Result<Option<String>> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(Error::io(path)(cause)),
+/// A file's text as the generator wrote it, whatever git or an editor has made of its encoding and
+/// line ends. It is empty if there is no regular file, or one too large to be generated.
+pub(crate) fn read(path: &Path) -> Result<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    if !path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_BYTES) {
+        return Ok(String::new());
     }
+    Ok(text::read_at_most(path, MAX_BYTES).map_err(Error::io(path))?.replace("\r\n", "\n"))
 }
 
-pub(crate) fn has_banner(text: &str) -> bool {
-    text.trim_start_matches(['\u{feff}', '/', '#', ' ']).starts_with(BANNER)
+/// The paths from `folder` of what is inside its subfolder `inner`, in order.
+pub(crate) fn names_in(folder: &Path, inner: &Path) -> Result<Vec<PathBuf>> {
+    let paths = entries(&folder.join(".").join(inner))?;
+    let mut names = Vec::from_iter(paths.iter().filter_map(|it| Some(inner.join(it.file_name()?))));
+    names.sort();
+    Ok(names)
 }
 
 /// What is inside a real folder. A link may lead to another output, so it counts as empty.
-pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         return Ok(Vec::new());
     }

@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use catlass_runtime::Soc;
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
 use super::context;
 use super::design::{ARCHITECTURES, Design};
-use crate::Change;
 use crate::check::Plan;
 use crate::cli::resolved::{flow, resolved};
+use crate::emit::folder::{self, Output, Update};
 use crate::emit::frame::Files;
-use crate::emit::{BANNER, folder, module_name};
+use crate::emit::inputs::Inputs;
+use crate::emit::ownership::Writer;
+use crate::emit::{BANNER, module_name};
 
 /// The commit of CATLASS that the templates were type-checked against.
 const COMMIT: &str = "0dfcf9df";
@@ -154,50 +156,35 @@ impl Project {
             Some("txt" | "yaml") => ("#", ""),
             _ => ("//", ""),
         };
-        let banner = format!("{open} {BANNER} export as {name}. Do not edit: export again.{close}");
+        let banner = format!("{open} {}{close}", banner(name));
         self.files.insert(name.into(), format!("{banner}\n\n{}\n", text.trim()));
     }
 
-    /// Replaces and deletes only what an export wrote: other commands' files carry a banner too.
-    pub fn write(&self, out: &Path) -> Result<Vec<(PathBuf, Change)>> {
-        let (output, mut changes) = (folder::Output::open(out)?, Vec::new());
-        for (name, wanted) in &self.files {
-            let change = match folder::read(&out.join(name))? {
-                None => Change::Created,
-                Some(found) if found == *wanted => Change::Unchanged,
-                Some(found) if is_exported(name, &found) => Change::Updated,
-                Some(_) => {
-                    let path = out.join(name);
-                    let problem = "was not written by `export`, so it is not replaced";
-                    return Err(anyhow!(
-                        "{} {problem}; move it, or export elsewhere",
-                        path.display()
-                    ));
-                }
-            };
-            changes.push((name.clone(), change));
+    /// Brings `out` up to date. Returns what happened to each file, and the paths of any backups.
+    pub fn write(
+        &self,
+        out: &Path,
+        inputs: &Inputs,
+        force: bool,
+    ) -> Result<(Update, Vec<PathBuf>)> {
+        let (output, mut others) = (Output::open(out)?, Vec::new());
+        for inner in PRUNED {
+            others.extend(folder::names_in(out, inner.as_ref())?);
         }
-        for path in PRUNED.map(|name| folder::entries(&out.join(name))) {
-            for path in path?.into_iter().filter(|path| path.is_file()) {
-                let name = path.strip_prefix(out).unwrap_or(&path);
-                if !self.files.contains_key(name)
-                    && folder::read(&path)?.is_some_and(|found| is_exported(name, &found))
-                {
-                    changes.push((name.to_owned(), Change::Removed));
-                }
-            }
-        }
-        changes.sort_by(|a, b| a.0.cmp(&b.0));
-        output.apply(&self.files, &changes)?;
-        Ok(changes)
+        let wrote_unstamped = &|name: &Path, text: &str| {
+            let name = name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            text.contains(&banner(&name))
+        };
+        let writer = Writer { command: "export", folder: out, inputs, force, wrote_unstamped };
+        let update = writer.propose(&self.files, &others)?.approve()?;
+        let backups = output.apply(&update)?;
+        Ok((update, backups))
     }
 }
 
-/// The banner has the file's own path, so a user's copy under another name is theirs.
-fn is_exported(name: &Path, text: &str) -> bool {
-    let first = text.trim_start_matches(['\u{feff}', '/', '#', '<', '!', '-', ' ']);
-    let rest = first.strip_prefix(BANNER).and_then(|rest| rest.strip_prefix(" export as "));
-    rest.and_then(|rest| rest.split_once(". ")).is_some_and(|(own, _)| Path::new(own) == name)
+/// Release 0.1.0 wrote the same, with no stamp.
+fn banner(name: &str) -> String {
+    format!("{BANNER} export as {name}. Do not edit: export again.")
 }
 
 fn render(tera: &Tera, name: &str, values: &Value) -> Result<String> {

@@ -119,6 +119,7 @@ impl Measurement {
 
 /// The rows of all files. Paths in a file start from its folder.
 pub(crate) fn read(files: &[PathBuf], context: &mut Context) -> Result<Vec<Measurement>> {
+    context.other_inputs.extend_from_slice(files);
     let mut reader =
         Reader { templates: context.templates()?, context, kernels: HashMap::new(), rows: 0 };
     let mut all = Vec::new();
@@ -150,6 +151,8 @@ impl Reader<'_> {
             None => chip.map(|name| recipe::find_soc(name, folder)).transpose()?,
             given => given.clone(),
         };
+        let soc_file = chip.filter(|name| recipe::is_path(name)).map(|name| folder.join(name));
+        self.context.other_inputs.extend(soc_file);
         let (kernel, soc, shape) = match recipe.to_lowercase().strip_prefix(probe::PREFIX) {
             Some(name) => (
                 Kernel::Probe(Probe::of_row(name, row)?),
@@ -200,6 +203,7 @@ impl Reader<'_> {
             check::check_each(std::slice::from_ref(&key.0), soc.as_ref(), &self.templates)?;
         let plan =
             Plan { others: Vec::new(), ..check::plans(&mut self.context.recipes)?.remove(0) };
+        self.context.other_inputs.extend_from_slice(&self.context.recipes[0].files_read);
         let gemm = load::kernel(&plan, &self.templates)?;
         Ok(self.kernels.entry(key).or_insert(Arc::new((plan, gemm))).clone())
     }

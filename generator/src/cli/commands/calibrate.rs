@@ -10,11 +10,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::calibrate::{Fitter, Measurement, read};
+use crate::cli::calibrate::{Fitter, Measurement, SocFile, read};
 use crate::cli::chart::{COLOURS, Chart, Series};
 use crate::cli::display::{change, micros, progress};
 use crate::cli::{Context, Outcome, complain, file_ending_in, save, table};
-use crate::emit::{BANNER, folder};
 
 /// With fewer, too few would be left to fit when some are left out.
 const LEAST_KERNELS: usize = 8;
@@ -47,6 +46,10 @@ pub(crate) struct Arguments {
     /// Start from the middle of each parameter's bounds, so that no earlier fit has a say
     #[arg(long, conflicts_with = "report")]
     fresh: bool,
+
+    /// Replace the SoC file even if you have edited it, or `calibrate` did not write it
+    #[arg(long, conflicts_with = "report")]
+    force: bool,
 
     /// Plot the simulated times against the measured ones
     #[arg(long, value_name = "FILE.svg", value_parser = file_ending_in(&["svg"]))]
@@ -85,18 +88,23 @@ struct Fit {
     /// Each row's time with the new parameters, and with those of a fit that left it out.
     fitted: Vec<f64>,
     held_out: Vec<f64>,
+    /// The text of the SoC file.
+    file: String,
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    if let Some(out) = &arguments.out {
-        let is_foreign = folder::read(out)?.is_some_and(|found| !folder::has_banner(&found));
-        ensure!(
-            !is_foreign,
-            "{} was not written by `calibrate`, so it is not replaced",
-            out.display()
-        );
-    }
     let rows = read(&arguments.files, context)?;
+    let outputs = [("--out", &arguments.out), ("--plot", &arguments.plot)];
+    let outputs = Vec::from_iter(
+        outputs.into_iter().filter_map(|(option, path)| Some((option, path.as_ref()?))),
+    );
+    context.check_outputs(outputs.clone())?;
+    let inputs = context.inputs()?;
+    let soc_file = arguments
+        .out
+        .as_ref()
+        .map(|out| SocFile::claim(out, &inputs, arguments.force))
+        .transpose()?;
     let folds = arguments.out.as_ref().map(|_| folds(&rows)).transpose()?;
     let before = simulate(&rows, &[])?;
     for (row, simulated) in rows.iter().zip(&before) {
@@ -115,14 +123,16 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         .zip(folds)
         .map(|(out, folds)| fit(&rows, &folds, arguments.fresh, out));
     let fit = fit.transpose()?;
+    let backups =
+        soc_file.zip(fit.as_ref()).map(|(file, fit)| file.write(&fit.file)).transpose()?;
     if let Some(path) = &arguments.plot {
         save(path, &plot(&rows, fit.as_ref().map_or(&before, |fit| &fit.held_out)).svg()?)?;
     }
     let mut outcome = describe(&rows, &before, fit.as_ref());
-    let written = [&arguments.out, &arguments.plot].into_iter().flatten();
-    let written: Vec<String> = written.map(|path| path.display().to_string()).collect();
+    let written = Vec::from_iter(outputs.iter().map(|(_, path)| path.display().to_string()));
     outcome.text.extend(written.iter().map(|path| format!("wrote {path}\n")));
     outcome.json["files"] = json!(written);
+    outcome.json["backups"] = backups.unwrap_or(json!([]));
     Ok(outcome)
 }
 
@@ -213,11 +223,7 @@ fn fit(rows: &[Measurement], folds: &[usize], is_fresh: bool, out: &Path) -> Res
     let origin =
         format!("{} measured times; median error {error:.1} % on rows left out", rows.len());
     let file = calibration::file(soc, &new, &name, &origin);
-    save(
-        out,
-        &format!("# {BANNER} calibrate, which replaces it. Edit a copy without this line.\n{file}"),
-    )?;
-    Ok(Fit { fitted: simulate(rows, &new)?, parameters, held_out })
+    Ok(Fit { fitted: simulate(rows, &new)?, parameters, held_out, file })
 }
 
 fn plot(rows: &[Measurement], times: &[f64]) -> Chart {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::Change;
 use crate::check::Plan;
-use crate::cli::{Context, Outcome, complain};
+use crate::cli::{Context, Outcome, complain, report_backups};
 use crate::diagnostic::counted;
 use crate::export::{self, Project};
 
@@ -28,6 +28,10 @@ pub(crate) struct Arguments {
     /// Where CATLASS cannot express a recipe, export the nearest one that computes the same
     #[arg(long)]
     nearest: bool,
+
+    /// Replace or remove files that you have edited, and replace other files that are in the way
+    #[arg(long)]
+    force: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,7 +41,7 @@ enum Library {
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    let Arguments { paths, to: Library::Catlass, out, nearest } = arguments;
+    let Arguments { paths, to: Library::Catlass, out, nearest, force } = arguments;
     ensure!(context.templates_folder.is_none(), "--templates holds Rust, which cannot be exported");
     let plans = context.plans(paths, &context.templates()?)?;
     let mut plans: Vec<Plan> = plans.iter().flat_map(export::one_for_each_architecture).collect();
@@ -55,12 +59,12 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     }
 
     let project = Project::of(&plans)?;
-    let files = project.write(out)?;
+    let (update, backups) = project.write(out, &context.inputs()?, *force)?;
     notes.extend(project.notes);
     notes.iter().for_each(|note| complain(format!("note: {note}")));
 
     let (mut text, mut kept, mut changes) = (String::new(), Vec::new(), Vec::new());
-    for (name, change) in files {
+    for (name, change) in update.changes {
         let path = out.join(name).display().to_string();
         kept.extend((change != Change::Removed).then(|| path.clone()));
         let word = match change {
@@ -74,7 +78,9 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     }
     let count = counted(kept.len(), "file");
     text += &format!("{} is up to date: {count}, {} changed\n", out.display(), changes.len());
-    let json = json!({"ok": true, "files": kept, "changes": changes, "notes": notes});
+    let backups = report_backups(out, &backups);
+    let json =
+        json!({"ok": true, "files": kept, "changes": changes, "notes": notes, "backups": backups});
     Ok(Outcome { ok: true, text, json })
 }
 

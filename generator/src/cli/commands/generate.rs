@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::{Context, Outcome, complain};
+use crate::cli::{Context, Outcome, complain, report_backups};
 use crate::diagnostic::counted;
 use crate::{Builder, Change, Error};
 
@@ -23,6 +23,10 @@ pub(crate) struct Arguments {
     #[arg(long)]
     check: bool,
 
+    /// Replace or remove files that you have edited, and replace other files that are in the way
+    #[arg(long)]
+    force: bool,
+
     /// Where the crate finds catlass-runtime; later runs keep it [default: this program's source]
     #[arg(long, value_name = "DIR|GIT_URL")]
     runtime: Option<String>,
@@ -35,6 +39,7 @@ pub(crate) struct Arguments {
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let mut builder =
         arguments.paths.iter().fold(Builder::new(), Builder::recipes).out_dir(&arguments.out);
+    builder = builder.force(arguments.force);
     builder = context.soc_argument.iter().fold(builder, Builder::soc);
     builder = context.templates_folder.iter().fold(builder, Builder::templates);
     builder = arguments.runtime.iter().fold(builder, Builder::runtime);
@@ -80,10 +85,18 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         complain(format!(
             "error: {folder} is out of date; run `catlass-gen generate` without `--check`"
         ));
+        for path in generated.edited() {
+            complain(format!(
+                "note: {} has been edited; only `--force` discards that",
+                path.display()
+            ));
+        }
     }
     let changes: Vec<_> = changed
         .iter()
         .map(|(path, change)| json!({"path": path, "change": word(*change)}))
         .collect();
-    Ok(Outcome { ok, text, json: json!({"ok": ok, "files": kept, "changes": changes}) })
+    let backups = report_backups(generated.folder(), generated.backups());
+    let json = json!({"ok": ok, "files": kept, "changes": changes, "backups": backups});
+    Ok(Outcome { ok, text, json })
 }

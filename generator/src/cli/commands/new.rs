@@ -1,13 +1,12 @@
 //! `new`: a starter recipe.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use crate::cli::{Context, Outcome, complain};
+use crate::cli::{Context, Outcome, complain, save};
+use crate::emit::inputs::real_path;
 use crate::recipe::{DEFAULT_SOC, has_recipe_extension, is_path};
 
 const STARTER: &str = include_str!("../../../../templates/starter.yaml");
@@ -16,10 +15,14 @@ const STARTER: &str = include_str!("../../../../templates/starter.yaml");
 pub(crate) struct Arguments {
     /// The kernel's name, for recipes/NAME.yaml; or a path that ends in .yaml
     name: PathBuf,
+
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
 }
 
 pub(in crate::cli) fn execute(
-    Arguments { name }: &Arguments,
+    Arguments { name, force }: &Arguments,
     context: &Context,
 ) -> Result<Outcome> {
     let path = if has_recipe_extension(name) {
@@ -41,13 +44,12 @@ pub(in crate::cli) fn execute(
     };
     let text = STARTER.replacen(DEFAULT_SOC, &soc, 1);
 
-    let created = fs::create_dir_all(folder).and_then(|()| File::create_new(&path));
-    if created.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists) {
-        bail!("{} already exists", path.display());
-    }
-    created
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| path.display().to_string())?;
+    context.check_outputs([("new", &path)])?;
+    // A starter is there to be edited, so it has no stamp: it is the user's from the start.
+    let exists =
+        real_path(folder)?.join(path.file_name().unwrap_or_default()).symlink_metadata().is_ok();
+    ensure!(*force || !exists, "{} already exists; `--force` replaces it", path.display());
+    save(&path, &text)?;
     complain(format!("wrote {}", path.display()));
     Ok(Outcome {
         ok: true,

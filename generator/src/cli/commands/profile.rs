@@ -54,6 +54,9 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         problems.len()
     );
 
+    context.other_inputs.extend(arguments.problems.file.clone());
+    context.check_outputs(outputs(arguments))?;
+
     let bar = progress(problems.len());
     let profile = |Problem { shape, details }: &Problem| {
         let workload =
@@ -77,6 +80,15 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let file = |(path, cut): &(PathBuf, _)| json!({"path": path.display().to_string(), "cut": cut});
     json["files"] = files.iter().map(file).collect();
     Ok(Outcome { ok: true, text, json })
+}
+
+/// Each file to write, with the option that names it.
+fn outputs(arguments: &Arguments) -> impl Iterator<Item = (&str, PathBuf)> {
+    let pictures = [("--html", &arguments.html), ("--trace", &arguments.trace)];
+    let tables =
+        arguments.csv.iter().flat_map(|folder| vendor::FILES.map(|name| folder.join(name)));
+    let pictures = pictures.into_iter().filter_map(|(option, path)| Some((option, path.clone()?)));
+    pictures.chain(tables.map(|path| ("--csv", path)))
 }
 
 /// A line for each shape.

@@ -1,6 +1,6 @@
 //! `tune`: searches the policy keys, and writes the fastest recipes.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,22 +9,22 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, bail, ensure};
 use catlass_runtime::boost_comm::Selection;
 use catlass_runtime::{Registry, text};
-use serde_json::Value;
 
 use crate::Error;
 use crate::check::{self, Checked, Plan};
 use crate::cli::display::{micros, progress, simulated};
-use crate::cli::shape::Sizes;
 use crate::cli::simulate::Conditions;
-use crate::cli::tune::files::{Folder, checksum, find_soc_file};
+use crate::cli::tune::files::{Folder, Purpose, Saved, Winner, find_soc_file, path_from};
+use crate::cli::tune::identity::Setting;
+use crate::cli::tune::names::name;
 use crate::cli::tune::ranges::ranges;
 use crate::cli::tune::report::{self, Written};
 use crate::cli::tune::variants::{self, Variant};
 use crate::cli::tune::workload::Source;
 use crate::cli::tune::{Fixed, Job, Tuned, Tuner, parse_free};
-use crate::cli::{Context, Outcome, complain};
+use crate::cli::{Context, Outcome, complain, report_backups};
 use crate::emit::module_name;
-use crate::recipe::{M, N, Op, Recipe};
+use crate::recipe::M;
 
 /// Above a recipe's default, so that inside its ranges a tuned recipe wins whatever is estimated.
 const PRIORITY: i32 = 110;
@@ -47,6 +47,10 @@ pub(crate) struct Arguments {
     /// The folder for the recipes
     #[arg(long, value_name = "DIR", default_value = "tuned")]
     out: PathBuf,
+
+    /// Replace or remove earlier results for these problems even if you have edited them
+    #[arg(long)]
+    force: bool,
 
     /// Write only the N recipes that together serve the shapes best
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
@@ -87,17 +91,20 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         .map(Path::new)
         .chain(checked.files_read.iter().map(PathBuf::as_path));
     let is_set = model.is_some() || arguments.variants.is_some();
+    let soc_file = find_soc_file(soc, named_files).map(|file| path_from(&arguments.out, &file));
     let folder = Folder {
         path: &arguments.out,
-        soc_file: find_soc_file(soc, named_files),
-        purpose: match is_set {
-            true => {
-                format!("One of the set {:08x}, for {stem} on {}.", set_number(&jobs)?, soc.name())
-            }
-            false => format!("Tuned for single shapes on {}.", soc.name()),
+        inputs: context.inputs()?,
+        force: arguments.force,
+        setting: Setting {
+            stem,
+            soc_file: soc_file.transpose()?,
+            conditions: arguments.conditions,
         },
+        base: &base,
+        jobs: &jobs,
     };
-    folder.prepare()?;
+    folder.prepare(if is_set { Purpose::Set } else { Purpose::SingleShapes })?;
 
     let tuner = Tuner {
         templates: context.templates()?,
@@ -118,11 +125,18 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let variants = variants::reconcile(&tuner, &tuned, variants)?;
     tuner.bar.finish_and_clear();
 
-    // Part of a set must not replace the whole of an earlier one, nor claim every m.
     let is_done = is_whole && !tuner.is_interrupted();
-    let written = write(&folder, &stem, &tuned, &variants, checked, is_set && is_done)?;
-    let paths = Vec::from_iter(written.iter().map(|written| written.path.clone()));
-    let removed = if is_set && is_done { folder.prune(&paths)? } else { Vec::new() };
+    let purpose = match (is_set, is_done) {
+        (false, _) => Purpose::SingleShapes,
+        (true, true) => Purpose::Set,
+        (true, false) => Purpose::UnfinishedSet,
+    };
+    let variants = if purpose == Purpose::Set { variants } else { by_sizes(&tuned, variants)? };
+    let winners = winners(&folder, &tuned, &variants, checked, purpose == Purpose::Set)?;
+    let Saved { paths, removed, backups } = folder.save(&winners, purpose)?;
+    let backups = report_backups(&arguments.out, &backups);
+    let written = |(path, Variant { serves, .. })| Written { path, serves };
+    let written = Vec::from_iter(paths.into_iter().zip(variants).map(written));
     note_rivals(&arguments.out, &tuned, &written);
     let kept = format!(
         "the recipes for {} of {} shapes are in {}",
@@ -146,19 +160,13 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let removed = Vec::from_iter(removed.iter().map(|path| path.display().to_string()));
     outcome
         .text
-        .extend(removed.iter().map(|path| format!("Removed {path}, of the earlier set.\n")));
+        .extend(removed.iter().map(|path| format!("Removed {path}, which this run supersedes.\n")));
     outcome.json["removed"] = removed.into();
+    outcome.json["backups"] = backups;
     outcome.ok = is_done;
     outcome.json["ok"] = is_done.into();
     outcome.json["host_seconds"] = started.elapsed().as_secs_f64().into();
     Ok(outcome)
-}
-
-/// The same for any numbers of tokens, and different for other layers.
-fn set_number(jobs: &[Job]) -> Result<u32> {
-    let layer = |job: &Job| Ok(format!("{:?}{}", &job.sizes()?[N..], Value::from(job.kind())));
-    let layers = jobs.iter().map(layer).collect::<Result<BTreeSet<_>>>()?;
-    Ok(checksum(&String::from_iter(layers)) as u32)
 }
 
 /// Says where the router prefers another of the folder's recipes to the one that is written for a shape.
@@ -271,65 +279,50 @@ fn tune_each<'a>(tuner: &'a Tuner, jobs: &'a [Job]) -> (Vec<Tuned<'a>>, Option<a
     (done, None)
 }
 
-fn write(
-    folder: &Folder,
-    stem: &str,
+/// A recipe for each m, n and k, so that a later run can replace one without losing the others.
+fn by_sizes(tuned: &[Tuned], variants: Vec<Variant>) -> Result<Vec<Variant>> {
+    let mut split = Vec::new();
+    for Variant { choice, serves } in variants {
+        let mut twins: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for served @ (job, _) in serves {
+            twins.entry(tuned[job].job.sizes()?).or_default().push(served);
+        }
+        split.extend(twins.into_values().map(|serves| Variant { choice, serves }));
+    }
+    split.sort_by_key(|variant| variant.serves[0].0);
+    Ok(split)
+}
+
+fn winners(
+    Folder { setting, base, .. }: &Folder,
     tuned: &[Tuned],
     variants: &[Variant],
     checked: &Checked,
     is_set: bool,
-) -> Result<Vec<Written>> {
-    let (mut written, mut paths) = (Vec::new(), Vec::new());
+) -> Result<Vec<Winner>> {
+    let mut winners = Vec::new();
     for (variant, prefer) in variants.iter().zip(ranges(tuned, variants, is_set)?) {
         let first = tuned[variant.serves[0].0].job;
         let mut config = first.plan(&variant.choice).context("a tuned recipe is not legal")?.config;
         let recipe = &mut config.recipe;
-        recipe.name = name(stem, recipe, first, &checked.resolved, is_set, config.l1);
+        recipe.name = name(&setting.stem, base, first, is_set.then_some(config.l1));
         recipe.registration.prefer = prefer;
         if !checked.gives("register.priority") {
             recipe.registration.priority = PRIORITY;
         }
-        let note = |&(job, time_us): &(usize, f64)| {
+        let problem = |&(job, time_us): &(usize, f64)| {
             let (job, soc) = (tuned[job].job, &config.recipe.soc);
             let layers = if job.layers.is_empty() {
                 String::new()
             } else {
                 format!(" ({})", text::list(&job.layers))
             };
-            Ok(format!("{}{layers}: {} µs {}", job.workload()?, micros(time_us), simulated(soc)))
+            let note =
+                format!("{}{layers}: {} µs {}", job.workload()?, micros(time_us), simulated(soc));
+            Ok((setting.problem(job)?, note))
         };
-        let notes = variant.serves.iter().map(note).collect::<Result<Vec<_>>>()?;
-        paths.push(folder.write(&config, &notes, &paths)?);
-        written
-            .push(Written { path: paths[paths.len() - 1].clone(), serves: variant.serves.clone() });
+        let problems = variant.serves.iter().map(problem).collect::<Result<_>>()?;
+        winners.push(Winner { config, problems });
     }
-    Ok(written)
-}
-
-/// The stem, what the workload has changed of the recipe, and the tile; or if the recipe stands
-/// alone, its shape, so that tuning that again replaces it.
-fn name(
-    stem: &str,
-    recipe: &Recipe,
-    job: &Job,
-    base: &Option<Plan>,
-    is_in_set: bool,
-    l1: [usize; 3],
-) -> String {
-    let base = base.as_ref().map_or(recipe, |plan| &plan.config.recipe);
-    let mut words = vec![stem.chars().take(40).collect::<String>()];
-    words.extend((recipe.op != base.op && recipe.op != Op::Gemm).then(|| "grouped".to_owned()));
-    words.extend((recipe.dtypes != base.dtypes).then(|| recipe.dtypes[0].to_string()));
-    words.extend(
-        recipe
-            .steps()
-            .filter(|_| recipe.epilogue != base.epilogue)
-            .map(|step| step.name().to_owned()),
-    );
-    words.push(if is_in_set {
-        Sizes(l1.to_vec()).to_string()
-    } else {
-        job.problem.shape.to_string()
-    });
-    words.join("_")
+    Ok(winners)
 }

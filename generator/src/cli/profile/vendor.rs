@@ -29,6 +29,8 @@ const PIPE_UTILIZATION: &str = "\
 /// For what a core does not have, or the model leaves out.
 const EMPTY: &str = "NA";
 
+pub(crate) const FILES: [&str; 2] = ["OpBasicInfo.csv", "PipeUtilization.csv"];
+
 /// Each file's name and contents.
 pub(crate) fn render(profile: &Profile) -> Result<[(&'static str, String); 2]> {
     let (report, mhz) = (&profile.report, profile.soc().mhz());
@@ -50,8 +52,8 @@ pub(crate) fn render(profile: &Profile) -> Result<[(&'static str, String); 2]> {
         PIPE_UTILIZATION.split(',').map(cell).collect()
     };
     Ok([
-        ("OpBasicInfo.csv", csv(BASIC_INFO, [basics])?),
-        ("PipeUtilization.csv", csv(PIPE_UTILIZATION, report.cores.iter().map(row))?),
+        (FILES[0], csv(BASIC_INFO, [basics])?),
+        (FILES[1], csv(PIPE_UTILIZATION, report.cores.iter().map(row))?),
     ])
 }
 

@@ -2,11 +2,14 @@
 
 mod estimate;
 pub(super) mod files;
+pub(super) mod identity;
 mod keys;
+pub(super) mod names;
 pub(super) mod ranges;
 pub(super) mod report;
 mod search;
 mod space;
+mod unstamped;
 pub(super) mod variants;
 mod verify;
 pub(super) mod workload;
