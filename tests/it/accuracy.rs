@@ -1,6 +1,6 @@
 //! Every recipe that the checker accepts runs right.
 
-use catlass_runtime::{DType, Device, SimdLevel, f16};
+use catlass_runtime::{DType, Device, Order, SimdLevel, TensorDesc, f16};
 
 use crate::support::{Case, random, try_kernel};
 
@@ -89,4 +89,23 @@ fn a_zero_beta_does_not_read_c_in_and_c_in_may_be_the_output() {
         assert_eq!(kernel.call(&mut npu, &call).unwrap().dtype(), DType::F16);
         assert_eq!(npu.download::<f16>(&c).unwrap(), [f16::from_f32(wanted)]);
     }
+}
+
+#[test]
+fn an_nz_weight_is_the_n_by_k_matrix_in_fractal_nz() {
+    let [m, n, k] = [3, 40, 50];
+    let weight = |row: usize, col: usize| ((row * 7 + col * 3) % 11) as f32 - 5.0;
+    let mut npu = Device::new("Ascend910B2").unwrap();
+    let values = Vec::from_iter((0..n * k).map(|at| weight(at / k, at % k)));
+    let desc = TensorDesc::matrix(DType::F32, [n, k], Order::Zn, None).unwrap();
+    let w = npu.upload_as(&values, desc).unwrap();
+    // FRACTAL_NZ of n × k is [k / 8, n / 16, 16, 8] in f32.
+    assert_eq!(w.t().desc(), &TensorDesc::matrix(DType::F32, [k, n], Order::Nz, None).unwrap());
+    assert_eq!(w.t().desc().strides(), [48 * 8, 8]);
+
+    let x = npu.upload(&Vec::from_iter((0..m * k).map(|at| (at % 5) as f32)), [m, k]).unwrap();
+    let kernel = try_kernel("{dtype: f32, layout: {b: nZ}, tile: {l1: 16x16x24}}").unwrap();
+    let y = kernel.call(&mut npu, &catlass_runtime::boost_comm::Call::new(&[&x, &w.t()])).unwrap();
+    let dot = |at: usize| (0..k).map(|i| ((at / n * k + i) % 5) as f32 * weight(at % n, i)).sum();
+    assert_eq!(npu.download::<f32>(&y).unwrap(), Vec::<f32>::from_iter((0..m * n).map(dot)));
 }

@@ -86,7 +86,7 @@ impl Buffers {
     pub fn staged(config: &Config, a_k: usize) -> Self {
         let Config { recipe, l1, stages, .. } = config;
         let [a, b] = config.supply().factors;
-        let staged = |order| if order == Order::ColMajor { Layout::Nz } else { Layout::Zn };
+        let staged = |order: Order| if order.runs_down() { Layout::Nz } else { Layout::Zn };
         let [layout_a, layout_b] = match recipe.op {
             Op::Conv2d => [Layout::Zn, Layout::Nz],
             _ => [staged(recipe.orders[0]), staged(recipe.orders[1])],
@@ -227,8 +227,7 @@ impl Buffers {
         let chunk @ [lines, length] =
             [(config.chunk[0], "CHUNK_LINES"), (config.chunk[1], "CHUNK_LENGTH")];
         self.add(("UB_RAW", "operands to convert"), in_ub(conversion.raw), chunk, stages, INWARD);
-        let per_column =
-            if recipe.orders[1] == Order::ColMajor { [lines, ONE] } else { [ONE, length] };
+        let per_column = if recipe.orders[1].runs_down() { [lines, ONE] } else { [ONE, length] };
         for (name, dtype) in group_inputs(recipe) {
             self.add((&constant("IN", name), name), in_ub(dtype), per_column, stages, None);
         }

@@ -4,7 +4,7 @@ use catlass_runtime::Order;
 use catlass_runtime::kernel::{FRACTAL, Space};
 
 use super::epilogue::shares_fit;
-use super::tiles::{piece_units, units};
+use super::tiles::{piece_units, slice_unit, units};
 use super::{Buffers, Config, Handover, Supply};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 use catlass_runtime::kernel::LINE_BYTES;
@@ -53,7 +53,10 @@ fn preferred(recipe: Recipe) -> Config {
         if axis == K || l0.is_multiple_of(units[axis]) { (usual[axis] / l0).max(1) } else { 1 }
     };
     let whole_blocks = |l0: [usize; 3]| [M, N, K].map(|axis| blocks(axis, l0[axis]) * l0[axis]);
-    let l1 = sizes.l1.or(sizes.l0.map(whole_blocks)).unwrap_or(usual);
+    let l1 = sizes.l1.unwrap_or_else(|| {
+        let [m, n, k] = sizes.l0.map_or(usual, whole_blocks);
+        [m, n, k.next_multiple_of(slice_unit(&recipe))]
+    });
     let l0 = sizes.l0.unwrap_or([l1[M], l1[N], l1[K].min(depth(l0_bytes))]);
 
     let stages = PerStage(Stage::ALL.map(|stage| {
@@ -155,7 +158,9 @@ fn halve_l0(config: &mut Config, axis: usize) -> bool {
 
 fn halve_l1(config: &mut Config, axis: usize) -> bool {
     let Sizes { l1: None, l0, .. } = config.recipe.sizes else { return false };
-    let shrinks = halve(&mut config.l1[axis], l0.unwrap_or(units(&config.recipe))[axis]);
+    let block = l0.unwrap_or(units(&config.recipe))[axis];
+    let unit = if axis == K { block.next_multiple_of(slice_unit(&config.recipe)) } else { block };
+    let shrinks = halve(&mut config.l1[axis], unit);
     divide_a_k(config);
     config.l0[axis] = config.l0[axis].min(config.l1[axis]);
     shrinks

@@ -49,7 +49,7 @@ impl Supply {
             match recipe.op {
                 Op::Conv2d if widens || !is_blocked => Route::Blocked,
                 _ if widens => Route::Relayed,
-                _ if recipe.policy.pad && order != Order::Zn => Route::Padded,
+                _ if recipe.policy.pad && !order.is_blocked() => Route::Padded,
                 _ => Route::Direct,
             }
         });

@@ -118,7 +118,22 @@ fn combinations(config: &Config) -> Vec<Violation> {
                 format!("groups of {group} would start inside the bytes of a column of {b}"),
             );
         }
+        Some(group) if orders[1] == Order::Nz && !group.is_multiple_of(b.per_block()) => {
+            refuse(
+                &["quant.group", "layout.b"],
+                format!(
+                    "groups of {group} would start inside the fractals of `nz`, which are {} {b} deep",
+                    b.per_block()
+                ),
+            );
+        }
         _ => {}
+    }
+    if orders[1] == Order::Nz && op.groups().is_some_and(|groups| groups.along_k) {
+        refuse(
+            &["layout.b", "groups.along"],
+            "groups along k would start inside the fractals of `nz`".into(),
+        );
     }
     for side in [0, 1] {
         if (*op, dtypes[side], orders[side]) == (Op::Conv2d, DType::I4, Order::ColMajor) {

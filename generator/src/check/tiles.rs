@@ -33,28 +33,37 @@ fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
         N => strictest(
             [
                 Some((FRACTAL, format!("a fractal has {FRACTAL} columns"))),
-                (is_cut && is_gemm && b != Order::ColMajor).then(|| strip("B", factors[1], "L1")),
+                (is_cut && is_gemm && !b.runs_down()).then(|| strip("B", factors[1], "L1")),
                 (is_gemm && b == Order::Zn).then(|| strip("B", recipe.dtypes[1], memory)),
                 (c == Order::Zn).then(|| strip("C", recipe.dtypes[2], memory)),
             ]
             .into_iter()
             .flatten(),
         ),
-        _ => (
-            factors[0].per_block(),
-            format!("a fractal is 32 B deep, which is {} {}", factors[0].per_block(), factors[0]),
-        ),
+        _ => {
+            let depth = factors[0].per_block();
+            let fractal =
+                (depth, format!("a fractal is 32 B deep, which is {depth} {}", factors[0]));
+            // Once B is in L1, it has the type that the cube multiplies.
+            let stored = (!is_cut && b == Order::Nz).then(|| strip("B", recipe.dtypes[1], memory));
+            strictest([fractal].into_iter().chain(stored))
+        }
     }
 }
 
 /// The sizes of which any multiple is legal on each axis of a tile.
 pub(crate) fn units(recipe: &Recipe) -> [usize; 3] {
-    [M, N, K].map(|axis| unit(recipe, axis, true).0)
+    [M, N, K].map(|axis| unit(recipe, axis, true).0.max(unit(recipe, axis, false).0))
 }
 
 /// What the rows and columns at which a schedule cuts C are multiples of.
 pub(crate) fn cut_units(recipe: &Recipe) -> [usize; 2] {
     [M, N].map(|axis| unit(recipe, axis, false).0)
+}
+
+/// What the depth of a slice in L1 is a multiple of.
+pub(super) fn slice_unit(recipe: &Recipe) -> usize {
+    unit(recipe, K, false).0
 }
 
 fn piece_unit(config: &Config, axis: usize) -> Unit {

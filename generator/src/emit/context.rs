@@ -164,7 +164,7 @@ fn operands(Plan { config, .. }: &Plan) -> serde_json::Value {
     };
     let relayed = sides(&[Route::Relayed]).map(|side| {
         let [rows, cols] = [["TILE_M", if depth.is_some() { "A_K" } else { "SLICE_K" }], ["SLICE_K", "TILE_N"]][side];
-        let [lines, length] = if recipe.orders[side] == Order::ColMajor { [cols, rows] } else { [rows, cols] };
+        let [lines, length] = if recipe.orders[side].runs_down() { [cols, rows] } else { [rows, cols] };
         json!({"name": OPERANDS[side], "title": OPERANDS[side].to_uppercase(), "counter": 6 + 2 * side, "lines": lines, "length": length})
     });
     // The cube asks for one operand as far ahead as its stages go, while the other still waits.
@@ -178,7 +178,8 @@ fn operands(Plan { config, .. }: &Plan) -> serde_json::Value {
         "prefetches_a": prefetches_a,
         "prefetches_b": prefetches_b,
         "has_zn": recipe.orders[..2].contains(&Order::Zn) || supply.has(Route::Blocked),
-        "b_is_col_major": recipe.orders[1] == Order::ColMajor,
+        "has_nz": recipe.orders[1] == Order::Nz,
+        "b_is_col_major": recipe.orders[1].runs_down(),
         "repacks": supply.repacks(),
         "repacked": sides(&[Route::Padded, Route::Blocked]).map(|side| OPERANDS[side]).collect::<Vec<_>>(),
         "only_pads": only_pads(config),

@@ -125,6 +125,7 @@ fn tensors(design: &Design) -> Vec<Value> {
             "tag": match order {
                 Order::ColMajor => "ColumnMajor",
                 Order::Zn => "zN",
+                Order::Nz => "nZ",
                 _ => "RowMajor",
             },
         })

@@ -90,7 +90,8 @@ pub(crate) fn schema() -> Value {
     let dtype =
         json!({"enum": DType::ALL.iter().flat_map(|dtype| dtype.names()).collect::<Vec<_>>()});
     let map_of = |value: &Value| json!({"type": "object", "additionalProperties": value});
-    let orders = [Op::Gemm, Op::Conv2d].map(|op| named_orders(op.operator()).map(|(name, _)| name));
+    let orders = [Op::Gemm, Op::Conv2d]
+        .map(|op| Vec::from_iter(named_orders(op.operator()).into_iter().map(|(name, _)| name)));
     let stages = json!({"anyOf": [names(&STAGE_WORDS), count]});
     let tiles = object([
         ("l1", described("m, n and k of what is staged in L1. L0C holds its m × n sums.", tile(3))),
@@ -126,7 +127,7 @@ pub(crate) fn schema() -> Value {
         (
             "layout",
             "How A, B and C are stored.",
-            one_or_each(&json!({"enum": orders.as_flattened()}), OPERANDS),
+            one_or_each(&json!({"enum": orders.concat()}), OPERANDS),
         ),
         ("quant", "The rows of B that share a scale.", object([("group", size)])),
         (

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catlass_runtime::{DType, Operator, Order, Step};
+use catlass_runtime::{DType, ImageLayout, Operator, Order, Step};
 
 use super::epilogue::{Declared, STEPS};
 use super::policy::MAX_SIZE;
@@ -13,8 +13,12 @@ use crate::diagnostic::{Code, Diagnostic};
 pub(crate) const OPERANDS: [&str; 3] = ["a", "b", "c"];
 
 /// Each order by the name that an operator has for it.
-pub(crate) fn named_orders(operator: Operator) -> [(String, Order); 3] {
-    [Order::RowMajor, Order::ColMajor, Order::Zn].map(|order| (operator.order_name(order), order))
+pub(crate) fn named_orders(operator: Operator) -> Vec<(String, Order)> {
+    let orders = match operator {
+        Operator::Conv2d => ImageLayout::ALL.iter().map(|layout| layout.order()).collect(),
+        _ => Order::ALL.to_vec(),
+    };
+    orders.into_iter().map(|order| (operator.order_name(order), order)).collect()
 }
 
 impl Reader {
@@ -118,14 +122,16 @@ impl Reader {
             return Some(Order::ColMajor);
         }
         let named = named_orders(op.operator());
-        let order =
-            self.choice(field, &named.each_ref().map(|(name, order)| (name.as_str(), *order)))?;
-        if order == Order::Zn && op != Op::Conv2d && !is_b {
+        let named: Vec<_> = named.iter().map(|(name, order)| (name.as_str(), *order)).collect();
+        let order = self.choice(field, &named)?;
+        if order.is_blocked() && op != Op::Conv2d && !is_b {
             let misplaced = Diagnostic::new(
                 Code::Combination,
                 "only B, the weights, can be blocked in advance",
             );
-            self.report(misplaced.at(&field.node.span, "").help("write `layout: {b: zn}`"));
+            self.report(
+                misplaced.at(&field.node.span, "").help(format!("write `layout: {{b: {order}}}`")),
+            );
             return None;
         }
         Some(order)

@@ -280,6 +280,7 @@ pub fn constant(path: &str) -> Option<Value> {
         Order::RowMajor,
         Order::ColMajor,
         Order::Zn,
+        Order::Nz,
         Space::L1,
         Space::L0a,
         Space::L0b,

@@ -127,8 +127,8 @@ impl Core<'_> {
 
 /// Copies and multiplication.
 impl Core<'_> {
-    /// MTE2: global memory to L1 or UB. To L1, row-major and zN become zN, and column-major nZ, and
-    /// several lines may be at most [`MAX_PITCH`](super::MAX_PITCH) apart.
+    /// MTE2: global memory to L1 or UB. In L1, row-major and zN become zN, and column-major and nZ
+    /// become nZ. The lines of a plain matrix may be at most [`MAX_PITCH`](super::MAX_PITCH) apart.
     #[track_caller]
     pub fn copy_in(&mut self, to: Local, from: Global) {
         self.issue(Op::CopyIn { to, from });

@@ -31,7 +31,7 @@ pub(crate) const fn saturate(count: usize) -> u32 {
 pub struct Global {
     /// In bytes, from the start of the allocation.
     pub(crate) offset: usize,
-    /// In elements; for `Order::Zn`, in rows.
+    /// In elements. For a blocked order, it is the lines that a strip has room for.
     pub(crate) pitch: usize,
     pub(crate) rows: u32,
     pub(crate) cols: u32,
@@ -66,7 +66,7 @@ impl Global {
         self.order
     }
 
-    /// The transpose of a row- or column-major matrix. A contiguous vector stays row-major.
+    /// The transpose. A contiguous vector stays row-major.
     #[must_use]
     pub const fn t(mut self) -> Self {
         (self.rows, self.cols) = (self.cols, self.rows);
@@ -75,7 +75,8 @@ impl Global {
             Order::RowMajor if self.rows == 1 && self.pitch == 1 => self.pitch = self.cols(),
             Order::RowMajor => self.order = Order::ColMajor,
             Order::ColMajor => self.order = Order::RowMajor,
-            Order::Zn => self.flaw = Some(Flaw::InsideFractal),
+            Order::Zn => self.order = Order::Nz,
+            Order::Nz => self.order = Order::Zn,
         }
         self
     }
@@ -93,9 +94,10 @@ impl Global {
     /// One contiguous line.
     #[must_use]
     pub const fn line(self, index: usize) -> Self {
-        match self.order {
-            Order::ColMajor => self.block(0, index, self.rows(), 1),
-            _ => self.block(index, 0, 1, self.cols()),
+        if self.order.runs_down() {
+            self.block(0, index, self.rows(), 1)
+        } else {
+            self.block(index, 0, 1, self.cols())
         }
     }
 
@@ -103,15 +105,14 @@ impl Global {
     #[must_use]
     pub const fn block(mut self, row: usize, col: usize, rows: usize, cols: usize) -> Self {
         if fits(row, rows, self.rows) && fits(col, cols, self.cols) {
-            let (skipped, unit) = match self.order {
-                Order::RowMajor => (row * self.pitch + col, 1),
-                Order::ColMajor => (col * self.pitch + row, 1),
-                Order::Zn => {
-                    (col * self.pitch + row * self.dtype.per_block(), self.dtype.per_block())
-                }
+            let (line, depth) = if self.order.runs_down() { (col, row) } else { (row, col) };
+            let (skipped, unit) = if self.order.is_blocked() {
+                (depth * self.pitch + line * self.dtype.per_block(), self.dtype.per_block())
+            } else {
+                (line * self.pitch + depth, 1)
             };
             self.offset += self.dtype.bytes(skipped);
-            if col & (unit - 1) != 0 || !(skipped * self.dtype.bits()).is_multiple_of(8) {
+            if depth & (unit - 1) != 0 || !(skipped * self.dtype.bits()).is_multiple_of(8) {
                 self.flaw = Some(Flaw::InsideFractal);
             }
         } else {
@@ -122,15 +123,12 @@ impl Global {
     }
 
     pub(crate) const fn lines_and_length(self) -> [usize; 2] {
-        match self.order {
-            Order::ColMajor => [self.cols(), self.rows()],
-            _ => [self.rows(), self.cols()],
-        }
+        if self.order.runs_down() { [self.cols(), self.rows()] } else { [self.rows(), self.cols()] }
     }
 
     pub(crate) fn footprint(self) -> Footprint {
         let [count, length] = self.lines_and_length();
-        if self.order == Order::Zn {
+        if self.order.is_blocked() {
             let (run, pitch) = (count * BLOCK, self.pitch * BLOCK);
             return Footprint {
                 start: self.offset,

@@ -19,6 +19,24 @@ pub enum Order {
     ColMajor,
     /// Blocked as L1 holds it: strips of columns 32 bytes wide, each with every row in turn.
     Zn,
+    /// The transpose of [`Self::Zn`]: strips of rows 32 bytes tall, each with every column in turn.
+    /// A linear layer's n × k weight in FRACTAL_NZ is a k × n matrix in this order.
+    Nz,
+}
+
+impl Order {
+    /// Every order.
+    pub const ALL: &[Self] = &[Self::RowMajor, Self::ColMajor, Self::Zn, Self::Nz];
+
+    /// Whether the matrix is stored as fractals.
+    pub const fn is_blocked(self) -> bool {
+        matches!(self, Self::Zn | Self::Nz)
+    }
+
+    /// Whether neighbours in memory are neighbours in a column, not in a row.
+    pub const fn runs_down(self) -> bool {
+        matches!(self, Self::ColMajor | Self::Nz)
+    }
 }
 
 impl fmt::Display for Order {
@@ -27,6 +45,7 @@ impl fmt::Display for Order {
             Self::RowMajor => "row_major",
             Self::ColMajor => "col_major",
             Self::Zn => "zn",
+            Self::Nz => "nz",
         })
     }
 }
@@ -56,12 +75,12 @@ impl ImageLayout {
         }
     }
 
-    /// The layout whose images have this order.
+    /// The layout whose images have this order. Both blocked orders give the blocked layout.
     pub const fn of(order: Order) -> Self {
         match order {
             Order::ColMajor => Self::Nchw,
             Order::RowMajor => Self::Nhwc,
-            Order::Zn => Self::Nc1hwc0,
+            Order::Zn | Order::Nz => Self::Nc1hwc0,
         }
     }
 }
@@ -104,7 +123,8 @@ impl TensorDesc {
     }
 
     /// A matrix, or with more axes a stack of them. Its contiguous lines start `pitch` elements
-    /// apart, and the strips of [`Order::Zn`] have room for `pitch` rows; `None` packs them.
+    /// apart. The strips of [`Order::Zn`] have room for `pitch` rows, and those of [`Order::Nz`] for
+    /// `pitch` columns. `None` packs them.
     pub fn matrix(
         dtype: DType,
         shape: impl AsRef<[usize]>,
@@ -116,21 +136,23 @@ impl TensorDesc {
             return Err(Error::Invalid(format!("a matrix has two axes, and {shape:?} has not")));
         };
         let (down, across) = (stack.len(), stack.len() + 1);
-        let (line, axes) =
-            if order == Order::RowMajor { (cols, [across, down]) } else { (rows, [down, across]) };
+        let (line, axes) = match order {
+            Order::RowMajor | Order::Nz => (cols, [across, down]),
+            Order::ColMajor | Order::Zn => (rows, [down, across]),
+        };
         let about = format!("of a {order} {rows}×{cols} matrix");
         match pitch {
             Some(pitch) if pitch < line => Err(Error::Invalid(format!(
                 "a pitch of {pitch} is less than the {line} elements in one line {about}"
             ))),
-            Some(pitch) if order != Order::Zn && !pitch.is_multiple_of(dtype.per_byte()) => {
+            Some(pitch) if !order.is_blocked() && !pitch.is_multiple_of(dtype.per_byte()) => {
                 Err(Error::Invalid(format!(
                     "a pitch of {pitch} starts the lines {about} inside a byte"
                 )))
             }
             _ => {
-                let blocked = (order == Order::Zn).then_some(across);
-                let pitch = pitch.or(blocked.and(rows.checked_next_multiple_of(16)));
+                let blocked = order.is_blocked().then_some(axes[1]);
+                let pitch = pitch.or(blocked.and(line.checked_next_multiple_of(16)));
                 Ok(Self::packed(
                     dtype,
                     shape,
@@ -186,8 +208,9 @@ impl TensorDesc {
         &self.shape
     }
 
-    /// The elements from one index to the next, for each axis. For the columns of [`Order::Zn`] and
-    /// the channels of [`ImageLayout::Nc1hwc0`], from one block of 32 bytes to the next.
+    /// The elements from one index to the next, for each axis. For the columns of [`Order::Zn`], the
+    /// rows of [`Order::Nz`] and the channels of [`ImageLayout::Nc1hwc0`], it is the elements from one
+    /// block of 32 bytes to the next.
     pub fn strides(&self) -> &[usize] {
         &self.strides
     }
@@ -236,28 +259,28 @@ impl TensorDesc {
         let (&[.., rows, cols], &[.., down, across]) = (&self.shape[..], &self.strides[..]) else {
             return None;
         };
-        if self.blocked != (order == Order::Zn).then(|| self.shape.len() - 1) {
+        let contiguous_axis = self.shape.len() - 1 - usize::from(order.runs_down());
+        if self.blocked != order.is_blocked().then_some(contiguous_axis) {
             return None;
         }
         let (lines, line, pitch, step) = match order {
             Order::RowMajor => (rows, cols, down, across),
             Order::ColMajor => (cols, rows, across, down),
             Order::Zn => (cols.div_ceil(self.run()), rows, across / self.run(), down / self.run()),
+            Order::Nz => (rows.div_ceil(self.run()), cols, down / self.run(), across / self.run()),
         };
         if lines == 0 || line == 0 {
             return Some(line);
         }
         let on_bytes =
-            lines == 1 || order == Order::Zn || pitch.is_multiple_of(self.dtype.per_byte());
+            lines == 1 || order.is_blocked() || pitch.is_multiple_of(self.dtype.per_byte());
         let pitch = if lines == 1 { line } else { pitch };
         ((line == 1 || step == 1) && pitch >= line && on_bytes).then_some(pitch)
     }
 
     /// The first order that the last two axes are stored in.
     pub fn order(&self) -> Option<Order> {
-        [Order::RowMajor, Order::ColMajor, Order::Zn]
-            .into_iter()
-            .find(|&order| self.pitch(order).is_some())
+        Order::ALL.iter().copied().find(|&order| self.pitch(order).is_some())
     }
 }
 

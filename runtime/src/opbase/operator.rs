@@ -26,6 +26,8 @@ impl Operator {
 
     /// What it calls an order.
     pub fn order_name(self, order: Order) -> String {
-        if self == Self::Conv2d { ImageLayout::of(order).to_string() } else { order.to_string() }
+        let layout = ImageLayout::of(order);
+        let is_of_images = self == Self::Conv2d && layout.order() == order;
+        if is_of_images { layout.to_string() } else { order.to_string() }
     }
 }

@@ -81,15 +81,18 @@ struct Input {
         for (int step = -4; step <= 4; ++step) {
             codes[step + 4] = encode(unit() * step, format);
         }
-        const size_t strip = 32 / format.bytes, height = (rows + 15) / 16 * 16;
-        const size_t each = tensor.layout == CK_ZN ? height * ((columns + strip - 1) / strip * strip) : rows * columns;
+        const bool runs_down = tensor.layout == CK_COL_MAJOR || tensor.layout == CK_NZ;
+        const bool is_blocked = tensor.layout == CK_ZN || tensor.layout == CK_NZ;
+        const size_t lines = runs_down ? columns : rows, length = runs_down ? rows : columns;
+        const size_t strip = 32 / format.bytes, height = (lines + 15) / 16 * 16;
+        const size_t each = is_blocked ? height * ((length + strip - 1) / strip * strip) : rows * columns;
         std::vector<uint8_t> stored(matrices * each * format.bytes);
         for (size_t matrix = 0; matrix < matrices; ++matrix) {
             for (size_t row = 0; row < rows; ++row) {
                 for (size_t column = 0; column < columns; ++column) {
-                    const size_t place = tensor.layout == CK_ROW_MAJOR   ? row * columns + column
-                                         : tensor.layout == CK_COL_MAJOR ? column * rows + row
-                                                                         : (column / strip * height + row) * strip + column % strip;
+                    const size_t line = runs_down ? column : row, depth = runs_down ? row : column;
+                    const size_t place =
+                        is_blocked ? (depth / strip * height + line) * strip + depth % strip : line * length + depth;
                     std::memcpy(&stored[(matrix * each + place) * format.bytes], &codes[draw(matrix, row, column) + 4], format.bytes);
                 }
             }

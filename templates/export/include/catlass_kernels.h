@@ -17,8 +17,9 @@ typedef enum {
 
 typedef enum { CK_F16, CK_BF16, CK_F32, CK_HF32, CK_F8E4M3, CK_F8E5M2, CK_I8, CK_I32 } ck_dtype;
 
-/* CK_ZN is CATLASS's layout::zN: strips 32 bytes wide, with their rows padded to 16. */
-typedef enum { CK_ROW_MAJOR, CK_COL_MAJOR, CK_ZN } ck_layout;
+/* CK_ZN is CATLASS's layout::zN: strips 32 bytes wide, with their rows padded to 16.
+ * CK_NZ is layout::nZ, its transpose: an n x k weight in FRACTAL_NZ, as B. */
+typedef enum { CK_ROW_MAJOR, CK_COL_MAJOR, CK_ZN, CK_NZ } ck_layout;
 
 typedef enum { CK_NO_GROUPS, CK_GROUPS_ALONG_M, CK_GROUPS_ALONG_K } ck_grouping;
 

@@ -74,6 +74,9 @@ std::string size_obstacle(const Recipe& recipe, const ck_call& call)
     if (has_several_b && call.b.layout == CK_ZN && (k % 16 != 0 || n % 32 != 0)) {
         return "several zN matrices need k to be a multiple of 16, and n of 32";
     }
+    if (has_several_b && call.b.layout == CK_NZ && (k % 32 != 0 || n % 16 != 0)) {
+        return "several nZ matrices need k to be a multiple of 32, and n of 16";
+    }
     return "";
 }
 

@@ -207,6 +207,7 @@ impl Case {
             }
             (Some("col_major"), _) => TensorDesc::matrix(dtype, shape, Order::ColMajor, pitch),
             (Some("zn"), _) => TensorDesc::matrix(dtype, shape, Order::Zn, pitch),
+            (Some("nz"), _) => TensorDesc::matrix(dtype, shape, Order::Nz, pitch),
             _ => TensorDesc::matrix(dtype, shape, Order::RowMajor, pitch),
         }
         .unwrap()

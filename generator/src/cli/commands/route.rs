@@ -188,7 +188,7 @@ fn parse_order(name: &str, operator: Operator) -> Result<Order> {
         Some(&(_, order)) => Ok(order),
         None => bail!(
             "--layout takes one of {}, not `{name}`",
-            text::list(named.map(|(known, _)| known))
+            text::list(named.iter().map(|(known, _)| known))
         ),
     }
 }

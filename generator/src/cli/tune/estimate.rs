@@ -61,7 +61,7 @@ impl Setting {
             let along_k = [Order::RowMajor, Order::ColMajor][side];
             Operand {
                 dtype,
-                runs_along_k: (is_plain && order != Order::Zn).then_some(order == along_k),
+                runs_along_k: (is_plain && !order.is_blocked()).then_some(order == along_k),
                 pitch_bytes: dtype.bytes(workload.request.inputs[side].pitch(order).unwrap_or(0)),
             }
         };
@@ -302,7 +302,7 @@ mod tests {
                 pick(&["910B2", "950PR", "910A"]),
                 pick(&["f16", "i8", "{a: f16, b: i8}"]),
                 pick(&["row_major", "col_major"]),
-                pick(&["row_major", "col_major", "zn"]),
+                pick(&["row_major", "col_major", "zn", "nz"]),
                 pick(&["", "", "bias", "gelu"]),
             );
             let sizes = [2, 600, 3000, 3000].map(|most| {

@@ -57,7 +57,7 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, request: &Request) -> f64 {
     // The cycles that a tile spends on an operand's rows, and the bytes that padding it first moves.
     let rows = |index: usize, operand: Operand, along_k, [side, whole]: [usize; 2]| {
         let (count, run) = match operand.order {
-            Order::Zn => return [0.0; 2],
+            Order::Zn | Order::Nz => return [0.0; 2],
             order if order == along_k => (slices * side as f64, spec.l1[2].min(k)),
             _ => (depth, side),
         };

@@ -214,7 +214,8 @@ pub(super) fn check_copy_in(to: &Local, from: &Global) -> Verdict {
         to.space == Space::L1
             && matches!(
                 (from.order, to.layout),
-                (Order::RowMajor | Order::Zn, Layout::Zn) | (Order::ColMajor, Layout::Nz)
+                (Order::RowMajor | Order::Zn, Layout::Zn)
+                    | (Order::ColMajor | Order::Nz, Layout::Nz)
             ),
         IllegalField,
         "a copy cannot turn {} into {} in {}",
@@ -226,14 +227,18 @@ pub(super) fn check_copy_in(to: &Local, from: &Global) -> Verdict {
     limit("the number of lines", lines, 16384)?;
     limit("the length of a line", length, 65535)?;
     limit("the height of a strip", to.pitch as usize / BLOCK, 16384)?;
-    limit("the pitch", if lines > 1 && from.order != Order::Zn { from.pitch } else { 0 }, MAX_PITCH)
+    limit(
+        "the pitch",
+        if lines > 1 && !from.order.is_blocked() { from.pitch } else { 0 },
+        MAX_PITCH,
+    )
 }
 
 pub(super) fn check_rows_copy(local: &Local, global: &Global) -> Verdict {
     same_shape(local, global.rows, global.cols)?;
     same_type(local.dtype, global.dtype)?;
     require!(
-        local.layout == Layout::Rows && global.order != Order::ColMajor,
+        local.layout == Layout::Rows && !global.order.runs_down(),
         IllegalField,
         "this copy moves plain rows, not {} and {}",
         local.layout,
@@ -242,7 +247,7 @@ pub(super) fn check_rows_copy(local: &Local, global: &Global) -> Verdict {
     let footprint = global.footprint();
     limit("the number of rows", footprint.count, MAX_ROWS)?;
     limit("the bytes in a row", footprint.run, 2_097_151)?;
-    let gap = if footprint.count > 1 && global.order != Order::Zn {
+    let gap = if footprint.count > 1 && !global.order.is_blocked() {
         footprint.pitch - footprint.run
     } else {
         0

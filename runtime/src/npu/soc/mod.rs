@@ -139,7 +139,12 @@ impl Soc {
     pub fn fixpipe_stores(&self, sums: DType, dtype: DType, order: Order) -> bool {
         let converts =
             self.0.fixpipe_types.contains(&dtype) && sums.is_integer() == dtype.is_integer();
-        !self.is_coupled() && converts && (order != Order::ColMajor || self.0.fixpipe_transposes)
+        let stores_order = match order {
+            Order::RowMajor | Order::Zn => true,
+            Order::ColMajor => self.0.fixpipe_transposes,
+            Order::Nz => false,
+        };
+        !self.is_coupled() && converts && stores_order
     }
 
     /// Whether the fixpipe writes to the vector cores' UB.

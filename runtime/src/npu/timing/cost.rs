@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::memory::{Transfer, request_cycles};
-use crate::Order;
 use crate::npu::isa::{Math, Op, PIPES, Peers, Source, UnitFlag};
 use crate::npu::soc::Soc;
 use crate::npu::space::{BLOCK, FRACTAL, Pipe, Space};
@@ -48,8 +47,8 @@ fn work(op: &Op, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Work {
     let timing = &soc.0.timing;
     let mut transfer = |global: &Global, writes, bytes_per_cycle: f64| {
         let footprint = global.footprint();
-        // A strip of zN is one long run, as good as contiguous.
-        let strided = !footprint.is_contiguous() && global.order != Order::Zn;
+        // A strip of fractals is one long run, as good as contiguous.
+        let strided = !footprint.is_contiguous() && !global.order.is_blocked();
         let port_cycles = footprint.bytes() as f64 / bytes_per_cycle
             + request_cycles(footprint, strided, writes, timing);
         transfers.push_back(Transfer {

@@ -9,7 +9,7 @@ use crate::npu::space::{BLOCK, FRACTAL, Layout};
 use crate::npu::view::{Global, Local};
 use crate::{DType, Order};
 
-/// Rows to rows, and zN to rows or to zN.
+/// Rows to rows, zN to rows, and fractals to fractals of the same layout.
 pub(super) fn copy_in(target: &mut [u8], to: &Local, source: &[u8], from: &Global) {
     let (runs, pitch) = (from.footprint(), to.pitch as usize);
     let target = &mut target[to.offset as usize..];

@@ -23,7 +23,6 @@ use self::simd::{Simd, Task};
 use self::staging::Staging;
 use super::isa::{Activation, Op, Start};
 use super::space::{Layout, Space};
-use crate::Order;
 
 /// How values are computed: with which of the host's instructions, and to what precision.
 #[derive(Clone, Copy)]
@@ -67,7 +66,7 @@ impl Task for Execution<'_> {
                     let source = self.global[usize::from(from.buffer)];
                     if to.space == Space::Ub {
                         copy::copy_in(ub, to, source, from);
-                    } else if to.layout == Layout::Rows || from.order == Order::Zn {
+                    } else if to.layout == Layout::Rows || from.order.is_blocked() {
                         copy::copy_in(l1.settled(simd, to.footprint().span()), to, source, from);
                     } else {
                         l1.start(to, source, from);
