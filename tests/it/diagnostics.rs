@@ -54,3 +54,44 @@ fn the_fix_for_any_oversized_recipe_is_accepted() {
     }
     assert!(fixes > 100);
 }
+
+#[test]
+fn every_fix_for_a_wrong_type_is_accepted() {
+    let types = ["f32", "f16", "bf16", "f8e4m3", "i8", "i4", "i32"];
+    let (project, mut random, mut recipes) =
+        (Project::with(&[]), fastrand::Rng::with_seed(1), Vec::new());
+    for index in 0..300 {
+        let mut recipe = random::recipe(&mut random);
+        recipe["soc"] = json!(random.choice(["Ascend910A", "Ascend910B2", "Ascend950PR"]));
+        for name in ["a", "b", "c"] {
+            if random.bool() {
+                recipe["dtype"][name] = json!(random.choice(types));
+            }
+        }
+        project.write(&format!("given/r{index:03}.yaml"), recipe.to_string());
+        recipes.push(recipe);
+    }
+    let (checked, mut fixes) = (project.json("check given", 1), 0);
+    for (recipe, checked) in recipes.iter().zip(checked["recipes"].as_array().unwrap()) {
+        for diagnostic in checked["diagnostics"].as_array().unwrap() {
+            if diagnostic["fix"] != json!({}) {
+                let fixed = crate::pitfalls::fixed(&recipe.to_string(), diagnostic);
+                project.write(&format!("fixed/r{fixes}.yaml"), fixed);
+                fixes += 1;
+            }
+        }
+    }
+    assert!(fixes > 100, "{fixes}");
+    let told = project.run("check fixed");
+    assert_eq!(told.status, 0, "{}", told.stderr);
+}
+
+#[test]
+fn the_fix_for_a_quantised_recipe_keeps_b_narrow() {
+    let recipe = "{soc: Ascend910A, dtype: {a: bf16, b: i4}, quant: {group: 128}}";
+    let checked = Project::with(&[("r.yaml", recipe)]).json("check r.yaml", 1);
+    assert_eq!(
+        checked["recipes"][0]["diagnostics"][0]["fix"],
+        json!({"dtype.a": "f16", "dtype.b": "i8"})
+    );
+}

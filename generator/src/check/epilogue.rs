@@ -22,7 +22,10 @@ impl<'a> Input<'a> {
             if inputs.iter().all(|input| input.name != name) {
                 let default = match extent {
                     Extent::Matrix => recipe.dtypes[2],
-                    _ if name == "bias" => recipe.dtypes[0].accumulator(),
+                    // After another step, such as a scale, a bias is in real units.
+                    _ if name == "bias" && recipe.steps().next() == Some(&Step::Bias) => {
+                        recipe.dtypes[0].accumulator()
+                    }
                     _ => DType::F32,
                 };
                 let dtype = recipe.input_dtypes.get(name).copied().unwrap_or(default);
@@ -82,8 +85,12 @@ impl<'a> Placement<'a> {
         let fixpipe_relu = starts_with(rest, Step::Relu) && !reduces && !soc.is_coupled();
         let vector = &rest[usize::from(fixpipe_relu)..];
 
-        let stores =
-            soc.fixpipe_stores(recipe.dtypes[0].accumulator(), recipe.dtypes[2], recipe.orders[2]);
+        let stores = !clamps_f32(recipe)
+            && soc.fixpipe_stores(
+                recipe.dtypes[0].accumulator(),
+                recipe.dtypes[2],
+                recipe.orders[2],
+            );
         let stages = recipe.sizes.stages[Stage::Workspace].unwrap_or(1);
         let handover = match () {
             () if soc.is_coupled() => Handover::Coupled,
@@ -103,6 +110,26 @@ impl<'a> Placement<'a> {
     }
 }
 
+/// Whether vector instructions saturate C, since the chip's saturation mode leaves f32 alone.
+pub(crate) fn clamps_f32(recipe: &Recipe) -> bool {
+    recipe.saturates && recipe.dtypes[2] == DType::F32
+}
+
+/// Whether an i32 bias is added with saturation, since the sum goes to C with no conversion that would clamp it.
+pub(crate) fn clamps_i32(recipe: &Recipe) -> bool {
+    recipe.saturates
+        && recipe.dtypes[2] == DType::I32
+        && integer_steps(recipe) == recipe.epilogue.len()
+}
+
+/// How many of the first steps work on i32 accumulators, with no rounding.
+pub(crate) fn integer_steps(recipe: &Recipe) -> usize {
+    let inputs = Input::of(recipe, &recipe.epilogue);
+    let has_i32_bias = inputs.iter().any(|input| (input.name, input.dtype) == ("bias", DType::I32));
+    let is_exact = |step: &&Step| **step == Step::Relu || (**step == Step::Bias && has_i32_bias);
+    if recipe.dtypes[0].is_integer() { recipe.steps().take_while(is_exact).count() } else { 0 }
+}
+
 /// Whether this many shares of a tile leave a third of UB for the work on them.
 pub(super) fn shares_fit(config: &Config, stages: usize) -> bool {
     3 * DType::F32.bytes(stages * config.share_rows() * config.l1[N])
@@ -119,6 +146,8 @@ fn obstacle_to_bias_table(
         Some("the chip has no bias table")
     } else if !recipe.soc.takes_bias(dtype, config.supply().factors[0]) {
         Some("the bias table does not take its type for these products")
+    } else if clamps_i32(recipe) {
+        Some("the vector unit adds it, so that the sum saturates")
     } else if recipe.policy.schedule.splits_k() {
         Some("it is added once, after the parts of k are")
     } else if busiest >= recipe.soc.event_ids() {

@@ -1,10 +1,9 @@
 //! The nearest legal values. Nothing is suggested unless the checker has accepted the whole recipe
 //! with it, so a search over the given sizes serves every rule, and no rule has a formula for it.
 
-use super::supply::factors;
-use super::{Violation, defaults, tiles, violations};
+use super::{Violation, defaults, retype, tiles, violations};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::recipe::{AXES, Depth, K, M, N, Recipe, Schedule, Sizes, Stage};
+use crate::recipe::{AXES, Depth, K, M, N, Recipe, Schedule, Sizes, Spans, Stage};
 
 /// Far more than a repair needs: each change clears a violation or halves a size.
 const MAX_CHANGES: usize = 100;
@@ -97,47 +96,41 @@ impl Knob {
     }
 }
 
-type Edits = Vec<(String, String)>;
+/// Keys, each with its new value.
+pub(super) type Edits = Vec<(String, String)>;
 
-/// Up to two ways to make a recipe legal, the nearer first.
-pub(super) struct Advice(Vec<Edits>);
+/// Up to two ways to clear a violation, the nearer first.
+#[derive(Default)]
+pub(super) struct Advice {
+    ways: Vec<Edits>,
+    /// Whether the recipe then breaks no rule at all.
+    pub is_complete: bool,
+}
 
 impl Advice {
+    /// Only advice that makes the whole recipe pass becomes a fix for tools to apply.
     pub fn attach_to(self, mut diagnostic: Diagnostic) -> Diagnostic {
         let word = |edits: &Edits| {
             let edits: Vec<String> =
                 edits.iter().map(|(key, value)| format!("`{key}: {value}`")).collect();
             edits.join(" with ")
         };
-        if let Some(nearest) = self.0.first() {
-            let ways: Vec<String> = self.0.iter().map(word).collect();
+        if let Some(nearest) = self.ways.first() {
+            let ways: Vec<String> = self.ways.iter().map(word).collect();
             diagnostic.help = Some(format!("use {}", ways.join(", or ")));
-            diagnostic.fix.clone_from(nearest);
+            if self.is_complete {
+                diagnostic.fix.clone_from(nearest);
+            }
         }
         diagnostic
     }
 }
 
-pub(super) fn advise(recipe: &Recipe, violation: &Violation) -> Advice {
+pub(super) fn advise(given: &Recipe, spans: &Spans, violation: &Violation) -> Advice {
     // Sizes are judged with legal types and a legal schedule, so that their advice survives those fixes.
-    let mut recipe = recipe.clone();
-    let mut first_edits = Edits::new();
-    let [a, b, _] = recipe.dtypes;
-    let usable = |&[a, b]: &[_; 2]| {
-        recipe.for_each_chip().all(|recipe| factors(&recipe.soc, a, b).is_some())
+    let Some((mut recipe, mut first_edits)) = retype::nearest(given, spans) else {
+        return Advice::default();
     };
-    let alike = [a, b]
-        .into_iter()
-        .chain(catlass_runtime::DType::ALL.iter().copied())
-        .map(|dtype| [dtype; 2]);
-    let Some(dtypes) = std::iter::once([a, b]).chain(alike).find(usable) else {
-        return Advice(Vec::new());
-    };
-    for (side, key) in ["dtype.a", "dtype.b"].into_iter().enumerate() {
-        if std::mem::replace(&mut recipe.dtypes[side], dtypes[side]) != dtypes[side] {
-            first_edits.push((key.to_owned(), dtypes[side].to_string()));
-        }
-    }
     if let Schedule::Static(Some(given)) = recipe.policy.schedule {
         let units = tiles::cut_units(&recipe);
         let rectangle = [M, N].map(|axis| given[axis].next_multiple_of(units[axis]));
@@ -147,15 +140,16 @@ pub(super) fn advise(recipe: &Recipe, violation: &Violation) -> Advice {
         recipe.policy.schedule = Schedule::Static(Some(rectangle));
     }
 
-    let mut ways = Vec::new();
+    let mut advice = Advice::default();
     for start in moves(&recipe, recipe.sizes, violation) {
         let Some(legal) = repair(&recipe, start) else { continue };
         let edits = [first_edits.clone(), differences(&recipe.sizes, &legal)].concat();
-        if !edits.is_empty() && !ways.contains(&edits) && ways.len() < 2 {
-            ways.push(edits);
+        if !edits.is_empty() && !advice.ways.contains(&edits) && advice.ways.len() < 2 {
+            advice.is_complete |= advice.ways.is_empty() && violations(&recipe, &legal).is_empty();
+            advice.ways.push(edits);
         }
     }
-    Advice(ways)
+    advice
 }
 
 /// Takes the nearest move for each remaining violation, until there is none.
@@ -178,8 +172,7 @@ fn moves(recipe: &Recipe, sizes: Sizes, violation: &Violation) -> Vec<Sizes> {
     let knobs: Vec<(Knob, usize)> =
         knobs.filter_map(|knob| Some((knob, knob.get(&sizes)?))).collect();
     match (violation.code, &knobs[..]) {
-        (Code::Types, _) if violation.keys[0] == "dtype.b" => return vec![sizes],
-        (Code::Alignment, []) => return vec![sizes],
+        (Code::Types, _) | (Code::Alignment, []) => return vec![sizes],
         (Code::UnitFlag, _) => {
             let one_stage = Knob::Stages(Stage::L0c).set(sizes, 1);
             let off = Sizes { unit_flag: Some(false), ..sizes };

@@ -11,6 +11,7 @@ mod events;
 mod fix;
 mod own_templates;
 mod program;
+mod retype;
 mod supply;
 mod support;
 mod tiles;
@@ -24,6 +25,8 @@ pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::epilogue::{Handover, Input, Placement};
+#[cfg(feature = "cli")]
+pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
 pub(crate) use self::program::{Instruction, Operand, Program};
 pub(crate) use self::supply::{Conversion, Route, Supply, group_inputs};
 pub(crate) use self::tiles::cut_units;
@@ -77,14 +80,15 @@ impl Plan {
         let mut builds: Vec<&Self> = Vec::new();
         for plan in self.all() {
             let soc = &plan.config.recipe.soc;
-            let runs = |build: &&Self| {
-                let fits = |&space| build.buffers.used(space) <= soc.capacity(space);
-                build.config.recipe.soc.architecture() == soc.architecture()
-                    && Space::ALL.iter().all(fits)
-            };
-            builds.extend((!builds.iter().any(runs)).then_some(plan));
+            builds.extend((!builds.iter().any(|build| build.runs_on(soc))).then_some(plan));
         }
         builds
+    }
+
+    /// Whether a chip has this kernel's architecture, and room for its buffers.
+    pub fn runs_on(&self, soc: &Soc) -> bool {
+        let fits = |&space| self.buffers.used(space) <= soc.capacity(space);
+        self.config.recipe.soc.architecture() == soc.architecture() && Space::ALL.iter().all(fits)
     }
 }
 
@@ -169,7 +173,7 @@ pub(crate) struct Checked {
 impl Checked {
     /// Whether the recipe or its preset has the key at this path.
     pub fn gives(&self, key: &str) -> bool {
-        self.spans.get(key).is_some()
+        self.spans.gives(key)
     }
 }
 
@@ -188,8 +192,10 @@ pub(crate) fn check_text(name: &str, text: &str, soc: Option<&Soc>) -> Checked {
 fn check_reading(path: &Path, reading: recipe::Reading) -> Checked {
     let recipe::Reading { source, name, spans, files_read, recipe, mut diagnostics } = reading;
     let resolved = recipe.and_then(|recipe| {
+        let is_well_formed = diagnostics.is_empty();
         for violation in violations(&recipe, &recipe.sizes) {
-            let advice = fix::advise(&recipe, &violation);
+            let mut advice = fix::advise(&recipe, &spans, &violation);
+            advice.is_complete &= is_well_formed;
             diagnostics.push(advice.attach_to(violation.into_diagnostic(&spans)));
         }
         let mut plans = recipe.for_each_chip().map(|recipe| {

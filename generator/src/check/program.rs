@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use catlass_runtime::{DType, Extent, Step};
 
+use super::epilogue::{clamps_f32, clamps_i32};
 use super::{Config, Input};
 use crate::recipe::{Formula, Function};
 
@@ -61,6 +62,9 @@ impl<'a> Program<'a> {
                     program.emit("max_scalar", [x, x, Operand::Number(0.0)])
                 }
                 (Operand::Integers, Step::Bias) if program.dtype("bias") == DType::I32 => {
+                    if clamps_i32(recipe) {
+                        program.make_room_for(Operand::Input("bias"));
+                    }
                     program.emit("add", [x, x, Operand::Input("bias")]);
                 }
                 _ => {
@@ -68,6 +72,12 @@ impl<'a> Program<'a> {
                     x = program.step(&step.formula, x);
                 }
             }
+        }
+
+        if clamps_f32(recipe) {
+            program.steps.push(Vec::new());
+            x = program.as_floats(x);
+            program.saturate(x);
         }
 
         let c = recipe.dtypes[2];
@@ -115,6 +125,33 @@ impl<'a> Program<'a> {
         }
         self.emit("cast", [Operand::Slot(0), x]);
         Operand::Slot(0)
+    }
+
+    /// Turns NaN into zero, and an infinity into the largest `f32`. The output's slot holds the mask.
+    fn saturate(&mut self, x: Operand<'a>) {
+        use Operand::{Number, Out};
+        self.emit("equal", [Out, x, x]);
+        self.emit("mask", [x, Out, Number(0.0)]);
+        self.emit("max_scalar", [x, x, Number(f32::MIN)]);
+        self.emit("min_scalar", [x, x, Number(f32::MAX)]);
+    }
+
+    /// Clamps i32 accumulators so that adding `bias` cannot wrap: from below to MIN − min(bias, 0),
+    /// and from above to MAX − max(bias, 0). The output's slot holds each bound.
+    fn make_room_for(&mut self, bias: Operand<'a>) {
+        use Operand::{Integers, Number, Out};
+        let subtract_from_min = |program: &mut Self, part| {
+            program.emit(part, [Out, bias, Number(0.0)]);
+            program.emit("mul_scalar", [Out, Out, Number(-1.0)]);
+            program.emit("add_scalar", [Out, Out, Number(i32::MIN as f32)]);
+        };
+        subtract_from_min(self, "min_scalar");
+        self.emit("max", [Integers, Integers, Out]);
+
+        // A scalar operand is an f32, which cannot hold MAX. MIN − 1 wraps to it.
+        subtract_from_min(self, "max_scalar");
+        self.emit("add_scalar", [Out, Out, Number(-1.0)]);
+        self.emit("min", [Integers, Integers, Out]);
     }
 
     /// A free slot, for a value with one use.

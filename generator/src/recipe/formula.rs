@@ -6,6 +6,8 @@ use catlass_runtime::{Extent, Step, text};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr};
 
+use super::synonyms::help_for;
+
 const MAX_LENGTH: usize = 500;
 const MAX_BRACKETS: usize = 32;
 
@@ -186,11 +188,7 @@ impl Formula {
         };
 
         let Some(&(_, count)) = CALLS.iter().find(|(known, _)| *known == name) else {
-            let known = CALLS.map(|(known, _)| known);
-            let help = text::closest(&name, known).map_or_else(
-                || format!("use one of: {}", text::list(known)),
-                |near| format!("did you mean `{near}`?"),
-            );
+            let help = help_for(&name, &CALLS.map(|(known, _)| known));
             return Err(mistake(place, format!("there is no function `{name}`"), help));
         };
         if arguments.len() != count {

@@ -11,6 +11,7 @@ mod reader;
 mod register;
 #[cfg(feature = "cli")]
 pub(crate) mod schema;
+mod synonyms;
 mod tensors;
 mod yaml;
 
@@ -42,6 +43,11 @@ pub(crate) struct Spans(BTreeMap<String, Span>);
 impl Spans {
     pub fn get(&self, path: &str) -> Option<&Span> {
         self.0.get(path)
+    }
+
+    /// Whether the recipe or its preset has the key at this path.
+    pub fn gives(&self, path: &str) -> bool {
+        self.0.contains_key(path)
     }
 }
 

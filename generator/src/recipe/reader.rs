@@ -9,6 +9,7 @@ use std::str::FromStr;
 use catlass_runtime::text;
 
 use super::Spans;
+use super::synonyms::help_for;
 use super::yaml::{Kind, Node};
 use crate::diagnostic::{Code, Diagnostic, Span};
 
@@ -87,11 +88,7 @@ impl Reader {
 
     /// Reports a name that is not among the `known` ones, with the likeliest of those.
     pub fn unknown<T>(&mut self, code: Code, what: &str, node: &Node, known: &[&str]) -> Option<T> {
-        let near = node.text().and_then(|typed| text::closest(typed, known.iter().copied()));
-        let help = match near {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("use one of: {}", text::list(known)),
-        };
+        let help = help_for(node.text().unwrap_or_default(), known);
         let diagnostic = Diagnostic::new(code, format!("{} is not {what}", node.describe()));
         self.report(diagnostic.at(&node.span, "").help(help));
         None

@@ -34,19 +34,38 @@ pub fn fold(name: &str) -> String {
     letters.flat_map(char::to_lowercase).collect()
 }
 
-/// The known name that `typed` is most likely a misspelling of.
+/// Words of the field that lie a letter or two from one of our names, and mean something else.
+/// They are written as [`fold`] gives them.
+const OTHER_TERMS: &[&str] = &[
+    "celu", "elu", "geglu", "glu", "mish", "prelu", "reglu", "rrelu", "selu", "swiglu", "swish",
+    "sin", "sinh", "tan", "atanh", "erf", "mean", "mix", "cbrt", "logit", "nd", "nn", "zz",
+    "ncdhw", "ndhwc", "nhcw", "ncwh", "nwhc", "nchwc0", "ndc1hwc0", "gemv", "u4", "u8", "u32",
+    "uint4", "uint8", "uint32", "ui8", "hif8", "tf32", "fp4", "nf4", "f4",
+];
+
+/// The known name that `typed` is most likely a misspelling or the start of.
+///
+/// A name that means something else is not a misspelling: one with other digits (`f64`, `conv3d`),
+/// one that says more (`gelu_new`, `hard_sigmoid`), or another term of the field (`swiglu`).
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = fold(typed).chars().take(64).collect();
+    let digits = |name: &str| {
+        let mut digits: Vec<char> = name.chars().filter(char::is_ascii_digit).collect();
+        digits.sort_unstable();
+        digits
+    };
     let letters = typed.chars().count();
-    let allowed = (letters / 3).max(usize::from(letters > 1));
+    let allowed = (letters / 3).clamp(usize::from(letters > 1), 2);
+    let is_other_term = OTHER_TERMS.contains(&typed.as_str());
     known
         .into_iter()
         .filter_map(|name| {
             let folded = fold(name);
             let distance = strsim::damerau_levenshtein(&typed, &folded);
-            let abbreviates = typed.len().min(folded.len()) >= 3
-                && (folded.starts_with(&typed) || typed.starts_with(&folded));
-            (distance <= allowed || abbreviates).then_some((distance, name))
+            let abbreviates = typed.len() >= 3 && folded.starts_with(&typed);
+            let is_misspelt = distance <= allowed && digits(&typed) == digits(&folded);
+            let is_near = distance == 0 || (!is_other_term && (is_misspelt || abbreviates));
+            is_near.then_some((distance, name))
         })
         .min_by_key(|&(distance, _)| distance)
         .map(|(_, name)| name)
@@ -95,5 +114,28 @@ mod tests {
         assert_eq!(closest("bufering", known), Some("buffering"));
         assert_eq!(closest("Epilog", known), Some("epilogue"));
         assert_eq!(closest("banana", known), None);
+    }
+
+    #[test]
+    fn a_name_with_another_meaning_is_no_misspelling() {
+        let known = ["silu", "gelu", "relu", "sigmoid", "tanh", "log", "f16", "i8", "zn", "conv2d"];
+        for other in [
+            "SwiGLU",
+            "geglu",
+            "selu",
+            "relu6",
+            "gelu_new",
+            "hard_sigmoid",
+            "tan",
+            "log2",
+            "f64",
+            "u8",
+            "zz",
+            "conv3d",
+        ] {
+            assert_eq!(closest(other, known), None, "{other}");
+        }
+        assert_eq!(closest("gleu", known), Some("gelu"));
+        assert_eq!(closest("f61", known), Some("f16"));
     }
 }

@@ -188,6 +188,7 @@ impl Case {
             (None, "a") => dtype.as_str().unwrap().parse().unwrap(),
             (None, "b") => self.dtype("a"),
             (None, "c" | "b_scale") if self.dtype("a").bits() == 16 => self.dtype("a"),
+            (None, "bias") if self.recipe["epilogue"][0] != "bias" => DType::F32,
             (None, "c" | "bias") if self.dtype("a").is_integer() => DType::I32,
             (None, "residual" | "c_in" | "gate") => self.dtype("c"),
             (None, _) => DType::F32,

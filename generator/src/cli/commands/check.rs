@@ -97,6 +97,8 @@ fn notes(config: &Config) -> Vec<String> {
             "on {unit}: {}",
             text::list(placement.vector.iter().map(|step| step.step.name()))
         ));
+    } else if check::clamps_f32(recipe) {
+        notes.push(format!("C is stored by {unit}, as the fixpipe does not saturate f32"));
     } else if placement.handover != Handover::Direct {
         notes.push(format!("C is stored by {unit}, as no fixpipe gives its type and layout"));
     }
