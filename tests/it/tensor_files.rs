@@ -64,7 +64,10 @@ fn a_wrong_tensor_names_its_cause() {
     );
     for (inputs, why) in [
         ("a=huge.npy", "cut short"),
-        ("b=model.safetensors:up.weight.T --output ./model.safetensors", "the input `b`"),
+        (
+            "b=model.safetensors:up.weight.T --output ./model.safetensors",
+            "is the input model.safetensors",
+        ),
         ("a=a.npy b=model.safetensors:up.weight", "add `.T` for its transpose"),
         ("a=a.npy --shape 2x2x4", "k = 4, as in --shape"),
         ("b=model.safetensors:up.wieght", "did you mean `up.weight`?"),
@@ -92,4 +95,34 @@ fn a_nan_in_an_input_is_expected_in_the_output() {
     let project = project();
     project.write("nan.npy", npy(&[1, 3], Order::C, "<f8", &[1.0, f64::NAN, f64::INFINITY]));
     assert_eq!(project.json("run r.yaml --input a=nan.npy", 0)["verified"], true);
+}
+
+#[test]
+fn arrays_of_ml_dtypes_are_read_as_their_own_types() {
+    let project = Project::with(&[]);
+    project.write_npy("b.npy", &[2, 2], &[1.0, 0.0, 0.0, 1.0]);
+    // −1 and 3 in each type, by its specification, under the name that `np.save` gives the type.
+    let arrays: [(_, _, &[u8]); 6] = [
+        ("bf16", "<V2", &[0x80, 0xbf, 0x40, 0x40]),
+        ("f32", "|V2", &[0x80, 0xbf, 0x40, 0x40]),
+        ("f8e4m3", "<V1", &[0xb8, 0x44]),
+        ("f8e5m2", "<f1", &[0xbc, 0x42]),
+        ("f16", "<f1", &[0xbc, 0x42]),
+        ("i4", "<V1", &[0x0f, 0x03]),
+    ];
+    let run = "run r.yaml --input a=a.npy b=b.npy --output c.npy";
+    for (dtype, descr, bytes) in arrays {
+        project.write("r.yaml", format!("dtype: {dtype}"));
+        project.write_raw_npy("a.npy", descr, &[1, 2], bytes);
+        project.json(run, 0);
+        assert_eq!(project.read_npy("c.npy"), [-1.0, 3.0], "{dtype}");
+    }
+
+    project.write_raw_npy("a.npy", "<V1", &[1, 2], &[0xb8, 0x44]);
+    for (dtype, why) in
+        [("f16", "which of ml_dtypes'"), ("f8e5m2", "which of ml_dtypes'"), ("i4", "from -8 to 7")]
+    {
+        project.write("r.yaml", format!("dtype: {dtype}"));
+        project.refuses(run, why);
+    }
 }

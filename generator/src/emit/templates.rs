@@ -121,7 +121,7 @@ impl Templates {
     }
 
     /// The path of each of the user's, by the number in its marks.
-    pub(super) fn paths(&self) -> Vec<&str> {
+    pub fn paths(&self) -> Vec<&str> {
         self.own.iter().map(|(_, source)| source.path.as_str()).collect()
     }
 

@@ -32,6 +32,49 @@ impl Project {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Saves an array whose elements, last axis fastest, are `bytes` of the NumPy type `descr`.
+    pub fn write_raw_npy(&self, name: &str, descr: &str, shape: &[usize], bytes: &[u8]) {
+        let sizes: String = shape.iter().map(|size| format!("{size}, ")).collect();
+        let header =
+            format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sizes}), }}");
+        self.write(
+            name,
+            [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), bytes].concat(),
+        );
+    }
+
+    /// Saves an array of f64 that repeats `values` until it is full.
+    pub fn write_npy(&self, name: &str, shape: &[usize], values: &[f64]) {
+        let values: Vec<f64> =
+            values.iter().copied().cycle().take(shape.iter().product()).collect();
+        self.write_raw_npy(name, "<f8", shape, bytemuck::cast_slice(&values));
+    }
+
+    pub fn read_npy(&self, name: &str) -> Vec<f64> {
+        let bytes = fs::read(self.path(name)).unwrap();
+        let file = || npyz::NpyFile::new(&bytes[..]).unwrap();
+        fn widened<T: Into<f64>>(values: Vec<T>) -> Vec<f64> {
+            values.into_iter().map(Into::into).collect()
+        }
+        (file().into_vec::<f32>().map(widened))
+            .or_else(|_| file().into_vec::<half::f16>().map(widened))
+            .or_else(|_| file().into_vec::<i32>().map(widened))
+            .or_else(|_| file().into_vec::<i8>().map(widened))
+            .unwrap()
+    }
+
+    /// Runs a recipe on inputs that each repeat some values. Gives the JSON, and C.
+    #[track_caller]
+    pub fn computing(recipe: &str, inputs: &[(&str, &[usize], &[f64])]) -> (Value, Vec<f64>) {
+        let project = Self::with(&[("r.yaml", recipe)]);
+        let mut command = "run r.yaml --output c.npy".to_owned();
+        for (name, shape, values) in inputs {
+            project.write_npy(&format!("{name}.npy"), shape, values);
+            command += &format!(" --input {name}={name}.npy");
+        }
+        (project.json(&command, 0), project.read_npy("c.npy"))
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use catlass_runtime::{Device, SimdLevel};
+use catlass_runtime::{Device, SimdLevel, text};
 use serde_json::json;
 
 use crate::cli::display::{micros, simulated};
-use crate::cli::shape::{Details, Sizes, assignment, shape};
-use crate::cli::simulate::{Output, TensorFile, Trial, Workload};
+use crate::cli::shape::{Details, Sizes, assignment, lookup, shape};
+use crate::cli::simulate::{Files, Output, TensorFile, Trial, Verify, Workload};
 use crate::cli::{Context, Outcome, complain, merged, table};
 
 #[derive(clap::Args)]
@@ -24,9 +24,9 @@ pub(crate) struct Arguments {
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = assignment::<String>, num_args = 1..)]
     inputs: Vec<(String, String)>,
 
-    /// Seeds the random inputs
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    /// Seeds the random inputs. Beside --output and --input, it also allows them [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
 
     /// alpha or beta of a linear combination; each is 1 by default
     #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = assignment::<f32>)]
@@ -60,63 +60,56 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         &mut files,
         &arguments.scalars,
     )?;
-    for (name, file) in &files {
-        let is_output = arguments.output.as_ref().is_some_and(|output| file.is_at(output));
-        ensure!(!is_output, "--output would replace {file}, which is the input `{name}`");
-    }
+    context.other_inputs.extend(files.iter().map(|(_, file)| file.path().to_owned()));
+    context.check_outputs(arguments.output.iter().map(|path| ("--output", path)))?;
+    let random = random_inputs(&workload, &files);
+    refuse_to_invent(arguments, &workload, &files, &random)?;
     let output = arguments.output.as_deref().map(Output::prepare).transpose()?;
     if let Some(threads) = arguments.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
 
-    let mut npu = Device::with_soc(recipe.soc.clone());
-    let trial =
-        Trial::run(&mut npu, &gemm, &workload, &mut files, arguments.seed, !arguments.no_verify)?;
+    let (mut npu, seed) = (Device::with_soc(recipe.soc.clone()), arguments.seed.unwrap_or(0));
+    let verify = if arguments.no_verify { Verify::No } else { Verify::EndToEnd };
+    let trial = Trial::run(&mut npu, &gemm, &workload, &mut files, seed, verify)?;
     if let Some(output) = output.filter(|_| trial.report.hazards.is_empty()) {
         output.write(&mut npu, &trial.output)?;
     }
-    for name in &trial.overflowed {
-        complain(format!(
-            "warning: `{name}` has values too large for its type; they become infinite or NaN"
-        ));
-    }
+    trial.losses.iter().for_each(|loss| complain(format!("warning: {loss}")));
     if recipe.op.groups().is_some() && workload.share_touched("a") < 1.0 {
         complain("warning: the groups end before A does, and the rest of it is left out");
     }
     trial.problems().iter().for_each(|problem| complain(format!("error: {problem}")));
 
-    let report = &trial.report;
+    let (report, comparison) = (&trial.report, trial.comparison.as_ref());
     let tflops = if report.time_us > 0.0 { workload.flops() / report.time_us / 1e6 } else { 0.0 };
     let (simd, threads) = (SimdLevel::best(), rayon::current_num_threads());
-    let verdict = match &trial.comparison {
-        None => "not verified".to_owned(),
-        Some(comparison) if comparison.mismatch.is_some() => "WRONG".to_owned(),
-        Some(comparison) => {
-            format!("verified against an f64 reference; largest error {:.2e}", comparison.max_error)
-        }
+    let hazards = match report.hazards.len() {
+        0 => "none".to_owned(),
+        count => count.to_string(),
     };
-    let rows = [
-        ("values", verdict),
-        (
-            "hazards",
-            if report.hazards.is_empty() {
-                "none".to_owned()
-            } else {
-                report.hazards.len().to_string()
-            },
-        ),
-        (
-            "time",
-            format!("{} µs {}; {tflops:.1} TFLOPS", micros(report.time_us), simulated(&recipe.soc)),
-        ),
+    let time =
+        format!("{} µs {}; {tflops:.1} TFLOPS", micros(report.time_us), simulated(&recipe.soc));
+    let mut rows = describe_values(&trial);
+    if !random.is_empty() {
+        rows.push(("random", format!("{}, from seed {seed}", text::list(&random))));
+    }
+    rows.extend([
+        ("hazards", hazards),
+        ("time", time),
         ("host", format!("{:.3} s, {simd} × {threads}", report.host_seconds)),
-    ];
+    ]);
     let title = format!("{} at {workload} on {}\n", recipe.name, recipe.soc.name());
     let json = json!({
         "ok": trial.problems().is_empty(),
         "verified": (!arguments.no_verify).then(|| trial.problems().is_empty()),
-        "max_error": trial.comparison.as_ref().map(|comparison| comparison.max_error),
-        "mismatch": trial.comparison.as_ref().and_then(|comparison| comparison.mismatch.as_ref()),
+        "max_error": comparison.map(|comparison| comparison.max_error),
+        // JSON has no infinity.
+        "end_to_end_error": comparison.map(|comparison| comparison.end_to_end_error.min(f64::MAX)),
+        "mismatch": comparison.and_then(|comparison| comparison.mismatch.as_ref()),
+        "losses": Vec::from_iter(trial.losses.iter().map(|loss| loss.json())),
+        "random_inputs": random,
+        "seed": seed,
         "hazards": report.hazards,
         "time_us": report.time_us,
         "tflops": tflops,
@@ -125,6 +118,65 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         "simd": simd.to_string(),
         "threads": threads,
     });
-    let text = title + &table(rows.map(|(name, value)| vec![format!("  {name}"), value]));
+    let text =
+        title + &table(rows.into_iter().map(|(name, value)| vec![format!("  {name}"), value]));
     Ok(Outcome { ok: trial.problems().is_empty(), text, json: merged(workload.json(), json) })
+}
+
+/// The inputs that the kernel reads and no file gives.
+fn random_inputs<'a>(workload: &'a Workload, files: &Files) -> Vec<&'a str> {
+    let is_read = |name: &str| name != "c_in" || workload.scalar("beta") != Some(0.0);
+    let names = workload.inputs().map(|(name, _)| name);
+    names.filter(|name| is_read(name) && lookup(files, name).is_none()).collect()
+}
+
+/// A saved result of real inputs looks real, even if an input that was forgotten is random.
+fn refuse_to_invent(
+    arguments: &Arguments,
+    workload: &Workload,
+    files: &Files,
+    random: &[&str],
+) -> Result<()> {
+    if arguments.output.is_none() || files.is_empty() || arguments.seed.is_some() {
+        return Ok(());
+    }
+    ensure!(
+        random.is_empty(),
+        "--output would save a result of random values, since no --input gives {}; \
+         add the missing inputs, or --seed N to have them random",
+        text::list(random.iter().map(|name| format!("`{name}`")))
+    );
+    let has_groups = arguments.details.groups.is_some() || lookup(files, "group_list").is_some();
+    ensure!(
+        has_groups || workload.recipe.op.groups().is_none(),
+        "--output would save a result of made-up groups; add --groups or --input group_list=FILE, \
+         or --seed N for an even split"
+    );
+    Ok(())
+}
+
+/// The rows that say whether the kernel is right, and how near its result is to the exact one.
+fn describe_values(trial: &Trial) -> Vec<(&'static str, String)> {
+    let mut rows = match &trial.comparison {
+        None => vec![("values", "not verified".to_owned())],
+        Some(comparison) if comparison.mismatch.is_some() => vec![("values", "WRONG".to_owned())],
+        Some(comparison) => {
+            let (error, exact) = (comparison.max_error, comparison.end_to_end_error);
+            let verdict = if trial.losses.is_empty() {
+                format!("verified against an f64 reference; largest error {error:.2e}")
+            } else {
+                "verified, as far as the recipe's types hold them".to_owned()
+            };
+            let end_to_end = format!(
+                "largest error {exact:.2e} against exact arithmetic on the inputs, in values up to {:.2e}",
+                comparison.largest_value
+            );
+            vec![("values", verdict), ("end to end", end_to_end)]
+        }
+    };
+    if !trial.losses.is_empty() {
+        let places = trial.losses.iter().map(|loss| format!("{} in {}", loss.kind(), loss.place()));
+        rows.push(("lost", text::list(places)));
+    }
+    rows
 }

@@ -67,12 +67,6 @@ pub(super) fn fetch(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
     }
 }
 
-/// The values of an integer type.
-pub(super) fn integer_range(dtype: DType) -> std::ops::RangeInclusive<f64> {
-    let half = 2_f64.powi(dtype.bits() as i32 - 1);
-    -half..=half - 1.0
-}
-
 /// After this, rounding to a narrower type gives what rounding the original once would.
 fn round_to_odd(exact: f64) -> f32 {
     let nearest = exact as f32;

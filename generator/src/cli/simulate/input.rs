@@ -2,15 +2,15 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
-use npyz::{Endianness, NpyHeader, TypeChar};
 use safetensors::Dtype;
 
-use super::chunks::integer_range;
+use super::npy;
+use super::range::Range;
 use crate::safetensors_header;
 
 /// An element's bytes, and how its little-endian form becomes a number.
@@ -38,7 +38,8 @@ pub(crate) struct TensorFile {
     stored_shape: Vec<usize>,
     /// For each axis of the tensor that is meant, which of those it is.
     axes: Vec<usize>,
-    encoding: Encoding,
+    /// `None` for single bytes whose type the file does not name.
+    encoding: Option<Encoding>,
     big_endian: bool,
 }
 
@@ -72,7 +73,9 @@ impl TensorFile {
         let bytes = tensor
             .stored_shape
             .iter()
-            .fold(tensor.encoding.0, |bytes, &size| bytes.saturating_mul(size));
+            .fold(tensor.encoding.map_or(1, |encoding| encoding.0), |bytes, &size| {
+                bytes.saturating_mul(size)
+            });
         let present =
             tensor.file.get_ref().metadata()?.len().saturating_sub(tensor.file.stream_position()?);
         ensure!(
@@ -84,32 +87,11 @@ impl TensorFile {
 
     fn npy(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        check_npy_header(file.fill_buf()?)?;
-        let header = NpyHeader::from_reader(&mut file).context("this is not a .npy file")?;
-        let unusable = || anyhow!("its elements are {}, not real numbers", header.dtype().descr());
-        let npyz::DType::Plain(element) = header.dtype() else { return Err(unusable()) };
-        let dtype = match (element.type_char(), element.size_field()) {
-            (TypeChar::Float, 2) => Dtype::F16,
-            (TypeChar::Float, 4) => Dtype::F32,
-            (TypeChar::Float, 8) => Dtype::F64,
-            (TypeChar::Int, 1) => Dtype::I8,
-            (TypeChar::Int, 2) => Dtype::I16,
-            (TypeChar::Int, 4) => Dtype::I32,
-            (TypeChar::Int, 8) => Dtype::I64,
-            (TypeChar::Uint | TypeChar::Bool, 1) => Dtype::U8,
-            (TypeChar::Uint, 2) => Dtype::U16,
-            (TypeChar::Uint, 4) => Dtype::U32,
-            (TypeChar::Uint, 8) => Dtype::U64,
-            _ => return Err(unusable()),
+        let npy::Header { element, stored_shape, axes, big_endian } = npy::read_header(&mut file)?;
+        let encoding = match element {
+            npy::Element::Named(dtype) => Some(encoding(dtype)?),
+            npy::Element::UnnamedByte => None,
         };
-        let mut stored_shape: Vec<usize> =
-            header.shape().iter().map(|&size| size as usize).collect();
-        let mut axes: Vec<usize> = (0..stored_shape.len()).collect();
-        if header.order() == npyz::Order::Fortran {
-            stored_shape.reverse();
-            axes.reverse();
-        }
-        let (encoding, big_endian) = (encoding(dtype)?, element.endianness() == Endianness::Big);
         let (source, path) = (String::new(), path.to_owned());
         Ok(Self { source, path, file, stored_shape, axes, encoding, big_endian })
     }
@@ -140,7 +122,7 @@ impl TensorFile {
             }
         };
         file.seek(SeekFrom::Start(start.saturating_add(info.data_offsets.0 as u64)))?;
-        let (stored_shape, encoding) = (info.shape.clone(), encoding(info.dtype)?);
+        let (stored_shape, encoding) = (info.shape.clone(), Some(encoding(info.dtype)?));
         Ok(Self {
             source: String::new(),
             path: path.to_owned(),
@@ -152,9 +134,8 @@ impl TensorFile {
         })
     }
 
-    pub fn is_at(&self, path: &Path) -> bool {
-        path.canonicalize()
-            .is_ok_and(|path| self.path.canonicalize().is_ok_and(|ours| ours == path))
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The shape of the tensor that is meant.
@@ -169,7 +150,8 @@ impl TensorFile {
 
     /// The next elements, on their way to becoming `target`.
     pub(super) fn read(&mut self, values: &mut [f64], target: DType) -> Result<()> {
-        let Encoding(size, decode) = self.encoding;
+        let encoding = self.encoding.map_or_else(|| encoding_of_unnamed_byte(target), Ok);
+        let Encoding(size, decode) = encoding.with_context(|| self.source.clone())?;
         let mut bytes = vec![0; values.len() * size];
         self.file.read_exact(&mut bytes).with_context(|| self.source.clone())?;
         for (value, element) in values.iter_mut().zip(bytes.chunks_exact_mut(size)) {
@@ -179,35 +161,35 @@ impl TensorFile {
             *value = decode(element);
         }
         // Rounding real weights to integers, with no scale, would leave nothing of them.
-        let range = integer_range(target);
-        let misfit =
-            |value: &&f64| target.is_integer() && !(range.contains(value) && value.fract() == 0.0);
+        let range = Range::of(target);
+        let misfit = |value: &&f64| {
+            target.is_integer() && !(range.contains(**value) && value.fract() == 0.0)
+        };
         if let Some(value) = values.iter().find(misfit) {
             bail!(
                 "{self} holds {value}, and {target} takes whole numbers from {} to {}",
-                range.start(),
-                range.end()
+                range.lowest,
+                range.highest
             );
         }
         Ok(())
     }
 }
 
-/// The reader allocates whatever length a header claims, and takes twice as long for each level of brackets.
-fn check_npy_header(start: &[u8]) -> Result<()> {
-    const MAX_BYTES: usize = 4096;
-    const MAX_BRACKETS: usize = 6;
-    let (length, rest) = match *start.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
-        [1, _, a, b, ref rest @ ..] => (u16::from_le_bytes([a, b]).into(), rest),
-        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
-        _ => return Ok(()),
-    };
-    let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
-    ensure!(
-        length <= MAX_BYTES && brackets <= MAX_BRACKETS,
-        "its header is damaged, or its elements are records and not real numbers"
-    );
-    Ok(())
+/// What the bytes of an ml_dtypes array are, if only one of its types is what `target` is called there.
+fn encoding_of_unnamed_byte(target: DType) -> Result<Encoding> {
+    match target {
+        DType::F8e4m3 => encoding(Dtype::F8_E4M3),
+        // A byte with more than four bits is no int4. It stays out of range, and is refused as such.
+        DType::I4 => Ok(Encoding(1, |bytes| match bytes[0] {
+            negative @ 8..16 => f64::from(negative) - 16.0,
+            other => other.into(),
+        })),
+        _ => bail!(
+            "its header does not say which of ml_dtypes' one-byte types it has, so it can only be an \
+             input of f8e4m3 or i4, and this one is {target}; save it after `.astype(np.float32)`"
+        ),
+    }
 }
 
 fn encoding(dtype: Dtype) -> Result<Encoding> {

@@ -2,16 +2,22 @@
 //! the result, and its time.
 
 mod chunks;
+mod edges;
+mod fill;
 mod infer;
 mod input;
+mod loss;
+mod npy;
 mod output;
+mod range;
 mod reference;
 mod stopwatch;
 mod trial;
 mod workload;
 
+pub(super) use self::edges::{Edges, Tried};
 pub(super) use self::input::TensorFile;
 pub(super) use self::output::Output;
 pub(super) use self::stopwatch::{Cache, Conditions, Roofline, hbm_bytes};
-pub(super) use self::trial::Trial;
+pub(super) use self::trial::{Trial, Verify};
 pub(super) use self::workload::{Files, Workload};

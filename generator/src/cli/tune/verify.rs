@@ -7,7 +7,7 @@ use super::{Choice, Job};
 use crate::check::Config;
 use crate::cli::problems::Problem;
 use crate::cli::shape::{Details, Sizes};
-use crate::cli::simulate::{Trial, Workload};
+use crate::cli::simulate::{Edges, Trial, Tried, Verify, Workload};
 use crate::emit::Templates;
 use crate::load;
 use crate::recipe::{Depth, K, M, N, Op, Stage};
@@ -21,12 +21,21 @@ pub(super) fn verify(job: &Job, choice: &Choice, templates: &Templates) -> Resul
     let workload = Workload::of(recipe, &problem)?;
     let mut npu = Device::with_soc(recipe.soc.clone());
     npu.set_cores(CORES.min(npu.cores()))?;
-    let trial =
-        Trial::run(&mut npu, &load::kernel(&plan, templates)?, &workload, &mut [], 0, true)?;
-    match trial.problems().first() {
-        Some(problem) => bail!("at {workload}: {problem}"),
-        None => Ok(()),
+    let gemm = load::kernel(&plan, templates)?;
+    let trial = Trial::run(&mut npu, &gemm, &workload, &mut [], 0, Verify::Kernel)?;
+    if let Some(problem) = trial.problems().first() {
+        bail!("at {workload}: {problem}");
     }
+    // A user's template may deal tiles out rightly on a few cores only.
+    if !recipe.policy.templates.is_empty() || !templates.paths().is_empty() {
+        let edges = Edges::of_chip(&plan.config, recipe.soc.cube_cores());
+        for Tried { shape, faults, .. } in edges.run(recipe, &gemm)? {
+            if let Some(fault) = faults.first() {
+                bail!("at {shape}: {fault}");
+            }
+        }
+    }
+    Ok(())
 }
 
 fn reduced(config: &Config, Problem { shape: Sizes(shape), details }: &Problem) -> Problem {

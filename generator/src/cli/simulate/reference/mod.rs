@@ -1,32 +1,52 @@
 //! The CPU reference. It shares nothing with the simulator: the product is ndarray's, in `f64`,
 //! and the steps are their textbook definitions.
 //!
-//! There is no fixed tolerance. Each element carries a bound on what `f32` arithmetic can lose on
-//! the way to it, and the result must lie within that, plus its own one rounding.
+//! It answers two questions. Does the kernel do what its recipe says? For that there is no fixed
+//! tolerance: each element carries a bound on what `f32` arithmetic can lose on the way to it, and
+//! the result must lie within that, plus its own one rounding. And how far is the result from exact
+//! arithmetic on the inputs as they were given? That is measured, and not judged.
 
 mod bounded;
+mod element;
+mod exact;
+mod operands;
 mod products;
+mod stored;
+mod tallies;
 
 use std::fmt;
 
-use catlass_runtime::{DType, Step};
-use ndarray::{ArrayD, ArrayView1, s};
+use ndarray::{ArcArray, Array1, ArrayD, IxDyn, s};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::bounded::{Bounded, Output, ROUNDING, UNDERFLOW};
+use self::element::{Arithmetic, Sum};
 use self::products::Product;
+use self::tallies::ResultTallies;
 use super::Workload;
-use crate::check::Input;
+use super::loss::Tally;
 
 /// The edge of the blocks that each thread works on.
 const BLOCK: usize = 512;
 
+/// A copy shares the values until one of them is changed.
+pub(super) type Values = ArcArray<f64, IxDyn>;
+
+/// A workload's inputs, by name and in its order.
+type Tensors<'a> = [(&'a str, Values)];
+
 #[derive(Debug, Default)]
 pub(crate) struct Comparison {
-    /// The largest finite difference.
+    /// The largest finite difference from what the recipe's arithmetic gives on the stored inputs.
     pub max_error: f64,
     pub mismatch: Option<Mismatch>,
+    /// The largest difference from exact arithmetic on the inputs as given, which may be infinite.
+    pub end_to_end_error: f64,
+    /// The largest finite magnitude that exact arithmetic gives.
+    pub largest_value: f64,
+    /// What a narrow B lost as it was scaled.
+    pub(super) scaled_weights: Tally,
+    pub(super) results: ResultTallies,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,109 +68,131 @@ impl fmt::Display for Mismatch {
     }
 }
 
-/// `inputs` are the workload's, with the values that the device has.
+impl Comparison {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            max_error: self.max_error.max(other.max_error),
+            mismatch: self.mismatch.or(other.mismatch),
+            end_to_end_error: self.end_to_end_error.max(other.end_to_end_error),
+            largest_value: self.largest_value.max(other.largest_value),
+            scaled_weights: self.scaled_weights.plus(other.scaled_weights),
+            results: self.results.plus(other.results),
+        }
+    }
+}
+
+/// `stored` has the inputs as the device holds them, and `given` as they were before their casts.
+/// Without `given`, the end-to-end error is against the operands that the cube multiplies.
 pub(super) fn compare(
     workload: &Workload,
-    mut inputs: Vec<(&str, ArrayD<f64>)>,
+    mut stored: Vec<(&str, Values)>,
+    mut given: Option<Vec<(&str, Values)>>,
     result: &ArrayD<f64>,
 ) -> Comparison {
-    products::prepare_operands(workload, &mut inputs);
-    let products = products::of(workload, &inputs, result);
+    let recipe = workload.recipe;
+    let scaled_weights = operands::as_multiplied(recipe, &mut stored);
+    given.iter_mut().for_each(|given| operands::as_meant(recipe, given));
+    let given = given.as_ref().unwrap_or(&stored);
+    let differs: Vec<bool> = stored
+        .iter()
+        .zip(given)
+        .map(|((_, ours), (_, theirs))| ours.as_ptr() != theirs.as_ptr())
+        .collect();
+    let rounded = Rounded { operands: differs[..2].contains(&true), any: differs.contains(&true) };
+
+    let [products, exact] = [&stored, given].map(|inputs| products::of(workload, inputs, result));
     let mut corners = Vec::new();
     for (index, product) in products.iter().enumerate() {
         let tops = product.rows.clone().step_by(BLOCK);
         corners.extend(tops.flat_map(|top| {
-            (0..product.b.ncols()).step_by(BLOCK).map(move |left| (index, top, left))
+            (0..product.b.ncols()).step_by(BLOCK).map(move |left| (index, [top, left]))
         }));
     }
-    let compare = |(index, top, left): (usize, _, _)| {
-        compare_block(workload, &products[index], (products.len() > 1).then_some(index), top, left)
+    let compare = |(index, corner): (usize, _)| {
+        let matrix = (products.len() > 1).then_some(index);
+        compare_block(workload, [&products[index], &exact[index]], rounded, matrix, corner)
     };
-    corners.into_par_iter().map(compare).reduce(Comparison::default, |a, b| Comparison {
-        max_error: a.max_error.max(b.max_error),
-        mismatch: a.mismatch.or(b.mismatch),
-    })
+    let all = corners.into_par_iter().map(compare).reduce(Comparison::default, Comparison::plus);
+    Comparison { scaled_weights, ..all }
+}
+
+/// Which inputs the kernel has with other values than exact arithmetic does.
+#[derive(Clone, Copy)]
+struct Rounded {
+    operands: bool,
+    any: bool,
 }
 
 fn compare_block(
     workload: &Workload,
-    product: &Product,
+    [product, exact]: [&Product; 2],
+    rounded: Rounded,
     matrix: Option<usize>,
-    top: usize,
-    left: usize,
+    [top, left]: [usize; 2],
 ) -> Comparison {
-    let recipe = workload.recipe;
-    let a = product.a(top..product.rows.end.min(top + BLOCK));
-    let b = product.b.slice(s![.., left..product.b.ncols().min(left + BLOCK)]);
+    let (recipe, arithmetic) = (workload.recipe, Arithmetic::of(workload.recipe));
+    let rows = top..product.rows.end.min(top + BLOCK);
+    let cols = s![.., left..product.b.ncols().min(left + BLOCK)];
+    let (a, b) = (product.a(rows.clone()), product.b.slice(cols));
     let a_squares: Vec<f64> = a.rows().into_iter().map(|row| row.dot(&row)).collect();
     let b_squares = b
         .rows()
         .into_iter()
-        .fold(ndarray::Array1::<f64>::zeros(b.ncols()), |sums, row| sums + row.mapv(|x| x * x));
+        .fold(Array1::<f64>::zeros(b.ncols()), |sums, row| sums + row.mapv(|x| x * x));
+    let exact_sums = rounded.operands.then(|| exact.a(rows).dot(&exact.b.slice(cols)));
 
-    // Integers stay exact through a bias of their own type, and through ReLU.
-    let are_integers = recipe.dtypes[0].is_integer();
-    let has_integer_bias = Input::of(recipe, &recipe.epilogue)
-        .iter()
-        .any(|input| (input.name, input.dtype) == ("bias", DType::I32));
-    let is_exact = |step: &&Step| {
-        are_integers && (**step == Step::Relu || (**step == Step::Bias && has_integer_bias))
-    };
-    let exact_steps = recipe.steps().take_while(is_exact).count();
-
-    let mut comparison = Comparison::default();
-    let (k, output) =
-        (a.ncols() as f64, Output { dtype: recipe.dtypes[2], saturates: recipe.saturates });
-    let starts_at_bias = recipe.steps().next() == Some(&Step::Bias);
+    let (mut comparison, stored) = (Comparison::default(), arithmetic.stored);
     for ((i, j), &value) in a.dot(&b).indexed_iter() {
         let (row, col) = (top + i, left + j);
-        let input = |name: &str| {
+        let input_of = |product: &Product, name: &str| {
             workload.scalar(name).map_or_else(|| product.input(name, row, col), f64::from)
         };
-        let finish = |error: f64| {
-            let mut x = Bounded::new(
-                value,
-                if are_integers { 0.0 } else { error + k * UNDERFLOW * ROUNDING },
-            );
-            for (index, step) in recipe.epilogue.iter().enumerate() {
-                if are_integers && index == exact_steps {
-                    x = x.rounded();
-                }
-                x = x.after(step, &input);
-                x.error *= f64::from(index >= exact_steps);
-            }
-            if recipe.dtypes[2] == DType::I32 { x } else { x.rounded() }
-        };
-
-        // Roundings usually cancel, and grow as √k. Only where that bound fails is it worth
-        // walking the sum for the strict one.
-        let (got, start) =
-            (product.result[(row, col)], if starts_at_bias { input("bias").abs() } else { 0.0 });
-        let largest_sum = f64::sqrt(a_squares[i] * b_squares[j]) + start;
-        let mut wanted = finish(ROUNDING * k.sqrt() * largest_sum);
-        if !output.agrees(got, wanted) {
-            wanted = finish(ROUNDING * total_of_partial_sums(a.row(i), b.column(j), start));
-            if !output.agrees(got, wanted) {
-                let tolerance = output.tolerance(wanted);
-                comparison.mismatch =
-                    Some(Mismatch { matrix, row, col, got, wanted: wanted.value, tolerance });
-                return comparison;
-            }
+        let (got, input) = (product.result[(row, col)], &|name: &str| input_of(product, name));
+        let bound = f64::sqrt(a_squares[i] * b_squares[j]);
+        let sum = Sum { value, bound, factors: [a.row(i), b.column(j)] };
+        let wanted = arithmetic.judge(got, &sum, input).unwrap_or_else(|missed| {
+            let (wanted, tolerance) = (stored.limited(missed.value), stored.tolerance(missed));
+            comparison.mismatch.get_or_insert(Mismatch {
+                matrix,
+                row,
+                col,
+                got,
+                wanted,
+                tolerance,
+            });
+            missed
+        });
+        let difference = (got - stored.limited(wanted.value)).abs();
+        if difference.is_finite() {
+            comparison.max_error = comparison.max_error.max(difference);
         }
-        let difference = (got - output.limited(wanted.value)).abs();
-        comparison.max_error =
-            comparison.max_error.max(if difference.is_finite() { difference } else { 0.0 });
+        if comparison.mismatch.is_some() {
+            // Walking every sum of a wrong result would take minutes.
+            comparison.end_to_end_error =
+                comparison.end_to_end_error.max(stored.distance(got, wanted.value));
+            return comparison;
+        }
+
+        let unlimited = if wanted.has_left_range() {
+            exact::epilogue(&recipe.epilogue, value, input)
+        } else {
+            wanted.value
+        };
+        let as_given = match (rounded.any, &exact_sums) {
+            (false, _) => unlimited,
+            (true, sums) => {
+                let sum = sums.as_ref().map_or(value, |sums| sums[(i, j)]);
+                exact::epilogue(&recipe.epilogue, sum, &|name| input_of(exact, name))
+            }
+        };
+        comparison.end_to_end_error =
+            comparison.end_to_end_error.max(stored.distance(got, as_given));
+        if as_given.is_finite() {
+            comparison.largest_value = comparison.largest_value.max(as_given.abs());
+        }
+        comparison.results.record(got, wanted, unlimited, stored);
     }
     comparison
-}
-
-/// Each addition rounds its own result, so this times [`ROUNDING`] bounds a sum's error, to first order.
-fn total_of_partial_sums(a: ArrayView1<f64>, b: ArrayView1<f64>, start: f64) -> f64 {
-    let partial_sums = a.iter().zip(b).scan(0.0, |sum: &mut f64, (&a, &b)| {
-        *sum += a * b;
-        Some(sum.abs() + start)
-    });
-    partial_sums.sum()
 }
 
 #[cfg(test)]
@@ -175,10 +217,10 @@ mod tests {
         let a = Array2::from_shape_fn((2, 8192), |(_, k)| if k % 3 == 0 { 1.0 } else { -0.5 });
         let b = Array2::from_elem((8192, 3), 0.25);
         let mut result = a.dot(&b).into_dyn();
-        let inputs = vec![("a", a.into_dyn()), ("b", b.into_dyn())];
-        assert!(compare(&workload, inputs.clone(), &result).mismatch.is_none());
+        let inputs = vec![("a", a.into_dyn().into_shared()), ("b", b.into_dyn().into_shared())];
+        assert!(compare(&workload, inputs.clone(), None, &result).mismatch.is_none());
         result[[1, 2]] += 0.125;
-        let mismatch = compare(&workload, inputs, &result).mismatch.unwrap();
+        let mismatch = compare(&workload, inputs, None, &result).mismatch.unwrap();
         assert_eq!((mismatch.row, mismatch.col), (1, 2));
     }
 }

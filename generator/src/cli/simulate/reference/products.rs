@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use catlass_runtime::{DType, Extent, bf16, f16};
-use ndarray::{
-    Array2, ArrayD, ArrayView2, ArrayView3, ArrayViewD, Axis, CowArray, Dimension, Ix2, s,
-};
+use catlass_runtime::Extent;
+use ndarray::{Array2, ArrayD, ArrayView2, ArrayView3, ArrayViewD, Axis, CowArray, Ix2, s};
 
+use super::Tensors;
 use crate::check::Input;
 use crate::cli::shape::lookup;
 use crate::cli::simulate::Workload;
@@ -64,48 +63,9 @@ impl Product<'_> {
     }
 }
 
-/// Gives A and B the values that the cube multiplies: rounded to hf32, or scaled by groups.
-pub(super) fn prepare_operands(
-    Workload { recipe, .. }: &Workload,
-    inputs: &mut [(&str, ArrayD<f64>)],
-) {
-    let [(_, a), (_, b), others @ ..] = inputs else { return };
-    if let Some(group) = recipe.quant_group {
-        let at = |name, place: &[usize]| {
-            let (_, values) = others.iter().find(|(known, _)| *known == name)?;
-            let place = place[place.len().checked_sub(values.ndim())?..].iter().zip(values.shape());
-            Some(
-                values[&place.map(|(&index, &extent)| index.min(extent - 1)).collect::<Vec<_>>()[..]]
-                    as f32,
-            )
-        };
-        for (place, value) in b.indexed_iter_mut() {
-            let mut place = place.slice().to_vec();
-            let rows = place.len() - 2;
-            place[rows] /= group;
-            let scaled = (*value as f32 - at("b_zero", &place).unwrap_or(0.0))
-                * at("b_scale", &place).unwrap_or(f32::NAN);
-            *value = match recipe.dtypes[0] {
-                DType::F16 => f16::from_f32(scaled).into(),
-                DType::Bf16 => bf16::from_f32(scaled).into(),
-                _ => scaled.into(),
-            };
-        }
-    }
-    if recipe.dtypes[0] == DType::Hf32 {
-        for value in a.iter_mut().chain(b).filter(|value| value.is_normal()) {
-            let unit = 2_f64.powi(
-                (value.abs().log2().floor() as i32).max(f32::MIN_EXP - 1)
-                    - recipe.soc.hf32_mantissa_bits() as i32,
-            );
-            *value = (*value / unit).round_ties_even() * unit;
-        }
-    }
-}
-
 pub(super) fn of<'a>(
     workload: &Workload,
-    inputs: &'a [(&str, ArrayD<f64>)],
+    inputs: &'a Tensors,
     result: &'a ArrayD<f64>,
 ) -> Vec<Product<'a>> {
     let (recipe, a, b, c) = (workload.recipe, &inputs[0].1, &inputs[1].1, result.shape());
@@ -120,14 +80,14 @@ pub(super) fn of<'a>(
 
     let product = |index: usize| {
         let pick = |values: ArrayViewD<'a, f64>| pick(values, &stack, index);
-        let like_c = |values: &'a ArrayD<f64>| match recipe.op {
-            Op::Conv2d => columns(values.index_axis(Axis(0), index)),
-            _ => pick(values.view()).into(),
+        let like_c = |values: ArrayViewD<'a, f64>| match recipe.op {
+            Op::Conv2d => columns(values.index_axis_move(Axis(0), index)),
+            _ => pick(values).into(),
         };
         let input = |Input { name, extent, .. }| {
             let (_, values) = inputs.iter().find(|(known, _)| *known == name)?;
             let matrix = match (extent, values.shape()) {
-                (Extent::Matrix, _) => like_c(values),
+                (Extent::Matrix, _) => like_c(values.view()),
                 (Extent::PerRow, &[.., rows, 1]) if rows == m => pick(values.view()).into(),
                 (Extent::PerRow, shape) => {
                     pick(values.view().insert_axis(Axis(shape.len()))).into()
@@ -168,7 +128,7 @@ pub(super) fn of<'a>(
             }
         };
         let inputs = Input::of(recipe, &recipe.epilogue).into_iter().filter_map(input).collect();
-        Product { left, b, rows, result: like_c(result), inputs }
+        Product { left, b, rows, result: like_c(result.view()), inputs }
     };
     (0..stack.iter().product()).map(product).collect()
 }

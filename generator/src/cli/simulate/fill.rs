@@ -1,0 +1,95 @@
+//! Gives an input its values, from a file or at random.
+
+use anyhow::Result;
+use catlass_runtime::{DType, Device, Tensor};
+
+use super::chunks::{for_each_chunk, store};
+use super::loss::Tally;
+use super::range::Range;
+use super::reference::Values;
+use super::{TensorFile, Workload};
+
+/// An input's values on the host.
+pub(super) struct Kept {
+    /// As the device holds them.
+    pub stored: Values,
+    /// As they were before the cast. A random input is given as it is stored.
+    pub given: Values,
+}
+
+/// Also counts what the cast to the tensor's type loses.
+pub(super) fn from_file(
+    npu: &mut Device,
+    tensor: &Tensor,
+    file: &mut TensorFile,
+    keep: bool,
+) -> Result<(Option<Kept>, Tally)> {
+    let axes = file.axes().to_vec();
+    let mut in_file_order: Vec<usize> = (0..axes.len()).collect();
+    in_file_order.sort_by_key(|&axis| axes[axis]);
+    let (tensor, range) = (tensor.permute(&in_file_order)?, Range::of(tensor.dtype()));
+
+    let (mut tally, mut all_stored, mut all_given) = (Tally::default(), Vec::new(), None);
+    all_stored.reserve_exact(if keep { tensor.desc().elements() } else { 0 });
+    for_each_chunk(&tensor, &mut |chunk| {
+        let mut given = vec![0.0; chunk.desc().elements()];
+        file.read(&mut given, chunk.dtype())?;
+        let mut stored = given.clone();
+        store(npu, chunk, &mut stored)?;
+        given.iter().zip(&stored).for_each(|(&given, &stored)| tally.record(given, stored, range));
+        if keep {
+            // A second copy is only kept from the first value that the cast changes.
+            if given.iter().zip(&stored).any(|(given, stored)| given != stored && !given.is_nan()) {
+                all_given.get_or_insert_with(|| all_stored.clone());
+            }
+            all_given.iter_mut().for_each(|all| all.extend(&given));
+            all_stored.extend(stored);
+        }
+        Ok(())
+    })?;
+    if !keep {
+        return Ok((None, tally));
+    }
+    let shaped = |values| -> Result<Values> {
+        Ok(Values::from_shape_vec(tensor.shape(), values)?.permuted_axes(axes.clone()))
+    };
+    let stored = shaped(all_stored)?;
+    let given = all_given.map_or_else(|| Ok(stored.clone()), shaped)?;
+    Ok((Some(Kept { stored, given }), tally))
+}
+
+/// Fills a tensor with the values that `next` gives, rounded to its type.
+pub(super) fn with(
+    npu: &mut Device,
+    tensor: &Tensor,
+    keep: bool,
+    mut next: impl FnMut() -> f64,
+) -> Result<Option<Kept>> {
+    let mut all = Vec::with_capacity(if keep { tensor.desc().elements() } else { 0 });
+    for_each_chunk(tensor, &mut |chunk| {
+        let mut values: Vec<f64> = (0..chunk.desc().elements()).map(|_| next()).collect();
+        store(npu, chunk, &mut values)?;
+        all.extend_from_slice(if keep { &values } else { &[] });
+        Ok(())
+    })?;
+    let stored = keep.then(|| Values::from_shape_vec(tensor.shape(), all)).transpose()?;
+    Ok(stored.map(|stored| Kept { given: stored.clone(), stored }))
+}
+
+/// Floats lie between -1 and 1, and narrow integers anywhere. Scales are small enough to bring
+/// sums of those back into the range of f16.
+pub(super) fn random_values(
+    workload: &Workload,
+    name: &str,
+    dtype: DType,
+    mut random: fastrand::Rng,
+) -> impl FnMut() -> f64 + use<> {
+    let b = workload.recipe.dtypes[1];
+    let is_scale = b.is_integer() && name.ends_with("scale");
+    let size = if is_scale { 1.0 / -Range::of(b).lowest } else { 1.0 };
+    let most = Range::of(dtype).highest.min(if name == "b_zero" { 7.0 } else { 1000.0 }) as i32;
+    move || match dtype.is_integer() {
+        true => random.i32(-most - 1..=most).into(),
+        false => f64::from(random.i32(..) >> 8) / f64::from(1 << 23) * size,
+    }
+}
