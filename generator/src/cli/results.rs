@@ -25,6 +25,11 @@ impl Context {
         &self,
         outputs: impl IntoIterator<Item = (&'a str, impl AsRef<Path>)>,
     ) -> Result<()> {
+        let mut outputs = outputs.into_iter().peekable();
+        if outputs.peek().is_none() {
+            // Listing the inputs parses the templates again.
+            return Ok(());
+        }
         let (inputs, mut options) = (self.inputs()?, HashMap::new());
         for (option, path) in outputs {
             let (path, shown) = (path.as_ref(), path.as_ref().display());
