@@ -4,9 +4,10 @@ use std::fs;
 
 use catlass_runtime::boost_comm::{Kernel, LinkType, Topology};
 use catlass_runtime::{DType, Device, Registry, Soc};
+use serde_json::{Value, json};
 
 use crate::compiled::problem_for;
-use crate::support::{Case, Project};
+use crate::support::{Case, Project, files};
 
 const STORED: &str = "tests/format1";
 
@@ -45,17 +46,92 @@ fn stored_recipes_and_their_stored_crate_are_right() {
     }
 }
 
-#[test]
-fn a_stored_crate_can_be_generated_again() {
+/// A project with a copy of a stored folder, and the recipe `minimal`.
+fn with_stored(folder: &str) -> Project {
     let project = Project::with(&[]);
-    for file in ["Cargo.toml", "src/lib.rs", "src/own/mod.rs", "src/own/kernel.rs"] {
-        project.write(file, fs::read(format!("{STORED}/generated/{file}")).unwrap());
-    }
-    let builder = catlass_gen::Builder::new().recipes(format!("{STORED}/recipes/minimal.yaml"));
-    builder.out_dir(project.path("")).generate().unwrap();
+    project.copy(format!("{STORED}/{folder}"), folder);
+    project.write("minimal.yaml", fs::read(format!("{STORED}/recipes/minimal.yaml")).unwrap());
+    project
+}
+
+/// The text of each backup that a command's JSON lists.
+fn backups(project: &Project, shown: &Value) -> Vec<String> {
+    let paths = shown["backups"].as_array().unwrap();
+    paths.iter().map(|path| project.read(path.as_str().unwrap())).collect()
+}
+
+#[test]
+fn a_stored_crate_is_generated_again_with_nothing_lost() {
+    let project = with_stored("generated");
+    project.copy(project.path("generated/src/own"), "generated/src/mine");
+    let edits = ["src/lib.rs", "src/minimal/kernel.rs", "src/own/tiling.rs"]
+        .map(|file| project.append(&format!("generated/{file}"), "pub mod mine;"));
+    project.stops("generate minimal.yaml --check", &["out of date"]);
+
+    let kept = backups(&project, &project.json("generate minimal.yaml", 0));
+    assert!(edits.iter().all(|edit| kept.contains(edit)));
     assert!(
-        project.read("Cargo.toml").contains("format1-kernels") && !project.path("src/own").exists()
+        !kept.contains(&fs::read_to_string(format!("{STORED}/generated/rustfmt.toml")).unwrap())
     );
+    assert!(project.read("generated/Cargo.toml").contains("format1-kernels"));
+    assert!(!project.path("generated/src/steps").exists());
+    assert_eq!(files(&project.path("generated/src/mine")).len(), 4);
+    project.json("generate minimal.yaml --check", 0);
+
+    // A teammate with the earlier release has generated it once more.
+    project.copy(format!("{STORED}/generated"), "generated");
+    project.refuses("generate minimal.yaml --check", "out of date");
+    assert!(project.run("generate minimal.yaml").stderr.contains("generated/.catlass-gen-backup"));
+    assert_eq!(project.read("generated/.catlass-gen-backup/src/lib.rs"), edits[0]);
+}
+
+#[test]
+fn a_stored_project_is_exported_again_with_nothing_lost() {
+    let project = with_stored("exported");
+    let export =
+        |recipes| project.json(&format!("export {recipes} --to catlass --out exported"), 0);
+    let edit = project.append("exported/CMakeLists.txt", "# tweak");
+    assert!(backups(&project, &export("exported/recipes")).contains(&edit));
+
+    let edit = project.append("exported/recipes/minimal.yaml", "# tweak");
+    project.write("exported/recipes/copy.yaml", &edit);
+    project.write("other.yaml", "dtype: f32");
+    assert_eq!(backups(&project, &export("other.yaml")), [edit]);
+    assert_eq!(files(&project.path("exported/recipes")).len(), 2);
+}
+
+#[test]
+fn stored_tuned_recipes_give_way_to_results_for_the_same_problems() {
+    let project = with_stored("tuned");
+    let tune = |arguments| project.json(&format!("tune minimal.yaml --shape {arguments}"), 0);
+    let (single, of_set) = ("tuned/minimal_16x16x16.yaml", "tuned/minimal_128x256x256.yaml");
+    let stored = [single, of_set].map(|file| project.read(file));
+    project.write("minimal.yaml", "{dtype: f16, layout: {b: col_major}}");
+    assert_eq!(tune("16x16x16")["files"], json!(["tuned/minimal_16x16x16_2.yaml"]));
+
+    project.write("minimal.yaml", "{dtype: f16, tile: {l1: [16, 32, 64]}}");
+    let shown = [tune("16x16x16"), tune("16x32x16 --variants 1")];
+    assert_eq!([&shown[0]["files"], &shown[1]["removed"]], [&json!([single]), &json!([of_set])]);
+    assert_eq!(shown.map(|shown| backups(&project, &shown).concat()), stored);
+    assert_eq!(project.json("check tuned", 0)["recipes"].as_array().unwrap().len(), 3);
+
+    let project = with_stored("tuned");
+    let edit = project.append(single, "# tweak");
+    project.json("tune minimal.yaml --shape 16x16x16", 0);
+    assert_eq!(project.read(single), edit);
+}
+
+#[test]
+fn a_stored_fit_is_fitted_again_with_nothing_lost() {
+    let project = Project::with(&[("r.yaml", "dtype: f16")]);
+    project.measure("r.yaml");
+    project.write("calibrated.yaml", fs::read(format!("{STORED}/calibrated.yaml")).unwrap());
+    let edit = project.append("calibrated.yaml", "cube_cores: 8");
+    assert_eq!(
+        backups(&project, &project.json("calibrate m.csv --out calibrated.yaml", 0)),
+        [edit]
+    );
+    assert!(soc("calibrated.yaml").calibration().is_some());
 }
 
 #[test]

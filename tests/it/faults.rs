@@ -1,27 +1,10 @@
 //! `generate` when it is killed, when its disk is full, and beside another run.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use crate::support::Project;
-
-type Files = BTreeMap<PathBuf, Vec<u8>>;
-
-fn files(folder: &Path) -> Files {
-    let of_entry = |path: PathBuf| {
-        let name = PathBuf::from(path.file_name().unwrap());
-        match path.is_dir() {
-            true => {
-                files(&path).into_iter().map(|(inner, bytes)| (name.join(inner), bytes)).collect()
-            }
-            false => vec![(name, fs::read(path).unwrap())],
-        }
-    };
-    fs::read_dir(folder).unwrap().flat_map(|entry| of_entry(entry.unwrap().path())).collect()
-}
+use crate::support::{Files, Project, files};
 
 /// Two folders of recipes that share some names, and the output of each. That of `old` is in place.
 fn project() -> (Project, [Files; 2]) {

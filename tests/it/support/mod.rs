@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod case;
+mod folders;
 mod numbers;
 mod problem;
 mod program;
@@ -10,6 +11,7 @@ mod steps;
 use catlass_runtime::kernel::gemm::Gemm;
 
 pub use self::case::Case;
+pub use self::folders::{Files, files};
 pub use self::problem::{Conv, Problem};
 pub use self::program::Project;
 
