@@ -1,16 +1,24 @@
-"""A plain NumPy forward pass of the families that catlass-infer runs, with no cache."""
+"""A plain NumPy forward pass of the families that catlass-infer runs, with no cache.
+
+It takes a configuration at its word, with no family's defaults. Three keys are its own: `windows`
+has each block's sliding window, and YaRN's `amplitude` and `is_rounded` replace those of the paper.
+"""
 
 import numpy as np
 
 
-def frequencies(config, width):
-    """Those of the rotary embedding, and the amplitude of its waves."""
+def frequencies(config, width, lengths):
+    """Those of the rotary embedding, at each length of the sequence, and its waves' amplitude."""
     scaling = config.get("rope_scaling") or {}
     base = config.get("rope_theta", 10000.0)
     plain = base ** (-np.arange(0, width, 2) / width)
-    slow = plain / scaling.get("factor", 1)
-    trained = scaling.get("original_max_position_embeddings")
+    factor, trained = scaling.get("factor", 1), scaling.get("original_max_position_embeddings")
+    slow = plain / factor
     match scaling.get("rope_type"):
+        case "dynamic":
+            overrun = np.maximum(lengths / config["max_position_embeddings"], 1)[:, None]
+            stretch = factor * overrun - factor + 1
+            return plain * stretch ** (-np.arange(0, width, 2) / (width - 2)), 1
         case "llama3":
             turns = trained * plain / (2 * np.pi)
             kept = np.interp(
@@ -21,10 +29,11 @@ def frequencies(config, width):
             first, last = (
                 width * np.log(trained / (2 * np.pi * np.array([32, 1]))) / np.log(base) / 2
             )
-            kept = np.interp(
-                np.arange(width // 2), [max(np.floor(first), 0), np.ceil(last)], [1, 0]
-            )
-            return kept * plain + (1 - kept) * slow, 1 + 0.1 * np.log(scaling["factor"])
+            if config.get("is_rounded", True):
+                first, last = np.floor(first), np.ceil(last)
+            kept = np.interp(np.arange(width // 2), [max(first, 0), last], [1, 0])
+            amplitude = config.get("amplitude", 1 + 0.1 * np.log(factor))
+            return kept * plain + (1 - kept) * slow, amplitude
     return slow, 1
 
 
@@ -43,13 +52,16 @@ class Network:
     def __init__(self, config, weight):
         self.config, self.weight, self.family = config, weight, config["model_type"]
 
-    def logits(self, ids):
-        """A row for each position."""
+    def logits(self, ids, prompt_tokens=0):
+        """A row for each position. Those of the prompt pass together, and the rest one by one."""
+        lengths = np.maximum(np.arange(len(ids)) + 1, prompt_tokens)
         shape = self.config["vocab_size"], self.config["hidden_size"]
         x = self.weight("model.embed_tokens.weight", shape)[ids].astype(np.float64)
         for block in range(self.config["num_hidden_layers"]):
             at = f"model.layers.{block}"
-            x = x + self.attention(f"{at}.self_attn", self.norm(f"{at}.input_layernorm", x))
+            window = self.config.get("windows", {}).get(block, len(ids))
+            normal = self.norm(f"{at}.input_layernorm", x)
+            x = x + self.attention(f"{at}.self_attn", normal, lengths, window)
             x = x + self.mlp(at, block, self.norm(f"{at}.post_attention_layernorm", x))
         head = "model.embed_tokens" if self.config.get("tie_word_embeddings") else "lm_head"
         return self.linear(head, self.norm("model.norm", x), shape[0])
@@ -62,14 +74,14 @@ class Network:
         mean_square = (x * x).mean(-1, keepdims=True) + self.config["rms_norm_eps"]
         return x / np.sqrt(mean_square) * self.weight(f"{name}.weight", x.shape[-1:])
 
-    def attention(self, at, x):
+    def attention(self, at, x, lengths, window):
         (tokens, hidden), heads = x.shape, self.config["num_attention_heads"]
         width, has_bias = (
             self.config.get("head_dim", hidden // heads),
             self.config.get("attention_bias"),
         )
-        speeds, amplitude = frequencies(self.config, width)
-        turns = amplitude * np.exp(1j * np.outer(np.arange(tokens), speeds))
+        speeds, amplitude = frequencies(self.config, width, lengths)
+        turns = amplitude * np.exp(1j * np.arange(tokens)[:, None] * speeds)
 
         def project(name, count):
             y = self.linear(
@@ -85,7 +97,8 @@ class Network:
 
         q = project("q", heads)
         k, v = (project(name, self.config["num_key_value_heads"]) for name in "kv")
-        scores = np.where(np.tri(tokens), q @ k.transpose(0, 2, 1) / np.sqrt(width), -np.inf)
+        is_seen = np.tri(tokens) - np.tri(tokens, k=-window)
+        scores = np.where(is_seen, q @ k.transpose(0, 2, 1) / np.sqrt(width), -np.inf)
         y = (softmax(scores) @ v).transpose(1, 0, 2).reshape(tokens, -1)
         return self.linear(f"{at}.o_proj", y, hidden, has_bias)
 

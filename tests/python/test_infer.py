@@ -1,54 +1,31 @@
 """catlass-infer's logits against NumPy's: SmolLM2, and a small random model of each family."""
 
 import json
-import subprocess
 from pathlib import Path
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401 (it lets NumPy load bf16)
 import numpy as np
 import pytest
-from conftest import PROGRAMS, ROOT
+from conftest import ROOT
 from huggingface_hub import snapshot_download
 from language_model import Network
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
+from small_models import EXPERTS, SMALL, assert_follows, assert_runs_as, infer, random_network, save
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M"
 PROMPT = "Water boils at 100 °C (水), and the first three prime numbers are"
 
-SMALL = {
-    "hidden_size": 48,
-    "intermediate_size": 80,
-    "num_attention_heads": 6,
-    "num_key_value_heads": 2,
-    "num_hidden_layers": 3,
-    "vocab_size": 101,
-    "rms_norm_eps": 1e-5,
-}
-EXPERTS = {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 40}
 STRETCH = {"factor": 4, "original_max_position_embeddings": 64}
 LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1, "high_freq_factor": 4, **STRETCH}
 FAMILIES = {
     "llama": {"attention_bias": True, "mlp_bias": True, "rope_scaling": LLAMA3},
     "mistral": {"head_dim": 16, "rope_scaling": {"rope_type": "linear", "factor": 2}},
-    "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2},
+    "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2, "rope_theta": 1e4},
     "qwen2": {"tie_word_embeddings": True, "rope_scaling": {"rope_type": "yarn", **STRETCH}},
     "qwen2_moe": {"shared_expert_intermediate_size": 56, **EXPERTS},
     "qwen3": {"head_dim": 16, "rope_theta": 1e6},
     "qwen3_moe": {"norm_topk_prob": True, "mlp_only_layers": [1], **EXPERTS},
 }
-
-
-def infer(model, *arguments):
-    command = [PROGRAMS / "catlass-infer", "--model", model, "--json", *map(str, arguments)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def assert_follows(network, run, tolerance):
-    ids = run["prompt_ids"] + [step["id"] for step in run["steps"][:-1]]
-    rows = network.logits(ids)[-len(run["steps"]) :]
-    for step, logits in zip(run["steps"], rows, strict=True):
-        for expected in logits[step["top_ids"]], np.sort(logits)[:-6:-1]:
-            np.testing.assert_allclose(step["top_logits"], expected, rtol=0, atol=tolerance)
 
 
 @pytest.fixture(scope="module")
@@ -72,33 +49,13 @@ def test_smollm_follows_numpy_and_is_estimated_within_one_percent(
         assert estimate[key] == pytest.approx(run[key], rel=0.01)
 
 
-def small_model(folder, family):
-    config, weights = {"model_type": family, **SMALL, **FAMILIES[family]}, {}
-    random = np.random.default_rng(len(family))
-
-    def weight(name, shape):
-        if name not in weights:
-            values = random.normal(1 if "norm" in name else 0, 0.2, shape)
-            weights[name] = values.astype(ml_dtypes.bfloat16 if len(shape) == 2 else np.float16)
-        return weights[name].astype(np.float64)
-
-    network = Network(config, weight)
-    network.logits([0])
-    save_file(weights, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps(config))
-    words = {"type": "WordLevel", "vocab": {f"t{it}": it for it in range(101)}, "unk_token": "t0"}
-    tokenizer = {"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": words}
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    return network
-
-
 @pytest.mark.parametrize("hardware", ["--soc=910B2", "--soc=950PR", "--devices=2", "--devices=6"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_follows_numpy(tmp_path, family, hardware):
-    network = small_model(tmp_path, family)
-    prompt = " ".join(f"t{at * 37 % 101}" for at in range(127))
-    run = infer(tmp_path, "--prompt", prompt, "--tokens", 4, "--dtype", "f32", hardware)
-    assert_follows(network, run, 1e-4)
+    config = {"model_type": family, **SMALL, **FAMILIES[family]}
+    network, weights = random_network(config)
+    save(tmp_path, config, weights)
+    assert_runs_as(network, tmp_path, 127, hardware)
 
 
 def test_tuned_recipes_speed_up_llama_3_8b(tmp_path, catlass_gen):

@@ -44,6 +44,17 @@ impl Config {
         self.keys.get(key).filter(|value| !value.is_null())
     }
 
+    /// Those that are not null.
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.keys.iter().filter(|(_, value)| !value.is_null())
+    }
+
+    pub fn list(&self, key: &str) -> Result<Option<&[Value]>, String> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let items = value.as_array().ok_or_else(|| format!("`{key}` is {value}, not a list"))?;
+        Ok(Some(items))
+    }
+
     pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
         let read = |value: &Value| {
             value
@@ -58,11 +69,12 @@ impl Config {
         self.get(key)?.as_str()
     }
 
+    /// Null is false, as it is to Python.
     pub fn flag(&self, key: &str, default: bool) -> Result<bool, String> {
-        let Some(value) = self.get(key) else { return Ok(default) };
+        let Some(value) = self.keys.get(key) else { return Ok(default) };
         match value.to_string().trim_matches('"').to_lowercase().as_str() {
             "true" | "1" => Ok(true),
-            "false" | "0" => Ok(false),
+            "false" | "0" | "null" => Ok(false),
             _ => Err(format!("`{key}` is {value}, not true or false")),
         }
     }
@@ -93,16 +105,33 @@ impl Config {
         Ok(number.map(|number| number as usize))
     }
 
+    /// The default is for a key that is left out, and not for one that is null.
+    pub fn optional_or(
+        &self,
+        key: &str,
+        default: impl Into<Option<usize>>,
+    ) -> Result<Option<usize>, String> {
+        if self.keys.contains_key(key) { self.optional(key) } else { Ok(default.into()) }
+    }
+
     pub fn size(&self, key: &str) -> Result<usize, String> {
-        let size = self.optional(key)?.filter(|&size| size > 0);
+        self.size_or(key, None)
+    }
+
+    pub fn size_or(&self, key: &str, default: impl Into<Option<usize>>) -> Result<usize, String> {
+        let size = self.optional_or(key, default)?.filter(|&size| size > 0);
         size.ok_or_else(|| format!("`{key}` is missing or 0"))
     }
 
+    /// `f16`, if it names none.
     pub fn dtype(&self) -> Result<DType, String> {
-        let Some(name) = self.word("dtype").or(self.word("torch_dtype")) else {
-            return Ok(DType::F16);
-        };
-        name.trim_start_matches("torch.").parse().map_err(|error| format!("{error}"))
+        Ok(self.named_dtype()?.unwrap_or(DType::F16))
+    }
+
+    pub fn named_dtype(&self) -> Result<Option<DType>, String> {
+        let name = self.word("dtype").or(self.word("torch_dtype"));
+        let parsed = name.map(|name| name.trim_start_matches("torch.").parse());
+        parsed.transpose().map_err(|error| format!("{error}"))
     }
 
     fn number_where(

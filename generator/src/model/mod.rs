@@ -4,25 +4,18 @@
 #![allow(missing_docs, reason = "it is hidden")]
 
 mod config;
+mod family;
 mod quantisation;
+mod window;
 
 pub use config::Config;
+pub use family::Family;
 pub use quantisation::Quantisation;
+pub use window::Window;
 
-use catlass_runtime::text;
 use serde_json::Value;
 
-const FAMILIES: [&str; 9] = [
-    "llama",
-    "mistral",
-    "mixtral",
-    "qwen2",
-    "qwen2_moe",
-    "qwen3",
-    "qwen3_moe",
-    "deepseek_v2",
-    "deepseek_v3",
-];
+use self::family::{Heads, Mixture, Placement, Shared};
 
 /// Several times any model's.
 const MAX_BLOCKS: usize = 1024;
@@ -40,6 +33,7 @@ pub struct Architecture {
     pub has_mlp_bias: bool,
     /// What follows attention, for each block.
     pub blocks: Vec<Mlp>,
+    pub window: Option<Window>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,100 +76,116 @@ pub struct Experts {
 
 impl Architecture {
     pub fn of(config: &Config) -> Result<Self, String> {
-        let family = family(config)?;
+        let family = Family::of(config)?;
+        if config.section("per_layer_config")?.is_some_and(|it| it.entries().next().is_some()) {
+            return Err(
+                "it has a `per_layer_config`, and blocks of differing sizes are not built".into()
+            );
+        }
         let (hidden, heads) = (config.size("hidden_size")?, config.size("num_attention_heads")?);
-        let has_bias = config.flag("attention_bias", false)?;
-        let biases_qkv = family.starts_with("qwen2") && config.flag("qkv_bias", true)?;
+        let [into, out_of, mlp] = family.biases.map(|bias| bias.is_on(config));
+        let blocks = blocks(config, family.mixture)?;
         Ok(Self {
-            family,
+            family: family.name,
             hidden,
             heads,
-            attention: attention(config, family, hidden / heads, heads)?,
-            attention_biases: [has_bias || biases_qkv, has_bias],
-            has_mlp_bias: config.flag("mlp_bias", false)?,
-            blocks: blocks(config, family)?,
+            attention: attention(config, family.heads, hidden, heads)?,
+            attention_biases: [into?, out_of?],
+            has_mlp_bias: mlp?,
+            window: Window::of(config, family.sliding, blocks.len())?,
+            blocks,
             vocabulary: config.size("vocab_size")?,
         })
     }
 }
 
-fn family(config: &Config) -> Result<&'static str, String> {
-    let known = text::list(FAMILIES);
-    let Some(given) = config.word("model_type") else {
-        return Err(format!(
-            "`model_type` is missing; it says which of these families a model is of: {known}"
-        ));
-    };
-    FAMILIES.into_iter().find(|family| text::fold(family) == text::fold(given)).ok_or_else(|| {
-        format!("the layers of the `model_type` {given:?} are not known, only those of {known}")
-    })
-}
-
 fn attention(
     config: &Config,
-    family: &str,
-    width: usize,
+    kind: Heads,
+    hidden: usize,
     heads: usize,
 ) -> Result<Attention, String> {
-    if family.starts_with("deepseek") {
+    let Heads::Grouped { kv_heads, width, has_norms } = kind else {
         return Ok(Attention::Latent(Latent {
-            q_rank: config.optional("q_lora_rank")?.filter(|&rank| rank > 0),
-            kv_rank: config.size("kv_lora_rank")?,
-            plain: config.size("qk_nope_head_dim")?,
-            rotary: config.size("qk_rope_head_dim")?,
-            value: config.size("v_head_dim")?,
+            q_rank: config.optional_or("q_lora_rank", 1536)?.filter(|&rank| rank > 0),
+            kv_rank: config.size_or("kv_lora_rank", 512)?,
+            plain: config.size_or("qk_nope_head_dim", 128)?,
+            rotary: config.size_or("qk_rope_head_dim", 64)?,
+            value: config.size_or("v_head_dim", 128)?,
         }));
-    }
-    let width = config.optional("head_dim")?.unwrap_or(width);
-    let kv_heads = config.optional("num_key_value_heads")?.unwrap_or(heads);
+    };
+    let width = config.optional_or("head_dim", width)?.unwrap_or(hidden / heads);
+    // A family's number cannot be meant where the heads do not divide among it.
+    let kv_heads = kv_heads.filter(|&count| heads.is_multiple_of(count));
+    let kv_heads = config.optional_or("num_key_value_heads", kv_heads)?.unwrap_or(heads);
     if width == 0 {
         return Err(format!("`head_dim` is 0, or `hidden_size` is less than its {heads} heads"));
     } else if kv_heads == 0 {
         return Err("`num_key_value_heads` cannot be 0".into());
     }
-    Ok(Attention::Grouped { kv_heads, width, has_norms: family.starts_with("qwen3") })
+    Ok(Attention::Grouped { kv_heads, width, has_norms })
 }
 
-fn blocks(config: &Config, family: &str) -> Result<Vec<Mlp>, String> {
+fn blocks(config: &Config, mixture: Option<Mixture>) -> Result<Vec<Mlp>, String> {
     let count = config.size("num_hidden_layers")?;
     if count > MAX_BLOCKS {
         return Err(format!("`num_hidden_layers` is {count}, and may be {MAX_BLOCKS}"));
     }
-    let every = |key| Ok::<_, String>(config.optional(key)?.unwrap_or(1).max(1));
-    let is_sparse = |block: usize| match family {
-        "mixtral" => Ok(true),
-        "qwen2_moe" | "qwen3_moe" => {
-            let dense = config.get("mlp_only_layers").and_then(Value::as_array);
-            let is_dense = dense.is_some_and(|dense| dense.contains(&Value::from(block)));
-            Ok(!is_dense && (block + 1).is_multiple_of(every("decoder_sparse_step")?))
+    let mlp = |block| {
+        let experts = mixture.map(|mixture| experts(config, mixture, block)).transpose()?;
+        match experts.flatten() {
+            Some(experts) => Ok(Mlp::Sparse(experts)),
+            None => Ok(Mlp::Dense { width: config.size("intermediate_size")? }),
         }
-        "deepseek_v2" | "deepseek_v3" => {
-            let first = config.optional("first_k_dense_replace")?.unwrap_or(0);
-            Ok(block >= first && block.is_multiple_of(every("moe_layer_freq")?))
-        }
-        _ => Ok::<_, String>(false),
-    };
-    let mlp = |block| match is_sparse(block)? {
-        true => experts(config, family).map(Mlp::Sparse),
-        false => Ok(Mlp::Dense { width: config.size("intermediate_size")? }),
     };
     (0..count).map(mlp).collect()
 }
 
-fn experts(config: &Config, family: &str) -> Result<Experts, String> {
-    let is_mixtral = family == "mixtral";
-    let width =
-        config.size(if is_mixtral { "intermediate_size" } else { "moe_intermediate_size" })?;
-    let mut keys = ["n_routed_experts", "num_local_experts"].into_iter();
-    let shared_width = match family {
-        "qwen2_moe" => config.optional("shared_expert_intermediate_size")?,
-        _ => config.optional("n_shared_experts")?.map(|count| count * width),
+fn has_experts(config: &Config, placement: Placement, block: usize) -> Result<bool, String> {
+    let every = |key| Ok::<_, String>(config.optional(key)?.unwrap_or(1).max(1));
+    Ok(match placement {
+        Placement::All => true,
+        Placement::Stepped => {
+            let dense = config.list("mlp_only_layers")?.unwrap_or_default();
+            !dense.contains(&Value::from(block))
+                && (block + 1).is_multiple_of(every("decoder_sparse_step")?)
+        }
+        // Only the code that DeepSeek publishes with its models reads `moe_layer_freq`.
+        Placement::From(first) => {
+            block >= config.optional_or("first_k_dense_replace", first)?.unwrap_or(0)
+                && block.is_multiple_of(every("moe_layer_freq")?)
+        }
+    })
+}
+
+/// Those of a block, unless it is dense.
+fn experts(config: &Config, mixture: Mixture, block: usize) -> Result<Option<Experts>, String> {
+    let Mixture { count_keys, count, per_token, width, shared, normalises, placement } = mixture;
+    let key = count_keys.iter().find(|key| config.get(key).is_some()).or(count_keys.last());
+    let count = config.optional_or(key.expect("a mixture has a key"), count)?.unwrap_or(0);
+    if count == 0 || !has_experts(config, placement, block)? {
+        return Ok(None);
+    }
+    let per_token = config.size_or("num_experts_per_tok", per_token)?;
+    if per_token > count {
+        return Err(format!("`num_experts_per_tok` is {per_token}, and there are {count} experts"));
+    }
+    let width = match width {
+        Some(width) => config.size_or("moe_intermediate_size", width)?,
+        None => config.size("intermediate_size")?,
     };
-    Ok(Experts {
-        count: config.size(keys.find(|key| config.get(key).is_some()).unwrap_or("num_experts"))?,
-        per_token: config.size("num_experts_per_tok")?,
+    let shared_width = match shared {
+        Shared::None => None,
+        Shared::Width(default) => config.optional_or("shared_expert_intermediate_size", default)?,
+        Shared::Count(default) => {
+            config.optional_or("n_shared_experts", default)?.map(|count| count * width)
+        }
+    };
+    Ok(Some(Experts {
+        count,
+        per_token,
         width,
         shared_width: shared_width.unwrap_or(0),
-        normalises: is_mixtral || config.flag("norm_topk_prob", false)?,
-    })
+        normalises: normalises.is_on(config)?,
+    }))
 }

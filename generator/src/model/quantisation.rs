@@ -30,7 +30,16 @@ pub struct Quantisation {
 impl Quantisation {
     /// The files to ask for, where a model's files cannot be listed.
     pub fn side_files() -> impl Iterator<Item = String> {
-        let schemes = ["", "_w8a8", "_w8a8_dynamic", "_w8a8s", "_w8a8sc", "_w8a16", "_w4a16"];
+        let schemes = [
+            "",
+            "_w8a8",
+            "_w8a8_dynamic",
+            "_w8a8s",
+            "_w8a8sc",
+            "_w8a16",
+            "_w4a16",
+            "_w4a8_dynamic",
+        ];
         let descriptions = schemes.into_iter().map(|scheme| format!("{DESCRIPTION}{scheme}.json"));
         descriptions.chain(SETTINGS.map(String::from))
     }

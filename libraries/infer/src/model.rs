@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use catlass_gen::model::{Architecture, Attention, Config};
+use catlass_gen::model::{Architecture, Attention, Config, Family, Quantisation};
 use catlass_runtime::DType;
 
+use crate::checkpoint::Checkpoint;
 use crate::network::rotary_width;
+use crate::rotary::Rotary;
 use crate::source::Source;
 use crate::{Error, Result, Tokenizer};
 
-/// A language model. Opening one reads only its `config.json`.
+const LONGEST: (usize, &str) = (1 << 24, "the limit");
+
+/// A language model. Opening one reads only its `config.json`, and any quantiser's file beside that.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) source: Source,
@@ -18,7 +22,10 @@ pub struct Model {
     pub(crate) architecture: Architecture,
     pub(crate) epsilon: f32,
     pub(crate) ties_embeddings: bool,
-    /// The most tokens that it can be given, and the key that says so.
+    /// An estimate can do without it.
+    rotary: Result<Rotary, String>,
+    quantisation: Option<Quantisation>,
+    /// The most tokens that it can be given, and what says so.
     context: (usize, &'static str),
 }
 
@@ -28,14 +35,20 @@ impl Model {
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         let (source, path) = Source::find(name.as_ref())?;
         let config = Config::read(&path).map_err(Error::Invalid)?;
-        Self::describe(source, &path, config).map_err(Error::in_file(&path))
+        let mut model = Self::describe(source, &path, config).map_err(Error::in_file(&path))?;
+        for name in Quantisation::side_files() {
+            model.source.optional(&name)?;
+        }
+        model.quantisation = model.config.quantisation().map_err(Error::Invalid)?;
+        Ok(model)
     }
 
     fn describe(source: Source, path: &Path, config: Config) -> Result<Self, String> {
-        let architecture @ Architecture { family, heads, .. } = Architecture::of(&config)?;
-        if let Some(other) = config.word("hidden_act").filter(|it| !["silu", "swish"].contains(it))
-        {
-            return Err(format!("`hidden_act` is {other:?}, and only \"silu\" is built"));
+        let architecture @ Architecture { heads, .. } = Architecture::of(&config)?;
+        if let Some(other) = config.get("hidden_act").filter(|&it| it != "silu" && it != "swish") {
+            return Err(format!("`hidden_act` is {other}, and only \"silu\" is built"));
+        } else if config.get("is_causal").is_some() && !config.flag("is_causal", true)? {
+            return Err("`is_causal` is false, and only causal attention is built".into());
         }
         if let Attention::Grouped { kv_heads, .. } = architecture.attention
             && !heads.is_multiple_of(kv_heads)
@@ -46,46 +59,72 @@ impl Model {
         if turning % 2 == 1 {
             return Err(format!("its heads have {turning} elements, which cannot turn in pairs"));
         }
-        // Up to its width, a sliding window hides nothing.
-        let full_blocks = config.optional("max_window_layers")?.unwrap_or(0);
-        let slides = family.starts_with("mi")
-            || config.flag("use_sliding_window", false)? && full_blocks < architecture.blocks.len();
-        let mut context = (1 << 24, "the limit");
-        for key in ["max_position_embeddings"].into_iter().chain(slides.then_some("sliding_window"))
-        {
-            context = context.min((config.optional(key)?.unwrap_or(usize::MAX), key));
-        }
+        let rotary = Rotary::of(&config, turning);
+        let reach = rotary.as_ref().ok().and_then(Rotary::reach);
+        let context = match (config.optional("max_position_embeddings")?, reach) {
+            (Some(given), Some(reach)) if reach > given => (reach, "its rotary scaling"),
+            (Some(given), _) => (given, "`max_position_embeddings`"),
+            (None, _) => LONGEST,
+        };
+        let epsilon = config.number("rms_norm_eps")?.unwrap_or(Family::of(&config)?.epsilon);
         Ok(Self {
-            epsilon: config.number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
+            epsilon: epsilon as f32,
             ties_embeddings: config.flag("tie_word_embeddings", false)?,
             config_path: path.to_owned(),
             source,
             config,
             architecture,
-            context,
+            rotary,
+            quantisation: None,
+            context: if context.0 > LONGEST.0 { LONGEST } else { context },
         })
     }
 
-    /// The type that its weights are published in.
+    /// The type that its configuration names, or else `f16`. It fails for a quantised model, which
+    /// only a [type of your own](crate::Setup::dtype) lets through, as the unquantised one.
     pub fn dtype(&self) -> Result<DType> {
-        self.config.dtype().map_err(Error::in_file(&self.config_path))
+        let dtype = match &self.quantisation {
+            None => self.config.dtype(),
+            Some(it) => Err(format!(
+                "the model is quantised with {it}, which is not supported; `--dtype` asks for the unquantised model instead"
+            )),
+        };
+        dtype.map_err(Error::in_file(&self.config_path))
     }
 
-    /// Whether its configuration asks for quantised weights, which no run applies.
+    /// Likewise, but where its configuration names no type, that of its stored weights.
+    pub fn stored_dtype(&self) -> Result<DType> {
+        let named = self.dtype()?;
+        match self.config.named_dtype() {
+            Ok(None) => Ok(Checkpoint::open(self)?.dtype().unwrap_or(named)),
+            _ => Ok(named),
+        }
+    }
+
+    /// Whether it is marked as quantised.
     pub fn is_quantised(&self) -> bool {
-        self.config.get("quantization_config").is_some()
+        self.quantisation.is_some()
     }
 
-    /// The tokens that end a text, by its configuration and any `generation_config.json`.
+    /// Its scheme and where that is marked, such as `awq (quantization_config in config.json)`.
+    pub fn quantisation(&self) -> Option<String> {
+        self.quantisation.as_ref().map(Quantisation::to_string)
+    }
+
+    pub(crate) fn rotary(&self) -> Result<Rotary> {
+        self.rotary.as_ref().copied().map_err(Error::in_file(&self.config_path))
+    }
+
+    /// The tokens that end a text, by its `generation_config.json` or else its configuration.
     pub fn end_tokens(&self) -> Result<Vec<u32>> {
         let of = |config: &Config, path: &Path| {
             config.tokens("eos_token_id").map_err(Error::in_file(path))
         };
-        let mut ends = of(&self.config, &self.config_path)?;
-        if let Some(path) = self.source.first_of(&["generation_config.json"])? {
-            ends.extend(of(&Config::read(&path).map_err(Error::Invalid)?, &path)?);
-        }
-        Ok(ends)
+        let ends = match self.source.optional("generation_config.json")? {
+            Some(path) => of(&Config::read(&path).map_err(Error::Invalid)?, &path)?,
+            None => Vec::new(),
+        };
+        if ends.is_empty() { of(&self.config, &self.config_path) } else { Ok(ends) }
     }
 
     /// Reads its `tokenizer.json`.
@@ -96,8 +135,8 @@ impl Model {
     /// The tokens that pass through the network when a prompt is continued by `more`, if they fit its
     /// context. The last one is only given out.
     pub fn positions(&self, prompt: usize, more: usize) -> Result<usize> {
-        let ((most, key), needed) = (self.context, prompt.saturating_add(more.saturating_sub(1)));
-        let context = format!("the model's context of {most} (`{key}`)");
+        let ((most, cause), needed) = (self.context, prompt.saturating_add(more.saturating_sub(1)));
+        let context = format!("the model's context of {most} ({cause})");
         Err(Error::Invalid(match prompt {
             0 => "the prompt has no tokens".into(),
             _ if prompt > most => {

@@ -1,6 +1,7 @@
 //! What one device holds of a model, and its part in a pass.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use catlass_atb::{Run, Runner, Settings};
@@ -25,19 +26,23 @@ pub(crate) struct Share {
     blocks: usize,
     /// Of the cosines, and of the sines.
     table: TensorDesc,
-}
-
-/// The values of a model's constants.
-pub(crate) struct Constants {
-    pub checkpoint: Checkpoint,
-    pub rotary: Rotary,
+    /// The width of the sliding window, if the sequence can outgrow it.
+    window: Option<usize>,
 }
 
 impl Share {
-    pub fn new(model: &Model, shard: Shard, dtype: DType, positions: usize) -> Self {
+    pub fn new(
+        model: &Model,
+        shard: Shard,
+        dtype: DType,
+        positions: usize,
+        ties_embeddings: bool,
+    ) -> Self {
         let [heads, width] = cache_shape(&model.architecture, shard);
+        let window = model.architecture.window.as_ref().filter(|it| it.width < positions);
         Self {
-            network: Network::of(model, shard),
+            network: Network::of(model, shard, window, ties_embeddings),
+            window: window.map(|window| window.width),
             dtype,
             pages: [positions.div_ceil(PAGE_TOKENS), heads, PAGE_TOKENS, width],
             blocks: model.architecture.blocks.len(),
@@ -62,31 +67,29 @@ impl Share {
         Memory { weights, kv_cache, peak: weights.saturating_add(kv_cache) }
     }
 
-    /// Without constants, tensors stay unwritten.
+    /// Without a checkpoint, tensors stay unwritten.
     pub fn place(
         self,
         npu: &mut Device,
         registry: &Registry,
-        constants: Option<&Constants>,
+        checkpoint: Option<&Checkpoint>,
     ) -> Result<Rank> {
         let mut placed = HashMap::new();
         for weight in self.weights() {
             let tensor = npu.empty(weight.desc(self.dtype))?;
-            constants.map_or(Ok(()), |it| it.checkpoint.load(&weight, npu, &tensor))?;
+            checkpoint.map_or(Ok(()), |it| it.load(&weight, npu, &tensor))?;
             placed.insert(weight, tensor);
         }
         let of_stage = |stage| self.network.weights(stage).map(|it| placed[&it].clone()).collect();
         let weights = self.network.stages.iter().map(of_stage).collect();
 
         let tables = [npu.empty(self.table.clone())?, npu.empty(self.table.clone())?];
-        let waves = constants.into_iter().flat_map(|it| it.rotary.tables(self.table.shape()[0]));
-        tables.iter().zip(waves).try_for_each(|(table, wave)| npu.write(table, &wave))?;
-
         let context = Context::new(registry);
         let pool = BlockPool::new(npu, self.dtype, self.blocks, self.pages)?;
         context.state().set(KV_CACHE_BLOCK_POOL, pool)?;
-        let (runners, x, places) = Default::default();
-        Ok(Rank { network: self.network, context, weights, tables, runners, x, places })
+        let (runners, x, places, visible) = Default::default();
+        let Self { network, window, .. } = self;
+        Ok(Rank { network, context, weights, tables, window, runners, x, places, visible })
     }
 }
 
@@ -96,12 +99,15 @@ pub(crate) struct Rank {
     /// For each stage.
     weights: Vec<Vec<Tensor>>,
     tables: [Tensor; 2],
+    window: Option<usize>,
     /// For each part, and the inputs that it is set up for.
     runners: HashMap<usize, (Vec<TensorDesc>, Runner)>,
     /// What the last stage gave.
     x: Option<Tensor>,
     /// The pass's block table, lengths and positions.
     places: Vec<Tensor>,
+    /// Its block table, lengths and mask for the blocks that have the window.
+    visible: Vec<Tensor>,
 }
 
 impl Rank {
@@ -114,20 +120,35 @@ impl Rank {
         Ok(self.pool()?.extend(SEQUENCE, tokens)?)
     }
 
-    pub fn begin_pass(&mut self, npu: &mut Device, ids: &[i32]) -> Result<()> {
-        let end = self.extend(ids.len())? as i32;
-        let positions = Vec::from_iter(end - ids.len() as i32..end);
+    pub fn begin_pass(
+        &mut self,
+        npu: &mut Device,
+        ids: &[i32],
+        rotary: Option<&Rotary>,
+    ) -> Result<()> {
+        let end = self.extend(ids.len())?;
+        let new = end - ids.len()..end;
+        // Each pass fills its own rows, since dynamic scaling depends on the length so far.
+        let waves = rotary.into_iter().flat_map(|rotary| rotary.tables(new.clone()));
+        for (table, wave) in self.tables.iter().zip(waves) {
+            npu.write(&table.narrow(0, new.clone())?, &wave)?;
+        }
+        let positions = Vec::from_iter(new.clone().map(|position| position as i32));
         self.places = self.pool()?.tables(npu, &[SEQUENCE])?.into();
         self.places.push(npu.upload(&positions, [1, ids.len()])?);
+        if let Some(width) = self.window {
+            self.visible = visible(npu, &self.places[0], new, width)?.into();
+        }
         self.x = Some(npu.upload(ids, [ids.len()])?);
         Ok(())
     }
 
     pub fn enqueue(&mut self, npu: &mut Device, stage: usize, settings: Settings) -> Result<Run> {
-        let (pool, &Stage { part, block }) = (self.pool()?, &self.network.stages[stage]);
+        let (pool, &Stage { part, block, slides }) = (self.pool()?, &self.network.stages[stage]);
         let mut inputs = Vec::from_iter(&self.x);
         if let Some(block) = block {
             inputs.extend(pool.layers()[block].iter().chain(&self.places).chain(&self.tables));
+            inputs.extend(self.visible.iter().filter(|_| slides));
         }
         inputs.extend(&self.weights[stage]);
 
@@ -149,4 +170,22 @@ impl Rank {
     pub fn logits(&self) -> &Tensor {
         self.x.as_ref().expect("a pass has begun")
     }
+}
+
+/// The pages that some of the `new` tokens see through a window, their length, and who sees what there.
+fn visible(
+    npu: &mut Device,
+    table: &Tensor,
+    new: Range<usize>,
+    width: usize,
+) -> Result<[Tensor; 3]> {
+    let pages = (new.start + 1).saturating_sub(width) / PAGE_TOKENS..new.end.div_ceil(PAGE_TOKENS);
+    let keys = pages.start * PAGE_TOKENS..pages.end * PAGE_TOKENS;
+    let lengths = npu.upload(&[(new.end - keys.start) as i32], [1])?;
+    let mask = npu.empty(TensorDesc::new(DType::I8, [new.len(), keys.len()]))?;
+    if npu.has_values() {
+        let row = |query| keys.clone().map(move |key| i8::from(key + width > query));
+        npu.write(&mask, &Vec::from_iter(new.flat_map(row)))?;
+    }
+    Ok([table.narrow(1, pages)?, lengths, mask])
 }

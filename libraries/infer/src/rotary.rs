@@ -1,51 +1,72 @@
-//! The constant tables of rotary position embeddings.
+//! The tables of rotary position embeddings.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
-use catlass_gen::model::Config;
+use catlass_gen::model::{Config, Family};
 
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Rotary {
-    /// In radians a position, for each pair of a head's elements.
-    frequencies: Vec<f32>,
-    amplitude: f32,
+    /// The elements of a head that turn.
+    width: usize,
+    base: f64,
+    scaling: Scaling,
+    /// How many times longer a sequence the scaling allows.
+    factor: f64,
+    /// The context before that.
+    trained: f64,
+    amplitude: f64,
+}
+
+/// Which pairs of a head's elements are slowed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Scaling {
+    None,
+    /// All, by the factor.
+    Linear,
+    /// Past the trained context, the base grows with the sequence.
+    Dynamic,
+    /// Those that turn less than `low` times in the trained context wholly, and up to `high` in part.
+    Llama3 {
+        low: f64,
+        high: f64,
+    },
+    /// Those after the pair `last` wholly, and from `first` on in part.
+    Yarn {
+        first: f64,
+        last: f64,
+    },
 }
 
 impl Rotary {
-    /// For heads whose first `width` elements turn.
     pub fn of(config: &Config, width: usize) -> Result<Self, String> {
-        let scaling = config.section("rope_scaling")?.or(config.section("rope_parameters")?);
-        let scaling = scaling.unwrap_or_default();
-        let number = |key, default| Ok::<_, String>(scaling.number(key)?.unwrap_or(default));
-        let needed = |key| scaling.number(key)?.ok_or(format!("its rotary scaling lacks `{key}`"));
-        let base = number("rope_theta", config.number("rope_theta")?.unwrap_or(1e4))?;
-        let trained = config.number("max_position_embeddings")?.unwrap_or(2048.0);
-        let trained = number("original_max_position_embeddings", trained)?;
-        let plain = |pair: usize| base.powf(-2.0 * pair as f64 / width as f64);
-        let ramp =
-            |x: f64, from: f64, to: f64| ((x - from) / (to - from).max(1e-3)).clamp(0.0, 1.0);
-
-        // Each kind slows some pairs by a factor, wholly or by a share.
-        let (factor, mut amplitude) = (number("factor", 1.0)?, 1.0);
-        let pairs = 0..width / 2;
-        let shares: Vec<f64> = match scaling.word("rope_type").or(scaling.word("type")) {
-            None if factor != 1.0 => return Err("its rotary scaling lacks `rope_type`".into()),
-            // The dynamic kind only differs past the context.
-            None | Some("default" | "dynamic") => pairs.map(|_| 0.0).collect(),
-            Some("linear") => needed("factor").map(|_| pairs.map(|_| 1.0).collect())?,
-            Some("llama3") => {
-                let (low, high) = (needed("low_freq_factor")?, needed("high_freq_factor")?);
-                pairs.map(|pair| 1.0 - ramp(trained * plain(pair) / TAU, low, high)).collect()
+        let (family, keys) = (Family::of(config)?, parameters(config)?);
+        let either = |key| Ok::<_, String>(keys.number(key)?.or(config.number(key)?));
+        if let Some(share) = either("partial_rotary_factor")?.filter(|&share| share != 1.0) {
+            return Err(format!("`partial_rotary_factor` is {share}, and only whole heads turn"));
+        }
+        let needed = |key| keys.number(key)?.ok_or(format!("its rotary scaling lacks `{key}`"));
+        let base = either("rope_theta")?.unwrap_or(family.rope_theta);
+        let context = config.number("max_position_embeddings")?.unwrap_or(family.context as f64);
+        let original = "original_max_position_embeddings";
+        let trained = config.number(original)?.or(keys.number(original)?).unwrap_or(context);
+        let plain =
+            Self { width, base, scaling: Scaling::None, factor: 1.0, trained, amplitude: 1.0 };
+        let scaled = |scaling| needed("factor").map(|factor| Self { scaling, factor, ..plain });
+        let rotary = match keys.word("rope_type").or(keys.word("type")) {
+            None if keys.number("factor")?.is_some_and(|factor| factor != 1.0) => {
+                return Err("its rotary scaling lacks `rope_type`".into());
             }
+            None | Some("default") => plain,
+            Some("linear") => scaled(Scaling::Linear)?,
+            Some("dynamic") => Self { trained: context, ..scaled(Scaling::Dynamic)? },
+            Some("llama3") => scaled(Scaling::Llama3 {
+                low: needed("low_freq_factor")?,
+                high: needed("high_freq_factor")?,
+            })?,
             Some("yarn") => {
-                amplitude = number("attention_factor", 1.0 + 0.1 * factor.max(1.0).ln())?;
-                let pair_with = |turns: f64| width as f64 * (trained / turns / TAU).log(base) / 2.0;
-                let mut first = pair_with(number("beta_fast", 32.0)?);
-                let mut last = pair_with(number("beta_slow", 1.0)?);
-                if scaling.flag("truncate", true)? {
-                    (first, last) = (first.floor(), last.ceil());
-                }
-                let (first, last) = (first.max(0.0), last.min(width as f64 - 1.0));
-                pairs.map(|pair| ramp(pair as f64, first, last)).collect()
+                let factor = keys.number("factor")?.unwrap_or(context / trained);
+                Self { factor, ..plain }.with_yarn(&keys)?
             }
             Some(other) => {
                 return Err(format!(
@@ -53,18 +74,86 @@ impl Rotary {
                 ));
             }
         };
-        let frequency = |(pair, share)| (plain(pair) * (1.0 - share + share / factor)) as f32;
-        let frequencies: Vec<f32> = shares.into_iter().enumerate().map(frequency).collect();
-        if !frequencies.iter().all(|frequency| frequency.is_finite()) {
-            return Err("`rope_theta` and the rotary scaling's `factor` cannot be 0".into());
+        if [rotary.base, rotary.factor, rotary.trained].contains(&0.0) {
+            return Err(
+                "`rope_theta`, the context and the rotary scaling's `factor` cannot be 0".into()
+            );
         }
-        Ok(Self { frequencies, amplitude: amplitude as f32 })
+        Ok(rotary)
     }
 
-    /// The cosines and the sines, with a row for each position. Angles are in `f32`, as in training.
-    pub fn tables(&self, positions: usize) -> [Vec<f32>; 2] {
-        let row = |position| self.frequencies.iter().map(move |it| position as f32 * it);
-        [f32::cos, f32::sin]
-            .map(|wave| (0..positions).flat_map(row).map(|it| wave(it) * self.amplitude).collect())
+    fn with_yarn(self, keys: &Config) -> Result<Self, String> {
+        let given = |key| Ok::<_, String>(keys.number(key)?.filter(|&number| number != 0.0));
+        let gain = |weight: f64| 1.0 + 0.1 * weight * self.factor.max(1.0).ln();
+        let amplitude = match (given("mscale")?, given("mscale_all_dim")?) {
+            (Some(own), Some(all)) => gain(own) / gain(all),
+            _ => gain(1.0),
+        };
+        let pair_with =
+            |turns: f64| self.width as f64 * (self.trained / turns / TAU).log(self.base) / 2.0;
+        let mut first = pair_with(given("beta_fast")?.unwrap_or(32.0));
+        let mut last = pair_with(given("beta_slow")?.unwrap_or(1.0));
+        if keys.flag("truncate", true)? {
+            (first, last) = (first.floor(), last.ceil());
+        }
+        Ok(Self {
+            scaling: Scaling::Yarn {
+                first: first.max(0.0),
+                last: last.min(self.width as f64 - 1.0),
+            },
+            amplitude: keys.number("attention_factor")?.unwrap_or(amplitude),
+            ..self
+        })
     }
+
+    /// The tokens that its scaling is made for, if it has one.
+    pub fn reach(&self) -> Option<usize> {
+        (self.scaling != Scaling::None).then_some((self.factor.max(1.0) * self.trained) as usize)
+    }
+
+    /// In radians a position, in a sequence of this length.
+    fn frequency(&self, pair: usize, length: usize) -> f32 {
+        let (Self { base, factor, trained, .. }, width) = (*self, self.width as f64);
+        let exponent = -2.0 * pair as f64 / width;
+        let plain = base.powf(exponent);
+        let ramp = |x: f64, from: f64, to: f64| {
+            ((x - from) / if from == to { 1e-3 } else { to - from }).clamp(0.0, 1.0)
+        };
+        let slowed = |share: f64| plain * (1.0 - share + share / factor);
+        (match self.scaling {
+            Scaling::None => plain,
+            Scaling::Linear => slowed(1.0),
+            Scaling::Dynamic => {
+                let growth = 1.0 + factor * (length as f64 / trained - 1.0).max(0.0);
+                (base * growth.powf(width / (width - 2.0))).powf(exponent)
+            }
+            Scaling::Llama3 { low, high } => slowed(1.0 - ramp(trained * plain / TAU, low, high)),
+            Scaling::Yarn { first, last } => slowed(ramp(pair as f64, first, last)),
+        }) as f32
+    }
+
+    /// The cosines and the sines, with a row for each of a sequence's last positions. Angles are in
+    /// `f32`, as in training.
+    pub fn tables(&self, positions: Range<usize>) -> [Vec<f32>; 2] {
+        let pairs = 0..self.width / 2;
+        let frequencies = Vec::from_iter(pairs.map(|pair| self.frequency(pair, positions.end)));
+        let row = |position| frequencies.iter().map(move |it| position as f32 * it);
+        [f32::cos, f32::sin].map(|wave| {
+            positions.clone().flat_map(row).map(|it| wave(it) * self.amplitude as f32).collect()
+        })
+    }
+}
+
+/// Under their older key, unless that is empty.
+fn parameters(config: &Config) -> Result<Config, String> {
+    for key in ["rope_scaling", "rope_parameters"] {
+        let Some(keys) = config.section(key)?.filter(|it| it.entries().next().is_some()) else {
+            continue;
+        };
+        if let Some((kind, _)) = keys.entries().find(|(_, value)| value.is_object()) {
+            return Err(format!("`{key}` has a part for `{kind}`, and all blocks turn alike"));
+        }
+        return Ok(keys);
+    }
+    Ok(Config::default())
 }

@@ -8,8 +8,8 @@ use catlass_runtime::{DType, Device, Machine, Registry, Tensor, bf16, f16, text}
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
-use crate::network::{Shard, rotary_width};
-use crate::rank::{Constants, Rank, Share};
+use crate::network::Shard;
+use crate::rank::{Rank, Share};
 use crate::rotary::Rotary;
 use crate::{Costs, Error, Model, Result, Setup};
 
@@ -54,6 +54,8 @@ pub struct Session {
     machine: Machine,
     /// For each of its devices.
     ranks: Vec<Rank>,
+    /// Unless it has no values.
+    rotary: Option<Rotary>,
     graphs: catlass_atb::Settings,
     memory: Memory,
     vocabulary: usize,
@@ -69,20 +71,24 @@ impl Session {
         setup: &Setup,
         positions: usize,
     ) -> Result<Self> {
-        let refusal = Error::in_file(&model.config_path);
+        let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
         if let Attention::Latent(_) = model.architecture.attention {
-            return Err(refusal(format!("{} can only be estimated", model.architecture.family)));
-        } else if model.is_quantised() {
-            return Err(refusal("it has a `quantization_config`, and only floats are run".into()));
+            let problem = format!("{} can only be estimated", model.architecture.family);
+            return Err(Error::in_file(&model.config_path)(problem));
         }
-        let rotary =
-            Rotary::of(&model.config, rotary_width(&model.architecture)).map_err(refusal)?;
-        let shares = Self::shares(model, setup, positions)?;
-        check_host(shares.iter().map(|share| share.memory().peak).sum())?;
-        let checkpoint = Checkpoint::open(&model.source)?;
+        let rotary = model.rotary()?;
+        let fitting = |dtype, ties_embeddings| {
+            let shares = Self::shares(model, setup, dtype, positions, ties_embeddings)?;
+            check_host(shares.iter().map(|share| share.memory().peak).sum()).map(|()| shares)
+        };
+        // Before any download, and again with what only the checkpoint tells.
+        fitting(dtype, model.ties_embeddings)?;
+        let checkpoint = Checkpoint::open(model)?;
+        let dtype = setup.dtype.map_or_else(|| model.stored_dtype(), Ok)?;
+        let shares = fitting(dtype, checkpoint.ties_embeddings)?;
         shares[0].weights().try_for_each(|weight| checkpoint.check(&weight))?;
-        let constants = Constants { checkpoint, rotary };
-        Self::new(model, registry, setup, (shares, positions), Some(&constants))
+        let session = Self::new(model, registry, setup, (shares, positions), Some(&checkpoint))?;
+        Ok(Self { rotary: Some(rotary), ..session })
     }
 
     pub(crate) fn without_values(
@@ -91,27 +97,35 @@ impl Session {
         setup: &Setup,
         positions: usize,
     ) -> Result<Self> {
-        Self::new(model, registry, setup, (Self::shares(model, setup, positions)?, positions), None)
+        let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
+        let shares = Self::shares(model, setup, dtype, positions, model.ties_embeddings)?;
+        Self::new(model, registry, setup, (shares, positions), None)
     }
 
     /// For each device, if they fit. The first is the largest.
-    fn shares(model: &Model, setup: &Setup, positions: usize) -> Result<Vec<Share>> {
-        let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
+    fn shares(
+        model: &Model,
+        setup: &Setup,
+        dtype: DType,
+        positions: usize,
+        ties_embeddings: bool,
+    ) -> Result<Vec<Share>> {
         if !matches!(dtype, DType::F32 | DType::F16 | DType::Bf16) {
             return Err(Error::Invalid(format!("a model runs in f32, f16 or bf16, not {dtype}")));
         }
         let (ranks, positions) = (setup.topology.devices(), model.positions(positions, 0)?);
         Shard::check(&model.architecture, ranks).map_err(Error::Invalid)?;
-        let shares = Vec::from_iter(
-            (0..ranks).map(|rank| Share::new(model, Shard { rank, ranks }, dtype, positions)),
-        );
+        let shares = Vec::from_iter((0..ranks).map(|rank| {
+            Share::new(model, Shard { rank, ranks }, dtype, positions, ties_embeddings)
+        }));
         let (Memory { weights, kv_cache, peak }, soc) = (shares[0].memory(), &setup.soc);
         if peak > soc.hbm_bytes() {
             let [weights, kv_cache, held] = [weights, kv_cache, soc.hbm_bytes()].map(text::size);
             let each =
                 if ranks > 1 { format!(" on each of {ranks} devices") } else { String::new() };
+            let form = if model.is_quantised() { "unquantised " } else { "" };
             return Err(Error::Invalid(format!(
-                "the model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, and {} has {held}; share it among more devices",
+                "the {form}model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, and {} has {held}; share it among more devices",
                 soc.name()
             )));
         }
@@ -123,16 +137,25 @@ impl Session {
         registry: &Registry,
         setup: &Setup,
         (shares, positions): (Vec<Share>, usize),
-        constants: Option<&Constants>,
+        checkpoint: Option<&Checkpoint>,
     ) -> Result<Self> {
-        let machine = if constants.is_some() { Machine::new } else { Machine::timing_only };
+        let machine = if checkpoint.is_some() { Machine::new } else { Machine::timing_only };
         let (mut machine, memory) = (machine(&setup.soc, &setup.topology), shares[0].memory());
         let places = shares.into_iter().zip(machine.devices_mut());
         let ranks = places
-            .map(|(share, npu)| share.place(npu, registry, constants))
+            .map(|(share, npu)| share.place(npu, registry, checkpoint))
             .collect::<Result<_>>()?;
         let vocabulary = model.architecture.vocabulary;
-        Ok(Self { machine, ranks, graphs: setup.graphs, memory, vocabulary, positions, fed: 0 })
+        Ok(Self {
+            machine,
+            ranks,
+            rotary: None,
+            graphs: setup.graphs,
+            memory,
+            vocabulary,
+            positions,
+            fed: 0,
+        })
     }
 
     /// What the model takes of its fullest device.
@@ -152,7 +175,7 @@ impl Session {
         }
         self.fed += ids.len();
         for (rank, npu) in self.ranks.iter_mut().zip(self.machine.devices_mut()) {
-            rank.begin_pass(npu, bytemuck::cast_slice(ids))?;
+            rank.begin_pass(npu, bytemuck::cast_slice(ids), self.rotary.as_ref())?;
         }
         Ok(Pass { costs: self.run_stages()?, logits: self.logits()? })
     }

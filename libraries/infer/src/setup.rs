@@ -25,7 +25,8 @@ impl Setup {
         Self { topology, ..self }
     }
 
-    /// The type of weights, activations and the cache: `f32`, `f16` or `bf16`.
+    /// The type of weights, activations and the cache: `f32`, `f16` or `bf16`. Of a quantised model,
+    /// this asks for the unquantised one.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }

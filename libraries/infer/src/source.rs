@@ -8,7 +8,7 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub(crate) enum Source {
     Folder(PathBuf),
-    Hub(Repository),
+    Hub(Box<Repository>),
 }
 
 impl Source {
@@ -22,32 +22,31 @@ impl Source {
         } else {
             let problem = "there is no such folder, and it is not a hub name like `owner/model`";
             let repository = name.to_str().and_then(Repository::named);
-            Self::Hub(repository.ok_or_else(|| Error::in_file(name)(problem))?)
+            Self::Hub(Box::new(repository.ok_or_else(|| Error::in_file(name)(problem))?))
         };
         let config = source.needed("config.json")?;
         Ok((source, config))
     }
 
-    /// The first of these files that the model has.
-    pub fn first_of(&self, names: &[&str]) -> Result<Option<PathBuf>> {
+    pub fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
         match self {
-            Self::Folder(folder) => {
-                Ok(names.iter().map(|name| folder.join(name)).find(|path| path.exists()))
-            }
-            Self::Hub(repository) => repository.first_of(names),
+            Self::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.exists())),
+            Self::Hub(repository) => repository.optional(name),
         }
     }
 
     pub fn needed(&self, name: &str) -> Result<PathBuf> {
-        self.first_of(&[name])?.ok_or_else(|| self.lacks(name))
+        self.first_of(&[name])
     }
 
-    pub fn lacks(&self, what: &str) -> Error {
+    /// The first of these files that the model has. It must have one.
+    pub fn first_of(&self, names: &[&str]) -> Result<PathBuf> {
         match self {
-            Self::Folder(folder) => Error::in_file(&folder.join(what))("the file is missing"),
-            Self::Hub(Repository { name, .. }) => Error::Invalid(format!(
-                "there is no folder `{name}`, and the hub has no {what} under that name"
-            )),
+            Self::Folder(folder) => {
+                let found = names.iter().map(|name| folder.join(name)).find(|path| path.exists());
+                found.ok_or_else(|| Error::in_file(&folder.join(names[0]))("the file is missing"))
+            }
+            Self::Hub(repository) => repository.first_of(names),
         }
     }
 }

@@ -51,7 +51,7 @@ struct Arguments {
     #[arg(long, value_name = "N", conflicts_with = "prompt")]
     prompt_tokens: Option<usize>,
 
-    /// f32, f16 or bf16 [default: the model's own]
+    /// f32, f16 or bf16; of a quantised model, this asks for the unquantised one [default: the model's own]
     #[arg(long)]
     dtype: Option<DType>,
 
@@ -116,8 +116,9 @@ fn execute(arguments: &Arguments) -> Result<()> {
         None => Topology::servers(arguments.devices.unwrap_or(1))?,
     };
     let model = Model::open(&arguments.model)?;
-    let dtype = arguments.dtype.map_or_else(|| model.dtype(), Ok)?;
-    let mut summary = Summary::new(&soc, topology.devices(), dtype);
+    let own_dtype = if arguments.estimate { Model::dtype } else { Model::stored_dtype };
+    let dtype = arguments.dtype.map_or_else(|| own_dtype(&model), Ok)?;
+    let mut summary = Summary::new(&soc, topology.devices(), dtype, model.quantisation());
     let setup =
         Setup::new(soc.clone()).topology(topology).dtype(dtype).enable_fusion(!arguments.no_fusion);
     match (&arguments.prompt, arguments.prompt_tokens.unwrap_or(0)) {
@@ -141,9 +142,6 @@ fn execute(arguments: &Arguments) -> Result<()> {
     }
     summary.host_seconds = started.elapsed().as_secs_f64();
 
-    if model.is_quantised() {
-        tell("note: the model's `quantization_config` is not applied");
-    }
     if !arguments.recipes.is_empty() && !summary.uses_any(&own) {
         tell(&format!(
             "note: no layer went to a kernel of --recipes; they need {dtype} and a column-major B on {}, and `catlass-gen route` tells why one loses",

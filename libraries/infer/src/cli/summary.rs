@@ -19,6 +19,8 @@ pub struct Summary {
     soc: Soc,
     devices: usize,
     dtype: DType,
+    /// The model's, which `--dtype` has set aside.
+    ignored_quantisation: Option<String>,
     prompt_tokens: usize,
     /// The passes after the first.
     decoded: usize,
@@ -31,13 +33,19 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(soc: &Soc, devices: usize, dtype: DType) -> Self {
+    pub fn new(
+        soc: &Soc,
+        devices: usize,
+        dtype: DType,
+        ignored_quantisation: Option<String>,
+    ) -> Self {
         let (prompt_tokens, decoded, prefill, decode, memory, prompt_ids, steps, host_seconds) =
             Default::default();
         Self {
             soc: soc.clone(),
             devices,
             dtype,
+            ignored_quantisation,
             prompt_tokens,
             decoded,
             prefill,
@@ -84,6 +92,7 @@ impl Summary {
             "steps": self.steps,
             "soc": self.soc.name(),
             "dtype": self.dtype.to_string(),
+            "ignored_quantisation": self.ignored_quantisation,
             "prompt_tokens": self.prompt_tokens,
             "prefill_us": self.prefill.time_us(),
             "decode_us_per_token": self.decode_us(),
@@ -131,6 +140,11 @@ impl Summary {
             let each = if self.devices > 1 { " on each device" } else { "" };
             text += &format!(
                 "memory               {peak} of {held}{each}: weights {weights}, KV cache {cache}\n"
+            );
+        }
+        if let Some(scheme) = &self.ignored_quantisation {
+            text += &format!(
+                "This is the unquantised model, as --dtype asks; {scheme} is not applied.\n"
             );
         }
         let caveat = if self.soc.calibration().is_some() { "" } else { ", and uncalibrated" };

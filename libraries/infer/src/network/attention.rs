@@ -15,13 +15,26 @@ pub(super) struct Memory {
     positions: Value,
     cos: Value,
     sin: Value,
+    window: Option<Visible>,
+}
+
+/// What a sliding window leaves of the cache.
+#[derive(Clone, Copy)]
+struct Visible {
+    table: Value,
+    lengths: Value,
+    mask: Value,
 }
 
 impl Memory {
-    pub fn inputs(graph: &mut Graph) -> Self {
+    pub fn inputs(graph: &mut Graph, slides: bool) -> Self {
         let [keys, values, table, lengths, positions, cos, sin] =
             graph.inputs(["keys", "values", "block_table", "lengths", "positions", "cos", "sin"]);
-        Self { keys, values, table, lengths, positions, cos, sin }
+        let window = slides.then(|| {
+            let [table, lengths, mask] = graph.inputs(["window_table", "window_lengths", "mask"]);
+            Visible { table, lengths, mask }
+        });
+        Self { keys, values, table, lengths, positions, cos, sin, window }
     }
 }
 
@@ -51,9 +64,12 @@ impl Builder<'_> {
         };
         let op = Op::new("FlashAttention")
             .option("is_causal", true)
-            .option("q_num_heads", heads / self.shard.ranks)
-            .input("block_table", memory.table)
-            .input("nonpad_kv_seqlen", memory.lengths);
+            .option("q_num_heads", heads / self.shard.ranks);
+        let (op, table, lengths) = match memory.window {
+            Some(Visible { table, lengths, mask }) => (op.input("attn_mask", mask), table, lengths),
+            None => (op, memory.table, memory.lengths),
+        };
+        let op = op.input("block_table", table).input("nonpad_kv_seqlen", lengths);
         let y = self.graph.node("attention", op, &[q, k, v]);
         let own = self.shard.of_heads([heads, width]);
         let y = self.graph.view(y, View::Reshape(vec![-1, own.len() as isize]));

@@ -8,14 +8,15 @@ mod shard;
 use std::ops::Range;
 
 use catlass_atb::{Graph, Op, Value, View};
-use catlass_gen::model::{Architecture, Mlp};
+use catlass_gen::model::{Architecture, Mlp, Window};
 use catlass_runtime::{DType, TensorDesc};
 
 pub(crate) use self::attention::{cache_shape, rotary_width};
 pub(crate) use self::shard::Shard;
 use crate::Model;
 
-const EMBEDDING: &str = "model.embed_tokens.weight";
+pub(crate) const EMBEDDING: &str = "model.embed_tokens.weight";
+pub(crate) const HEAD: &str = "lm_head.weight";
 
 /// A matrix, a vector, or a stack of one matrix for each expert.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,10 +45,6 @@ impl Weight {
     /// A vector is one row.
     pub fn sides(&self) -> [usize; 2] {
         [if self.shape.len() == 2 { self.shape[0] } else { 1 }, self.shape[self.shape.len() - 1]]
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        (0..self.experts.unwrap_or(1)).map(|expert| self.name.replace("{}", &expert.to_string()))
     }
 
     /// On the device. Vectors stay in `f32`, in which recipes take a bias.
@@ -87,28 +84,31 @@ pub(crate) struct Network {
 pub(crate) struct Stage {
     pub part: usize,
     pub block: Option<usize>,
+    /// Whether its attention has the sliding window.
+    pub slides: bool,
 }
 
 impl Network {
-    pub fn of(model: &Model, shard: Shard) -> Self {
+    pub fn of(model: &Model, shard: Shard, window: Option<&Window>, ties_embeddings: bool) -> Self {
         let builder = |name| Builder { model, shard, graph: Graph::new(name), weights: Vec::new() };
         let (mut parts, mut kinds) = (vec![builder("embedding").embedding()], Vec::new());
-        let mut stages = vec![Stage { part: 0, block: None }];
+        let mut stages = vec![Stage { part: 0, block: None, slides: false }];
         for (block, &mlp) in model.architecture.blocks.iter().enumerate() {
-            let kind = kinds.iter().position(|&kind| kind == mlp).unwrap_or_else(|| {
-                parts.push(builder("block").block(mlp));
-                kinds.push(mlp);
+            let slides = window.is_some_and(|window| window.slides[block]);
+            let kind = kinds.iter().position(|&kind| kind == (mlp, slides)).unwrap_or_else(|| {
+                parts.push(builder("block").block(mlp, slides));
+                kinds.push((mlp, slides));
                 kinds.len() - 1
             });
-            stages.push(Stage { part: 1 + kind, block: Some(block) });
+            stages.push(Stage { part: 1 + kind, block: Some(block), slides });
         }
-        stages.push(Stage { part: parts.len(), block: None });
-        parts.push(builder("head").head());
+        stages.push(Stage { part: parts.len(), block: None, slides: false });
+        parts.push(builder("head").head(ties_embeddings));
         Self { parts, stages }
     }
 
     /// Under their whole names.
-    pub fn weights(&self, &Stage { part, block }: &Stage) -> impl Iterator<Item = Weight> {
+    pub fn weights(&self, &Stage { part, block, .. }: &Stage) -> impl Iterator<Item = Weight> {
         let prefix = block.map_or(String::new(), |block| format!("model.layers.{block}."));
         let weights = self.parts[part].weights.iter();
         weights.map(move |weight| Weight {
@@ -135,9 +135,9 @@ impl Builder<'_> {
         self.finish(x)
     }
 
-    fn block(mut self, mlp: Mlp) -> Part {
+    fn block(mut self, mlp: Mlp, slides: bool) -> Part {
         let (hidden, x) = (self.model.architecture.hidden, self.graph.input("x"));
-        let memory = attention::Memory::inputs(&mut self.graph);
+        let memory = attention::Memory::inputs(&mut self.graph, slides);
 
         let normal = self.norm("input_layernorm", x, hidden);
         let attended = self.attention(normal, memory);
@@ -150,17 +150,17 @@ impl Builder<'_> {
     }
 
     /// The logits of the token after the last, as a row for each device.
-    fn head(mut self) -> Part {
+    fn head(mut self, ties_embeddings: bool) -> Part {
         let Architecture { vocabulary, hidden, .. } = self.model.architecture;
         let x = self.graph.input("x");
         let last = self.graph.view(x, View::Slice(0, -1, isize::MAX));
         let normal = self.norm("model.norm", last, hidden);
         let rows = self.shard.of_vocabulary(vocabulary);
-        let weights = if self.model.ties_embeddings {
+        let weights = if ties_embeddings {
             let all = self.weight(Weight::new(EMBEDDING, &[vocabulary, hidden]));
             self.graph.view(all, View::Slice(0, rows.start as isize, rows.end as isize))
         } else {
-            self.weight(Weight::new("lm_head.weight", &[vocabulary, hidden]).cut(0, rows))
+            self.weight(Weight::new(HEAD, &[vocabulary, hidden]).cut(0, rows))
         };
         let weights = self.graph.view(weights, View::Transpose);
         let logits = self.graph.node("lm_head", "MatMul", &[normal, weights]);

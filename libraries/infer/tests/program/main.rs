@@ -1,123 +1,16 @@
 //! The program, on small random models. `tests/python` holds its logits against NumPy.
 
+mod configurations;
+mod folder;
+mod hub;
+mod mock_hub;
+mod quantised;
+
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-const HIDDEN: usize = 48;
-const INNER: usize = 96;
-const VOCABULARY: usize = 50;
-const SHARDS: [&str; 2] = ["model-1.safetensors", "model-2.safetensors"];
-
-/// A Qwen2 model of two blocks, in two shards.
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::Builder::new().prefix("模型 ").tempdir().unwrap());
-        folder.configure(json!({}));
-        let vocab = Value::from_iter((0..VOCABULARY).map(|id| (format!("t{id}"), id)));
-        let model = json!({"type": "WordLevel", "vocab": vocab, "unk_token": "t0"});
-        let tokenizer = json!({"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model});
-        folder.write("tokenizer.json", tokenizer.to_string());
-
-        let mut shapes = vec![
-            ("model.embed_tokens.weight".to_owned(), vec![VOCABULARY, HIDDEN]),
-            ("model.norm.weight".to_owned(), vec![HIDDEN]),
-            ("lm_head.weight".to_owned(), vec![VOCABULARY, HIDDEN]),
-        ];
-        for block in 0..2 {
-            let mut add = |name: &str, shape: &[usize]| {
-                shapes.push((format!("model.layers.{block}.{name}"), shape.to_vec()));
-            };
-            for (name, rows) in [("q", HIDDEN), ("k", HIDDEN / 2), ("v", HIDDEN / 2)] {
-                add(&format!("self_attn.{name}_proj.weight"), &[rows, HIDDEN]);
-                add(&format!("self_attn.{name}_proj.bias"), &[rows]);
-            }
-            add("self_attn.o_proj.weight", &[HIDDEN, HIDDEN]);
-            add("mlp.gate_proj.weight", &[INNER, HIDDEN]);
-            add("mlp.up_proj.weight", &[INNER, HIDDEN]);
-            add("mlp.down_proj.weight", &[HIDDEN, INNER]);
-            add("input_layernorm.weight", &[HIDDEN]);
-            add("post_attention_layernorm.weight", &[HIDDEN]);
-        }
-        let (mut random, mut files) = (fastrand::Rng::with_seed(1), Vec::new());
-        for (file, shapes) in SHARDS.into_iter().zip(shapes.chunks(shapes.len().div_ceil(2))) {
-            let mut draw = |count| Vec::from_iter((0..count).map(|_| random.f32() - 0.5));
-            let values =
-                Vec::from_iter(shapes.iter().map(|it| draw(it.1.iter().product::<usize>())));
-            let views = shapes.iter().zip(&values).map(|((name, shape), values)| {
-                (
-                    name,
-                    TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))
-                        .unwrap(),
-                )
-            });
-            folder.write(file, safetensors::serialize(views, None).unwrap());
-            files.extend(shapes.iter().map(|(name, _)| (name.clone(), file)));
-        }
-        let index = json!({"weight_map": Value::from_iter(files)});
-        folder.write("model.safetensors.index.json", index.to_string());
-        folder
-    }
-
-    fn configure(&self, changes: Value) {
-        let mut config = json!({
-            "model_type": "qwen2", "torch_dtype": "float32", "hidden_size": HIDDEN,
-            "intermediate_size": INNER, "num_attention_heads": 6, "num_key_value_heads": 3,
-            "num_hidden_layers": 2, "vocab_size": VOCABULARY, "max_position_embeddings": 300,
-        });
-        config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        self.write("config.json", config.to_string());
-    }
-
-    fn path(&self, file: &str) -> PathBuf {
-        self.0.path().join(file)
-    }
-
-    fn write(&self, file: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.path(file), contents).unwrap();
-    }
-
-    fn command(&self, model: &Path, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_catlass-infer"));
-        command.current_dir(self.0.path()).arg("--model").arg(model).args(arguments);
-        command
-    }
-
-    fn run(&self, arguments: &[&str]) -> Output {
-        self.command(self.0.path(), arguments).output().unwrap()
-    }
-
-    #[track_caller]
-    fn json(&self, arguments: &[&str]) -> Value {
-        parsed(&self.run(&[arguments, &["--json"]].concat()))
-    }
-
-    #[track_caller]
-    fn refuses(&self, arguments: &[&str], expected: &str) {
-        let output = self.run(arguments);
-        let said = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(1) && said.contains(expected), "{said}");
-    }
-}
-
-#[track_caller]
-fn parsed(output: &Output) -> Value {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
-}
-
-fn prompt(tokens: usize) -> String {
-    (0..tokens).map(|at| format!("t{} ", at * 7 % VOCABULARY)).collect()
-}
+use self::folder::{Folder, HIDDEN, SHARDS, prompt};
 
 #[track_caller]
 fn assert_close(ours: &Value, theirs: &Value, tolerance: f64) {
@@ -151,6 +44,9 @@ fn decoding_into_a_new_page_agrees_with_one_pass_over_the_whole_text() {
     let generation = json!({"eos_token_id": decoded["steps"][0]["id"].to_string()});
     folder.write("generation_config.json", generation.to_string());
     assert_eq!(count(&[]), 1);
+    folder.configure(json!({"eos_token_id": decoded["steps"][0]["id"]}));
+    folder.write("generation_config.json", r#"{"eos_token_id": 999}"#);
+    assert_eq!(count(&[]), 3);
 }
 
 #[test]
@@ -201,7 +97,7 @@ fn mixtures_are_estimated_by_the_experts_that_tokens_go_to() {
             "model_type": family, "hidden_size": 1024, "moe_intermediate_size": 1024, "head_dim": 64,
             "num_experts": 16, "n_routed_experts": 16, "num_experts_per_tok": per_token,
             "kv_lora_rank": 64, "q_lora_rank": 96, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16,
-            "v_head_dim": 32, "n_shared_experts": 1,
+            "v_head_dim": 32, "n_shared_experts": 1, "first_k_dense_replace": 0,
         }));
         let found =
             folder.json(&[&["--estimate", "--prompt-tokens", "1", "--tokens", "1"], more].concat());
@@ -269,12 +165,22 @@ fn what_cannot_run_is_refused_with_its_cause() {
         (json!({"rope_scaling": {"type": "linear"}}), "lacks `factor`"),
         (json!({"tie_word_embeddings": "maybe"}), "not true or false"),
         (json!({"head_dim": 7}), "7 elements, which cannot turn in pairs"),
-        (json!({"quantization_config": {}}), "only floats are run"),
+        (json!({"partial_rotary_factor": 0.5}), "`partial_rotary_factor` is 0.5"),
+        (json!({"rope_parameters": {"full_attention": {}}}), "has a part for `full_attention`"),
+        (json!({"rope_theta": 0}), "cannot be 0"),
+        (json!({"is_causal": false}), "only causal attention"),
+        (json!({"per_layer_config": {"1": {"intermediate_size": 8}}}), "`per_layer_config`"),
+        (json!({"layer_types": ["full_attention"]}), "`layer_types` has 1 entries"),
+        (json!({"layer_types": ["full_attention", "conv"]}), "`layer_types` has \"conv\""),
+        (json!({"layer_types": vec!["sliding_attention"; 2]}), "`use_sliding_window` is off"),
+        (json!({"model_type": "mistral", "sliding_window": 0}), "`sliding_window` is 0"),
+        (json!({"model_type": "mixtral", "num_experts_per_tok": 9}), "there are 8 experts"),
+        (json!({"model_type": "qwen2_moe", "mlp_only_layers": 1}), "is 1, not a list"),
         (json!({"max_position_embeddings": 2}), "3 tokens, which is past the model's context of 2"),
         (json!({"max_position_embeddings": 9}), "(`max_position_embeddings`); 7 fit"),
         (
-            json!({"use_sliding_window": true, "sliding_window": 8}),
-            "context of 8 (`sliding_window`)",
+            json!({"max_position_embeddings": 4, "rope_scaling": {"type": "yarn", "factor": 2}}),
+            "context of 8 (its rotary scaling)",
         ),
         (json!({"intermediate_size": 1 << 24, "hidden_size": 6000}), "too large for the chip"),
         (json!({"intermediate_size": 64}), "is [96, 48], and the configuration calls for [64, 48]"),
@@ -288,6 +194,10 @@ fn what_cannot_run_is_refused_with_its_cause() {
     folder.refuses(&["--prompt", ""], "the prompt has no tokens");
     folder.refuses(&["--estimate", "--prompt-tokens", "301"], "past the model's context of 300");
     folder.refuses(&["--prompt", "t1", "--dtype", "i8"], "runs in f32, f16 or bf16, not i8");
+
+    folder.write("adapter_config.json", "{}");
+    folder.refuses(&["--prompt", "t1"], "adapters are not applied");
+    fs::remove_file(folder.path("adapter_config.json")).unwrap();
 
     let whole = fs::read(folder.path(SHARDS[1])).unwrap();
     for kept in [whole.len() - 1, 20, 0] {
@@ -310,45 +220,4 @@ fn what_cannot_run_is_refused_with_its_cause() {
         folder.write("tokenizer.json", tokenizer);
         folder.refuses(&["--prompt", "t1"], why);
     }
-}
-
-/// Serves a folder as the model `owner/model`, and gives its address.
-fn mock_hub(folder: PathBuf) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let request = Vec::from_iter(lines.take_while(|line| !line.is_empty())).remove(0);
-            let path = request.split(' ').nth(1).unwrap().strip_prefix("/owner/model/resolve/");
-            let body = path.and_then(|it| fs::read(folder.join(it.split_once('/')?.1)).ok());
-            let (status, body) = body.map_or((404, Vec::new()), |body| (200, body));
-            let headers = "x-repo-commit: 0abc\r\nconnection: close\r\ncontent-length";
-            write!(stream, "HTTP/1.1 {status} \r\n{headers}: {}\r\n\r\n", body.len()).unwrap();
-            stream.write_all(if request.starts_with("GET") { &body } else { &[] }).unwrap();
-        }
-    });
-    address
-}
-
-#[test]
-fn a_hub_name_is_downloaded_once() {
-    let folder = Folder::new();
-    let (hub, arguments) = (mock_hub(folder.path("")), ["--prompt", "t1 t2", "--tokens", "2"]);
-    let run = |name: &str, offline| {
-        let mut command = folder.command(name.as_ref(), &[&arguments[..], &["--json"]].concat());
-        command.env_clear().env("HF_HOME", folder.path("home")).env("HF_ENDPOINT", &hub);
-        command.env("HF_HUB_OFFLINE", offline).output().unwrap()
-    };
-    let complaint = |output: Output| String::from_utf8(output.stderr).unwrap();
-    assert!(complaint(run("owner/model", "1")).contains("not cached, and HF_HUB_OFFLINE is set"));
-    assert!(
-        complaint(run("owner/other", "0")).contains("no folder `owner/other`, and the hub has no")
-    );
-    assert!(complaint(run("nowhere", "0")).contains("no such folder"));
-    let expected = folder.json(&arguments);
-    for offline in ["False", "1"] {
-        assert_eq!(parsed(&run("owner/model", offline))["steps"], expected["steps"]);
-    }
-    assert!(folder.path("home/hub/models--owner--model/snapshots/0abc").join(SHARDS[1]).exists());
 }
