@@ -1,5 +1,7 @@
 //! The cube core's program: q kᵀ for each step, and later its weights times v.
 
+use std::ops::Range;
+
 use catlass_runtime::DType;
 use catlass_runtime::kernel::{
     Activation, Core, Global, Layout, Local, Peers, Pipe, Ring, SHORT_MMAD, Slots, Space, UnitFlag,
@@ -7,6 +9,7 @@ use catlass_runtime::kernel::{
 
 use super::Args;
 use super::steps::{self, SCORES_READY, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
+use super::tainted::Taint;
 use super::tiling::Problem;
 
 /// Four rings of two slots lead into L1.
@@ -113,19 +116,11 @@ fn score(core: &mut Core, args: &Args, step: Step) {
     let (q, scores) = (core.held(buffers.q), step.slot_in(core, args.scores, step.keys));
     for (start, count) in chunks(args, step) {
         let k = stage(core, buffers.k, [depth, count], |core, slot| {
-            for_pages(
-                core,
-                args,
-                args.k,
-                step,
-                [start, count],
-                |core, page, [at, place, count]| {
-                    core.copy_in(
-                        slot.block(0, at, depth, count),
-                        page.block(0, place, depth, count),
-                    );
-                },
-            );
+            let copy = |core: &mut Core, page: Global, [at, place, count]: [usize; 3]| {
+                core.copy_in(slot.block(0, at, depth, count), page.block(0, place, depth, count));
+            };
+            let tokens = tokens(step, start, count);
+            args.sequences.for_pages(core, args.k, step.task.kv_head, tokens, copy);
         });
         let sums = core.acquire(buffers.sums, rows, count);
         buffers.multiply(core, sums, [q, k], false);
@@ -139,39 +134,50 @@ fn score(core: &mut Core, args: &Args, step: Step) {
 }
 
 fn weigh_values(core: &mut Core, args: &Args, step: Step) {
-    let (buffers, rows, width) = (&args.tiles.cube, step.task.rows(), args.problem.width);
     core.await_signal(Pipe::Mte2, WEIGHTS_READY);
     if step.keys == 0 {
         follow_loads(core, Pipe::Fixpipe);
-    } else {
-        let (sums, weights) =
-            (core.acquire(buffers.sums, rows, width), step.slot_in(core, args.weights, step.keys));
-        for (start, count) in chunks(args, step) {
-            let v = stage(core, buffers.v, [count, width], |core, slot| {
-                for_pages(
-                    core,
-                    args,
-                    args.v,
-                    step,
-                    [start, count],
-                    |core, page, [at, place, count]| {
-                        core.copy_in(
-                            slot.block(at, 0, count, width),
-                            page.block(place, 0, count, width),
-                        );
-                    },
-                );
-            });
-            let weights = stage(core, buffers.weights, [rows, count], |core, slot| {
-                core.copy_in(slot, weights.block(0, start, rows, count));
-            });
-            buffers.multiply(core, sums, [weights, v], start > 0);
-            core.release(weights);
-            core.release(v);
+    } else if let Some(taint) = Taint::of(core, args, step) {
+        add_up(core, args, step, [args.sums, args.weights], Some(taint.finite));
+        for (counts, marks) in taint.counts.into_iter().zip(taint.marks) {
+            add_up(core, args, step, [counts, taint.seen], Some(marks));
         }
-        buffers.drain(core, step.slot_in(core, args.sums, width), sums);
+    } else {
+        add_up(core, args, step, [args.sums, args.weights], None);
     }
     core.signal(Pipe::Fixpipe, Peers::Partners, SUMS_READY);
+}
+
+/// `to = weights × values`, in the step's slots of those rings. With no ring of values, they are v's.
+fn add_up(
+    core: &mut Core,
+    args: &Args,
+    step: Step,
+    [to, weights]: [Global; 2],
+    values: Option<Global>,
+) {
+    let (buffers, rows, width) = (&args.tiles.cube, step.task.rows(), args.problem.width);
+    let (sums, weights) =
+        (core.acquire(buffers.sums, rows, width), step.slot_in(core, weights, step.keys));
+    for (start, count) in chunks(args, step) {
+        let v = stage(core, buffers.v, [count, width], |core, slot| {
+            let copy = |core: &mut Core, from: Global, at| {
+                core.copy_in(slot.block(at, 0, from.rows(), width), from);
+            };
+            let (head, tokens) = (step.task.kv_head, tokens(step, start, count));
+            match values.map(|ring| step.keys_in(core, ring)) {
+                Some(values) => copy(core, values.block(start, 0, count, width), 0),
+                None => args.sequences.for_values(core, args.v, head, tokens, count, copy),
+            }
+        });
+        let weights = stage(core, buffers.weights, [rows, count], |core, slot| {
+            core.copy_in(slot, weights.block(0, start, rows, count));
+        });
+        buffers.multiply(core, sums, [weights, v], start > 0);
+        core.release(weights);
+        core.release(v);
+    }
+    buffers.drain(core, step.slot_in(core, to, width), sums);
 }
 
 /// The parts of a step's keys that L1 stages, each as its start and its count.
@@ -180,27 +186,9 @@ fn chunks(args: &Args, step: Step) -> impl Iterator<Item = (usize, usize)> {
     (0..step.keys).step_by(side).map(move |start| (start, side.min(step.keys - start)))
 }
 
-/// Visits the matrices of k or v that have a chunk's tokens: with each, where its tokens go in the chunk,
-/// where they lie in it, and how many they are.
-fn for_pages(
-    core: &mut Core,
-    args: &Args,
-    stack: Global,
-    Step { task, first_key, .. }: Step,
-    [start, count]: [usize; 2],
-    visit: impl Fn(&mut Core, Global, [usize; 3]),
-) {
-    let Some(pages) = args.pages else {
-        let all = core.matrix(stack, task.sequence * args.problem.kv_heads + task.kv_head);
-        return visit(core, all, [0, first_key + start, count]);
-    };
-    let mut at = 0;
-    while at < count {
-        let (page, [place, room]) =
-            pages.find(core, stack, [task.sequence, task.kv_head, first_key + start + at]);
-        visit(core, page, [at, place, room.min(count - at)]);
-        at += room;
-    }
+/// A chunk's keys among those of the sequence.
+fn tokens(step: Step, start: usize, count: usize) -> Range<usize> {
+    step.first_key + start..step.first_key + start + count
 }
 
 /// Has `fill` write a ring's next slot, and makes the consumer wait for it.

@@ -6,20 +6,24 @@
 //! scores exist at once, in a ring that stays in L2.
 
 mod cube;
+mod scan;
+mod sequences;
 mod signature;
 mod steps;
+mod tainted;
 mod tiling;
 mod vector;
 
 use catlass_ops_base::{Op, copy, floats, is_row_major, read_as, write_as};
 use catlass_runtime::boost_comm::{Dispatch, Operand, Operands, Request, Tiling};
-use catlass_runtime::kernel::{Global, Indices, Launch, MAX_PITCH};
+use catlass_runtime::kernel::{Global, Launch, MAX_PITCH};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
+use self::sequences::{Lists, Sequences};
 use self::signature::{FLASH_ATTENTION, LENGTHS, keys, shapes, unmasked};
 use self::steps::STAGES;
+use self::tainted::Taint;
 use self::tiling::{Problem, Tiles};
-use crate::cache::{Pages, bind_lengths};
 
 pub(crate) const KERNEL: Op = Op::new("flash_attention", FLASH_ATTENTION, tile).checking(check);
 
@@ -34,8 +38,8 @@ struct Args {
     v: Global,
     y: Global,
     mask: Option<Global>,
-    lengths: Option<Indices>,
-    pages: Option<Pages>,
+    sequences: Sequences,
+    taint: Option<Taint>,
     /// The rings between a cube core and its vector cores.
     scores: Global,
     weights: Global,
@@ -70,6 +74,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
         past,
         depth,
         width: v[3],
+        has_mask: request.named_input("attn_mask").is_some(),
         is_causal: options.flag("is_causal") == Some(true),
         scale: options.number("scale").unwrap_or((depth as f32).sqrt().recip()),
         softcap: options.number("softcap").filter(|&cap| cap > 0.0),
@@ -82,11 +87,13 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let inputs =
         [input(0, q, None)?, input(1, k, named("past_key"))?, input(2, v, named("past_value"))?];
     let mask = named("attn_mask").map(|mask| mask_rows(tiling, mask, problem)).transpose()?;
-    let indices = [LENGTHS, "block_table"].map(|name| named(name).cloned());
+    let [lengths, table] = [LENGTHS, "block_table"].map(|name| named(name).cloned());
+    let lists = Lists { lengths, table, cache: k };
+    let tainted = scan::tile(tiling, problem, tiles, &inputs[2], &lists)?;
 
     let y = by_head(&operands.output, [batch, heads, queries, problem.width])?;
     write_as(tiling, &y, TensorDesc::new(y.dtype(), y.shape()), is_row_major, |tiling, y| {
-        let tensors = Tensors { inputs, y: y.clone(), mask, indices };
+        let tensors = Tensors { inputs, y: y.clone(), mask, lists, tainted };
         tiling.launch(&[tiles.side, tiles.step], move |dispatch| {
             tensors.launch(dispatch, problem, tiles)
         });
@@ -133,15 +140,15 @@ struct Tensors {
     inputs: [Operand; 3],
     y: Operand,
     mask: Option<Operand>,
-    /// The lengths, and the block table.
-    indices: [Option<Operand>; 2],
+    lists: Lists,
+    tainted: Option<Operand>,
 }
 
 impl Tensors {
     fn launch(&self, dispatch: &Dispatch, problem: Problem, tiles: Tiles) -> Result<Launch> {
         let mut launch = Launch::new("FlashAttention", tiles.blocks);
         let optional = |it: &Option<Operand>| it.as_ref().map(|it| dispatch.tensor(it)).transpose();
-        let ([q, k, v], [lengths, table]) = (&self.inputs, &self.indices);
+        let [q, k, v] = &self.inputs;
         let rows = tiles.blocks * STAGES * tiles.rows();
         let args = Args {
             problem,
@@ -153,10 +160,9 @@ impl Tensors {
             mask: optional(&self.mask)?
                 .map(|it| launch.input("attn_mask", &it, Order::RowMajor))
                 .transpose()?,
-            lengths: optional(lengths)?
-                .map(|it| bind_lengths(&mut launch, LENGTHS, &it, [0, problem.keys])),
-            pages: optional(table)?
-                .map(|it| Pages::bind(&mut launch, &it, k.shape()))
+            sequences: self.lists.bind(&mut launch, dispatch, problem)?,
+            taint: optional(&self.tainted)?
+                .map(|it| Taint::bind(&mut launch, &it, problem, tiles))
                 .transpose()?,
             scores: launch.workspace(DType::F32, rows, tiles.step)?,
             weights: launch.workspace(problem.dtype, rows, tiles.step)?,

@@ -23,9 +23,8 @@ pub(super) const SUMS_READY: usize = 2;
 /// Some queries of some heads. Its rows go head by head.
 #[derive(Clone, Copy)]
 pub(super) struct Task {
-    pub sequence: usize,
+    /// Both are counted among the heads of all sequences.
     pub kv_head: usize,
-    /// Among the heads of all sequences.
     first_head: usize,
     heads: usize,
     first_query: usize,
@@ -79,10 +78,18 @@ impl Step {
         self.first_key == 0
     }
 
-    /// Its place in one of the rings between cores.
+    /// Its place in a ring between cores that has a row for each of the task's.
     pub fn slot_in(&self, core: &Core, ring: Global, cols: usize) -> Global {
-        let rows = ring.rows() / (core.blocks() * STAGES);
-        ring.block((core.block() * STAGES + self.slot) * rows, 0, self.task.rows(), cols)
+        ring.block(self.first_row(core, ring), 0, self.task.rows(), cols)
+    }
+
+    /// Its place in one that has a row for each key.
+    pub fn keys_in(&self, core: &Core, ring: Global) -> Global {
+        ring.block(self.first_row(core, ring), 0, self.keys, ring.cols())
+    }
+
+    fn first_row(&self, core: &Core, ring: Global) -> usize {
+        (core.block() * STAGES + self.slot) * (ring.rows() / (core.blocks() * STAGES))
     }
 }
 
@@ -113,25 +120,14 @@ pub(super) fn for_each(
 /// The block's task in a round, and the keys that it sees. Causal tasks grow along a sequence, so they
 /// are dealt from the last, there and back.
 fn task_in(core: &mut Core, args: &Args, round: usize) -> Option<(Task, usize)> {
-    let (problem, tasks, blocks) = (args.problem, args.tiles.tasks, core.blocks());
+    let (tasks, blocks) = (args.tiles.tasks, core.blocks());
     let place = if round.is_multiple_of(2) { core.block() } else { blocks - 1 - core.block() };
     let block = tasks.block(tasks.blocks().checked_sub(round * blocks + place + 1)?)?;
-    let ([group, head, first_query], [_, heads, queries]) = (block.start, block.size);
+    let ([kv_head, head, first_query], [_, heads, queries]) = (block.start, block.size);
 
-    let sequence = group / problem.kv_heads;
-    let length = args.lengths.map(|lengths| core.index(lengths, sequence));
-    let past =
-        length.map_or(problem.past as isize, |length| length as isize - problem.queries as isize);
-    let task = Task {
-        sequence,
-        kv_head: group % problem.kv_heads,
-        first_head: group * tasks.shape()[1] + head,
-        heads,
-        first_query,
-        queries,
-        horizon: problem.is_causal.then_some(past + 1),
-    };
-    let keys = length.unwrap_or(problem.keys).min(problem.unmasked);
+    let (keys, horizon) = args.sequences.reach(core, kv_head);
+    let first_head = kv_head * tasks.shape()[1] + head;
+    let task = Task { kv_head, first_head, heads, first_query, queries, horizon };
     Some((task, task.sees(queries - 1).min(keys)))
 }
 

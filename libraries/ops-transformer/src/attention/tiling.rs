@@ -32,6 +32,7 @@ pub(super) struct Problem {
     /// The width of a head of q and k, and of v.
     pub depth: usize,
     pub width: usize,
+    pub has_mask: bool,
     pub is_causal: bool,
     pub scale: f32,
     pub softcap: Option<f32>,

@@ -8,6 +8,7 @@ use catlass_runtime::kernel::{Core, FRACTAL, Global, Local, Peers, Pipe, Slots};
 
 use super::Args;
 use super::steps::{self, SCORES_READY, STAGES, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
+use super::tainted::Taint;
 use super::tiling::Problem;
 
 /// A part of a row in UB starts on a multiple of this many elements.
@@ -15,7 +16,7 @@ const UNIT: usize = DType::F32.per_block();
 
 #[derive(Clone, Copy)]
 pub(super) struct Buffers {
-    ports: Ports,
+    pub ports: Ports,
     /// A piece of scores, and scratch.
     values: Slots,
     /// The weighted values so far.
@@ -51,6 +52,22 @@ impl Buffers {
             bytes: ub.used(),
         }
     }
+
+    /// The most rows of `cols` elements in a piece.
+    pub fn height(&self, cols: usize) -> usize {
+        self.piece / cols.max(1).next_multiple_of(FRACTAL)
+    }
+
+    /// Room for a piece, and scratch.
+    pub fn registers(&self, rows: usize, cols: usize) -> [Local; 2] {
+        [0, 1].map(|index| self.values.slot(index, rows, cols))
+    }
+}
+
+/// This core's part of some rows that the block's vector cores divide.
+pub(super) fn share(core: &Core, rows: usize) -> Range<usize> {
+    let each = rows.div_ceil(core.lanes());
+    rows.min(core.lane() * each)..rows.min((core.lane() + 1) * each)
 }
 
 /// Some rows of this core's share of a task.
@@ -68,9 +85,7 @@ impl Piece {
         step: Step,
         cols: usize,
     ) -> impl Iterator<Item = Self> + use<> {
-        let (rows, each) = (step.task.rows(), step.task.rows().div_ceil(core.lanes()));
-        let share = rows.min(core.lane() * each)..rows.min((core.lane() + 1) * each);
-        let height = args.tiles.vector.piece / cols.max(1).next_multiple_of(FRACTAL);
+        let (share, height) = (share(core, step.task.rows()), args.tiles.vector.height(cols));
         let starts = share.clone().step_by(height);
         starts.map(move |start| Self {
             rows: start..share.end.min(start + height),
@@ -98,18 +113,26 @@ fn weigh(core: &mut Core, args: &Args, step: Step) {
     let [scores, weights] =
         [args.scores, args.weights].map(|ring| step.slot_in(core, ring, step.keys));
     let (ports, mut is_idle) = (args.tiles.vector.ports, true);
+    let taint = Taint::of(core, args, step);
     core.await_signal(Pipe::Mte2, SCORES_READY);
     for piece in Piece::all(core, args, step, step.keys).filter(|_| step.keys > 0) {
-        let [x, scratch] =
-            [0, 1].map(|index| args.tiles.vector.values.slot(index, piece.rows.len(), step.keys));
+        let [x, scratch] = args.tiles.vector.registers(piece.rows.len(), step.keys);
         let scores = ports.fetch(core, piece.of(scores));
         scale(core, args.problem, [x, scores, scratch]);
         core.release(scores);
         add_mask(core, args, step, &piece, [x, scratch]);
         hide_future(core, step, &piece, [x, scratch]);
+        if let Some(taint) = taint {
+            core.fill(scratch, f32::NEG_INFINITY);
+            core.greater(scratch, x, scratch);
+            ports.store(core, piece.of(step.slot_in(core, taint.seen, step.keys)), scratch);
+        }
         exponentiate(core, &args.tiles.vector, step, &piece, [x, scratch]);
         ports.store(core, piece.of(weights), x);
         is_idle = false;
+    }
+    if let Some(taint) = taint {
+        taint.split_values(core, args, step);
     }
     if is_idle {
         follow_loads(core, Pipe::Mte3);
@@ -136,11 +159,15 @@ fn add_mask(core: &mut Core, args: &Args, step: Step, piece: &Piece, [x, scratch
         let from = core.matrix(mask, run.head).block(row, step.first_key, rows, step.keys);
         ports.load(core, scratch.block(run.row, 0, run.count, step.keys), from);
     }
-    if mask.dtype() == DType::I8 {
-        core.mask(x, scratch, f32::NEG_INFINITY)
-    } else {
-        core.add(x, x, scratch)
+    if mask.dtype() != DType::I8 {
+        // Adding -inf hides no score of inf or NaN, so the mask then becomes one of booleans.
+        let hidden = piece.own(args.tiles.vector.running, 2, 1);
+        core.add(x, x, scratch);
+        core.fill(hidden, f32::NEG_INFINITY);
+        core.equal(scratch, scratch, hidden);
+        core.add_scalar(scratch, scratch, -1.0);
     }
+    core.mask(x, scratch, f32::NEG_INFINITY);
 }
 
 fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local; 2]) {
@@ -192,6 +219,7 @@ fn exponentiate(
 
 fn accumulate(core: &mut Core, args: &Args, step: Step) {
     let (buffers, width) = (&args.tiles.vector, args.problem.width);
+    let taint = Taint::of(core, args, step);
     core.await_signal(Pipe::Mte2, SUMS_READY);
     for piece in Piece::all(core, args, step, width) {
         let (sums, new) =
@@ -205,6 +233,9 @@ fn accumulate(core: &mut Core, args: &Args, step: Step) {
             core.mul(sums, sums, piece.own(buffers.corrections, step.slot, 1));
             core.add(sums, sums, new);
             core.release(new);
+        }
+        if let Some(taint) = taint {
+            taint.restore(core, args, step, piece.rows.start, sums);
         }
         if step.is_last {
             finish(core, args, step, &piece, sums);

@@ -103,6 +103,8 @@ pub(super) fn combine(
                     for choice in 0..sizes.k {
                         ports.load(core, weight, weights.block(token, choice, 1, 1));
                         ports.load(core, result, part(results, places[token * sizes.k + choice]));
+                        // An expert of no weight, as under a logit of -inf, may give anything.
+                        core.mask(result, weight, 0.0);
                         core.mul(result, result, weight);
                         core.add(sum, sum, result);
                     }
