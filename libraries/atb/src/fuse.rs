@@ -1,7 +1,7 @@
-//! Makes the nodes after a product its epilogue, where a registered kernel has that epilogue; or
-//! merges it with the collective after it.
+//! Makes the nodes after a product its epilogue, where a registered kernel has that epilogue or the
+//! product needs it to fit its type; or merges it with the collective after it.
 
-use catlass_runtime::boost_comm::{EPILOGUE, OpType, Options, Selection};
+use catlass_runtime::boost_comm::{Choice, EPILOGUE, OpType, Options, Selection};
 use catlass_runtime::{DType, Extent, Registry, Step, TensorDesc};
 
 use crate::Op;
@@ -23,13 +23,21 @@ pub(crate) fn fuse(program: &mut Program, registry: &Registry, chip: Chip) {
         let chain = chain(&slots, &readers, first, |product, follower| {
             absorb(product, follower).or_else(|| overlap(product, follower, registry, chip))
         });
-        let is_served = |task: &Task| is_served(task, registry, chip);
+        let is_served = |task: &Task| {
+            choose(task, registry, chip).is_some_and(|choice| choice.unfused_epilogue().is_none())
+        };
+        let least = slots[first].first().and_then(|product| last_scaling(product, &chain));
         for (length, (last, merged)) in chain.iter().enumerate().rev() {
             let tasks = match is_served(merged) {
                 true => Some(vec![merged.clone()]),
                 false => with_wide_vectors(merged, program, registry),
             };
-            if let Some(tasks) = tasks.filter(|tasks| tasks.iter().all(is_served)) {
+            let unfused = || {
+                let is_needed = least == Some(length) && choose(merged, registry, chip).is_some();
+                is_needed.then(|| vec![merged.clone()])
+            };
+            let fused = tasks.filter(|tasks| tasks.iter().all(is_served));
+            if let Some(tasks) = fused.or_else(unfused) {
                 slots[first].clear();
                 chain[..length].iter().for_each(|(absorbed, _)| slots[*absorbed].clear());
                 slots[*last] = tasks;
@@ -64,6 +72,19 @@ fn chain(
         }
     }
     chain
+}
+
+/// The last place in the chain that scales a product of less than 32 bits. The product may only fit its
+/// type after that, so it is not stored before.
+fn last_scaling(product: &Task, chain: &[(usize, Task)]) -> Option<usize> {
+    use Step::*;
+    let scalings = |task: &Task| {
+        let steps = task.op.epilogue.iter();
+        steps.filter(|it| matches!(it, RowScale | ColScale | Scale(_) | LinearCombination)).count()
+    };
+    let all = scalings(&chain.last()?.1);
+    (product.output.desc.dtype().bits() < 32 && all > scalings(product)).then_some(())?;
+    chain.iter().position(|(_, merged)| scalings(merged) == all)
 }
 
 fn absorb(product: &Task, follower: &Task) -> Option<Task> {
@@ -147,11 +168,9 @@ fn activation(operator: &str, options: &Options) -> Option<Step> {
     })
 }
 
-/// By one kernel, epilogue and all.
-fn is_served(task: &Task, registry: &Registry, chip: Chip) -> bool {
-    let Op { operator, selection, .. } = &task.op;
-    let choose = |request| task.op.registry(registry).choose(operator, &request, selection);
-    task.request(chip).and_then(choose).is_ok_and(|choice| choice.unfused_epilogue().is_none())
+fn choose(task: &Task, registry: &Registry, chip: Chip) -> Option<Choice> {
+    let (Op { operator, selection, .. }, request) = (&task.op, task.request(chip).ok()?);
+    task.op.registry(registry).choose(operator, &request, selection).ok()
 }
 
 /// Casts of the task's per-column inputs to `f32`, in which recipes take them by default, and then the

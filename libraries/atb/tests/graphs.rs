@@ -123,6 +123,24 @@ fn fuses_the_longest_epilogue_that_a_kernel_has() {
 }
 
 #[test]
+fn a_product_is_not_stored_in_f16_before_it_is_scaled() {
+    let mut graph = Graph::new("Scaled");
+    let [x, factors] = graph.inputs(["x", "factors"]);
+    let y = graph.node("product", "MatMul", &[x, x]);
+    let y = graph.node("scale", "Mul", &[y, factors]);
+    let y = graph.node("relu", "ReLU", &[y]);
+    graph.output(y);
+
+    let mut bench = Bench::new(&[]);
+    let x = bench.npu.upload(&[f16::from_f32(256.0); 4], [2, 2]).unwrap();
+    let factors = bench.npu.upload(&[0.25, -0.25].map(f16::from_f32), [2]).unwrap();
+    let (outputs, report) = bench.run(&graph, &[&x, &factors]);
+    assert_eq!(titles(&report), ["product + scale", "relu"]);
+    let wanted = [32768.0, 0.0, 32768.0, 0.0].map(f16::from_f32);
+    assert_eq!(bench.npu.download::<f16>(&outputs[0]).unwrap(), wanted);
+}
+
+#[test]
 fn a_bias_in_the_products_type_is_widened_for_the_shipped_kernel() {
     let mut bench = Bench::new(&[]);
     catlass_kernels::register_all(&mut bench.context.registry().clone()).unwrap();

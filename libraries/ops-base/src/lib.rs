@@ -29,6 +29,7 @@ mod infer;
 mod map;
 mod op;
 mod ub;
+mod unpack;
 mod views;
 mod workers;
 
@@ -42,6 +43,7 @@ pub use {
     infer::check_precision,
     op::SHIPPED,
     ub::{Ports, Relay, Ub},
+    unpack::unpack,
     views::{copy, is_row_major, read_as, write_as},
     workers::Workers,
 };

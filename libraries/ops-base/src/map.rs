@@ -70,7 +70,7 @@ impl Map {
         Self { registers, ..self }
     }
 
-    /// Makes a result that is too large for the output's type its largest value.
+    /// Makes a result that is too large for the output's type its largest value, and NaN zero.
     pub fn saturating(self, saturates: bool) -> Self {
         Self { saturates, ..self }
     }
@@ -128,12 +128,11 @@ impl Map {
                     kept: repeats.then(|| slots.next().zip(Some(Cell::new(None)))).flatten(),
                 };
                 let inputs = Vec::from_iter(inputs.iter().map(input));
-                core.set_saturation(saturates);
                 buffers.ports.around(core, |core| {
                     for Block { start, size, .. } in Workers::share(core, pieces) {
                         let piece = Piece { buffers, dtype, inputs: &inputs, start, size };
                         let result = formula(core, &piece, &numbers);
-                        buffers.ports.store(core, piece.part_of(core, output), result);
+                        piece.store(core, output, result, saturates);
                     }
                 });
             });
@@ -220,6 +219,21 @@ impl Piece<'_> {
             core.cast(to, turned);
         }
         to
+    }
+
+    /// Only this rounding saturates, and no step of the formula.
+    fn store(&self, core: &mut Core, output: Global, result: Local, saturates: bool) {
+        // The chip saturates only what it narrows.
+        if saturates && self.dtype == DType::F32 && output.dtype() == DType::F32 {
+            let is_number = self.buffers.turned.slot(0, result.rows(), result.cols());
+            core.equal(is_number, result, result);
+            core.mask(result, is_number, 0.0);
+            core.max_scalar(result, result, f32::MIN);
+            core.min_scalar(result, result, f32::MAX);
+        }
+        core.set_saturation(saturates);
+        self.buffers.ports.store(core, self.part_of(core, output), result);
+        core.set_saturation(false);
     }
 
     /// A side of one index repeats.

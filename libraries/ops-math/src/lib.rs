@@ -17,7 +17,6 @@ mod gather;
 mod integer;
 mod movement;
 mod reduce;
-mod unpack;
 
 use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};

@@ -1,13 +1,11 @@
 //! Copies into another type, or with the axes in another order.
 
-use catlass_ops_base::{Map, Op, axis, copy, same_shape};
+use catlass_ops_base::{Map, Op, axis, copy, same_shape, unpack};
 use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
 use catlass_runtime::kernel::{Core, Local};
 use catlass_runtime::{DType, Error, Result, TensorDesc, f8e4m3, f8e5m2};
-
-use crate::unpack::unpack;
 
 const IDENTITY: Signature =
     Signature::new("Identity", OpType::Movement, &["x"], same_shape).in_place();

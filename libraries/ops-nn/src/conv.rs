@@ -5,6 +5,7 @@ use catlass_runtime::boost_comm::{DataSlice, Operand, Operands, Request, Tiling}
 use catlass_runtime::kernel::gemm::{CONV2D, Gemm};
 use catlass_runtime::{DType, ImageLayout, Result, Step, TensorDesc};
 
+use crate::epilogue::{self, saturates};
 use crate::kernels::*;
 
 pub(crate) const KERNEL: Op = Op::new("conv2d", CONV2D, tile).checking(check).fallback();
@@ -25,46 +26,67 @@ fn check(request: &Request) -> Result<(), String> {
     if groups(request) > MOST_GROUPS {
         return Err(format!("it takes up to {MOST_GROUPS} groups"));
     }
-    let dtype = request.output.dtype();
-    let other = request.inputs.iter().find(|input| input.dtype() != dtype);
-    other.map_or(Ok(()), |other| {
-        Err(format!("it takes one type throughout, not {other} for {dtype}"))
-    })
+    let [x, w] = [0, 1].map(|index| request.inputs[index].dtype());
+    (x == w).then_some(()).ok_or_else(|| format!("it takes x and w alike, not {x} and {w}"))
 }
 
-fn kernel(dtype: DType, has_bias: bool) -> Gemm {
-    match (dtype, has_bias) {
-        (DType::F16, false) => conv_f16::register::gemm(),
-        (DType::F16, true) => conv_bias_f16::register::gemm(),
-        (DType::Bf16, false) => conv_bf16::register::gemm(),
-        (DType::Bf16, true) => conv_bias_bf16::register::gemm(),
-        (_, false) => conv_f32::register::gemm(),
-        (_, true) => conv_bias_f32::register::gemm(),
-    }
+/// A kernel that gives `output`, if there is one.
+fn kernel(dtype: DType, output: DType, has_bias: bool) -> Option<Gemm> {
+    use DType::*;
+    Some(match (dtype, output, has_bias) {
+        (F16, F16, false) => conv_f16::register::gemm(),
+        (F16, F16, true) => conv_bias_f16::register::gemm(),
+        (F16, F32, false) => conv_f16_to_f32::register::gemm(),
+        (Bf16, Bf16, false) => conv_bf16::register::gemm(),
+        (Bf16, Bf16, true) => conv_bias_bf16::register::gemm(),
+        (Bf16, F32, false) => conv_bf16_to_f32::register::gemm(),
+        (F32, F32, false) => conv_f32::register::gemm(),
+        (F32, F32, true) => conv_bias_f32::register::gemm(),
+        _ => return None,
+    })
 }
 
 fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let (x, w) = (nhwc(tiling, &operands.inputs[0])?, nhwc(tiling, &operands.inputs[1])?);
-    let bias = operands.named_input("b").map(|bias| dense_f32(tiling, bias)).transpose()?;
-    let (kernel, groups) = (kernel(x.dtype(), bias.is_some()), groups(request));
-    let epilogue = Vec::from_iter(bias.as_ref().map(|_| Step::Bias));
-    let options = request.options.clone().with("group", 1);
+    let (y, bias) = (operands.output.permute(&CHANNELS_LAST)?, operands.named_input("b"));
+    let direct = kernel(x.dtype(), y.dtype(), bias.is_some()).filter(|_| !saturates(request));
+    if let Some(kernel) = direct {
+        let bias = bias.map(|bias| dense_f32(tiling, bias)).transpose()?;
+        let dense = TensorDesc::new(y.dtype(), y.shape());
+        return write_as(tiling, &y, dense, TensorDesc::is_dense, |tiling, y| {
+            convolve(tiling, request, &kernel, [y, &x, &w], bias.as_ref())
+        });
+    }
 
-    let y = operands.output.permute(&CHANNELS_LAST)?;
-    let dense = TensorDesc::new(y.dtype(), y.shape());
-    write_as(tiling, &y, dense, TensorDesc::is_dense, |tiling, y| {
-        let y = y.permute(&CHANNELS_SECOND)?;
-        (0..groups).try_for_each(|group| {
-            let part = |whole: &Operand, axis: usize| {
-                let size = whole.shape()[axis] / groups;
-                whole.narrow(axis, group * size..(group + 1) * size)
-            };
-            let mut operands = Operands::new(&[&part(&x, 1)?, &part(&w, 0)?], &part(&y, 1)?);
-            if let Some(bias) = &bias {
-                operands = operands.input("bias", &part(bias, 0)?);
-            }
-            tiling.include(&kernel, &operands, options.clone(), &epilogue)
-        })
+    let kernel = kernel(x.dtype(), DType::F32, false).expect("each float has one that gives f32");
+    let sums = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
+    convolve(tiling, request, &kernel, [&sums, &x, &w], None)?;
+    let last = bias.into_iter().fold(Operands::new(&[&sums], &y), |it, b| it.input("bias", b));
+    let steps = Vec::from_iter(bias.map(|_| Step::Bias));
+    epilogue::apply("Conv2D", steps, saturates(request), &last, tiling)
+}
+
+/// Group by group, into a `y` that has its channels last.
+fn convolve(
+    tiling: &mut Tiling,
+    request: &Request,
+    kernel: &Gemm,
+    [y, x, w]: [&Operand; 3],
+    bias: Option<&Operand>,
+) -> Result<()> {
+    let (y, groups) = (y.permute(&CHANNELS_SECOND)?, groups(request));
+    let epilogue = Vec::from_iter(bias.map(|_| Step::Bias));
+    let options = request.options.clone().with("group", 1).with("saturate", false);
+    (0..groups).try_for_each(|group| {
+        let part = |whole: &Operand, axis: usize| {
+            let size = whole.shape()[axis] / groups;
+            whole.narrow(axis, group * size..(group + 1) * size)
+        };
+        let mut operands = Operands::new(&[&part(x, 1)?, &part(w, 0)?], &part(&y, 1)?);
+        if let Some(bias) = bias {
+            operands = operands.input("bias", &part(bias, 0)?);
+        }
+        tiling.include(kernel, &operands, options.clone(), &epilogue)
     })
 }
 

@@ -1,16 +1,19 @@
 //! The steps of an epilogue as a launch of their own, for where no kernel fuses them.
 
 use catlass_ops_base::{Map, Op, Piece};
-use catlass_runtime::boost_comm::{Dispatch, EPILOGUE, Operands, Request, Tiling};
+use catlass_runtime::boost_comm::{Dispatch, EPILOGUE, Operand, Operands, Request, Tiling};
 use catlass_runtime::kernel::{Core, Local};
-use catlass_runtime::{Error, Result, Step};
+use catlass_runtime::{DType, Error, Result, Step};
 
 pub(crate) const KERNEL: Op = Op::new("epilogue", EPILOGUE, |request, operands, tiling| {
-    let saturates = request.options.flag("saturate") == Some(true);
-    apply("Epilogue", request.epilogue.clone(), saturates, operands, tiling)
+    apply("Epilogue", request.epilogue.clone(), saturates(request), operands, tiling)
 })
 .checking(check)
 .fusing();
+
+pub(crate) fn saturates(request: &Request) -> bool {
+    request.options.flag("saturate") == Some(true)
+}
 
 fn check(request: &Request) -> Result<(), String> {
     use Step::*;
@@ -44,7 +47,11 @@ pub(crate) fn apply(
     let factors = move |dispatch: &Dispatch| {
         Ok(if combines { [dispatch.scalar("alpha")?, dispatch.scalar("beta")?] } else { [1.0; 2] })
     };
+    // A fused kernel does these steps on the sums themselves, and `f32` would lose their low bits.
+    let is_exact = steps.iter().all(|step| matches!(step, Step::Bias | Step::Relu))
+        && inputs.iter().chain([y]).map(Operand::dtype).all(|dtype| dtype == DType::I32);
     let map = Map::new(name, y, &inputs).registers(3).saturating(saturates);
+    let map = if is_exact { map.in_type(DType::I32) } else { map };
     map.tile_with(tiling, factors, move |core, piece, &factors| {
         let (x, mut input) = (piece.load(core, 0, 0), 0);
         for step in &steps {

@@ -8,28 +8,48 @@ use catlass_runtime::boost_comm::{
 use catlass_runtime::kernel::gemm::{Gemm, MATMUL};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
+use crate::epilogue::saturates;
 use crate::kernels::*;
+use crate::widen::{dequantised, factor_type, widened};
 
-pub(crate) const KERNEL: Op = Op::new("matmul", MATMUL, |request, operands, tiling| {
-    let saturates = request.options.flag("saturate") == Some(true);
-    let [a, b, c] = as_matrices(operands)?;
-    multiply(tiling, &c, [&a, &b], saturates)
-})
-.checking(check)
-.fallback();
+pub(crate) const KERNEL: Op = Op::new("matmul", MATMUL, tile).checking(check).fallback();
 
 /// The rows and columns of the generated kernels' tile on A2.
 const TILE: [usize; 2] = [128, 256];
 
+fn group_size(request: &Request) -> Option<usize> {
+    request.options.size("group_size").filter(|&size| size > 0)
+}
+
 pub(crate) fn check(request: &Request) -> Result<(), String> {
     let ([a, b], soc) = ([0, 1].map(|index| request.inputs[index].dtype()), &request.soc);
-    if a != b || kernel(a, a.product(), false).is_none() {
-        return Err(format!("it takes A and B alike, as f32, f16, bf16 or i8; not {a} and {b}"));
+    let factor = factor_type(a, b).filter(|&it| kernel(it, it.product(), false).is_some());
+    let factor = factor.ok_or_else(|| {
+        format!("it takes A and B alike, as f32, f16, bf16 or i8, or narrower; not {a} and {b}")
+    })?;
+    let (is_scaled, sums) = (group_size(request).is_some(), factor.accumulator());
+    if is_scaled && factor.is_integer() {
+        return Err("it takes B unscaled beside integers".into());
     }
-    if request.options.size("group_size").is_some_and(|size| size > 0) {
-        return Err("it takes B unscaled".into());
+    // This is for the sums that an unfused epilogue needs. It is too slow to stand in for a recipe.
+    let is_ready = |x: &TensorDesc| x.dtype() == factor && x.is_plain();
+    if (is_scaled || !request.inputs.iter().all(is_ready)) && request.output.dtype() != sums {
+        return Err(format!("from a narrow, scaled or blocked factor, it only gives {sums}"));
     }
-    soc.multiplies(a, b).then_some(()).ok_or_else(|| format!("{} cannot multiply {a}", soc.name()))
+    let multiplies = soc.multiplies(factor, factor);
+    multiplies.then_some(()).ok_or_else(|| format!("{} cannot multiply {factor}", soc.name()))
+}
+
+fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    let [a, b, c] = as_matrices(operands)?;
+    let dtype = factor_type(a.dtype(), b.dtype()).expect("the support check has found one");
+    let factors = ["b_scale", "b_zero"].into_iter().filter_map(|name| operands.named_input(name));
+    let b = match group_size(request) {
+        Some(group) => dequantised(tiling, &b, dtype, group, &Vec::from_iter(factors))?,
+        None => widened(tiling, &b, dtype)?,
+    };
+    let a = widened(tiling, &a, dtype)?;
+    multiply(tiling, &c, [&a, &b], saturates(request))
 }
 
 /// A, B and C, with an axis of one index wherever a vector leaves one out.
@@ -71,7 +91,8 @@ pub(crate) fn multiply(
 ) -> Result<()> {
     let n_by_k = !is_row_major(b.desc()) && b.desc().pitch(Order::ColMajor).is_some();
     let direct = kernel(a.dtype(), c.dtype(), n_by_k).filter(|_| is_row_major(c.desc()));
-    let Some(kernel) = direct.filter(|_| !saturates || c.dtype().bits() == 32) else {
+    let saturates = saturates && !c.dtype().is_integer();
+    let Some(kernel) = direct.filter(|_| !saturates) else {
         if c.dtype().is_integer() && c.dtype() != a.dtype().accumulator() {
             return Err(Error::Invalid(format!(
                 "it does not give {} from {}",
@@ -81,7 +102,7 @@ pub(crate) fn multiply(
         }
         let sums = tiling.scratch(TensorDesc::new(a.dtype().accumulator(), c.shape()));
         multiply(tiling, &sums, [a, b], false)?;
-        if !saturates || c.dtype().bits() == 32 {
+        if !saturates {
             return copy(tiling, c, &sums);
         }
         let map = Map::new("saturate", c, &[sums]).saturating(true);

@@ -3,13 +3,15 @@
 use super::{Descriptor, OpType, Operands, OptionType, Options, Request, Signature, Tiling};
 use crate::{DType, Error, Extent, Result, Step, TensorDesc};
 
+const SATURATE: &str = "saturate";
+
 /// `Epilogue(x)`: applies the request's epilogue to `x`, whose last two axes are its rows and columns.
 ///
-/// The router asks for it where no kernel fuses an epilogue. The operator's own result is then rounded
-/// to its type first, so the last bits differ from a fused kernel's.
+/// The router asks for it where no kernel fuses an epilogue. The operator then hands its result on in
+/// 32 bits, so that there is one rounding, as in a fused kernel.
 pub const EPILOGUE: Signature =
     Signature::new("Epilogue", OpType::Elementwise, &["x"], |x, _| Ok(x[0].dense_as(x[0].dtype())))
-        .with_options(&[("saturate", OptionType::Flag)])
+        .with_options(&[(SATURATE, OptionType::Flag)])
         .with_named_inputs(&[], validate)
         .in_place();
 
@@ -24,21 +26,30 @@ fn validate(request: &Request) -> Result<(), String> {
 
 /// The request without its epilogue, and the request for that.
 pub(super) fn requests(signature: &Signature, request: &Request) -> Option<[Request; 2]> {
+    let inferred = signature.infer(&request.inputs, &request.options).ok()?;
+    let dtype = if inferred.dtype().is_integer() { inferred.dtype() } else { DType::F32 };
+    let [mut bare, epilogue] = split(signature, request, inferred.dense_as(dtype))?;
+    // Only the last rounding saturates.
+    bare.options = options(request, |name| name != SATURATE);
+    Some([bare, epilogue])
+}
+
+fn options(request: &Request, keeps: impl Fn(&str) -> bool) -> Options {
+    let kept = request.options.iter().filter(|(name, _)| keeps(name));
+    kept.fold(Options::new(), |all, (name, value)| all.with(name, value.clone()))
+}
+
+fn split(signature: &Signature, request: &Request, between: TensorDesc) -> Option<[Request; 2]> {
     let (own, read): (Vec<_>, Vec<_>) = (request.named_inputs.iter().cloned())
         .partition(|(name, _)| signature.named_inputs.contains(&name.as_str()));
-    let inferred = signature.infer(&request.inputs, &request.options).ok()?;
-    let keeps_precision = request.output.dtype() == DType::F32 && !inferred.dtype().is_integer();
-    let between = if keeps_precision { inferred.dense_as(DType::F32) } else { inferred };
-
     let view = |(name, desc): (String, TensorDesc)| {
         let is_matrix = |step: &Step| step.input() == Some((&name, Extent::Matrix));
         let is_matrix = request.epilogue.iter().any(is_matrix);
         Some((name, if is_matrix { (signature.as_matrices)(&desc)? } else { desc }))
     };
-    let shared = request.options.iter().filter(|(name, _)| *name == EPILOGUE.options[0].0);
     let epilogue = Request {
         inputs: vec![(signature.as_matrices)(&between)?],
-        options: shared.fold(Options::new(), |all, (name, value)| all.with(name, value.clone())),
+        options: options(request, |name| name == SATURATE),
         named_inputs: read.into_iter().map(view).collect::<Option<_>>()?,
         output: (signature.as_matrices)(&request.output)?,
         ..request.clone()

@@ -5,6 +5,7 @@ mod draw;
 mod routing;
 mod speed;
 mod sweep;
+mod unfused;
 mod usage;
 
 use catlass_runtime::Registry;

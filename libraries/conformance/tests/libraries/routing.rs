@@ -74,11 +74,8 @@ fn an_epilogue_is_fused_where_a_kernel_has_it_and_otherwise_follows() {
     };
     let any = Selection::new;
     assert_eq!(with(any(), Fused::Gelu).unwrap(), ("gemm_bias_gelu".into(), 1, 0));
-    assert_eq!(
-        with(any().enable_fusion(false), Fused::Gelu).unwrap(),
-        ("gemm_f16_f16".into(), 2, 0)
-    );
-    assert_eq!(with(any(), Fused::Tanh).unwrap(), ("gemm_f16_f16".into(), 2, 1));
+    assert_eq!(with(any().enable_fusion(false), Fused::Gelu).unwrap(), ("matmul".into(), 2, 1));
+    assert_eq!(with(any(), Fused::Tanh).unwrap(), ("matmul".into(), 2, 2));
     for selection in
         [any().allow_fallback(false), any().backend("catlass"), any().workspace_limit(1000)]
     {

@@ -1,12 +1,13 @@
 //! Widening 4-bit integers. They share bytes, so only whole rows of them can be moved.
 
-use catlass_ops_base::{Ports, Ub, Workers, is_row_major, write_as};
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{MAX_ROWS, Space};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
+use crate::{Ports, Ub, Workers, is_row_major, write_as};
+
 /// Casts `x`, which is of `i4`, into `y`.
-pub(crate) fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
+pub fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
     let (soc, missing) = (tiling.soc(), 2_usize.saturating_sub(x.shape().len()));
     if !soc.vector_reads(x.dtype()) || !soc.vector_writes(y.dtype()) {
         let (name, to) = (soc.name(), y.dtype());

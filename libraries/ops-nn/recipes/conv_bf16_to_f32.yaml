@@ -1,0 +1,2 @@
+preset: conv_bf16.yaml
+dtype: {a: bf16, c: f32}

@@ -1,0 +1,2 @@
+preset: conv_f16.yaml
+dtype: {a: f16, c: f32}
