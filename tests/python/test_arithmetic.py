@@ -183,3 +183,37 @@ def test_reductions_at_the_edges():
         npu.zeros((0, 2)).max(0)
     with pytest.raises(np.exceptions.AxisError):
         npu.zeros(2).sum(1)
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda xp: xp.arange(70_000).sum(),
+        lambda xp: xp.full((2, 3), 2**30, np.int32).sum(1),
+        lambda xp: xp.arange(50_000)[-2:] ** 2,
+        lambda xp: xp.asarray([2**16]) * 2**16,
+        lambda xp: -xp.asarray([-(2**31)]),
+        lambda xp: xp.asarray([2**30 + 4, -(2**30)]) @ xp.full(2, 2**30),
+        lambda xp: xp.asarray([3e9]).astype(int),
+        lambda xp: xp.asarray([1e39]),
+        lambda xp: xp.asarray([200], np.uint8) * 2,
+    ],
+)
+def test_what_the_devices_type_cannot_hold_is_an_overflow_error(compute):
+    with pytest.raises(OverflowError, match="does not fit"):
+        compute(npu)
+
+
+def test_integers_that_fit_are_exact_up_to_the_limit():
+    check(npu.asarray([2**31 - 1, 2**31 - 1, -(2**31), 1]).sum(), 2**31 - 1)
+    check(npu.asarray([-(2**16), 46_341]) * [2**15, 46_340], [-(2**31), 46_341 * 46_340])
+    check(npu.full(3, 2**30).sum(dtype=np.int32), np.full(3, 2**30).sum(dtype=np.int32))
+    check((npu.arange(3) + 2 * 10**9).var(), np.arange(3).var())
+
+
+def test_a_scalar_is_replaced_and_not_changed():
+    a = npu.arange(4).reshape(2, 2)
+    first = total = a.sum()
+    total /= 4
+    a[a[0, 1]][...] = 7
+    assert (first.item(), total.item(), a.tolist()) == (6, 1.5, [[0, 1], [7, 7]])

@@ -126,6 +126,7 @@ def test_creation_is_numpys(make):
         lambda random: random.normal(3, 2, 4),
         lambda random: random.uniform(-1, 1, (2, 0)),
         lambda random: random.randint(-5, 5, (3, 3)),
+        lambda random: random.randint(0, 100, 9, np.int8),
         lambda random: random.permutation(9),
     ],
 )
@@ -133,6 +134,13 @@ def test_a_seed_gives_numpys_numbers(draw):
     npu.random.seed(7)
     np.random.seed(7)
     check(draw(npu.random), draw(np.random))
+
+
+@pytest.mark.parametrize("dtype", [npu.float8_e4m3fn, npu.float8_e5m2])
+def test_a_cast_to_fp8_overflows_as_in_ml_dtypes(dtype):
+    host = np.array([1.5, 500, -1e6, np.inf], np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        check(npu.asarray(host, device="Ascend950PR").astype(dtype), host.astype(dtype))
 
 
 def test_copies_share_nothing():

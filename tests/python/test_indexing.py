@@ -83,7 +83,7 @@ def test_a_bad_assignment_changes_nothing():
     a = npu.asarray(HOST)
     with pytest.raises(ValueError, match="does not broadcast"):
         a[0] = npu.ones(5)
-    with pytest.raises(ValueError, match="overlaps itself"):
+    with pytest.raises(ValueError, match="read-only"):
         npu.broadcast_to(a[0], (2, 5, 6))[...] = 0
     with pytest.raises(ValueError, match="zero"):
         a[::0] = 1

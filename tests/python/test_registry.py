@@ -49,6 +49,18 @@ def test_the_output_can_be_chosen():
     check(out, PRODUCT)
 
 
+def test_a_call_writes_through_a_negative_step_and_never_to_a_broadcast():
+    out = npu.zeros(A.shape, A.dtype)
+    npu.call("Neg", A, out=out[::-1])
+    check(out, -A[::-1])
+    with pytest.raises(ValueError, match="read-only"):
+        npu.call("Neg", A, out=npu.broadcast_to(out, A.shape))
+    cache, token = npu.zeros((2, 1, 4, 8)), npu.ones((1, 1, 1, 8))
+    for view in [npu.broadcast_to(cache, cache.shape), cache[::-1]]:
+        with pytest.raises(ValueError, match="read-only|negative step"):
+            npu.call("KvCacheWrite", view, token, [[0]], [1])
+
+
 def test_the_loss_scale_reaches_its_operators():
     npu.set_loss_scale(8)
     check(npu.call("LossScale", A), A * 8)

@@ -46,6 +46,11 @@ impl Tensor {
         PyTuple::new(py, self.view.shape())
     }
 
+    #[getter]
+    fn is_dense(&self) -> bool {
+        self.view.desc().is_dense()
+    }
+
     fn permute(&self, axes: Vec<usize>) -> Result<Self> {
         Ok(self.sibling(self.view.permute(&axes)?))
     }

@@ -1,98 +1,112 @@
 """NumPy's arithmetic, as casts to the promoted type and calls of operators.
 
-An operand here is a tensor, or a Python number, which adapts to the other's type.
+An operand here is a view, or a Python number, which adapts to the other's type.
 """
 
 from typing import TypeAlias
 
+import numpy as np
+
 from . import _dtypes, _shapes
+from ._casts import check_output, convert, deliver, exactly
 from ._device import get_device
-from ._dispatch import apart, assign, cast, copy, run
+from ._dispatch import apart, cast, copy, run
+from ._dtypes import DType
 from ._native import Tensor
 from ._transfer import upload
+from ._view import View
 
-Operand: TypeAlias = Tensor | int | float
+Operand: TypeAlias = View | int | float
 
-
-def _tensor(x: Operand, other: Operand, *, is_ratio: bool) -> Tensor:
-    if isinstance(x, Tensor):
-        return x
-    if not isinstance(other, Tensor):
-        return upload(get_device(), x)
-    is_float = _dtypes.is_integer(other.dtype) and (is_ratio or isinstance(x, float))
-    return upload(other.device, x, _dtypes.ON_HOST["f32" if is_float else other.dtype])
+_CAN_OVERFLOW = ("Add", "Sub", "Mul", "Neg", "Abs")
 
 
-def _compute(operator: str, inputs: list[Tensor], dtype: str, out: Tensor | None) -> Tensor:
-    if out is not None and out.dtype != dtype:
-        _check_kind(dtype, out)
-        return deliver(_compute(operator, inputs, dtype, None), out)
-    inputs = [apart(cast(x, dtype), out) for x in inputs]
-    return run(operator, *inputs, out=out)
+def _common_type(a: Operand, b: Operand) -> DType:
+    if isinstance(a, View):
+        return (
+            _dtypes.promote(a.dtype, b.dtype) if isinstance(b, View) else _dtypes.adapt(a.dtype, b)
+        )
+    return _dtypes.adapt(b.dtype, a) if isinstance(b, View) else np.result_type(a, b)
 
 
-def _check_kind(dtype: str, out: Tensor) -> None:
-    if _dtypes.is_integer(out.dtype) and not _dtypes.is_integer(dtype):
-        ours, theirs = _dtypes.ON_HOST[dtype], _dtypes.ON_HOST[out.dtype]
-        raise TypeError(f"the result is {ours}, which cannot go into an array of {theirs}")
+def _promoted(operands: list[Operand], dtype: DType) -> list[Tensor]:
+    device = next((x.tensor.device for x in operands if isinstance(x, View)), None) or get_device()
+    name = _dtypes.nearest(dtype)
+    return [
+        cast(x.read(), name) if isinstance(x, View) else upload(device, x, dtype) for x in operands
+    ]
 
 
-def deliver(result: Tensor, out: Tensor | None) -> Tensor:
-    """Moves a result to where the caller wants it, if anywhere."""
-    if out is None:
-        return result
-    _check_kind(result.dtype, out)
-    if out.shape != result.shape:
-        raise ValueError(f"the output must have the shape {result.shape}, not {out.shape}")
-    assign(out, result)
+def _compute(operator: str, operands: list[Operand], dtype: DType, out: View | None) -> View:
+    if dtype == np.bool_ and operator in ("Sub", "Neg"):
+        raise TypeError("booleans are not subtracted or negated; cast them to integers")
+    operator = "Max" if dtype == np.bool_ and operator == "Add" else operator
+    if out is not None:
+        check_output(dtype, out)
+    inputs = _promoted(operands, dtype)
+    if operator in _CAN_OVERFLOW and _dtypes.is_borrowing(dtype):
+        return deliver(View(exactly(operator, inputs, dtype), dtype), out)
+    if out is None or not _takes_as_it_is(out, dtype):
+        return deliver(View(run(operator, *inputs), dtype), out)
+    run(operator, *(apart(x, out.tensor) for x in inputs), out=out.tensor)
     return out
 
 
-def unary(operator: str, x: Tensor, out: Tensor | None = None) -> Tensor:
+def _takes_as_it_is(out: View, dtype: DType) -> bool:
+    is_alike = out.tensor.dtype == _dtypes.nearest(dtype)
+    return is_alike and not out.flipped and not _dtypes.is_borrowing(out.dtype)
+
+
+def unary(operator: str, x: View, out: View | None = None) -> View:
     dtype = x.dtype if operator in ("Abs", "Neg") else _dtypes.floating(x.dtype)
     return _compute(operator, [x], dtype, out)
 
 
-def binary(operator: str, a: Operand, b: Operand, out: Tensor | None = None) -> Tensor:
-    is_ratio = operator == "Div"
-    a, b = _tensor(a, b, is_ratio=is_ratio), _tensor(b, a, is_ratio=is_ratio)
-    dtype = _dtypes.promote(a.dtype, b.dtype)
-    dtype = "f32" if is_ratio and _dtypes.is_integer(dtype) else dtype
-    return _compute(operator, [a, b], dtype, out)
+def binary(operator: str, a: Operand, b: Operand, out: View | None = None) -> View:
+    if operator == "MatMul":
+        return deliver(_matmul(a, b), out)
+    dtype = _common_type(a, b)
+    is_ratio = operator == "Div" and _dtypes.is_whole(dtype)
+    return _compute(operator, [a, b], np.dtype(float) if is_ratio else dtype, out)
 
 
-def power(x: Tensor, exponent: object) -> Tensor:
+def power(x: View, exponent: object) -> View:
     """By squaring, in 32 bits for floats."""
     if not isinstance(exponent, int | float) or not (exponent == 0.5 or exponent % 1 == 0):
         raise TypeError("an exponent must be 0.5 or a whole number, given as a Python number")
-    is_exact = _dtypes.is_integer(x.dtype) and isinstance(exponent, int)
-    if is_exact and exponent < 0:
+    is_typed = isinstance(exponent, np.generic)
+    dtype = np.dtype(type(exponent)) if is_typed else _dtypes.adapt(x.dtype, exponent)
+    if _dtypes.is_whole(dtype) and exponent < 0:
         raise ValueError("integers cannot be raised to negative integer powers")
-    dtype = "f32" if _dtypes.is_integer(x.dtype) and not is_exact else x.dtype
     if exponent == 0.5:
-        return run("Sqrt", cast(x, dtype))
+        return unary("Sqrt", convert(x, dtype))
     if exponent in (0, 1):
-        value = cast(x, dtype) if exponent else upload(x.device, 1, _dtypes.ON_HOST[dtype])
-        return copy(value.broadcast_to(x.shape))
+        value = convert(x, dtype).tensor if exponent else upload(x.tensor.device, 1, dtype)
+        return View(copy(value.broadcast_to(x.shape)), dtype)
 
-    result = base = x if is_exact else cast(x, "f32")
+    result = base = convert(x, dtype if _dtypes.is_whole(dtype) else np.dtype(np.float32))
     if exponent < 0:
         result = base = binary("Div", 1, base)
     for bit in f"{abs(int(exponent)):b}"[1:]:
-        result = run("Mul", result, result)
-        result = run("Mul", result, base) if bit == "1" else result
-    return cast(result, dtype)
+        result = binary("Mul", result, result)
+        result = binary("Mul", result, base) if bit == "1" else result
+    return convert(result, dtype)
 
 
-def matmul(a: Operand, b: Operand) -> Tensor:
-    if not (isinstance(a, Tensor) and isinstance(b, Tensor) and a.shape and b.shape):
+def _matmul(a: Operand, b: Operand) -> View:
+    if not (isinstance(a, View) and isinstance(b, View) and a.shape and b.shape):
         raise ValueError("`@` takes vectors and matrices, not scalars; use `*`")
-    dtype = _dtypes.promote(a.dtype, b.dtype)
-    a, b = cast(a, dtype), cast(b, dtype)
-    return _sum_of_products(a, b) if dtype == "i32" else run("MatMul", a, b)
+    dtype = _common_type(a, b)
+    if _dtypes.nearest(dtype) == "i32":
+        return _sum_of_products(a, b, dtype)
+    product = run("MatMul", *_promoted([a, b], dtype))
+    if dtype == np.bool_:
+        return View(cast(run("Min", product, upload(product.device, 1)), "i8"), dtype)
+    is_kept = product.dtype == _dtypes.nearest(dtype)
+    return View(product, dtype if is_kept else _dtypes.ON_HOST[product.dtype])
 
 
-def _sum_of_products(a: Tensor, b: Tensor) -> Tensor:
+def _sum_of_products(a: View, b: View, dtype: DType) -> View:
     """The cube multiplies no int32, so the vector cores make all m × k × n products."""
     depth = -2 if len(b.shape) > 1 else -1
     if a.shape[-1] != b.shape[depth]:
@@ -100,4 +114,5 @@ def _sum_of_products(a: Tensor, b: Tensor) -> Tensor:
     if depth == -2:
         b = _shapes.expand_dims(b, -3) if len(a.shape) > 1 else b
         a = _shapes.expand_dims(a, -1)
-    return run("ReduceSum", run("Mul", a, b), axes=[depth], keepdims=False)
+    products = binary("Mul", a, b).tensor
+    return View(exactly("ReduceSum", [products], dtype, axes=[depth], keepdims=False), dtype)

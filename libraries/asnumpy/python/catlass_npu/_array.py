@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _arithmetic, _dtypes, _indexing, _reductions, _shapes
+from . import _arithmetic, _casts, _dtypes, _indexing, _reductions, _shapes
 from ._device import DeviceLike, get_device, resolve
-from ._dispatch import cast, copy
-from ._native import Device, Tensor
+from ._native import Device
 from ._readable import Readable
 from ._shapes import ShapeLike
 from ._transfer import upload
-
-if TYPE_CHECKING:
-    from typing import Self
+from ._view import View
 
 _UNARY: dict[np.ufunc, str] = {
     np.absolute: "Abs",
@@ -43,19 +40,35 @@ def device_of(*given: object) -> Device:
     return next((it.device for it in given if isinstance(it, Array)), None) or get_device()
 
 
-def tensor_of(given: object, device: Device | None = None) -> Tensor:
-    return given._tensor if isinstance(given, Array) else upload(device or get_device(), given)
+def view_of(given: object, device: Device | None = None, dtype: DTypeLike | None = None) -> View:
+    """An array's own, which `device` and `dtype` do not concern; or that of an upload."""
+    if isinstance(given, Array):
+        return given._view
+    values = np.asarray(_on_host(given), None if dtype is None else _dtypes.parse(dtype))
+    return View(upload(device or get_device(), values), _dtypes.parse(values.dtype))
 
 
-def out_of(out: object) -> Tensor | None:
+def _on_host(given: object) -> object:
+    """With any arrays in it as NumPy would have them."""
+    if isinstance(given, Array):
+        return given.numpy().astype(given._view.dtype, copy=False)
+    if isinstance(given, list | tuple) and {Array, list, tuple} & set(map(type, given)):
+        return [_on_host(it) for it in given]
+    return given
+
+
+def out_of(out: object) -> View | None:
     if not isinstance(out, Array | None):
         raise TypeError(f"`out` must be an array on the device, not {type(out).__name__}")
-    return None if out is None else out._tensor
+    return None if out is None else out._view
+
+
+def _result(view: View, out: Array | None = None) -> Array:
+    return Array._of(view, is_scalar=not view.shape) if out is None else out
 
 
 def unary(operator: str, x: object, out: Array | None = None) -> Array:
-    result = _arithmetic.unary(operator, tensor_of(x, device_of(out)), out_of(out))
-    return Array._of(result) if out is None else out
+    return _result(_arithmetic.unary(operator, view_of(x, device_of(out)), out_of(out)), out)
 
 
 def binary(operator: str, a: object, b: object, out: Array | None = None) -> Array:
@@ -64,14 +77,10 @@ def binary(operator: str, a: object, b: object, out: Array | None = None) -> Arr
     x, y = (
         it
         if isinstance(it, int | float) and not isinstance(it, np.generic)
-        else tensor_of(it, device)
+        else view_of(it, device)
         for it in (a, b)
     )
-    if operator == "MatMul":
-        result = _arithmetic.deliver(_arithmetic.matmul(x, y), target)
-    else:
-        result = _arithmetic.binary(operator, x, y, target)
-    return Array._of(result) if out is None else out
+    return _result(_arithmetic.binary(operator, x, y, target), out)
 
 
 def _is_operand(given: object) -> bool:
@@ -80,7 +89,7 @@ def _is_operand(given: object) -> bool:
 
 def _method(operator: str, form: str = "plain") -> Callable[[Array, ArrayLike], Array]:
     def method(self: Array, other: ArrayLike) -> Any:
-        if not _is_operand(other):
+        if not _is_operand(other) or (form == "in place" and self._is_scalar):
             return NotImplemented
         a, b = (other, self) if form == "reflected" else (self, other)
         return binary(operator, a, b, self if form == "in place" else None)
@@ -91,39 +100,50 @@ def _method(operator: str, form: str = "plain") -> Callable[[Array, ArrayLike], 
 class Array(Readable):
     """An array in a device's memory. Make one with `asarray`, `zeros`, `random.randn` and the like."""
 
-    __slots__ = ()
+    __slots__ = ("_is_scalar",)
+    _is_scalar: bool
+    """Whether NumPy would have a scalar, which `+=` replaces and no view shares."""
     __module__ = "catlass_npu"
 
     def __init__(self, *_: object) -> None:
         raise TypeError("make an array with `asarray`, `zeros` and the like")
 
     @classmethod
-    def _of(cls, tensor: Tensor) -> Array:
+    def _of(cls, view: View, *, is_scalar: bool = False) -> Array:
         array = object.__new__(cls)
-        array._tensor = tensor
+        array._view, array._is_scalar = view, is_scalar
         return array
+
+    @property
+    def _base(self) -> View:
+        """What a view of it is taken from."""
+        return self._view.copy() if self._is_scalar else self._view
 
     # Copies.
 
     def copy(self) -> Array:
         """A dense copy on the device."""
-        return Array._of(copy(self._tensor))
+        return Array._of(self._view.copy(), is_scalar=self._is_scalar)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
-        """In another type. Floats become integers towards zero, and integers saturate."""
-        if _dtypes.parse(dtype) == np.bool_:
-            raise TypeError("the device has no bool, and a cast to int8 would keep other values")
-        if _dtypes.nearest(dtype) == self._tensor.dtype:
-            return self.copy() if copy else self
-        return Array._of(cast(self._tensor, _dtypes.nearest(dtype)))
+        """In another type. Integers wrap, and floats become integers towards zero."""
+        wanted = _dtypes.parse(dtype)
+        # A float64 is held as float32 and computes as one, but each integer type has its own range.
+        own = self._view.dtype if _dtypes.is_whole(wanted) else self.dtype
+        if not copy and wanted in (own, self._view.dtype):
+            return self
+        view = _casts.convert(self._view, wanted)
+        is_shared = view.tensor is self._view.tensor
+        return Array._of(view.copy() if is_shared else view, is_scalar=self._is_scalar)
 
     def to_device(self, device: DeviceLike) -> Array:
         """A copy through the host, or this array if it is there already."""
-        device = resolve(device)
-        return self if device == self.device else Array._of(upload(device, self.numpy()))
+        if resolve(device) == self.device:
+            return self
+        return Array._of(view_of(_on_host(self), resolve(device)), is_scalar=self._is_scalar)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.numpy(),)
+        return _unpickle, (self.numpy(), self._view.dtype, self._is_scalar)
 
     def __deepcopy__(self, _: object) -> Array:
         return self.copy()
@@ -134,25 +154,26 @@ class Array(Readable):
 
     def reshape(self, *shape: ShapeLike) -> Array:
         """A view if the strides allow one, and otherwise a copy."""
-        return Array._of(_shapes.reshape(self._tensor, _one_or_many(shape)))
+        return Array._of(_shapes.reshape(self._base, _one_or_many(shape)))
 
     def ravel(self) -> Array:
-        return self.reshape(-1)
+        """A view if the array is contiguous, and otherwise a copy."""
+        return Array._of(_shapes.ravel(self._base))
 
     def flatten(self) -> Array:
         return self.copy().ravel()
 
     def transpose(self, *axes: ShapeLike | None) -> Array:
-        return Array._of(_shapes.transpose(self._tensor, _one_or_many(axes) if axes else None))
+        return Array._of(_shapes.transpose(self._base, _one_or_many(axes) if axes else None))
 
     def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex) -> Array:
         order = list(range(self.ndim))
-        (a,), (b,) = (_shapes.axes_of(self._tensor, axis) for axis in (axis1, axis2))
+        (a,), (b,) = (_shapes.axes_of(self._view, axis) for axis in (axis1, axis2))
         order[a], order[b] = b, a
         return self.transpose(order)
 
     def squeeze(self, axis: ShapeLike | None = None) -> Array:
-        return Array._of(_shapes.squeeze(self._tensor, axis))
+        return Array._of(_shapes.squeeze(self._base, axis))
 
     @property
     def T(self) -> Array:
@@ -163,13 +184,13 @@ class Array(Readable):
         return self.swapaxes(-1, -2)
 
     def __getitem__(self, index: object) -> Array:
-        return Array._of(_indexing.get(self._tensor, _items(index)))
+        items = _items(index)
+        view = _indexing.get(self._base, items)
+        is_element = not view.shape and not any(it is Ellipsis for it in items)
+        return _result(view.copy()) if is_element else Array._of(view)
 
     def __setitem__(self, index: object, value: ArrayLike) -> None:
-        given = (
-            value._tensor if isinstance(value, Array) else upload(self.device, value, self.dtype)
-        )
-        _indexing.put(self._tensor, _items(index), given)
+        _indexing.put(self._view, _items(index), view_of(value, self.device, self._view.dtype))
 
     def __iter__(self) -> Iterator[Array]:
         return (self[index] for index in range(len(self)))
@@ -183,7 +204,7 @@ class Array(Readable):
         out: Array | None = None,
         keepdims: bool = False,
     ) -> Array:
-        return _deliver(_reductions.total(self._tensor, axis, dtype, keepdims), out)
+        return _result(_reductions.total(self._view, axis, dtype, out_of(out), keepdims), out)
 
     def mean(
         self,
@@ -192,17 +213,21 @@ class Array(Readable):
         out: Array | None = None,
         keepdims: bool = False,
     ) -> Array:
-        return _deliver(_reductions.mean(self._tensor, axis, dtype, keepdims), out)
+        return _result(_reductions.mean(self._view, axis, dtype, out_of(out), keepdims), out)
 
     def max(
         self, axis: ShapeLike | None = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
-        return _deliver(_reductions.extreme("ReduceMax", self._tensor, axis, keepdims), out)
+        return _result(
+            _reductions.extreme("ReduceMax", self._view, axis, out_of(out), keepdims), out
+        )
 
     def min(
         self, axis: ShapeLike | None = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
-        return _deliver(_reductions.extreme("ReduceMin", self._tensor, axis, keepdims), out)
+        return _result(
+            _reductions.extreme("ReduceMin", self._view, axis, out_of(out), keepdims), out
+        )
 
     def var(
         self,
@@ -212,8 +237,9 @@ class Array(Readable):
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
-        result = _reductions.spread(self._tensor, axis, dtype, ddof, keepdims, is_root=False)
-        return _deliver(result, out)
+        return _result(
+            _reductions.variance(self._view, axis, dtype, out_of(out), ddof, keepdims), out
+        )
 
     def std(
         self,
@@ -223,8 +249,9 @@ class Array(Readable):
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
-        result = _reductions.spread(self._tensor, axis, dtype, ddof, keepdims, is_root=True)
-        return _deliver(result, out)
+        return _result(
+            _reductions.deviation(self._view, axis, dtype, out_of(out), ddof, keepdims), out
+        )
 
     # Arithmetic.
 
@@ -252,11 +279,12 @@ class Array(Readable):
         return unary("Abs", self)
 
     def __pow__(self, exponent: float) -> Array:
-        return Array._of(_arithmetic.power(self._tensor, exponent))
+        return _result(_arithmetic.power(self._view, exponent))
 
-    def __ipow__(self, exponent: float) -> Self:
-        _arithmetic.deliver(_arithmetic.power(self._tensor, exponent), self._tensor)
-        return self
+    def __ipow__(self, exponent: float) -> Any:
+        if self._is_scalar:
+            return NotImplemented
+        return _result(_casts.deliver(_arithmetic.power(self._view, exponent), self._view), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **extra: Any) -> Any:
         """Runs on the device those that it has, and refuses the rest."""
@@ -283,13 +311,15 @@ def _one_or_many(arguments: tuple[Any, ...]) -> Any:
 
 def _items(index: object) -> tuple[object, ...]:
     items = index if isinstance(index, tuple) else (index,)
-    return tuple(it._tensor if isinstance(it, Array) else it for it in items)
+    return tuple(_item(it) if isinstance(it, Array) else it for it in items)
 
 
-def _deliver(result: Tensor, out: Array | None) -> Array:
-    _arithmetic.deliver(result, out_of(out))
-    return Array._of(result) if out is None else out
+def _item(index: Array) -> object:
+    """A scalar of integers selects a view, as a Python number does."""
+    return index.item() if index._is_scalar and index._view.dtype.kind in "iu" else index._view
 
 
-def _unpickle(values: NDArray[Any]) -> Array:
-    return Array._of(tensor_of(values))
+def _unpickle(
+    values: NDArray[Any], dtype: DTypeLike | None = None, is_scalar: bool = False
+) -> Array:
+    return Array._of(view_of(values, dtype=dtype), is_scalar=is_scalar)

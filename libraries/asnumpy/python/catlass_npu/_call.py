@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dtypes, _native
-from ._array import Array, device_of, out_of, tensor_of
+from ._array import Array, device_of, out_of, view_of
 from ._dispatch import Request, Setting, Step, submit
+from ._view import View
 
 StepLike: TypeAlias = str | Mapping[str, str | float | Sequence[float]]
 
@@ -48,24 +49,34 @@ def call(
     known = _native.signature(name)
     own, named = _bind(known, inputs, options)
     device = device_of(*own, *named.values(), out)
-    tensors = [tensor_of(it, device) for it in own]
+    views, target = [view_of(it, device) for it in own], out_of(out)
+    if known["updates_first_input"]:
+        views[0].check_writable()
+        if views[0].flipped:
+            raise ValueError(f"{name} cannot update an array that has a negative step")
+    if target is not None:
+        target.check_writable()
+    tensors = [it.read() for it in views]
     steps = [_step(it) for it in ([epilogue] if isinstance(epilogue, str | Mapping) else epilogue)]
     is_input = {key: _is_input(known, key, value, bool(steps)) for key, value in named.items()}
     request = Request(
         name,
         [it.as_hf32() for it in tensors] if hf32 else tensors,
-        {key: tensor_of(value, device) for key, value in named.items() if is_input[key]},
+        {key: view_of(value, device).read() for key, value in named.items() if is_input[key]},
         {key: _setting(key, value) for key, value in named.items() if not is_input[key]},
         steps,
         backend,
         variant,
         None if dtype is None else _dtypes.nearest(dtype),
-        out_of(out),
+        None if target is None else target.read(),
     )
     result = submit(request)
     if result.dtype not in _dtypes.ON_HOST:
         raise TypeError(f"{name} would give {result.dtype}, which only a product's factors can be")
-    return Array._of(result) if out is None else out
+    if target is not None and target.flipped:
+        # What the operator has filled is a copy.
+        target.write(result)
+    return Array._of(View(result, _dtypes.ON_HOST[result.dtype])) if out is None else out
 
 
 def _bind(

@@ -1,16 +1,29 @@
 """New arrays. Each is made on the current device, unless `device` names another."""
 
 import math
+from collections.abc import Callable
 from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dtypes, _shapes
-from ._array import Array, device_of
+from ._array import Array, device_of, view_of
 from ._device import DeviceLike, resolve
 from ._shapes import ShapeLike
-from ._transfer import generate, upload
+from ._transfer import generate
+from ._view import View
+
+
+def generated(
+    device: DeviceLike | None,
+    dtype: DTypeLike | None,
+    shape: ShapeLike,
+    make: Callable[[_dtypes.DType], object],
+) -> View:
+    """What NumPy's `make` gives for the type, which is float64 by default."""
+    host = _dtypes.parse(float if dtype is None else dtype)
+    return View(generate(resolve(device), host, _shapes.checked(shape), lambda: make(host)), host)
 
 
 def asarray(
@@ -18,7 +31,8 @@ def asarray(
 ) -> Array:
     """Uploads anything that NumPy takes. An array that needs no change is given back."""
     if not isinstance(data, Array):
-        return Array._of(upload(resolve(device), data, dtype))
+        return Array._of(view_of(data, resolve(device), dtype))
+    data = Array._of(data._base) if data._is_scalar else data
     moved = data if device is None else data.to_device(device)
     return moved if dtype is None else moved.astype(dtype, copy=False)
 
@@ -39,7 +53,7 @@ def full(
     device: DeviceLike | None = None,
 ) -> Array:
     value = asarray(fill_value, dtype, device=device)
-    return Array._of(value._tensor.broadcast_to(_shapes.checked(shape))).copy()
+    return Array._of(_shapes.broadcast_to(value._view, shape).copy())
 
 
 def zeros(
@@ -62,7 +76,7 @@ def empty(
 
 
 def full_like(a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    model = a if isinstance(a, Array) else np.asarray(a)
+    model = a._view if isinstance(a, Array) else np.asarray(a)
     return full(
         model.shape, fill_value, model.dtype if dtype is None else dtype, device=device_of(a)
     )
@@ -87,11 +101,10 @@ def arange(
     first, end = (0, start) if stop is None else (start, stop)
     if step == 0 or not math.isfinite(steps := (end - first) / step):
         raise ValueError(f"there is no range from {first} to {end} in steps of {step}")
-    shape = _shapes.checked(max(math.ceil(steps), 0))
-    wide = np.result_type(first, end, step, np.int64)
-    name = _dtypes.nearest(wide if dtype is None else dtype)
+    dtype = np.result_type(first, end, step, np.int64) if dtype is None else dtype
+    size = max(math.ceil(steps), 0)
     return Array._of(
-        generate(resolve(device), name, shape, lambda: np.arange(first, end, step, dtype=wide))
+        generated(device, dtype, size, lambda it: np.arange(first, end, step, dtype=it))
     )
 
 
@@ -104,15 +117,8 @@ def linspace(
     *,
     device: DeviceLike | None = None,
 ) -> Array:
-    name, shape = _dtypes.nearest(float if dtype is None else dtype), _shapes.checked(num)
-    made = np.int64 if _dtypes.is_integer(name) else np.float64
     return Array._of(
-        generate(
-            resolve(device),
-            name,
-            shape,
-            lambda: np.linspace(start, stop, num, endpoint, dtype=made),
-        )
+        generated(device, dtype, num, lambda it: np.linspace(start, stop, num, endpoint, dtype=it))
     )
 
 
@@ -124,6 +130,5 @@ def eye(
     *,
     device: DeviceLike | None = None,
 ) -> Array:
-    name = _dtypes.nearest(float if dtype is None else dtype)
-    shape = _shapes.checked((N, N if M is None else M))
-    return Array._of(generate(resolve(device), name, shape, lambda: np.eye(N, M, k, np.int8)))
+    shape = (N, N if M is None else M)
+    return Array._of(generated(device, dtype, shape, lambda _: np.eye(N, M, k, np.int8)))

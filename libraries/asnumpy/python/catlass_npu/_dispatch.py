@@ -49,7 +49,13 @@ def copy(x: Tensor) -> Tensor:
 
 def cast(x: Tensor, dtype: str) -> Tensor:
     """`x` itself, if it has the type."""
-    return x if x.dtype == dtype else run("Cast", x, to=dtype)
+    return x if x.dtype == dtype else _cast(x, dtype, None)
+
+
+def _cast(x: Tensor, dtype: str, out: Tensor | None) -> Tensor:
+    # ONNX's cast to fp8 saturates by default, and NumPy's does not.
+    options = {"saturate": False} if dtype.startswith("f8") else {}
+    return run("Cast", x, out=out, to=dtype, **options)
 
 
 def apart(x: Tensor, out: Tensor | None) -> Tensor:
@@ -62,6 +68,6 @@ def assign(out: Tensor, x: Tensor) -> None:
     """Broadcasts and casts `x` into `out`."""
     source = apart(x, out).broadcast_to(out.shape)
     if source.dtype != out.dtype:
-        run("Cast", source, out=out, to=out.dtype)
+        _cast(source, out.dtype, out)
     elif not source.is_same_view(out):
         run("Identity", source, out=out)

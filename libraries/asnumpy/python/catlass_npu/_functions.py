@@ -8,10 +8,11 @@ from typing import SupportsIndex
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dtypes, _shapes
-from ._array import Array, binary, device_of, tensor_of, unary
+from ._array import Array, binary, device_of, unary, view_of
 from ._creation import asarray
 from ._dispatch import assign
 from ._shapes import ShapeLike
+from ._view import View
 
 
 def add(a: ArrayLike, b: ArrayLike, /, out: Array | None = None) -> Array:
@@ -126,7 +127,7 @@ def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> Array:
 
 
 def moveaxis(a: ArrayLike, source: ShapeLike, destination: ShapeLike) -> Array:
-    return Array._of(_shapes.moveaxis(tensor_of(a), source, destination))
+    return Array._of(_shapes.moveaxis(asarray(a)._view, source, destination))
 
 
 def squeeze(a: ArrayLike, axis: ShapeLike | None = None) -> Array:
@@ -134,11 +135,11 @@ def squeeze(a: ArrayLike, axis: ShapeLike | None = None) -> Array:
 
 
 def expand_dims(a: ArrayLike, axis: ShapeLike) -> Array:
-    return Array._of(_shapes.expand_dims(tensor_of(a), axis))
+    return Array._of(_shapes.expand_dims(asarray(a)._view, axis))
 
 
 def broadcast_to(a: ArrayLike, shape: ShapeLike) -> Array:
-    return Array._of(tensor_of(a).broadcast_to(_shapes.checked(shape)))
+    return Array._of(_shapes.broadcast_to(asarray(a)._view, shape))
 
 
 def concatenate(arrays: Iterable[ArrayLike], axis: SupportsIndex = 0) -> Array:
@@ -146,22 +147,21 @@ def concatenate(arrays: Iterable[ArrayLike], axis: SupportsIndex = 0) -> Array:
     if not given:
         raise ValueError("there is no array to join")
     device = device_of(*given)
-    parts = [tensor_of(it, device) for it in given]
+    parts = [view_of(it, device) for it in given]
     (along,) = _shapes.axes_of(parts[0], axis)
     shape = list(parts[0].shape)
     if len({(len(it.shape), it.shape[:along], it.shape[along + 1 :]) for it in parts}) > 1:
         raise ValueError(f"the shapes {[it.shape for it in parts]} may differ only on axis {along}")
     ends = list(accumulate(it.shape[along] for it in parts))
     shape[along] = ends[-1]
-    whole = device._empty(
-        reduce(_dtypes.promote, (it.dtype for it in parts)), _shapes.checked(shape)
-    )
+    dtype = reduce(_dtypes.promote, (it.dtype for it in parts))
+    whole = device._empty(_dtypes.nearest(dtype), _shapes.checked(shape))
     for part, end in zip(parts, ends, strict=True):
-        assign(whole.slice(along, end - part.shape[along], end, 1), part)
-    return Array._of(whole)
+        assign(whole.slice(along, end - part.shape[along], end, 1), part.read())
+    return Array._of(View(whole, dtype))
 
 
 def stack(arrays: Iterable[ArrayLike], axis: SupportsIndex = 0) -> Array:
     given = list(arrays)
     device = device_of(*given)
-    return concatenate([expand_dims(Array._of(tensor_of(it, device)), axis) for it in given], axis)
+    return concatenate([expand_dims(Array._of(view_of(it, device)), axis) for it in given], axis)

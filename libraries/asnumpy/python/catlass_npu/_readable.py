@@ -7,25 +7,26 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _dtypes
-from ._native import Device, Tensor
+from ._native import Device
 from ._transfer import download
+from ._view import View
 
 
 class Readable:
-    __slots__ = ("__weakref__", "_tensor")
-    _tensor: Tensor
+    __slots__ = ("__weakref__", "_view")
+    _view: View
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._tensor.shape
+        return self._view.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _dtypes.ON_HOST[self._tensor.dtype]
+        return _dtypes.ON_HOST[self._view.tensor.dtype]
 
     @property
     def device(self) -> Device:
-        return self._tensor.device
+        return self._view.tensor.device
 
     @property
     def ndim(self) -> int:
@@ -47,7 +48,8 @@ class Readable:
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host."""
-        return download(self._tensor)
+        values, flipped = download(self._view.tensor), self._view.flipped
+        return np.flip(values, tuple(flipped)).copy() if flipped else values
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -4,13 +4,13 @@ import math
 import operator
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ._dispatch import copy
-from ._native import Tensor
+from ._view import View
 
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
@@ -35,13 +35,13 @@ def checked(given: ShapeLike) -> tuple[int, ...]:
     return shape
 
 
-def axes_of(x: Tensor, given: ShapeLike | None) -> tuple[int, ...]:
+def axes_of(x: View, given: ShapeLike | None) -> tuple[int, ...]:
     """From 0, and all of them for `None`."""
     rank = len(x.shape)
     return tuple(range(rank)) if given is None else normalize_axis_tuple(integers(given), rank)
 
 
-def reshape(x: Tensor, given: ShapeLike) -> Tensor:
+def reshape(x: View, given: ShapeLike) -> View:
     """A view if the strides allow one, and otherwise a copy."""
     shape, size = integers(given), math.prod(x.shape)
     known = math.prod(extent for extent in shape if extent != -1)
@@ -49,33 +49,70 @@ def reshape(x: Tensor, given: ShapeLike) -> Tensor:
         shape = tuple(size // known if extent == -1 else extent for extent in shape)
     if min(shape, default=0) < 0 or math.prod(shape) != size:
         raise ValueError(f"cannot reshape an array of shape {x.shape} into {shape}")
-    view = x.reshape(checked(shape))
-    return reshape(copy(x), shape) if view is None else view
+    tensor, flipped = x.tensor.reshape(checked(shape)), _flipped_as(x, shape)
+    if tensor is None or flipped is None:
+        return reshape(x.copy(), shape)
+    return replace(x, tensor=tensor, flipped=flipped)
 
 
-def transpose(x: Tensor, axes: ShapeLike | None) -> Tensor:
+def _flipped_as(x: View, shape: tuple[int, ...]) -> frozenset[int] | None:
+    """The flipped axes in another shape; `None` if one would join a flipped axis to another."""
+    if not x.flipped:
+        return x.flipped
+    old, flipped = _spans(x.shape), set()
+    for axis, (low, high) in _spans(shape).items():
+        parts = {it in x.flipped for it, span in old.items() if span[0] < high and low < span[1]}
+        if len(parts) > 1:
+            return None
+        flipped |= {axis} if True in parts else set()
+    return frozenset(flipped)
+
+
+def _spans(shape: tuple[int, ...]) -> dict[int, tuple[int, int]]:
+    """For each axis of several indices, the elements under one of them and under all."""
+    axes = (axis for axis, extent in enumerate(shape) if extent > 1)
+    return {axis: (math.prod(shape[axis + 1 :]), math.prod(shape[axis:])) for axis in axes}
+
+
+def ravel(x: View) -> View:
+    """Unlike `reshape`, it copies all that is not contiguous."""
+    return reshape(x if x.tensor.is_dense and not x.flipped else x.copy(), -1)
+
+
+def broadcast_to(x: View, given: ShapeLike) -> View:
+    tensor = x.tensor.broadcast_to(checked(given))
+    added = len(tensor.shape) - len(x.shape)
+    return View(tensor, x.dtype, frozenset(it + added for it in x.flipped), is_writable=False)
+
+
+def _permute(x: View, order: Sequence[int]) -> View:
+    flipped = frozenset(place for place, axis in enumerate(order) if axis in x.flipped)
+    return replace(x, tensor=x.tensor.permute(order), flipped=flipped)
+
+
+def transpose(x: View, axes: ShapeLike | None) -> View:
     order = axes_of(x, axes)
-    return x.permute(order[::-1] if axes is None else order)
+    return _permute(x, order[::-1] if axes is None else order)
 
 
-def moveaxis(x: Tensor, source: ShapeLike, destination: ShapeLike) -> Tensor:
+def moveaxis(x: View, source: ShapeLike, destination: ShapeLike) -> View:
     moved, places = axes_of(x, source), axes_of(x, destination)
     if len(moved) != len(places):
         raise ValueError("`source` and `destination` must have the same number of axes")
     order = [axis for axis in range(len(x.shape)) if axis not in moved]
     for place, axis in sorted(zip(places, moved, strict=True)):
         order.insert(place, axis)
-    return x.permute(order)
+    return _permute(x, order)
 
 
-def expand_dims(x: Tensor, axis: ShapeLike) -> Tensor:
+def expand_dims(x: View, axis: ShapeLike) -> View:
     given, old = integers(axis), iter(x.shape)
     rank = len(x.shape) + len(given)
     new = normalize_axis_tuple(given, rank)
     return reshape(x, [1 if axis in new else next(old) for axis in range(rank)])
 
 
-def squeeze(x: Tensor, axis: ShapeLike | None) -> Tensor:
+def squeeze(x: View, axis: ShapeLike | None) -> View:
     dropped = [it for it in axes_of(x, axis) if axis is not None or x.shape[it] == 1]
     if any(x.shape[it] != 1 for it in dropped):
         raise ValueError(f"the shape {x.shape} has more than one index on axis {axis}")

@@ -1,39 +1,45 @@
 """Values between the host and a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _dtypes
+from ._dtypes import DType
 from ._native import Device, Tensor
 
 
 def generate(
-    device: Device, dtype: str, shape: tuple[int, ...], make: Callable[[], object]
+    device: Device, dtype: DType, shape: tuple[int, ...], make: Callable[[], object]
 ) -> Tensor:
     """Uploads what `make` gives. Room is taken first, so a huge size costs the host nothing."""
-    tensor = device._empty(dtype, shape)
-    values = np.asarray(make())
-    if _dtypes.is_integer(dtype) and values.dtype.kind in "iu" and values.size:
-        _check_range(values, dtype)
-    values = values.astype(_dtypes.ON_HOST[dtype], copy=False)
-    tensor.write((values.astype(np.int8) if dtype == "i4" else values).tobytes())
+    tensor = device._empty(_dtypes.nearest(dtype), shape)
+    values = np.asarray(make(), dtype)
+    if _dtypes.is_borrowing(dtype) and values.size:
+        check_fits([values.min().item(), values.max().item()], dtype)
+    try:
+        with np.errstate(over="raise", under="ignore", invalid="ignore"):
+            values = values.astype(_dtypes.ON_HOST[tensor.dtype], copy=False)
+    except FloatingPointError:
+        raise OverflowError(f"a value of {dtype} does not fit the device's float32") from None
+    tensor.write((values.astype(np.int8) if tensor.dtype == "i4" else values).tobytes())
     return tensor
 
 
-def _check_range(values: NDArray[Any], dtype: str) -> None:
-    limit = 1 << (int(dtype[1:]) - 1)
-    for value in (int(values.min()), int(values.max())):
-        if not -limit <= value < limit:
-            raise OverflowError(f"{value} does not fit the device's {_dtypes.ON_HOST[dtype]}")
+def check_fits(values: Iterable[float], dtype: DType) -> None:
+    """Whole parts must fit both an integer type of NumPy and the int32 that holds it."""
+    for value in values:
+        for whose, limits in [("the device's", np.iinfo(np.int32)), ("NumPy's", np.iinfo(dtype))]:
+            if not limits.min - 1 < value < limits.max + 1:
+                raise OverflowError(f"{value} does not fit {whose} {limits.dtype}")
 
 
 def upload(device: Device, data: object, dtype: DTypeLike | None = None) -> Tensor:
     """What NumPy makes of `data`, in the device's nearest type."""
     values = np.asarray(data, None if dtype is None else _dtypes.parse(dtype))
-    return generate(device, _dtypes.nearest(values.dtype), values.shape, lambda: values)
+    return generate(device, _dtypes.parse(values.dtype), values.shape, lambda: values)
 
 
 def download(tensor: Tensor) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 After the same `seed`, they have the numbers of `numpy.random`, rounded to the device's type.
 """
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -10,9 +11,8 @@ from numpy.typing import DTypeLike
 
 from . import _dtypes, _shapes
 from ._array import Array
-from ._device import get_device
+from ._creation import generated
 from ._shapes import ShapeLike
-from ._transfer import generate
 
 __all__ = ["normal", "permutation", "rand", "randint", "randn", "random", "seed", "uniform"]
 
@@ -23,7 +23,7 @@ def _draw(
     size: ShapeLike | None, dtype: DTypeLike, draw: Callable[[tuple[int, ...]], object]
 ) -> Array:
     shape = _shapes.checked(() if size is None else size)
-    return Array._of(generate(get_device(), _dtypes.nearest(dtype), shape, lambda: draw(shape)))
+    return Array._of(generated(None, dtype, shape, lambda _: draw(shape)), is_scalar=size is None)
 
 
 def seed(seed: int | None = None) -> None:
@@ -33,12 +33,12 @@ def seed(seed: int | None = None) -> None:
 
 def randn(*shape: int) -> Array:
     """From the standard normal distribution."""
-    return _draw(shape, float, _state.standard_normal)
+    return _draw(shape or None, float, _state.standard_normal)
 
 
 def rand(*shape: int) -> Array:
     """From 0 and below 1."""
-    return random(shape)
+    return random(shape or None)
 
 
 def random(size: ShapeLike | None = None) -> Array:
@@ -59,9 +59,11 @@ def randint(
     low: int, high: int | None = None, size: ShapeLike | None = None, dtype: DTypeLike = int
 ) -> Array:
     """From `low` and below `high`; or from 0 and below `low`."""
-    return _draw(size, dtype, lambda shape: _state.randint(low, high, shape))
+    # NumPy's numbers depend on the type.
+    drawn = _dtypes.parse(dtype)
+    return _draw(size, dtype, lambda shape: _state.randint(low, high, shape, drawn))
 
 
 def permutation(n: int) -> Array:
     """The numbers below `n`, shuffled."""
-    return _draw(n, int, lambda _: _state.permutation(n))
+    return _draw(operator.index(n), int, lambda _: _state.permutation(n))

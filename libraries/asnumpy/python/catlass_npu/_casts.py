@@ -1,0 +1,82 @@
+"""NumPy's casts, and the checks that keep an integer type that the device lacks from going wrong.
+
+The device computes what is checked, and the host reads only its least and greatest element.
+"""
+
+import numpy as np
+
+from . import _dtypes
+from ._dispatch import Setting, cast, run
+from ._dtypes import DType
+from ._native import Tensor
+from ._transfer import check_fits, download, upload
+from ._view import View
+
+# A result that has wrapped is off by a multiple of 2³², and its estimate in float32 by far less.
+_MOST_ROUNDING = 2.0**28
+
+
+def _extremes(x: Tensor) -> list[float]:
+    if 0 in x.shape:
+        return []
+    wide = cast(x, "i32" if _dtypes.is_integer(x.dtype) else "f32")
+    return [download(run(operator, wide)).item() for operator in ("ReduceMin", "ReduceMax")]
+
+
+def exactly(operator: str, inputs: list[Tensor], dtype: DType, **options: Setting) -> Tensor:
+    """Runs an operator whose integers wrap. It raises where NumPy's `dtype` would have others."""
+    result = run(operator, *inputs, out=None, **options)
+    if not _dtypes.is_borrowing(dtype):
+        return result
+    estimate = run(operator, *(cast(x, "f32") for x in inputs), out=None, **options)
+    errors = _extremes(run("Sub", estimate, cast(result, "f32"), out=estimate))
+    if any(abs(error) > _MOST_ROUNDING for error in errors):
+        raise OverflowError(
+            f"a result of NumPy's {dtype} does not fit the device's int32; "
+            "ask for float32, or for int32 to let it wrap"
+        )
+    if dtype != np.int64:
+        check_fits(_extremes(result), dtype)
+    return result
+
+
+def castable(x: View, dtype: DType) -> Tensor:
+    """The elements, such that the device's cast of them gives NumPy's."""
+    if dtype == np.bool_ and x.dtype != np.bool_:
+        raise TypeError("the device has no bool, and a cast to int8 would keep other values")
+    values = x.read()
+    if _dtypes.is_borrowing(dtype) and not np.can_cast(x.dtype, dtype):
+        check_fits(_extremes(values), dtype)
+    if (values.dtype, dtype) == ("i32", np.int8):
+        # The device's cast saturates, so the upper bytes are shifted out first.
+        shift = upload(values.device, 1 << 24)
+        return run("Div", run("Mul", values, shift), shift)
+    return values
+
+
+def convert(x: View, dtype: DType) -> View:
+    """It shares the memory of `x` where the device holds both types alike."""
+    return View(cast(castable(x, dtype), _dtypes.nearest(dtype)), dtype)
+
+
+def check_output(dtype: DType, out: View) -> None:
+    """As in NumPy, a result only goes into an array of its own kind or a higher one."""
+    out.check_writable()
+    if _dtypes.kind(dtype) > _dtypes.kind(out.dtype):
+        raise TypeError(f"the result is {dtype}, which cannot go into an array of {_name(out)}")
+
+
+def _name(x: View) -> str:
+    held = _dtypes.ON_HOST[x.tensor.dtype]
+    return str(held) if held == x.dtype else f"{held} that stands for {x.dtype}"
+
+
+def deliver(result: View, out: View | None) -> View:
+    """Moves a result to where the caller wants it, if anywhere."""
+    if out is None:
+        return result
+    check_output(result.dtype, out)
+    if out.shape != result.shape:
+        raise ValueError(f"the output must have the shape {result.shape}, not {out.shape}")
+    out.write(castable(result, out.dtype))
+    return out
