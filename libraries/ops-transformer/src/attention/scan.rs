@@ -56,15 +56,19 @@ pub(super) fn tile(
                     let first = (step * tiles.step).max(if has_mask { 0 } else { sees(0) });
                     let tokens = first..((step + 1) * tiles.step).min(sees(queries - 1)).min(keys);
 
-                    // Zero times a value is NaN unless that is finite.
-                    let zeros = values.slot(0, tokens.len().clamp(1, height), width);
-                    core.fill(zeros, 0.0);
-                    sequences.for_values(core, v, head, tokens, height, |core, from, _| {
-                        let x = values.slot(1, from.rows(), width);
-                        ports.load(core, x, from);
-                        core.axpy(zeros.block(0, 0, x.rows(), width), x, 0.0);
-                    });
-                    has_nan(core, flag, zeros);
+                    if tokens.is_empty() {
+                        core.fill(flag, 0.0);
+                    } else {
+                        // Zero times a value is NaN unless that is finite.
+                        let zeros = values.slot(0, tokens.len().min(height), width);
+                        core.fill(zeros, 0.0);
+                        sequences.for_values(core, v, head, tokens, height, |core, from, _| {
+                            let x = values.slot(1, from.rows(), width);
+                            ports.load(core, x, from);
+                            core.axpy(zeros.block(0, 0, x.rows(), width), x, 0.0);
+                        });
+                        has_nan(core, flag, zeros);
+                    }
                     ports.store(core, flags.block(head, step, 1, 1), flag);
                 }
             });
