@@ -196,6 +196,7 @@ def test_reductions_at_the_edges():
         lambda xp: xp.asarray([2**30 + 4, -(2**30)]) @ xp.full(2, 2**30),
         lambda xp: xp.asarray([3e9]).astype(int),
         lambda xp: xp.asarray([1e39]),
+        lambda xp: xp.array([xp.arange(3).sum(), xp.full(2, 2**29).sum()]) * 2,
         lambda xp: xp.asarray([200], np.uint8) * 2,
     ],
 )
@@ -209,6 +210,12 @@ def test_integers_that_fit_are_exact_up_to_the_limit():
     check(npu.asarray([-(2**16), 46_341]) * [2**15, 46_340], [-(2**31), 46_341 * 46_340])
     check(npu.full(3, 2**30).sum(dtype=np.int32), np.full(3, 2**30).sum(dtype=np.int32))
     check((npu.arange(3) + 2 * 10**9).var(), np.arange(3).var())
+
+
+def test_numpys_other_functions_get_numpys_integers():
+    a = npu.arange(70_000)
+    assert np.dot(a, a) == sum(it * it for it in range(70_000))
+    assert np.arange(3)[npu.asarray([True, False, True])].tolist() == [0, 2]
 
 
 def test_a_scalar_is_replaced_and_not_changed():

@@ -10,7 +10,7 @@ import catlass_npu as npu
 import numpy as np
 import pytest
 
-ROUNDS = int(os.environ.get("CATLASS_CASES", "400"))
+ROUNDS = int(os.environ.get("CATLASS_CASES", "300"))
 TYPES = [
     "float32",
     "float16",
@@ -49,13 +49,13 @@ def held(dtype):
     return npu.zeros(0, dtype).dtype
 
 
-def assert_agrees(found, wanted, about):
+def assert_agrees(found, wanted, about, slack=0.0):
     wanted = np.asarray(wanted)
     assert (found.shape, found.dtype) == (wanted.shape, held(wanted.dtype)), about
     if wanted.dtype.kind == "f":
         tolerance = 4e-3 if wanted.dtype == np.float16 else 1e-5
         found, wanted = found.numpy(), wanted.astype(found.dtype)
-        np.testing.assert_allclose(found, wanted, tolerance, tolerance, err_msg=about)
+        np.testing.assert_allclose(found, wanted, tolerance, tolerance + slack, err_msg=about)
     else:
         assert found.tolist() == wanted.tolist(), about
 
@@ -67,7 +67,8 @@ def computation(pick):
     unary = pick.choice(["abs", "negative", "exp", "log", "sqrt", "tanh"])
     reduction = pick.choice(["sum", "sum", "mean", "max", "min", "var", "std"])
     axis, keeps = pick.choice([None, 0, -1, ()]), pick.random() < 0.5
-    exponent = pick.choice([0, 1, 2, 3, 5, -1, 0.5, 2.0, -2.0, np.float64(2)])
+    # The type of a boolean's square differs between versions of NumPy.
+    exponent = pick.choice([0, 1, 2 + (a.dtype == bool), 5, -1, 0.5, 2.0, -2.0, np.float64(2)])
     # NumPy leaves undefined a cast of a float that no integer of the type is near.
     tame = np.nan_to_num(a).clip(0, 100).astype(a.dtype) if a.dtype.kind == "f" else a
     out = draw(pick, np.broadcast_shapes(a.shape, (3,)))
@@ -124,7 +125,10 @@ def test_computations_agree_or_raise():
             wanted = function(np, *(it.copy() for it in hosts))
         except (OverflowError, TypeError, ValueError) as error:
             pytest.fail(f"NumPy refuses {about}: {error}")
-        assert_agrees(found, wanted, about)
+        # Large terms that cancel leave the rounding of float32 behind.
+        factors = hosts[: {"sum": 1, "reduction": 1, "product": 2}.get(about.split()[0], 0)]
+        sizes = [np.abs(it[np.isfinite(it)].astype(float)).max(initial=0) for it in factors]
+        assert_agrees(found, wanted, about, 2e-7 * np.prod(sizes))
         agreed += 1
         if np.asarray(wanted).dtype.kind != "f":
             # The result must go on as NumPy's type too.

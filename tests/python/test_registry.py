@@ -218,7 +218,7 @@ def test_a_soc_file_is_a_chip_and_memory_comes_back(tmp_path):
 
 
 def test_threads_keep_their_results_errors_and_profiles_apart():
-    shared = npu.zeros(3, int)
+    shared, checked = npu.zeros(3, npu.int32), npu.zeros(3, int)
 
     def work(number):
         with npu.use_device(["Ascend910B2", "Ascend950PR"][number % 2]), npu.profile() as profile:
@@ -227,11 +227,14 @@ def test_threads_keep_their_results_errors_and_profiles_apart():
                 with pytest.raises(IndexError, match=f"is {number + 3},"):
                     shared[[number + 3]]
                 npu.add(shared, 1, out=shared)
+        for _ in range(10):
+            npu.add(checked, 1, out=checked)
         return [record.operator for record in profile.records]
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(work, range(6))) == [["MatMul", "Mul", "Add"] * 10] * 6
     check(shared, [60] * 3)
+    check(checked, [60] * 3)
 
 
 def test_python_runs_while_the_simulator_works():

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from . import _dtypes, _shapes
-from ._casts import check_output, convert, deliver, exactly
+from ._casts import check_output, convert, deliver, exactly, needs_check
 from ._device import get_device
 from ._dispatch import apart, cast, copy, run
 from ._dtypes import DType
@@ -44,17 +44,18 @@ def _compute(operator: str, operands: list[Operand], dtype: DType, out: View | N
     if out is not None:
         check_output(dtype, out)
     inputs = _promoted(operands, dtype)
-    if operator in _CAN_OVERFLOW and _dtypes.is_borrowing(dtype):
-        return deliver(View(exactly(operator, inputs, dtype), dtype), out)
+    is_checked = operator in _CAN_OVERFLOW and _dtypes.is_borrowing(dtype)
+    checked = exactly(operator, inputs, dtype) if is_checked else None
     if out is None or not _takes_as_it_is(out, dtype):
-        return deliver(View(run(operator, *inputs), dtype), out)
+        return deliver(View(checked or run(operator, *inputs), dtype), out)
+    # A copy of the checked result could undo what another thread has written since.
     run(operator, *(apart(x, out.tensor) for x in inputs), out=out.tensor)
     return out
 
 
 def _takes_as_it_is(out: View, dtype: DType) -> bool:
     is_alike = out.tensor.dtype == _dtypes.nearest(dtype)
-    return is_alike and not out.flipped and not _dtypes.is_borrowing(out.dtype)
+    return is_alike and not out.flipped and not needs_check(dtype, out.dtype)
 
 
 def unary(operator: str, x: View, out: View | None = None) -> View:
@@ -76,7 +77,7 @@ def power(x: View, exponent: object) -> View:
         raise TypeError("an exponent must be 0.5 or a whole number, given as a Python number")
     is_typed = isinstance(exponent, np.generic)
     dtype = np.dtype(type(exponent)) if is_typed else _dtypes.adapt(x.dtype, exponent)
-    if _dtypes.is_whole(dtype) and exponent < 0:
+    if _dtypes.is_whole(dtype) and np.asarray(exponent, dtype) < 0:
         raise ValueError("integers cannot be raised to negative integer powers")
     if exponent == 0.5:
         return unary("Sqrt", convert(x, dtype))

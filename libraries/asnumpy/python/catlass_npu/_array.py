@@ -8,10 +8,11 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _arithmetic, _casts, _dtypes, _indexing, _reductions, _shapes
+from . import _arithmetic, _casts, _dtypes, _indexing, _shapes
 from ._device import DeviceLike, get_device, resolve
 from ._native import Device
-from ._readable import Readable
+from ._readable import out_of
+from ._reducible import Reducible
 from ._shapes import ShapeLike
 from ._transfer import upload
 from ._view import View
@@ -44,31 +45,12 @@ def view_of(given: object, device: Device | None = None, dtype: DTypeLike | None
     """An array's own, which `device` and `dtype` do not concern; or that of an upload."""
     if isinstance(given, Array):
         return given._view
-    values = np.asarray(_on_host(given), None if dtype is None else _dtypes.parse(dtype))
+    values = np.asarray(given, None if dtype is None else _dtypes.parse(dtype))
     return View(upload(device or get_device(), values), _dtypes.parse(values.dtype))
 
 
-def _on_host(given: object) -> object:
-    """With any arrays in it as NumPy would have them."""
-    if isinstance(given, Array):
-        return given.numpy().astype(given._view.dtype, copy=False)
-    if isinstance(given, list | tuple) and {Array, list, tuple} & set(map(type, given)):
-        return [_on_host(it) for it in given]
-    return given
-
-
-def out_of(out: object) -> View | None:
-    if not isinstance(out, Array | None):
-        raise TypeError(f"`out` must be an array on the device, not {type(out).__name__}")
-    return None if out is None else out._view
-
-
-def _result(view: View, out: Array | None = None) -> Array:
-    return Array._of(view, is_scalar=not view.shape) if out is None else out
-
-
 def unary(operator: str, x: object, out: Array | None = None) -> Array:
-    return _result(_arithmetic.unary(operator, view_of(x, device_of(out)), out_of(out)), out)
+    return Array._result(_arithmetic.unary(operator, view_of(x, device_of(out)), out_of(out)), out)
 
 
 def binary(operator: str, a: object, b: object, out: Array | None = None) -> Array:
@@ -80,7 +62,7 @@ def binary(operator: str, a: object, b: object, out: Array | None = None) -> Arr
         else view_of(it, device)
         for it in (a, b)
     )
-    return _result(_arithmetic.binary(operator, x, y, target), out)
+    return Array._result(_arithmetic.binary(operator, x, y, target), out)
 
 
 def _is_operand(given: object) -> bool:
@@ -97,22 +79,14 @@ def _method(operator: str, form: str = "plain") -> Callable[[Array, ArrayLike], 
     return method
 
 
-class Array(Readable):
+class Array(Reducible):
     """An array in a device's memory. Make one with `asarray`, `zeros`, `random.randn` and the like."""
 
-    __slots__ = ("_is_scalar",)
-    _is_scalar: bool
-    """Whether NumPy would have a scalar, which `+=` replaces and no view shares."""
+    __slots__ = ()
     __module__ = "catlass_npu"
 
     def __init__(self, *_: object) -> None:
         raise TypeError("make an array with `asarray`, `zeros` and the like")
-
-    @classmethod
-    def _of(cls, view: View, *, is_scalar: bool = False) -> Array:
-        array = object.__new__(cls)
-        array._view, array._is_scalar = view, is_scalar
-        return array
 
     @property
     def _base(self) -> View:
@@ -140,7 +114,9 @@ class Array(Readable):
         """A copy through the host, or this array if it is there already."""
         if resolve(device) == self.device:
             return self
-        return Array._of(view_of(_on_host(self), resolve(device)), is_scalar=self._is_scalar)
+        return Array._of(
+            view_of(self.numpy(), resolve(device), self._view.dtype), is_scalar=self._is_scalar
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.numpy(), self._view.dtype, self._is_scalar)
@@ -187,71 +163,18 @@ class Array(Readable):
         items = _items(index)
         view = _indexing.get(self._base, items)
         is_element = not view.shape and not any(it is Ellipsis for it in items)
-        return _result(view.copy()) if is_element else Array._of(view)
+        return Array._result(view.copy()) if is_element else Array._of(view)
 
     def __setitem__(self, index: object, value: ArrayLike) -> None:
-        _indexing.put(self._view, _items(index), view_of(value, self.device, self._view.dtype))
+        dtype = self._view.dtype
+        is_scalar = isinstance(value, np.generic) or isinstance(value, Array) and value._is_scalar
+        if is_scalar and dtype.kind == "i":
+            # NumPy wraps an array that does not fit, but refuses such a scalar.
+            np.empty((), dtype)[()] = np.asarray(value)[()]
+        _indexing.put(self._view, _items(index), view_of(value, self.device, dtype))
 
     def __iter__(self) -> Iterator[Array]:
         return (self[index] for index in range(len(self)))
-
-    # Reductions. NumPy's functions of the same names call these, and so need this order of arguments.
-
-    def sum(
-        self,
-        axis: ShapeLike | None = None,
-        dtype: DTypeLike | None = None,
-        out: Array | None = None,
-        keepdims: bool = False,
-    ) -> Array:
-        return _result(_reductions.total(self._view, axis, dtype, out_of(out), keepdims), out)
-
-    def mean(
-        self,
-        axis: ShapeLike | None = None,
-        dtype: DTypeLike | None = None,
-        out: Array | None = None,
-        keepdims: bool = False,
-    ) -> Array:
-        return _result(_reductions.mean(self._view, axis, dtype, out_of(out), keepdims), out)
-
-    def max(
-        self, axis: ShapeLike | None = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        return _result(
-            _reductions.extreme("ReduceMax", self._view, axis, out_of(out), keepdims), out
-        )
-
-    def min(
-        self, axis: ShapeLike | None = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        return _result(
-            _reductions.extreme("ReduceMin", self._view, axis, out_of(out), keepdims), out
-        )
-
-    def var(
-        self,
-        axis: ShapeLike | None = None,
-        dtype: DTypeLike | None = None,
-        out: Array | None = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-    ) -> Array:
-        return _result(
-            _reductions.variance(self._view, axis, dtype, out_of(out), ddof, keepdims), out
-        )
-
-    def std(
-        self,
-        axis: ShapeLike | None = None,
-        dtype: DTypeLike | None = None,
-        out: Array | None = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-    ) -> Array:
-        return _result(
-            _reductions.deviation(self._view, axis, dtype, out_of(out), ddof, keepdims), out
-        )
 
     # Arithmetic.
 
@@ -279,12 +202,14 @@ class Array(Readable):
         return unary("Abs", self)
 
     def __pow__(self, exponent: float) -> Array:
-        return _result(_arithmetic.power(self._view, exponent))
+        return Array._result(_arithmetic.power(self._view, exponent))
 
     def __ipow__(self, exponent: float) -> Any:
         if self._is_scalar:
             return NotImplemented
-        return _result(_casts.deliver(_arithmetic.power(self._view, exponent), self._view), self)
+        return Array._result(
+            _casts.deliver(_arithmetic.power(self._view, exponent), self._view), self
+        )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **extra: Any) -> Any:
         """Runs on the device those that it has, and refuses the rest."""

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dtypes, _native
-from ._array import Array, device_of, out_of, view_of
+from ._array import Array, device_of, view_of
 from ._dispatch import Request, Setting, Step, submit
+from ._readable import out_of
 from ._view import View
 
 StepLike: TypeAlias = str | Mapping[str, str | float | Sequence[float]]
@@ -114,7 +115,7 @@ def _setting(key: str, value: object) -> Setting:
     if values.ndim == 0 and values.dtype.kind in "biuf":
         number: float = values.item()
         return number
-    if values.ndim == 1 and (values.dtype.kind == "i" or values.size == 0):
+    if values.ndim == 1 and (values.dtype.kind in "iu" or values.size == 0):
         return [int(it) for it in values]
     raise TypeError(f"`{key}` must be a number, a word, a type or whole numbers, not {value!r}")
 

@@ -40,14 +40,19 @@ def exactly(operator: str, inputs: list[Tensor], dtype: DType, **options: Settin
     return result
 
 
+def needs_check(source: DType, target: DType) -> bool:
+    """Whether a cast could give a value that the target's int32 does not stand for."""
+    return _dtypes.is_borrowing(target) and not np.can_cast(source, target)
+
+
 def castable(x: View, dtype: DType) -> Tensor:
     """The elements, such that the device's cast of them gives NumPy's."""
     if dtype == np.bool_ and x.dtype != np.bool_:
         raise TypeError("the device has no bool, and a cast to int8 would keep other values")
     values = x.read()
-    if _dtypes.is_borrowing(dtype) and not np.can_cast(x.dtype, dtype):
+    if needs_check(x.dtype, dtype):
         check_fits(_extremes(values), dtype)
-    if (values.dtype, dtype) == ("i32", np.int8):
+    if values.dtype == "i32" and dtype == np.int8:
         # The device's cast saturates, so the upper bytes are shifted out first.
         shift = upload(values.device, 1 << 24)
         return run("Div", run("Mul", values, shift), shift)

@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import accumulate
 from typing import SupportsIndex
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dtypes, _shapes
@@ -69,6 +70,11 @@ def tanh(x: ArrayLike, /, out: Array | None = None) -> Array:
 
 def clip(a: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
     x = asarray(a)
+    if x._view.dtype.kind in "iu":
+        # A Python number beyond the type's range bounds nothing, and need not fit it.
+        limits = np.iinfo(x._view.dtype)
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
     raised = x if min is None else maximum(x, min)
     result = raised if max is None else minimum(raised, max)
     return x.copy() if result is x else result

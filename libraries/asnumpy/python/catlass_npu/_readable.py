@@ -1,7 +1,9 @@
 """The part of an array that launches nothing: its description, and its values on the host."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,10 +13,32 @@ from ._native import Device
 from ._transfer import download
 from ._view import View
 
+if TYPE_CHECKING:
+    from typing import Self
+
+
+def out_of(out: object) -> View | None:
+    if not isinstance(out, Readable | None):
+        raise TypeError(f"`out` must be an array on the device, not {type(out).__name__}")
+    return None if out is None else out._view
+
 
 class Readable:
-    __slots__ = ("__weakref__", "_view")
+    __slots__ = ("__weakref__", "_is_scalar", "_view")
     _view: View
+    _is_scalar: bool
+    """Whether NumPy would have a scalar, which `+=` replaces and no view shares."""
+
+    @classmethod
+    def _of(cls, view: View, *, is_scalar: bool = False) -> Self:
+        array = object.__new__(cls)
+        array._view, array._is_scalar = view, is_scalar
+        return array
+
+    @classmethod
+    def _result(cls, view: View, out: Self | None = None) -> Self:
+        """What an operation gives back, after it has written any `out`."""
+        return cls._of(view, is_scalar=not view.shape) if out is None else out
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,7 +78,9 @@ class Readable:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("an array on the device reaches the host only as a copy")
-        return np.asarray(self.numpy(), dtype)
+        # NumPy goes on to compute with it, where int32 would wrap and int8 would not be a mask.
+        own = self._view.dtype if _dtypes.is_whole(self.dtype) else None
+        return np.asarray(self.numpy(), own if dtype is None else dtype)
 
     def tolist(self) -> Any:
         return self.numpy().tolist()

@@ -17,6 +17,8 @@ def generate(
     """Uploads what `make` gives. Room is taken first, so a huge size costs the host nothing."""
     tensor = device._empty(_dtypes.nearest(dtype), shape)
     values = np.asarray(make(), dtype)
+    if values.shape != shape:
+        raise ValueError(f"the arguments must be numbers, but give an array of {values.shape}")
     if _dtypes.is_borrowing(dtype) and values.size:
         check_fits([values.min().item(), values.max().item()], dtype)
     try:
