@@ -32,6 +32,8 @@ pub mod host_memory;
 #[cfg(feature = "interpret")]
 mod interpret;
 #[cfg(feature = "interpret")]
+mod language;
+#[cfg(feature = "interpret")]
 mod load;
 mod manifest;
 #[cfg(feature = "internal")]

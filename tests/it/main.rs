@@ -22,6 +22,7 @@ mod pitfalls;
 mod profile;
 mod result_files;
 mod saved_files;
+mod subset;
 mod support;
 mod tensor_files;
 mod timing;

@@ -3,6 +3,8 @@
 //! One line below binds a function, and the compiler checks that line against the function itself.
 //! So the interpreter names no instruction, and cannot drift from the compiled API.
 
+use std::fmt::Debug;
+use std::hash::Hash;
 use std::sync::{Arc, LazyLock};
 
 use super::*;
@@ -34,6 +36,11 @@ macro_rules! words {
             pub fn type_name(&self) -> &'static str {
                 match self { $(Self::$variant(_) => <$type>::TYPE),* }
             }
+
+            /// What `{:?}` prints for it in compiled code.
+            pub fn as_debug(&self) -> &dyn Debug {
+                match self { $(Self::$variant(word) => word),* }
+            }
         }
 
         $(impl Word for $type {
@@ -56,10 +63,45 @@ macro_rules! words {
 }
 
 words! {
-    Unit(()), Usize(usize), Bool(bool), F32(f32),
+    Unit(()), Usize(usize), Bool(bool), F32(f32), I32(i32), F64(f64),
     Global(Global), Local(Local), Slots(Slots), Ring(Ring), Flag(Flag),
     DType(DType), Space(Space), Layout(Layout), Pipe(Pipe), Peers(Peers),
     UnitFlag(UnitFlag), Activation(Activation), Order(Order), Indices(Indices), Window(Window)
+}
+
+/// Whether the type named `word` has a trait that a kernel's struct may derive.
+pub fn implements(word: &str, name: &str) -> bool {
+    macro_rules! traits {
+        ($($trait:ident: $($type:ty),*;)*) => {
+            match name {
+                $(stringify!($trait) => {
+                    fn name_of<T: Word + $trait>() -> &'static str { T::TYPE }
+                    [$(name_of::<$type>()),*].contains(&word)
+                })*
+                // `Value` derives these.
+                _ => ["Clone", "Copy", "Debug", "PartialEq"].contains(&name),
+            }
+        };
+    }
+    traits! {
+        Default: (), usize, bool, f32;
+        PartialOrd: (), usize, bool, f32, Flag, DType, Space, Pipe;
+        Ord: (), usize, bool, Flag, DType, Space, Pipe;
+        Hash: (), usize, bool, Flag, DType, Space, Pipe, Layout, Peers, Order;
+        Eq: (), usize, bool, Flag, DType, Space, Pipe, Layout, Peers, Order, UnitFlag, Activation,
+            Indices, Window;
+    }
+}
+
+/// How a function of the kernel API borrows the core.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Borrow {
+    /// It is a `const fn` that takes no core.
+    None,
+    /// It is a method of [`Core`] that takes `&self`.
+    Shared,
+    /// It is a method of [`Core`] that takes `&mut self`.
+    Mutable,
 }
 
 /// How to call a function, given the registers, and the indices of its arguments and its result.
@@ -79,6 +121,8 @@ pub struct Function {
     pub parameters: Vec<&'static str>,
     /// The result's type.
     pub result: &'static str,
+    /// How it borrows the core.
+    pub borrow: Borrow,
     /// The function itself.
     pub body: Body,
 }
@@ -92,30 +136,42 @@ macro_rules! returned {
     };
 }
 
-/// Declares functions by their paths and parameters. The compiler checks each against the real one.
+/// Declares functions by their borrows, paths and parameters. The compiler checks each against the
+/// real one.
 macro_rules! functions {
-    ($($owner:ident { $($name:ident($($parameter:ty),*) $(-> $result:ty)?;)* })*) => {
+    ($($borrow:ident $owner:ident { $($name:ident($($parameter:ty),*) $(-> $result:ty)?;)* })*) => {
         vec![$($(Function {
             path: concat!(stringify!($owner), "::", stringify!($name)),
             parameters: vec![$(<$parameter>::TYPE),*],
             result: <returned!($($result)?)>::TYPE,
-            body: functions!(@body $owner $name($($parameter),*) -> returned!($($result)?)),
+            borrow: Borrow::$borrow,
+            body: functions!(@body $borrow $owner $name($($parameter),*) -> returned!($($result)?)),
         }),*),*]
     };
-    (@body Core $name:ident($($parameter:ty),*) -> $result:ty) => {
-        Body::OnCore(|core, registers, arguments, to| {
-            let mut _values = arguments.iter().map(|&index| &registers[index as usize]);
-            let result: $result = core.$name($(next::<$parameter>(&mut _values)),*);
-            registers[to as usize] = result.wrap();
-        })
-    };
-    (@body $owner:ident $name:ident($($parameter:ty),*) -> $result:ty) => {
+    (@body None $owner:ident $name:ident($($parameter:ty),*) -> $result:ty) => {
         Body::Pure(|registers, arguments, to| {
+            const fn _is_const() -> $result {
+                $owner::$name($(_any::<$parameter>()),*)
+            }
             let mut values = arguments.iter().map(|&index| &registers[index as usize]);
             let result: $result = $owner::$name($(next::<$parameter>(&mut values)),*);
             registers[to as usize] = result.wrap();
         })
     };
+    (@body $borrow:ident Core $name:ident($($parameter:ty),*) -> $result:ty) => {
+        Body::OnCore(|core, registers, arguments, to| {
+            let method: fn(functions!(@self $borrow), $($parameter),*) -> $result = Core::$name;
+            let mut _values = arguments.iter().map(|&index| &registers[index as usize]);
+            registers[to as usize] = method(core, $(next::<$parameter>(&mut _values)),*).wrap();
+        })
+    };
+    (@self Shared) => { &_ };
+    (@self Mutable) => { &mut _ };
+}
+
+/// Stands for an argument in a call that is compiled and never made.
+const fn _any<T>() -> T {
+    unreachable!()
 }
 
 #[inline(always)]
@@ -126,7 +182,7 @@ fn next<'a, T: Word>(values: &mut impl Iterator<Item = &'a Value>) -> T {
 /// Every function that a kernel may call.
 pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     functions! {
-        Core {
+        Shared Core {
             block() -> usize;
             blocks() -> usize;
             lane() -> usize;
@@ -135,9 +191,12 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             matrices(Global) -> usize;
             matrix(Global, usize) -> Global;
             as_columns(Global) -> Global;
+            notes() -> usize;
+            signals_taken(usize) -> usize;
+        }
+        Mutable Core {
             index(Indices, usize) -> usize;
             note(usize);
-            notes() -> usize;
             recall(usize) -> usize;
 
             set_flag(Flag);
@@ -145,7 +204,6 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             barrier(Pipe);
             signal(Pipe, Peers, usize);
             await_signal(Pipe, usize);
-            signals_taken(usize) -> usize;
 
             open(Ring);
             close(Ring);
@@ -199,7 +257,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             sigmoid(Local, Local, Local);
             tanh(Local, Local, Local, Local);
         }
-        Global {
+        None Global {
             rows(Global) -> usize;
             cols(Global) -> usize;
             dtype(Global) -> DType;
@@ -210,7 +268,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             line(Global, usize) -> Global;
             block(Global, usize, usize, usize, usize) -> Global;
         }
-        Local {
+        None Local {
             rows(Local) -> usize;
             cols(Local) -> usize;
             fractals(Local) -> usize;
@@ -220,20 +278,20 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             block(Local, usize, usize, usize, usize) -> Local;
             part(Local, usize, usize, usize, usize) -> Local;
         }
-        Slots {
+        None Slots {
             new(Space, Layout, DType, usize, usize) -> Slots;
             at(Slots, usize) -> Slots;
             times(Slots, usize) -> Slots;
             end(Slots) -> usize;
             slot(Slots, usize, usize, usize) -> Local;
         }
-        Ring {
+        None Ring {
             new(Slots, Pipe, Pipe, usize) -> Ring;
             stages(Ring) -> usize;
             end(Ring) -> usize;
             slot(Ring, usize, usize, usize) -> Local;
         }
-        Window {
+        None Window {
             height(Window) -> usize;
             width(Window) -> usize;
             output_width(Window) -> usize;
@@ -249,7 +307,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             taps(Window) -> usize;
             staged_from(Window, usize, usize) -> Window;
         }
-        Flag {
+        None Flag {
             new(Pipe, Pipe, usize) -> Flag;
         }
     }

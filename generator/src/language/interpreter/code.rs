@@ -1,38 +1,19 @@
 //! The register code that the subset is lowered to.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use catlass_runtime::kernel::binding::{Body, Value};
 
-use super::types::Place;
+use crate::language::tree::{Arithmetic, Comparison, Piece};
 
 pub(super) type Register = u32;
 
+/// The register that always holds `()`. It also stands for values that take no register.
+pub(super) const UNIT: Register = 0;
+
 /// The most arguments that a function of the kernel API takes.
 pub(super) const MAX_ARGUMENTS: usize = 6;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Arithmetic {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Rem,
-    Min,
-    Max,
-    DivCeil,
-    NextMultipleOf,
-    SaturatingSub,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    IsMultipleOf,
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Op {
@@ -41,13 +22,15 @@ pub(super) enum Op {
         from: Register,
         count: u32,
     },
+    /// Arithmetic on `usize`, which nearly all of it is.
     Integer {
         op: Arithmetic,
         to: Register,
         a: Register,
         b: Register,
     },
-    Float {
+    /// Arithmetic on any other type.
+    Arithmetic {
         op: Arithmetic,
         to: Register,
         a: Register,
@@ -59,13 +42,13 @@ pub(super) enum Op {
         a: Register,
         b: Register,
     },
-    /// `!` of a `bool`, `-` of an `f32`.
+    /// `!` of a `bool`, `-` of a number.
     Negate {
         to: Register,
         from: Register,
     },
-    /// `usize` to `f32`, and `f32` or `bool` to `usize`.
     Convert {
+        cast: fn(&Value) -> Value,
         to: Register,
         from: Register,
     },
@@ -104,6 +87,15 @@ pub(super) enum Op {
         step: Register,
         exit: u32,
     },
+    /// The same as `Next`, for a range that includes its end or counts in `i32`.
+    Advance {
+        item: Register,
+        cursor: Register,
+        end: Register,
+        step: Register,
+        exit: u32,
+        is_inclusive: bool,
+    },
     Api {
         body: Body,
         to: Register,
@@ -118,24 +110,22 @@ pub(super) enum Op {
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     pub op: Op,
-    /// An index into [`Program::places`].
+    /// An index into [`Code::places`].
     pub place: u32,
 }
 
-/// A function that the host can call: where it puts the arguments and finds the result.
-#[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub function: u32,
-    pub parameters: Vec<Place>,
-    pub result: Place,
+/// A function that the host can call, with the registers of its arguments and its result.
+pub(crate) struct Entry {
+    pub(super) lines: Vec<Line>,
+    pub parameters: Vec<Range<usize>>,
+    pub result: Range<usize>,
 }
 
-#[derive(Default)]
-pub(super) struct Program {
-    pub functions: Vec<Vec<Line>>,
+/// What the entries of one program share.
+pub(crate) struct Code {
     /// The registers before anything runs, with every constant in its own.
     pub registers: Vec<Value>,
-    pub messages: Vec<String>,
+    pub(super) messages: Vec<Vec<Piece<Register>>>,
     /// `file:line`.
     pub places: Arc<[String]>,
 }
