@@ -41,7 +41,9 @@ event_ids: 8              # per pair of pipes [docs]
 queue_depth: 32           # instructions per pipe [docs]
 unit_flag: true           # [docs]
 
-calibration: published times on the 910B1, B2 and B3   # or null, if there are none
+# The measurements of this chip that `timing` was fitted to, or null if there are none. A file that
+# changes the chip and gives no measurements of its own only borrows its parameters.
+calibration: published times on the 910B1, B2 and B3
 
 timing:
   vector_launch_us: 1.5             # to start vector cores alone; the smallest kernels take 1.1 to 1.8 [copy]

@@ -22,9 +22,9 @@ pub mod kernel;
 mod npu;
 mod opbase;
 
-pub use npu::soc::Soc;
 #[doc(hidden)]
 pub use npu::soc::calibration;
+pub use npu::soc::{Provenance, Soc};
 pub use opbase::{DType, Error, Extent, ImageLayout, Operator, Order, Result, Step, TensorDesc};
 #[doc(hidden)]
 pub use opbase::{text, yaml};

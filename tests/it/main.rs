@@ -20,6 +20,7 @@ mod own_parts;
 mod ownership;
 mod pitfalls;
 mod profile;
+mod provenance;
 mod result_files;
 mod saved_files;
 mod subset;

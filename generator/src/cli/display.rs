@@ -1,6 +1,6 @@
 //! How results are put for people.
 
-use catlass_runtime::Soc;
+use catlass_runtime::{Soc, text};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Columns with no borders. The first row is the header.
@@ -44,8 +44,8 @@ pub(super) fn inert(text: &str) -> String {
 }
 
 /// What to call a time on this chip.
-pub(super) fn simulated(soc: &Soc) -> &'static str {
-    if soc.calibration().is_some() { "simulated" } else { "simulated, uncalibrated" }
+pub(super) fn simulated(soc: &Soc) -> String {
+    text::list(["simulated".to_owned()].into_iter().chain(soc.provenance().caveat()))
 }
 
 /// Microseconds, with no more digits than the model can stand behind.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use catlass_runtime::kernel::Space;
-use catlass_runtime::{DType, Soc, text};
+use catlass_runtime::{DType, Provenance, Soc, text};
 use serde_json::{Map, Value, json};
 
 use crate::cli::{Context, Outcome, table};
@@ -32,8 +32,18 @@ fn row(soc: &Soc) -> Vec<String> {
         .map(|&space| soc.capacity(space) as u64)
         .chain([soc.l2_bytes(), soc.hbm_bytes()]);
     let basics = [soc.name().to_owned(), soc.cube_cores().to_string(), soc.mhz().to_string(), peak];
-    let times = if soc.calibration().is_some() { "calibrated" } else { "uncalibrated" };
-    basics.into_iter().chain(sizes.map(text::size)).chain([times.to_owned()]).collect()
+    let (provenance, lender) = provenance(soc);
+    let times = lender.map_or(provenance.to_owned(), |it| format!("{provenance} from {it}"));
+    basics.into_iter().chain(sizes.map(text::size)).chain([times]).collect()
+}
+
+/// Where the chip's timing parameters come from in a word, and the chip that lends them.
+fn provenance(soc: &Soc) -> (&'static str, Option<&str>) {
+    match soc.provenance() {
+        Provenance::Fitted(_) => ("fitted", None),
+        Provenance::Borrowed(lender) => ("borrowed", Some(lender)),
+        Provenance::Uncalibrated => ("uncalibrated", None),
+    }
 }
 
 fn describe(soc: &Soc) -> Value {
@@ -46,6 +56,7 @@ fn describe(soc: &Soc) -> Value {
         ("l2".to_owned(), json!(soc.l2_bytes())),
         ("hbm".to_owned(), json!(soc.hbm_bytes())),
     ]);
+    let (provenance, lender) = provenance(soc);
     json!({
         "name": soc.name(),
         "architecture": soc.architecture(),
@@ -53,6 +64,8 @@ fn describe(soc: &Soc) -> Value {
         "vector_cores": soc.cube_cores() * soc.vectors_per_cube(),
         "mhz": soc.mhz(),
         "calibration": soc.calibration(),
+        "provenance": provenance,
+        "borrowed_from": lender,
         "event_ids": soc.event_ids(),
         "bytes": bytes,
         "peak_tflops": DType::ALL.iter().filter_map(peak).collect::<Map<_, _>>(),

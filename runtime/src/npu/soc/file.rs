@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::timing::RATE;
-use super::{Bytes, Chip, Soc};
+use super::{Bytes, Chip, Soc, provenance};
 use crate::yaml::{self, Kind, Node};
 use crate::{DType, Error, Result, text};
 
@@ -43,25 +43,43 @@ pub(super) fn built_in_index(name: &str) -> Result<usize> {
 }
 
 pub(super) fn built_in(index: usize) -> Result<Soc, String> {
-    let name = BUILT_IN[index].0;
-    parse(&format!("{{format: {FORMAT}, name: {name}, extends: {name}}}"))
+    let (name, file) = BUILT_IN[index];
+    let own = yaml::read(file, "SoC", FORMAT)?;
+    let lender = base_of(&own)?.filter(|_| own.get("calibration").is_none()).map(|(name, _)| name);
+    read_chip(&format!("{{format: {FORMAT}, name: {name}, extends: {name}}}"), |_, _| lender)
 }
 
 pub(super) fn parse(text: &str) -> Result<Soc, String> {
-    let keys = with_base(yaml::read(text, "SoC", FORMAT)?)?;
-    let mut chip = Chip { written: text.to_owned(), ..yaml::typed(&keys)? };
+    read_chip(text, provenance::lender)
+}
+
+/// `lender` is given the chip, and the name of the one that it extends.
+fn read_chip(
+    text: &str,
+    lender: impl FnOnce(&Chip, Option<&'static str>) -> Option<&'static str>,
+) -> Result<Soc, String> {
+    let own = yaml::read(text, "SoC", FORMAT)?;
+    let base = base_of(&own)?.map(|(name, _)| name);
+    let mut chip = Chip { written: text.to_owned(), ..yaml::typed(&with_base(own)?)? };
     chip.bounds = named_bounds(&chip)?;
+    chip.lender = lender(&chip, base);
     let soc = Soc(Arc::new(chip));
     validate(&soc)?;
     Ok(soc)
 }
 
+/// The name and the file of the built-in chip that a file `extends`.
+fn base_of(keys: &Node) -> Result<Option<(&'static str, &'static str)>, String> {
+    let Some(base) = keys.get("extends") else { return Ok(None) };
+    let base = base.text().ok_or("`extends` takes the name of a built-in chip")?;
+    Ok(Some(BUILT_IN[built_in_index(base).map_err(|error| error.to_string())?]))
+}
+
 /// A file's keys, laid over those of the built-in chip that it `extends`. A null removes an entry.
 fn with_base(mut keys: Node) -> Result<Node, String> {
-    let Some(base) = keys.remove("extends") else { return Ok(keys) };
-    let base = base.text().ok_or("`extends` takes the name of a built-in chip")?;
-    let index = built_in_index(base).map_err(|error| error.to_string())?;
-    let base = with_base(yaml::read(BUILT_IN[index].1, "SoC", FORMAT)?)?;
+    let Some((_, base)) = base_of(&keys)? else { return Ok(keys) };
+    keys.remove("extends");
+    let base = with_base(yaml::read(base, "SoC", FORMAT)?)?;
     if let Kind::Map(entries) = &mut keys.kind {
         for (key, section) in entries {
             if let Some(inherited) = key.text().and_then(|key| base.get(key)) {

@@ -2,6 +2,7 @@
 
 pub mod calibration;
 mod file;
+mod provenance;
 mod timing;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 #[cfg(feature = "execute")]
 pub(crate) use self::file::within;
 use self::file::{BUILT_IN, built_in_index, parse};
+pub use self::provenance::Provenance;
 pub(crate) use self::timing::Timing;
 use super::space::{FRACTAL, Layout, Space};
 use crate::{DType, Error, Order, Result, text};
@@ -45,6 +47,9 @@ pub(crate) struct Chip {
     unit_flag: bool,
     pub timing: Timing,
     calibration: Option<String>,
+    /// The built-in chip that `calibration` speaks of, if that is not this one.
+    #[serde(skip)]
+    lender: Option<&'static str>,
     #[serde(default)]
     bounds: BTreeMap<String, [f64; 2]>,
     /// The text of a user's file, or of one that would extend a built-in chip.
@@ -198,12 +203,6 @@ impl Soc {
     /// The rate that L2 sustains, to all cores together.
     pub fn l2_gb_s(&self) -> f64 {
         self.0.timing.l2_gb_s * self.0.timing.l2_efficiency
-    }
-
-    /// The measurements that the chip's timing was fitted to, in words. With `None`, its times are
-    /// uncalibrated.
-    pub fn calibration(&self) -> Option<&str> {
-        self.0.calibration.as_deref()
     }
 
     /// The number of flags from each pipe to each other pipe.
