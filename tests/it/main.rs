@@ -1,6 +1,7 @@
 //! Tests across the generator and the runtime. They are one program, so that they link once.
 
 mod accuracy;
+mod advice;
 mod build_script;
 mod calibrate;
 mod cli;

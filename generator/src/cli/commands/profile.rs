@@ -114,7 +114,7 @@ fn overview(profiles: &[Profile]) -> (String, Value) {
     let rows = std::iter::once(header.map(String::from).to_vec()).chain(profiles.iter().map(row));
     let title = format!("{name} on {}, {cache} cache; µs, {}\n", soc.name(), simulated(soc));
     let shapes: Vec<Value> = profiles.iter().map(Profile::json).collect();
-    (title + &table(rows), json!({"ok": true, "shapes": shapes}))
+    (title + &table(rows) + &Profile::footnotes(profiles), json!({"ok": true, "shapes": shapes}))
 }
 
 /// Each file's path, and what it leaves out of a long launch.

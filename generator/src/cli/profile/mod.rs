@@ -1,10 +1,13 @@
 //! One kernel's time at one shape, and the forms that it is shown in.
 
 mod advice;
+mod changes;
 pub(super) mod page;
 pub(super) mod trace;
 pub(super) mod vendor;
+mod widening;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,12 +16,15 @@ use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{Report, Soc, Timeline, text};
 use serde_json::{Value, json};
 
-use self::advice::Advice;
 pub(super) use self::advice::Effort;
+use self::advice::{Advice, Suggestion};
 use super::display::{micros, simulated};
 use super::simulate::{Cache, Conditions, Roofline, Workload};
 use super::{gauge, merged, table};
 use crate::check::Plan;
+
+/// A profile runs no values, so it misses every hazard that does not stop the launch.
+const NO_RACES: &str = "not looked for; `catlass-gen run` looks for races at one shape, and `catlass-gen test` at many";
 
 pub(super) struct Profile<'a> {
     pub plan: &'a Plan,
@@ -166,7 +172,18 @@ impl<'a> Profile<'a> {
             ("cores", cores),
             ("through L2", moved(traffic.read, traffic.written, l2_gb_s)),
             ("through HBM", moved(traffic.from_hbm, traffic.to_hbm, hbm_gb_s)),
+            ("races", NO_RACES.to_owned()),
         ]
+    }
+
+    /// What a table with a line for each profile has no room for.
+    pub fn footnotes(profiles: &[Self]) -> String {
+        let best = profiles.iter().filter_map(|profile| profile.advice.better.first());
+        let caveat = |Suggestion { change, .. }: &Suggestion| {
+            Some(format!("`{change}`: {}\n", change.caveat.as_ref()?))
+        };
+        let caveats: BTreeSet<String> = best.filter_map(caveat).collect();
+        format!("{}races: {NO_RACES}\n", String::from_iter(caveats))
     }
 
     fn shares(&self) -> impl Iterator<Item = (&'static str, f64)> {
@@ -198,6 +215,10 @@ impl<'a> Profile<'a> {
             "block_us": self.block_times(),
             "advice": self.advice.better,
             "changes_tried": self.advice.tried,
+            "workspace_bytes_written": self.workspace_bytes_written(),
+            "widening": self.describe_widening(),
+            "races_checked": false,
+            "races": NO_RACES,
             "instructions": report.instructions,
             "host_seconds": report.host_seconds,
         });
@@ -208,9 +229,7 @@ impl<'a> Profile<'a> {
 impl fmt::Display for Profile<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let shares = self.shares().map(|(name, share)| (name, gauge(share)));
-        let advice = self.advice_lines().into_iter().enumerate();
-        let advice = advice.map(|(index, line)| (if index == 0 { "advice" } else { "" }, line));
-        let rows = self.summary().into_iter().chain(shares).chain(advice);
+        let rows = self.summary().into_iter().chain(shares).chain(self.advice_rows());
         let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
         write!(f, "{}\n{}", self.title(), table(rows))
     }

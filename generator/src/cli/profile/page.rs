@@ -22,13 +22,15 @@ const SCRIPT: &str = include_str!("../../../../templates/report/timeline.js");
 pub(crate) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
     let share =
         |(name, share): (_, f64)| json!({"name": name, "percent": (share * 100.0).round() as u32});
+    let row = |(name, text), is_advice| json!({"name": name, "text": text, "is_advice": is_advice});
+    let summary = profile.summary().into_iter().map(|it| row(it, false));
+    let advice = profile.advice_rows().map(|it| row(it, true));
     let keys = resolved(&profile.plan.config).into_iter();
     let recipe: String = keys.map(|(key, value)| format!("{key}: {}\n", flow(&value))).collect();
     let data = json!({
         "title": profile.title(),
-        "summary": profile.summary(),
+        "summary": summary.chain(advice).collect::<Vec<_>>(),
         "shares": profile.shares().map(share).collect::<Vec<_>>(),
-        "advice": profile.advice_lines(),
         "cut": profile.describe_cut(timeline),
         // Nothing in a script element may look like its end.
         "timeline": timeline_data(profile, timeline).to_string().replace('<', "\\u003c"),
