@@ -23,6 +23,15 @@ fn listed(name: &str, contents: &str, options: &str) -> Vec<String> {
     shown["shapes"].as_array().unwrap().iter().map(line).collect()
 }
 
+/// The shape and the kernel of each problem that `tune --list` shows.
+pub fn problems(shown: &Value) -> Vec<String> {
+    let line = |job: &Value| {
+        let sizes = Vec::from_iter(job["shape"].as_array().unwrap().iter().map(Value::to_string));
+        format!("{} {}", sizes.join("x"), job["kernel"].as_str().unwrap())
+    };
+    shown["shapes"].as_array().unwrap().iter().map(line).collect()
+}
+
 fn layers(config: &Value, options: &str) -> Vec<String> {
     listed("config.json", &config.to_string(), &format!("--model config.json --tokens {options}"))
 }
@@ -61,6 +70,53 @@ fn a_dense_model_has_its_own_types_and_biases_and_can_be_fused_and_sharded() {
     );
     let with_epilogues = layers(&qwen2(), "1 --epilogues");
     assert!(with_epilogues[2].ends_with("residual") && with_epilogues[3].ends_with("silu"));
+}
+
+#[test]
+fn a_models_layers_keep_what_the_recipe_states() {
+    let project = Project::with(&[("config.json", &qwen2().to_string())]);
+    let command = "tune r.yaml --model config.json --tokens 1 --list";
+    // Only the first of q_proj and o_proj has a bias.
+    for (recipe, expected) in [
+        ("{dtype: f16, layout: {b: zn}}", ["bf16, B zn, bias", "bf16, B zn"]),
+        ("{dtype: f16, layout: row_major}", ["bf16, bias", "bf16"]),
+        ("dtype: i8", ["i8, B col_major, bias", "i8, B col_major"]),
+        (
+            "{dtype: {a: f16, c: f32}, layout: {b: nz}, epilogue: [relu]}",
+            ["bf16 × bf16 to f32, B nz, bias, relu", "bf16 × bf16 to f32, B nz, relu"],
+        ),
+        (
+            "{dtype: {a: f16, b: i4}, layout: {b: zn}, quant: {group: 128}}",
+            [
+                "bf16 × i4 to bf16, B zn, quant group 128, bias",
+                "bf16 × i4 to bf16, B zn, quant group 128",
+            ],
+        ),
+        (
+            "{dtype: {a: i8, c: f16}, layout: row_major, epilogue: [col_scale]}",
+            ["i8 × i8 to bf16, col_scale, bias", "i8 × i8 to bf16, col_scale"],
+        ),
+    ] {
+        project.write("r.yaml", recipe);
+        let shown = project.json(command, 0);
+        assert_eq!([0, 2].map(|job| &shown["shapes"][job]["kernel"]), expected, "{recipe}");
+    }
+    project.write("r.yaml", "{dtype: f16, epilogue: [gelu]}");
+    project.refuses(&format!("{command} --epilogues"), "but the recipe has `gelu`");
+    project.write("r.yaml", "{dtype: f16, op: conv2d}");
+    project.refuses(command, "a model's layers are plain products");
+}
+
+#[test]
+fn a_quantised_model_is_refused_unless_a_type_asks_for_the_unquantised_one() {
+    let mut config = qwen2();
+    config["quantization_config"] = json!({"quant_method": "awq", "bits": 4});
+    let project = Project::with(&[("config.json", &config.to_string())]);
+    let command = "tune --model config.json --tokens 1 --list";
+    project.refuses(command, "quantised with awq");
+    let shown = project.json(&format!("{command} --dtype f16"), 0);
+    assert!(shown["ignored_quantisation"].as_str().unwrap().contains("awq"), "{shown:#}");
+    assert_eq!(problems(&shown)[0], "1x3584x3584 f16, B col_major, bias");
 }
 
 #[test]
@@ -130,7 +186,7 @@ fn the_vendors_summary_gives_its_products_with_their_layouts_and_counts() {
 0,e,BatchMatMulV2,"""2,3,16,32;2,3,32,48""",FLOAT;FLOAT,ND;ND,"""2,3,16,48""",FLOAT
 0,f,MatMul,"""8,64;2,4,16,16""",FLOAT16;FLOAT16,ND;FRACTAL_NZ,"""8,32""",FLOAT16
 0,g,GroupedMatmul,"""40,64;4,64,32;;4""",FLOAT16;FLOAT16;FLOAT16;INT64,ND;ND;ND;ND,"""40,32""",FLOAT16
-0,h,QuantBatchMatmulV3,"""8,64;64,32""",INT8;INT8,ND;ND,"""8,32""",FLOAT16
+0,h,QuantBatchMatmulV3,"""8,64;64,32;32""",INT8;INT8;UINT64,ND;ND;ND,"""8,32""",FLOAT16
 "#;
     assert_eq!(
         listed("op_summary.csv", summary, "--shapes op_summary.csv"),
@@ -140,6 +196,7 @@ fn the_vendors_summary_gives_its_products_with_their_layouts_and_counts() {
             " 6x16x48x32 ×1 f32",
             " 8x32x64 ×1 f16, B zn",
             " 40x32x64 ×1 f16, grouped_gemm",
+            " 8x32x64 ×1 i8 × i8 to f16, col_scale",
         ]
     );
 }

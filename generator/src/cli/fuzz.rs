@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use annotate_snippets::Renderer;
 
-use super::problems::{FORMS, Problem};
+use super::problems::{Columns, FORMS};
 use super::shape::{self, Details};
 use super::sheet::Sheet;
 use crate::check::{self, Checked};
@@ -54,6 +54,7 @@ pub fn shapes(text: &str) {
         assert_eq!(shape::shape(&sizes.to_string()), Ok(sizes));
     }
     if let Ok(sheet) = Sheet::parse("fuzz".into(), text.into(), &FORMS, 100) {
-        let _ = sheet.try_map(|row| Problem::of_row(row, &Details::default(), None));
+        let columns = Columns::of(&sheet);
+        let _ = sheet.try_map(|row| columns.read(row, &Details::default(), None));
     }
 }

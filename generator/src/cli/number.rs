@@ -1,7 +1,12 @@
 //! Numbers as people and spreadsheets write them.
+//!
+//! `128.000` depends on the decimal mark, so a text has two readings, in the order of [`MARKS`].
+
+/// The decimal marks. With either, the other one may stand between thousands.
+pub(super) const MARKS: [char; 2] = ['.', ','];
 
 /// What may stand between a number's thousands, beside a point or a comma.
-const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '_'];
+const SPACERS: [char; 7] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’', '_'];
 
 /// The number without the marks between its thousands, if they stand in the right places.
 pub(super) fn ungrouped(digits: &str, mark: char) -> Option<String> {
@@ -9,39 +14,36 @@ pub(super) fn ungrouped(digits: &str, mark: char) -> Option<String> {
     let first = groups.next()?;
     let can_lead = (1..=3).contains(&first.len()) && !first.starts_with('0');
     let is_grouped = groups.all(|group| can_lead && group.len() == 3);
-    (is_grouped && first.bytes().all(|c| c.is_ascii_digit())).then(|| digits.replace(mark, ""))
+    Some(digits.replace(mark, "")).filter(|it| is_grouped && it.bytes().all(|c| c.is_ascii_digit()))
 }
 
-/// A count, such as `4096`, `4,096`, `4096.0` or `4.096E+03`; or else what it must be.
-pub(super) fn whole(text: &str) -> Result<usize, &'static str> {
-    const WHOLE: &str = "a whole number";
-    let digits = text.replace(SPACERS, "");
-    if let Some((mantissa, exponent)) = digits.split_once(['e', 'E']) {
-        let value = digits.replace(',', ".").parse().ok();
-        let value = value.filter(|it: &f64| it.fract() == 0.0 && (0.0..1e15).contains(it));
-        let (value, exponent) = value.zip(exponent.parse::<usize>().ok()).ok_or(WHOLE)?;
-        // A spreadsheet saves what it shows, and shows 4096 as `4.10E+03`.
-        return match mantissa.split_once(['.', ',']) {
-            Some((_, shown)) if shown.len() < exponent => Err("saved with all its digits"),
-            _ => Ok(value as usize),
+/// The text with no thousands marks, as Rust would write it, for each decimal mark.
+fn plain(text: &str) -> [Option<String>; 2] {
+    [0, 1].map(|index| {
+        let (whole, fraction) = text.split_once(MARKS[index]).unwrap_or((text, ""));
+        let whole = match whole.chars().find(|c| *c == MARKS[1 - index] || SPACERS.contains(c)) {
+            Some(thousands) => ungrouped(whole, thousands)?,
+            None => whole.to_owned(),
         };
-    }
-    let plain = match digits.rsplit_once(['.', ',']) {
-        Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|c| c == b'0') => whole,
-        _ => &digits,
-    };
-    let number = ungrouped(plain, ',').or_else(|| ungrouped(plain, '.'));
-    number.and_then(|digits| digits.parse().ok()).ok_or(WHOLE)
+        Some(if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
+    })
 }
 
-/// What it means with a decimal point, and with a decimal comma.
-pub(super) fn readings(text: &str) -> [Option<f64>; 2] {
-    let text = text.replace(SPACERS, "");
-    [('.', ','), (',', '.')].map(|(point, thousands)| {
-        let (whole, fraction) = text.split_once(point).unwrap_or((&text, ""));
-        let whole =
-            if whole.contains(thousands) { ungrouped(whole, thousands)? } else { whole.into() };
-        let number = if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") };
-        number.parse().ok().filter(|number: &f64| number.is_finite())
-    })
+/// The readings of a measured number.
+pub(super) fn decimals(text: &str) -> [Option<f64>; 2] {
+    plain(text).map(|number| number?.parse().ok().filter(|number: &f64| number.is_finite()))
+}
+
+/// The readings of a count, such as `4096`, `4,096`, `4096.0` or `4.096E+03`.
+pub(super) fn wholes(text: &str) -> [Option<usize>; 2] {
+    // An f64 holds every count up to here.
+    let is_count = |number: &f64| number.fract() == 0.0 && (0.0..1e15).contains(number);
+    decimals(text).map(|number| Some(number.filter(is_count)? as usize))
+}
+
+/// Whether a count has lost digits. A spreadsheet saves what it shows, and shows 4096 as `4.10E+03`.
+pub(super) fn is_rounded(text: &str) -> bool {
+    let Some((mantissa, exponent)) = text.split_once(['e', 'E']) else { return false };
+    let shown = mantissa.split_once(MARKS).map(|(_, shown)| shown.len());
+    shown.zip(exponent.parse::<usize>().ok()).is_some_and(|(shown, exponent)| shown < exponent)
 }

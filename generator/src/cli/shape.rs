@@ -18,8 +18,16 @@ impl fmt::Display for Sizes {
     }
 }
 
+/// Whether an item of a list is the rest of the one before it, as the `024` of `1,024,512,256` is.
+pub(super) fn is_thousands(item: &str) -> bool {
+    item.len() == 3 && item.starts_with('0')
+}
+
 pub(super) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Result<Sizes, String> {
     const CROSSES: [char; 4] = ['x', 'X', '×', '*'];
+    // As Python prints a tuple or a list.
+    let unwrap = |[open, close]: [char; 2]| text.trim().strip_prefix(open)?.strip_suffix(close);
+    let text = [['(', ')'], ['[', ']']].into_iter().find_map(unwrap).unwrap_or(text);
     let size = |digits: &str| match digits.parse::<usize>() {
         // Such a problem is too large, which is for the device to say; it is not misspelt.
         Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(usize::MAX),
@@ -28,9 +36,7 @@ pub(super) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Res
     let sizes: Option<Vec<usize>> = if text.contains(CROSSES) {
         text.split(CROSSES).map(|it| size(&number::ungrouped(it.trim(), ',')?)).collect()
     } else {
-        // In `1,024,512,256`, the first comma is no separator.
-        let is_whole = |it: &&str| it.len() != 3 || !it.starts_with('0');
-        text.split(',').map(|it| size(Some(it.trim()).filter(is_whole)?)).collect()
+        text.split(',').map(|it| size(Some(it.trim()).filter(|it| !is_thousands(it))?)).collect()
     };
     sizes
         .filter(|sizes| count.contains(&sizes.len()))

@@ -132,8 +132,14 @@ impl fmt::Display for DType {
 impl FromStr for DType {
     type Err = Error;
 
+    /// Takes any of [`DType::names`], also as frameworks print it: `torch.bfloat16`, `DT_FLOAT16`,
+    /// `<class 'numpy.float32'>`, `cutlass::half_t` or `f16_r`.
     fn from_str(name: &str) -> Result<Self, Error> {
-        let folded = text::fold(name);
+        let quoted = name.split('\'').nth(1).unwrap_or(name);
+        let word = quoted.rsplit(['.', ':']).next().unwrap_or(quoted).trim().to_lowercase();
+        let bare = ["dt_", "acl_"].iter().find_map(|it| word.strip_prefix(it)).unwrap_or(&word);
+        let folded =
+            text::fold(["_t", "_r"].iter().find_map(|it| bare.strip_suffix(it)).unwrap_or(bare));
         let found = Self::ALL.iter().find(|dtype| dtype.names().contains(&&*folded));
         found.copied().ok_or_else(|| Error::unknown("type", name, Self::ALL))
     }

@@ -13,7 +13,7 @@ use super::probe::{self, Probe};
 use crate::check::{self, Plan};
 use crate::cli::Context;
 use crate::cli::display::micros;
-use crate::cli::problems::Problem;
+use crate::cli::problems::{Columns, Problem};
 use crate::cli::shape::Details;
 use crate::cli::sheet::{Row, Sheet};
 use crate::cli::simulate::{Cache, Conditions, Roofline, Workload};
@@ -127,9 +127,10 @@ pub(crate) fn read(files: &[PathBuf], context: &mut Context) -> Result<Vec<Measu
         let forms: [&[&str]; 2] =
             [&["recipe", "shape", "time_us"], &["recipe", "m", "n", "k", "time_us"]];
         let folder = file.parent().unwrap_or(Path::new(""));
-        all.extend(
-            Sheet::read(file, &forms, MAX_ROWS)?.try_map(|row| reader.measurement(row, folder))?,
-        );
+        let sheet = Sheet::read(file, &forms, MAX_ROWS)?;
+        let columns = Columns::of(&sheet);
+        columns.print_notes();
+        all.extend(sheet.try_map(|row| reader.measurement(row, &columns, folder))?);
     }
     Ok(all)
 }
@@ -143,7 +144,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn measurement(&mut self, row: Row, folder: &Path) -> Result<Measurement> {
+    fn measurement(&mut self, row: Row, columns: &Columns, folder: &Path) -> Result<Measurement> {
         self.rows += 1;
         ensure!(self.rows <= MAX_ROWS, "there may be {MAX_ROWS} measurements");
         let (recipe, chip) = (row.require("recipe")?, row.get("soc")?);
@@ -161,11 +162,9 @@ impl Reader<'_> {
             ),
             None => {
                 let kernel = self.kernel(find_recipe(recipe, folder)?, chip, soc)?;
-                let (soc, problem) = (
-                    kernel.0.config.recipe.soc.clone(),
-                    Problem::of_row(row, &Details::default(), None)?,
-                );
-                let shape = problem.shape.to_string();
+                let (problem, operands) = columns.read(row, &Details::default(), None)?;
+                problem.check(&operands, &kernel.0.config.recipe)?;
+                let (soc, shape) = (kernel.0.config.recipe.soc.clone(), problem.shape.to_string());
                 (Kernel::Recipe(kernel, problem), soc, shape)
             }
         };

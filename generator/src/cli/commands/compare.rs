@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use catlass_runtime::Registry;
 use catlass_runtime::boost_comm::{Kernel, Selection};
 use serde::Serialize;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::Loaded;
 use crate::check::Plan;
 use crate::cli::display::{change, markdown_code, markdown_table, micros, progress};
-use crate::cli::problems::{Problem, Problems};
+use crate::cli::problems::{Operands, Problem, Problems};
 use crate::cli::resolved::{computation, flow, resolved};
 use crate::cli::simulate::{Conditions, Workload};
 use crate::cli::{Context, Outcome, complain, table};
@@ -221,19 +221,31 @@ fn time(
     routes: bool,
     arguments: &Arguments,
 ) -> Result<Vec<Row>> {
-    let problems = arguments.problems.read()?;
+    let all = || sides.iter().flat_map(|side| &side.plans).map(|plan| &plan.config.recipe);
     // Beside a product, four sizes with no option of a convolution are a batch.
-    let only_conv =
-        sides.iter().flat_map(|side| &side.plans).all(|plan| plan.config.recipe.op == Op::Conv2d);
+    let only_conv = all().all(|recipe| recipe.op == Op::Conv2d);
     let suits = |recipe: &Recipe, Problem { shape, details }: &Problem| match recipe.op {
         _ if !routes || only_conv => true,
         Op::Conv2d => details.is_for_conv(),
         Op::Grouped(_) => shape.0.len() == 3 && !details.is_for_conv(),
         Op::Gemm => details.groups.is_none() && !details.is_for_conv(),
     };
+    // In folders, a row's types and layouts pick the kinds of request that it is timed as.
+    let check = |problem: &Problem, operands: &Operands| {
+        if !routes {
+            return all().try_for_each(|recipe| problem.check(operands, recipe));
+        }
+        let verdicts = all().filter(|recipe| suits(recipe, problem)).map(|it| operands.check(it));
+        let verdict = verdicts.reduce(|first, next| next.or(first)).unwrap_or(Ok(()));
+        verdict.context("the row describes no recipe in either folder")
+    };
+    let problems = arguments.problems.read(check)?;
     let (bar, mut rows) = (progress(requests.len() * problems.len()), Vec::new());
     for recipes @ [_, recipe] in requests {
-        for problem in bar.wrap_iter(problems.iter()).filter(|problem| suits(recipe, problem)) {
+        for (problem, operands) in bar.wrap_iter(problems.iter()) {
+            if !suits(recipe, problem) || operands.check(recipe).is_err() {
+                continue;
+            }
             let [old, new] = recipes.map(|recipe| Workload::of(recipe, problem));
             let (old, new) = (old?, new?);
             rows.push(Row {

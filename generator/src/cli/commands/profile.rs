@@ -46,7 +46,8 @@ pub(crate) struct Arguments {
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
     let (plan, gemm) = context.kernel(&arguments.recipe)?;
-    let (templates, problems) = (context.templates()?, arguments.problems.read()?);
+    let (templates, problems) =
+        (context.templates()?, arguments.problems.read_for(&plan.config.recipe)?);
     let writes = [&arguments.html, &arguments.trace, &arguments.csv].into_iter().flatten().count();
     ensure!(
         writes == 0 || problems.len() == 1,

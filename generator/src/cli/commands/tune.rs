@@ -76,10 +76,10 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let started = Instant::now();
     let base = read_base(arguments, context)?;
     let checked = &context.recipes[0];
-    let (jobs, notes) = arguments.source.jobs(&base)?;
-    notes.iter().for_each(|note| complain(format!("note: {note}")));
+    let (jobs, remarks) = arguments.source.jobs(&base, checked)?;
+    remarks.print();
     if arguments.list {
-        return report::list(&jobs);
+        return Ok(remarks.added_to(report::list(&jobs)?));
     }
     refuse_hopeless(arguments, &jobs)?;
 
@@ -166,7 +166,7 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     outcome.ok = is_done;
     outcome.json["ok"] = is_done.into();
     outcome.json["host_seconds"] = started.elapsed().as_secs_f64().into();
-    Ok(outcome)
+    Ok(remarks.added_to(outcome))
 }
 
 /// Says where the router prefers another of the folder's recipes to the one that is written for a shape.

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use super::{Job, Timed, Tuned};
 use crate::cli::display::{change, micros, simulated};
+use crate::cli::problems::Problem;
+use crate::cli::problems::operands::{NAMES, describe_types};
 use crate::cli::resolved::{flow, policy};
 use crate::cli::simulate::Conditions;
 use crate::cli::{Outcome, merged, table};
-use crate::recipe::{Op, Recipe};
+use crate::recipe::{GROUP_INPUTS, Op, Recipe};
 
 /// The timing model's median error on kernels that it was not fitted to. A board may well order two
 /// recipes that are closer than this the other way round.
@@ -54,8 +56,8 @@ pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditi
         let given = default_us.map_or("cannot run".to_owned(), micros);
         rows.push(vec![
             match has_kinds {
-                true => format!("{} ({})", shape(one), describe_kernel(&job.given.config.recipe)),
-                false => shape(one),
+                true => format!("{} ({})", shape(job), describe_kernel(&job.given.config.recipe)),
+                false => shape(job),
             },
             given,
             micros(time_us),
@@ -75,7 +77,8 @@ pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditi
             "count": job.count,
             "ranking": ranking.iter().take(RANKED).map(entry).collect::<Vec<_>>(),
         });
-        shapes.push(merged(job.workload().map_or(json!({}), |workload| workload.json()), found));
+        let problem = job.workload().map_or(json!({}), |workload| workload.json());
+        shapes.push(merged(merged(problem, computation(job)), found));
     }
 
     let losses: f64 = served
@@ -111,45 +114,49 @@ pub(crate) fn list(jobs: &[Job]) -> Result<Outcome> {
     let mut shapes = Vec::new();
     for job @ Job { layers, count, .. } in jobs {
         let (workload, kernel) = (job.workload()?, describe_kernel(&job.given.config.recipe));
-        rows.push(vec![
-            workload.to_string(),
-            kernel.clone(),
-            count.to_string(),
-            text::list(layers),
-        ]);
-        shapes.push(merged(
-            workload.json(),
-            json!({"kernel": kernel, "count": count, "layers": layers}),
-        ));
+        rows.push(vec![shape(job), kernel.clone(), count.to_string(), text::list(layers)]);
+        let listed = json!({"kernel": kernel, "count": count, "layers": layers});
+        shapes.push(merged(merged(workload.json(), computation(job)), listed));
     }
     Ok(Outcome { ok: true, text: table(rows), json: json!({"ok": true, "shapes": shapes}) })
 }
 
+/// What a job computes, under the keys of a recipe; and its pitches.
+fn computation(job: &Job) -> Value {
+    let mut keys = job.kind();
+    keys.retain(|key, _| ["op", "dtype", "layout", "quant", "epilogue"].contains(&key.as_str()));
+    let pitches = job.problem.details.pitches.iter().map(|(name, pitch)| (name, *pitch));
+    keys.insert("pitch".to_owned(), pitches.collect());
+    keys.into()
+}
+
 /// Its types, and whatever else is not as in a plain product.
-fn describe_kernel(recipe @ Recipe { op, dtypes: [a, b, c], orders, .. }: &Recipe) -> String {
-    let types =
-        if [a, c] == [b, &a.product()] { a.to_string() } else { format!("{a} × {b} to {c}") };
-    let layouts = ["A", "B", "C"]
-        .iter()
-        .zip(orders)
-        .filter(|(_, order)| **order != Order::RowMajor && *op != Op::Conv2d);
-    let layouts = layouts.map(|(name, order)| format!("{name} {order}"));
-    let words = (*op != Op::Gemm)
-        .then(|| op.name())
-        .into_iter()
-        .chain(recipe.steps().map(|step| step.name()));
-    text::list(std::iter::once(types).chain(layouts).chain(words.map(String::from)))
+fn describe_kernel(recipe @ Recipe { op, dtypes, orders, .. }: &Recipe) -> String {
+    let layouts = NAMES.iter().zip(orders);
+    let layouts = layouts
+        .filter(|(_, order)| **order != Order::RowMajor || *op == Op::Conv2d)
+        .map(|(name, &order)| format!("{name} {}", op.operator().order_name(order)));
+    let quant = recipe.quant_group.map(|group| {
+        let has_zero = recipe.input_dtypes.contains_key(GROUP_INPUTS[1]);
+        format!("quant group {group}{}", if has_zero { " with zeros" } else { "" })
+    });
+    let operator = (*op != Op::Gemm).then(|| op.name().to_owned());
+    let steps = recipe.steps().map(|step| step.formula().unwrap_or(step.name()).to_owned());
+    let types = std::iter::once(describe_types(*dtypes));
+    text::list(types.chain(layouts).chain(operator).chain(quant).chain(steps))
 }
 
 fn is_tie(time_us: f64, other_us: f64) -> bool {
     (time_us / other_us - 1.0).abs() < TIE
 }
 
-fn shape(tuned: &Tuned) -> String {
-    tuned
-        .job
-        .workload()
-        .map_or_else(|_| tuned.job.problem.shape.to_string(), |workload| workload.to_string())
+fn shape(job: &Job) -> String {
+    let Problem { shape, details } = &job.problem;
+    let sizes = job.workload().map_or_else(|_| shape.to_string(), |workload| workload.to_string());
+    let pitches = details.pitches.iter().map(|(name, pitch)| format!(" {name}={pitch}"));
+    let pitches =
+        (!details.pitches.is_empty()).then(|| format!(" at pitch{}", String::from_iter(pitches)));
+    sizes + &pitches.unwrap_or_default()
 }
 
 fn keys(tuned: &Tuned, timed: &Timed) -> Value {
@@ -209,7 +216,7 @@ fn ranking(tuned: &Tuned) -> String {
     let count = text::count(tuned.ranking.len(), "recipe");
     format!(
         "{}: {count} simulated; under {:.0} % is a tie\n{}",
-        shape(tuned),
+        shape(tuned.job),
         TIE * 100.0,
         table(rows)
     )

@@ -1,23 +1,28 @@
 //! What to tune for: shapes, a table of them, or a model.
 
+mod jobs;
 mod model;
-mod op_summary;
+mod profiler;
+mod remarks;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, Order, Step};
 
+use self::jobs::Jobs;
+use self::model::Layer;
+use self::remarks::Remarks;
 use super::Job;
-use crate::check::Plan;
-use crate::cli::problems::Problem;
-use crate::cli::shape::{Details, Sizes, shape};
-use crate::cli::sheet::{Row, Sheet};
+use crate::check::{Checked, Plan};
+use crate::cli::problems::operands::{is_scale, step};
+use crate::cli::problems::{Columns, FORMS, Operands, Problem};
+use crate::cli::shape::{Details, Sizes, is_thousands, shape};
+use crate::cli::sheet::Sheet;
 use crate::model::{Architecture, Config};
-use crate::recipe::{EpilogueStep, Formula, Groups, Op, Recipe};
+use crate::recipe::{Groups, Op, Recipe};
 
-/// Each takes a second or more.
-const MAX_JOBS: usize = 2000;
+const MAX_TOKENS: usize = 1 << 24;
 
 /// A profiler's summary has a row for each launch.
 const MAX_ROWS: usize = 250_000;
@@ -29,7 +34,7 @@ pub(crate) struct Source {
     #[arg(long = "shape", value_name = "SHAPE", value_parser = shape, group = "workload")]
     shapes: Vec<Sizes>,
 
-    /// A table with the column `shape`, or `m`, `n` and `k`, or `n` and `k` beside --tokens; or the vendor profiler's op_summary file
+    /// A table with the column `shape`, or `m`, `n` and `k`, or `n` and `k` beside --tokens; or a profiler's op_summary or kernel_details file
     #[arg(long = "shapes", value_name = "FILE.csv", group = "workload")]
     file: Option<PathBuf>,
 
@@ -38,13 +43,13 @@ pub(crate) struct Source {
     model: Option<PathBuf>,
 
     /// The numbers of tokens that go through each layer at once, as in 1,128
-    #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
-    tokens: Vec<u32>,
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = tokens)]
+    tokens: Vec<usize>,
 
     #[command(flatten)]
     layout: model::Layout,
 
-    /// The type of A, B and C, in place of the recipe's or the model's
+    /// The type in place of the recipe's, the table's or the model's. A quantised recipe keeps its narrow operands
     #[arg(long, value_name = "TYPE")]
     dtype: Option<DType>,
 
@@ -52,69 +57,11 @@ pub(crate) struct Source {
     details: Details,
 }
 
-/// What a source knows of a kernel that the recipe does not decide.
-#[derive(Clone)]
-struct Computation {
-    is_grouped: bool,
-    dtypes: [DType; 3],
-    orders: [Order; 2],
-    steps: Vec<Step>,
-}
-
-impl Computation {
-    fn recipe(&self, base: &Recipe) -> Recipe {
-        let step = |step: &Step| EpilogueStep { formula: Formula::of(step), step: step.clone() };
-        Recipe {
-            op: if self.is_grouped {
-                Op::Grouped(Groups { along_k: false, has_counts: false })
-            } else {
-                Op::Gemm
-            },
-            dtypes: self.dtypes,
-            input_dtypes: Default::default(),
-            orders: [self.orders[0], self.orders[1], Order::RowMajor],
-            quant_group: None,
-            epilogue: self.steps.iter().map(step).collect(),
-            ..base.clone()
-        }
-    }
-}
-
-/// The jobs so far. A problem that comes again only counts more.
-struct Jobs<'a> {
-    base: &'a Plan,
-    dtype: Option<DType>,
-    all: Vec<Job>,
-}
-
-impl Jobs<'_> {
-    fn add(
-        &mut self,
-        mut recipe: Recipe,
-        problem: Problem,
-        layer: Option<&str>,
-        count: usize,
-    ) -> Result<()> {
-        recipe.dtypes = self.dtype.map_or(recipe.dtypes, |dtype| [dtype, dtype, dtype.product()]);
-        let job = Job { count: 0, ..Job::new(self.base.as_given(&recipe), problem) };
-        let known = self
-            .all
-            .iter()
-            .position(|known| known.problem == job.problem && known.kind() == job.kind());
-        let index = known.unwrap_or(self.all.len());
-        if known.is_none() {
-            ensure!(index < MAX_JOBS, "there are more than {MAX_JOBS} different shapes");
-            if let Some(problem) = job.given.fault_of_computation() {
-                bail!("{problem}; `--dtype` or `--soc` gives another");
-            }
-            job.workload()?;
-            self.all.push(job);
-        }
-        let job = &mut self.all[index];
-        job.count = job.count.saturating_add(count);
-        job.layers.extend(layer.map(str::to_owned).filter(|layer| !job.layers.contains(layer)));
-        Ok(())
-    }
+fn tokens(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=MAX_TOKENS).contains(count));
+    count.filter(|_| !is_thousands(text.trim())).ok_or_else(|| {
+        format!("write counts from 1 to {MAX_TOKENS} with no marks between thousands, as in 1,4096")
+    })
 }
 
 fn read_model(path: &Path) -> Result<(Config, Architecture)> {
@@ -131,91 +78,110 @@ impl Source {
         self.model.as_deref().map(|path| read_model(path).map(name)).transpose()
     }
 
-    /// The jobs, and what the user should know of how they were read.
-    pub fn jobs(&self, base: &Plan) -> Result<(Vec<Job>, Vec<String>)> {
-        let (recipe, mut notes) = (&base.config.recipe, Vec::new());
-        let mut jobs = Jobs { base, dtype: self.dtype, all: Vec::new() };
-        let problem =
-            |shape: Vec<usize>| Problem { shape: Sizes(shape), details: self.details.clone() };
-        for Sizes(shape) in &self.shapes {
-            jobs.add(recipe.clone(), problem(shape.clone()), None, 1)?;
+    /// The jobs, and what the user should know of how they were read. `base` is the plan of `checked`.
+    pub fn jobs(&self, base: &Plan, checked: &Checked) -> Result<(Vec<Job>, Remarks)> {
+        let mut jobs = Jobs::new(base, checked, self.dtype);
+        for shape in &self.shapes {
+            let problem = Problem { shape: shape.clone(), details: self.details.clone() };
+            jobs.add(jobs.job(jobs.recipe().clone(), problem)?, None, 1)?;
         }
         if let Some(file) = &self.file {
-            let sheet = Sheet::read(
-                file,
-                &[&["shape"], &["m", "n", "k"], &["n", "k"], &op_summary::COLUMNS],
-                MAX_ROWS,
-            )?;
-            if op_summary::COLUMNS.iter().all(|column| sheet.has(column)) {
-                notes.extend(op_summary::read(&sheet, &mut jobs)?);
-            } else {
-                let has_m = sheet.has("m") || sheet.has("shape");
-                ensure!(
-                    has_m || !self.tokens.is_empty(),
-                    "{} has no column `m`; add one, or give --tokens",
-                    file.display()
-                );
-                let ignores_tokens = has_m && !self.tokens.is_empty() && self.model.is_none();
-                notes.extend(
-                    ignores_tokens.then(|| "the table has m, so --tokens is not used".into()),
-                );
-                sheet.try_map(|row| self.add_row(row, has_m, &mut jobs))?;
+            let [summary, details] = &profiler::FORMS;
+            let forms = [&FORMS[..], &[&["n", "k"], summary, details]].concat();
+            let sheet = Sheet::read(file, &forms, MAX_ROWS)?;
+            match profiler::FORMS.iter().find(|form| form.iter().all(|name| sheet.has(name))) {
+                Some([type_column, ..]) => profiler::read(&sheet, type_column, &mut jobs)?,
+                None => self.add_table(&sheet, &mut jobs)?,
             }
         }
         if let Some(path) = &self.model {
             let (config, architecture) = read_model(path)?;
-            let place = || path.display().to_string();
-            let layers = model::layers(&architecture, &self.layout).with_context(place)?;
-            let dtype = config.dtype().map_err(Error::msg).with_context(place)?;
-            notes.extend(config.get("quantization_config").map(|_| {
-                "the model's `quantization_config` is not applied; for quantised kernels, give a recipe and --shapes".into()
-            }));
-            let is_plain = recipe.op == Op::Gemm
-                && recipe.epilogue.is_empty()
-                && recipe.dtypes == [recipe.dtypes[0]; 3];
-            notes.extend((!is_plain).then(|| {
-                "the model gives each layer's operator, types and epilogue, in place of the recipe's; to keep those, give --shapes".into()
-            }));
-            for tokens in self.tokens.iter().map(|&tokens| tokens as usize) {
-                for layer in &layers {
-                    let (experts, each) = layer.experts.unzip();
-                    let orders = [Order::RowMajor, Order::ColMajor];
-                    let computation = Computation {
-                        is_grouped: experts.is_some(),
-                        dtypes: [dtype; 3],
-                        orders,
-                        steps: layer.steps.clone(),
-                    };
-                    let details = Details {
-                        groups: experts.map(|count| Sizes(vec![count])),
-                        ..Details::default()
-                    };
-                    let problem = Problem {
-                        shape: Sizes(vec![tokens * each.unwrap_or(1), layer.n, layer.k]),
-                        details,
-                    };
-                    jobs.add(computation.recipe(recipe), problem, Some(&layer.name), layer.count)?;
-                }
-            }
+            let added = self.add_model(&config, &architecture, &mut jobs);
+            added.with_context(|| path.display().to_string())?;
         }
-        Ok((jobs.all, notes))
+        Ok((jobs.all, jobs.remarks))
     }
 
-    fn add_row(&self, row: Row, has_m: bool, jobs: &mut Jobs) -> Result<()> {
-        let mut recipe = jobs.base.config.recipe.clone();
-        if let Some(dtype) = row.get("dtype")?.map(str::parse::<DType>).transpose()? {
-            recipe.dtypes = [dtype, dtype, dtype.product()];
+    fn add_table(&self, sheet: &Sheet, jobs: &mut Jobs) -> Result<()> {
+        let has_m = sheet.has("m") || sheet.has("shape");
+        ensure!(
+            has_m || !self.tokens.is_empty(),
+            "{} has no column `m`; add one, or give --tokens",
+            sheet.path()
+        );
+        if has_m && !self.tokens.is_empty() && self.model.is_none() {
+            jobs.remarks.note("the table has m, so --tokens is not used");
         }
-        let (layer, count) =
-            (row.get("layer")?.or(row.get("name")?), row.whole("count")?.unwrap_or(1).max(1));
-        let rows = if has_m {
-            vec![None]
-        } else {
-            self.tokens.iter().map(|&tokens| Some(tokens as usize)).collect()
-        };
-        for m in rows {
-            jobs.add(recipe.clone(), Problem::of_row(row, &self.details, m)?, layer, count)?;
+        let columns = Columns::of(sheet);
+        columns.notes.iter().for_each(|note| jobs.remarks.note(note));
+        let rows = if has_m { vec![None] } else { self.tokens.iter().copied().map(Some).collect() };
+        let added = sheet.try_map(|row| {
+            let layer = row.get("layer")?.or(row.get("name")?);
+            let count = row.whole("count")?.unwrap_or(1).max(1);
+            for &m in &rows {
+                let (problem, mut operands) = columns.read(row, &self.details, m)?;
+                operands.dtype = operands.dtype.filter(|_| self.dtype.is_none());
+                let recipe = operands.apply_to(jobs.recipe(), jobs.fixed_orders);
+                let recipe = recipe.context("the row contradicts the recipe")?;
+                jobs.add(jobs.job(recipe, problem)?, layer, count)?;
+            }
+            Ok(())
+        });
+        added.map(drop)
+    }
+
+    fn add_model(&self, config: &Config, model: &Architecture, jobs: &mut Jobs) -> Result<()> {
+        if let Some(quantisation) = config.quantisation().map_err(Error::msg)? {
+            ensure!(
+                self.dtype.is_some(),
+                "the model is quantised with {quantisation}, which `tune` does not apply. With --dtype it tunes the unquantised model, or gives each layer the types and scales of a quantised recipe"
+            );
+            jobs.remarks.note(format!(
+                "the model is quantised with {quantisation}; as --dtype asks, its layers are those of the unquantised model, with the recipe's own quantisation if that has any"
+            ));
+            jobs.remarks.ignored_quantisation = Some(quantisation.to_string());
+        }
+        let mut base = jobs.recipe().clone();
+        if base.op == Op::Conv2d || base.op.groups().is_some_and(|groups| groups.along_k) {
+            bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
+        }
+        if self.dtype.is_none() {
+            // A recipe of narrow types alone, such as i8 to i32, has no place for the model's.
+            let operands = Operands::of_type(config.dtype().map_err(Error::msg)?);
+            base = operands.apply_to(&base, [true; 3]).unwrap_or(base);
+        }
+        if !jobs.fixed_orders[1] {
+            base.orders[1] = Order::ColMajor;
+        }
+        let layers = model::layers(model, &self.layout)?;
+        let recipes = layers.iter().map(|layer| layer_recipe(layer, &base));
+        let recipes = recipes.collect::<Result<Vec<_>>>()?;
+        for tokens in &self.tokens {
+            for (layer, recipe) in layers.iter().zip(&recipes) {
+                let (experts, each) = layer.experts.unzip();
+                let groups = experts.map(|count| Sizes(vec![count]));
+                let problem = Problem {
+                    shape: Sizes(vec![tokens * each.unwrap_or(1), layer.n, layer.k]),
+                    details: Details { groups, ..Details::default() },
+                };
+                jobs.add(jobs.job(recipe.clone(), problem)?, Some(&layer.name), layer.count)?;
+            }
         }
         Ok(())
     }
+}
+
+/// `base` with the layer's operator, and with the layer's steps beside its own.
+fn layer_recipe(layer: &Layer, base: &Recipe) -> Result<Recipe> {
+    let has_bias = layer.has_bias.then_some(true);
+    let mut recipe = Operands { has_bias, ..Operands::default() }.apply_to(base, [true; 3])?;
+    let groups = base.op.groups().unwrap_or(Groups { along_k: false, has_counts: false });
+    recipe.op = if layer.experts.is_some() { Op::Grouped(groups) } else { Op::Gemm };
+    if let Some(last) = &layer.last_step {
+        if let Some(own) = base.steps().find(|step| !is_scale(step) && **step != Step::Bias) {
+            bail!("--epilogues ends {} with `{last}`, but the recipe has `{own}`", layer.name);
+        }
+        recipe.epilogue = recipe.epilogue.iter().cloned().chain([step(last.clone())]).collect();
+    }
+    Ok(recipe)
 }

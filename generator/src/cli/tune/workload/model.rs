@@ -28,7 +28,9 @@ pub(super) struct Layer {
     pub k: usize,
     /// How many the model has.
     pub count: usize,
-    pub steps: Vec<Step>,
+    pub has_bias: bool,
+    /// What `--epilogues` adds.
+    pub last_step: Option<Step>,
     /// The number of experts, and of those that each token goes to.
     pub experts: Option<(usize, usize)>,
 }
@@ -82,16 +84,15 @@ impl Builder<'_> {
     }
 
     fn add(&mut self, name: &str, [n, k]: [usize; 2], count: usize, has_bias: bool) -> &mut Layer {
-        let steps = Vec::from_iter(has_bias.then_some(Step::Bias));
-        self.layers.push_mut(Layer { name: name.to_owned(), n, k, count, steps, experts: None })
+        let name = name.to_owned();
+        self.layers.push_mut(Layer { name, n, k, count, has_bias, last_step: None, experts: None })
     }
 
     /// With several devices, their parts are added up before the residual can be.
     fn end_block(&mut self, name: &str, k: usize, count: usize, has_bias: bool) {
         let adds = self.layout.epilogues && self.layout.devices == 1;
-        self.add(name, [self.hidden, k], count, has_bias)
-            .steps
-            .extend(adds.then_some(Step::Residual));
+        self.add(name, [self.hidden, k], count, has_bias).last_step =
+            adds.then_some(Step::Residual);
     }
 
     fn attention(&mut self, count: usize, kv_heads: usize, width: usize) -> Result<()> {
@@ -133,9 +134,8 @@ impl Builder<'_> {
             self.add(&name("gate_up_fused"), [2 * width, self.hidden], count, has_bias);
         } else {
             let activation = self.layout.epilogues.then_some(Step::Silu);
-            self.add(&name("gate_proj"), [width, self.hidden], count, has_bias)
-                .steps
-                .extend(activation);
+            self.add(&name("gate_proj"), [width, self.hidden], count, has_bias).last_step =
+                activation;
             self.add(&name("up_proj"), [width, self.hidden], count, has_bias);
         }
         // An expert's result is weighted and gathered first.

@@ -1,5 +1,7 @@
 //! Tables as spreadsheets save them: with any separator, title lines, blank rows and local numbers.
 
+mod row;
+
 use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -8,7 +10,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::text;
 use csv::StringRecord;
 
-use super::{complain, number};
+pub(super) use self::row::Row;
+use super::complain;
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Twice what a spreadsheet holds, blank rows and all.
@@ -26,8 +29,10 @@ pub(super) struct Sheet {
     separator: u8,
     /// The columns' names, folded.
     header: Vec<String>,
-    /// For each column, which of a number's readings its cells settle on.
-    readings: Vec<OnceLock<Option<usize>>>,
+    titles: StringRecord,
+    /// The decimal mark that each column's numbers show, and that those of the whole table do.
+    column_marks: Vec<OnceLock<Option<char>>>,
+    table_mark: OnceLock<Option<char>>,
     /// Each with its line.
     records: Vec<(u64, StringRecord)>,
     /// The lines of comments and totals that are as wide as a row, and so might be one.
@@ -148,12 +153,12 @@ impl Sheet {
             forms.iter().any(|form| form.iter().all(|name| header.contains(&fold(name))))
         };
         let found = SEPARATORS.into_iter().find_map(|separator| {
-            let mut lines = top(&text, separator).map(|(line, record)| (line, names(&record)));
-            Some((separator, lines.find(|(_, header)| is_header(header))?))
+            Some((separator, top(&text, separator).find(|(_, record)| is_header(&names(record)))?))
         });
-        let Some((separator, (start, header))) = found else {
+        let Some((separator, (start, titles))) = found else {
             return Err(no_header(&path, &text, forms));
         };
+        let header = names(&titles);
 
         let (mut rows, mut left_out) = (Vec::new(), Vec::new());
         let mut below = records(&text, separator).skip_while(|(line, _)| *line <= start).peekable();
@@ -175,8 +180,17 @@ impl Sheet {
                 rows.push((line, record));
             }
         }
-        let readings = vec![OnceLock::new(); header.len()];
-        let sheet = Self { path, separator, header, readings, records: rows, left_out };
+        let (column_marks, table_mark) = (vec![OnceLock::new(); header.len()], OnceLock::new());
+        let sheet = Self {
+            path,
+            separator,
+            header,
+            titles,
+            column_marks,
+            table_mark,
+            records: rows,
+            left_out,
+        };
         sheet.check().map(|()| sheet)
     }
 
@@ -198,78 +212,26 @@ impl Sheet {
         self.header.contains(&fold(column))
     }
 
-    /// `1,234` is read as the column's other cells have to be.
-    fn reading(&self, column: &str) -> Option<usize> {
-        let name = fold(column);
-        let index = self.header.iter().position(|known| *known == name)?;
-        *self.readings[index].get_or_init(|| {
-            let cells = self.try_map(|row| row.get(column)).ok()?;
-            cells.into_iter().flatten().find_map(|cell| match number::readings(cell) {
-                [Some(_), None] => Some(0),
-                [None, Some(_)] => Some(1),
-                _ => None,
-            })
-        })
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Each column's index and folded name.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.header.iter().map(String::as_str).enumerate()
+    }
+
+    /// A column's name as the file has it.
+    pub fn title(&self, column: usize) -> &str {
+        self.titles[column].trim()
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.records.iter().map(|(line, cells)| Row { sheet: self, line: *line, cells })
     }
 
     /// Reads every row, and puts the file and the line before any error.
     pub fn try_map<'a, T>(&'a self, mut read: impl FnMut(Row<'a>) -> Result<T>) -> Result<Vec<T>> {
-        let rows = self.records.iter().map(|(line, cells)| Row { sheet: self, line: *line, cells });
-        rows.map(|row| read(row).with_context(|| row.place())).collect()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
-    sheet: &'a Sheet,
-    line: u64,
-    cells: &'a StringRecord,
-}
-
-impl<'a> Row<'a> {
-    pub fn place(self) -> String {
-        format!("{}:{}", self.sheet.path, self.line)
-    }
-
-    /// `None` if the cell is empty, or there is no such column.
-    pub fn get(self, column: &str) -> Result<Option<&'a str>> {
-        let name = fold(column);
-        let cells = self.sheet.header.iter().zip(self.cells);
-        let mut cells = cells.filter(|(known, _)| **known == name).map(|(_, cell)| cell.trim());
-        let cell = cells.next();
-        ensure!(cells.all(|other| Some(other) == cell), "two columns are named `{column}`");
-        // After a space, a quote is no longer the CSV's own.
-        Ok(cell.map(|cell| cell.trim_matches('"')).filter(|cell| !cell.is_empty()))
-    }
-
-    pub fn require(self, column: &str) -> Result<&'a str> {
-        self.get(column)?.ok_or_else(|| anyhow!("`{column}` is empty"))
-    }
-
-    pub fn whole(self, column: &str) -> Result<Option<usize>> {
-        let read = |cell| {
-            number::whole(cell).map_err(|kind| anyhow!("`{column}` must be {kind}, not `{cell}`"))
-        };
-        self.get(column)?.map(read).transpose()
-    }
-
-    /// A measured number, with a decimal point or a decimal comma.
-    pub fn decimal(self, column: &str) -> Result<f64> {
-        let cell = self.require(column)?;
-        match number::readings(cell) {
-            [Some(point), Some(comma)] if point != comma => {
-                let usual = match cell.contains('.') {
-                    true => Some(point),
-                    false => (self.sheet.separator == b';').then_some(comma),
-                };
-                let settled = self.sheet.reading(column).map(|index| [point, comma][index]);
-                settled.or(usual).ok_or_else(|| {
-                    anyhow!("`{column}` is `{cell}`, which may mean {point} or {comma}; write one of those")
-                })
-            }
-            [point, comma] => {
-                point.or(comma).ok_or_else(|| anyhow!("`{column}` must be a number, not `{cell}`"))
-            }
-        }
+        self.rows().map(|row| read(row).with_context(|| row.place())).collect()
     }
 }
