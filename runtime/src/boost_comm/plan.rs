@@ -161,8 +161,7 @@ impl Plan {
         if alignment < request.alignment {
             let refusal = |reason| Error::Unsupported { kernel: kernel.name.clone(), reason };
             let request = Request { alignment, ..request.clone() };
-            let parts =
-                self.choice.epilogue.as_ref().zip(unfused::requests(&kernel.signature, &request));
+            let parts = self.choice.epilogue.as_ref().zip(unfused::requests_for(kernel, &request));
             match parts {
                 None => kernel.kernel.supports(&request),
                 Some((finisher, [bare, epilogue])) => {

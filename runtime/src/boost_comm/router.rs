@@ -199,7 +199,13 @@ impl<'a> Router<'a> {
         let is_allowed = selection.forbids_fusion
             || !(selection.forbids_fallback || selection.variant.is_some());
         (self.has_epilogue() && is_allowed).then_some(())?;
-        let [bare, epilogue] = unfused::requests(self.signature, self.request)?;
+        let is_served = |bare: &Request| {
+            Router::new(self.operators, self.operator(), bare, selection).is_ok_and(|part| {
+                let mut admitted = part.kernels.iter().filter(|it| part.filter.admits(it).is_ok());
+                admitted.any(|kernel| part.supports(kernel).is_ok())
+            })
+        };
+        let [bare, epilogue] = unfused::requests(self.signature, self.request, is_served)?;
 
         // A forced backend must not fall back on another, unless the caller has asked for two parts.
         let mut for_operator = selection.clone();

@@ -8,7 +8,8 @@ const SATURATE: &str = "saturate";
 /// `Epilogue(x)`: applies the request's epilogue to `x`, whose last two axes are its rows and columns.
 ///
 /// The router asks for it where no kernel fuses an epilogue. The operator then hands its result on in
-/// 32 bits, so that there is one rounding, as in a fused kernel.
+/// 32 bits, so that there is one rounding, as in a fused kernel. Only if no kernel that may run it gives
+/// those is its result first rounded to its own type.
 pub const EPILOGUE: Signature =
     Signature::new("Epilogue", OpType::Elementwise, &["x"], |x, _| Ok(x[0].dense_as(x[0].dtype())))
         .with_options(&[(SATURATE, OptionType::Flag)])
@@ -24,14 +25,28 @@ fn validate(request: &Request) -> Result<(), String> {
     })
 }
 
-/// The request without its epilogue, and the request for that.
-pub(super) fn requests(signature: &Signature, request: &Request) -> Option<[Request; 2]> {
+/// The request without its epilogue, and the request for that. `is_served` says whether a kernel takes
+/// the first.
+pub(super) fn requests(
+    signature: &Signature,
+    request: &Request,
+    is_served: impl Fn(&Request) -> bool,
+) -> Option<[Request; 2]> {
     let inferred = signature.infer(&request.inputs, &request.options).ok()?;
     let dtype = if inferred.dtype().is_integer() { inferred.dtype() } else { DType::F32 };
     let [mut bare, epilogue] = split(signature, request, inferred.dense_as(dtype))?;
     // Only the last rounding saturates.
     bare.options = options(request, |name| name != SATURATE);
-    Some([bare, epilogue])
+    if is_served(&bare) {
+        return Some([bare, epilogue]);
+    }
+    let narrow = split(signature, request, inferred).filter(|[bare, _]| is_served(bare));
+    narrow.or(Some([bare, epilogue]))
+}
+
+/// Likewise, for the kernel that the router has chosen.
+pub(super) fn requests_for(operator: &Descriptor, request: &Request) -> Option<[Request; 2]> {
+    requests(&operator.signature, request, |bare| operator.kernel.supports(bare).is_ok())
 }
 
 fn options(request: &Request, keeps: impl Fn(&str) -> bool) -> Options {
@@ -66,7 +81,7 @@ pub(super) fn tile(
     operands: &Operands,
     tiling: &mut Tiling,
 ) -> Result<()> {
-    let [bare, epilogue] = requests(&operator.signature, request)
+    let [bare, epilogue] = requests_for(operator, request)
         .ok_or_else(|| Error::Invalid("the epilogue cannot run on its own".into()))?;
     let between = tiling.scratch(bare.output.clone());
     let part = |request: &Request, inputs, output| {

@@ -35,3 +35,18 @@ fn sums_too_large_for_f16_are_scaled_before_they_are_rounded() {
         }
     }
 }
+
+#[test]
+fn a_kernel_that_cannot_give_f32_still_takes_an_epilogue() {
+    let (registry, mut npu) = (crate::registry(), Device::new("Ascend910B2").unwrap());
+    let operation = |name| registry.get_operation(name).unwrap().epilogue([Fused::Shift(1.0)]);
+    let (half, float) =
+        (npu.upload(&[f16::from_f32(3.0)], [1, 1]).unwrap(), npu.upload(&[9.0_f32], [1]).unwrap());
+    let forced = Selection::new().variant("gemm_f16_f16").enable_fusion(false);
+    for y in [
+        operation("MatMul").selection(forced).call(&mut npu, &[&half, &half]),
+        operation("Cast").option("to", "f16").call(&mut npu, &[&float]),
+    ] {
+        assert_eq!(npu.download::<f16>(&y.unwrap()).unwrap(), [f16::from_f32(10.0)]);
+    }
+}
