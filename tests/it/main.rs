@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod advice;
+mod bound;
 mod build_script;
 mod calibrate;
 mod cli;

@@ -7,6 +7,8 @@ pub(crate) mod soc;
 pub(crate) mod space;
 
 #[cfg(feature = "execute")]
+mod bound;
+#[cfg(feature = "execute")]
 pub(crate) mod device;
 #[cfg(feature = "execute")]
 mod footprint;

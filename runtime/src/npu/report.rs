@@ -58,6 +58,8 @@ pub struct CoreUse {
     pub lane: Option<usize>,
     /// From its first instruction to the end of its last.
     pub time_us: f64,
+    /// The part of that time for which all its pipes stood still, as it waited for other cores.
+    pub waiting_us: f64,
     /// How long each of its pipes was busy.
     pub busy_us: PipeUse,
     /// From global memory.
@@ -116,23 +118,6 @@ impl PipeUse {
 }
 
 impl Report {
-    /// What takes the largest share of the time: a pipe's name, `l2`, `hbm` or `launch`.
-    pub fn bound(&self) -> &'static str {
-        let launch = if self.time_us > 0.0 { self.launch_us / self.time_us } else { 1.0 };
-        // The slowest core sets the time, so its pipes count and not the mean.
-        let busiest = |(index, (name, _)): (usize, (&'static str, f64))| {
-            let busy = self.cores.iter().filter_map(|core| core.busy_us.iter().nth(index));
-            (name, busy.map(|(_, us)| us / self.time_us).fold(0.0, f64::max))
-        };
-        let pipes: Vec<_> = self.pipes.iter().enumerate().map(busiest).collect();
-        // MTE2 is also busy while it waits for memory, so a nearly full link is the true cause.
-        let loads = pipes.iter().find(|(name, _)| *name == "mte2").map_or(0.0, |pipe| pipe.1);
-        let link = |busy: f64| if busy >= 0.9 * loads { busy.max(loads) } else { busy };
-        let others = [("l2", link(self.l2_busy)), ("hbm", link(self.hbm_busy)), ("launch", launch)];
-        let shares = pipes.iter().copied().chain(others);
-        shares.max_by(|a, b| a.1.total_cmp(&b.1)).map_or("launch", |(name, _)| name)
-    }
-
     pub(crate) fn describe_hazards(&self) -> String {
         let hazards: String = self.hazards.iter().map(|hazard| format!("\n{hazard}")).collect();
         format!(

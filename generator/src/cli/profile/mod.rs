@@ -1,6 +1,7 @@
 //! One kernel's time at one shape, and the forms that it is shown in.
 
 mod advice;
+mod bound;
 mod changes;
 pub(super) mod page;
 pub(super) mod trace;
@@ -153,7 +154,7 @@ impl<'a> Profile<'a> {
         };
         let cores = format!(
             "{} of {} at work; balance {:.0} %",
-            report.blocks,
+            self.cores_at_work(),
             self.cores(),
             self.balance() * 100.0
         );
@@ -168,7 +169,7 @@ impl<'a> Profile<'a> {
                     self.peak_fraction() * 100.0
                 ),
             ),
-            ("bound", format!("{}: {}", report.bound(), explain(report.bound()))),
+            ("bound", self.describe_bound()),
             ("cores", cores),
             ("through L2", moved(traffic.read, traffic.written, l2_gb_s)),
             ("through HBM", moved(traffic.from_hbm, traffic.to_hbm, hbm_gb_s)),
@@ -232,19 +233,6 @@ impl fmt::Display for Profile<'_> {
         let rows = self.summary().into_iter().chain(shares).chain(self.advice_rows());
         let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
         write!(f, "{}\n{}", self.title(), table(rows))
-    }
-}
-
-fn explain(bound: &str) -> &'static str {
-    match bound {
-        "cube" => "multiplication",
-        "vector" => "the vector cores' arithmetic",
-        "mte1" => "copies from L1 to L0",
-        "mte2" => "a core's own loads from global memory",
-        "mte3" | "fixpipe" => "a core's own stores to global memory",
-        "l2" => "the bandwidth of L2, which all cores share",
-        "hbm" => "the bandwidth of HBM, which all cores share",
-        _ => "starting the cores takes longer than any pipe works",
     }
 }
 

@@ -54,6 +54,27 @@ struct Queue {
     passes: Passes,
 }
 
+/// The time for which a core has nothing under way. Only a wait for another core makes an
+/// instruction start after all earlier ones are done.
+#[derive(Default)]
+pub(super) struct Waiting {
+    cycles: f64,
+    all_done: f64,
+}
+
+impl Waiting {
+    #[inline(always)]
+    fn note(&mut self, start: f64, done: f64) {
+        self.cycles += later(start - self.all_done, 0.0);
+        self.all_done = later(self.all_done, done);
+    }
+
+    /// In all, for a core that ends at `end`.
+    pub fn cycles_until(&self, end: f64) -> f64 {
+        self.cycles + end - self.all_done
+    }
+}
+
 pub(super) struct CoreTimer {
     index: usize,
     /// When the scalar unit issued its last instruction.
@@ -63,6 +84,7 @@ pub(super) struct CoreTimer {
     /// A bit for each queue with entries to run.
     active: u32,
     flags: [f64; Flag::COUNT],
+    pub waiting: Waiting,
     pub recorder: Option<Box<Recorder>>,
 }
 
@@ -89,6 +111,7 @@ impl CoreTimer {
             queues: std::array::from_fn(queue),
             active: 0,
             flags: [DOWN; _],
+            waiting: Waiting::default(),
             recorder: recorder.map(Box::new),
         }
     }
@@ -188,6 +211,7 @@ impl CoreTimer {
                 Work::Busy(cycles) => {
                     let end = start + f64::from(cycles);
                     queue.finish(start, end, queue.latency, handed);
+                    self.waiting.note(start, queue.done);
                     if let Some(recorder) = &mut self.recorder {
                         recorder.record(pipe, start, end);
                     }
@@ -221,6 +245,7 @@ impl CoreTimer {
         if let Some(transfer) = self.feed.transfers[pipe].pop_front() {
             let end = serve(&transfer);
             queue.finish(start, end, latency, handed);
+            self.waiting.note(start, queue.done);
             queue.waits_for_memory = false;
             queue.bytes += transfer.footprint.bytes() as u64;
             if let Some(recorder) = &mut self.recorder {

@@ -152,6 +152,7 @@ fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMe
         block: id.block,
         lane: id.lane,
         time_us: timer.end() / soc.mhz(),
+        waiting_us: timer.waiting.cycles_until(timer.end()) / soc.mhz(),
         busy_us: PipeUse::from_fn(|pipe| timer.busy_cycles(pipe) / soc.mhz()),
         bytes_read: timer.bytes_moved(Pipe::Mte2),
         bytes_written: timer.bytes_moved(Pipe::Mte3) + timer.bytes_moved(Pipe::Fixpipe),
