@@ -5,5 +5,3 @@ preset: skinny
 dtype: f16
 prologue: [prefetch]
 schedule: split_tail
-register:
-  prefer: [{m: [1, 64]}]

@@ -6,4 +6,4 @@ layout: {b: col_major}
 prologue: [prefetch]
 shuffle_k: true
 register:
-  prefer: [{m: [65, 1073741824]}]
+  prefer: [{m: [1, 1073741824]}]

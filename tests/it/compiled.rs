@@ -21,13 +21,20 @@ pub fn shipped() -> Vec<(Gemm, String)> {
         gemm_f16_f16::register::gemm(),
         gemm_f16_pad::register::gemm(),
         gemm_f16_split_k::register::gemm(),
+        gemm_f16_split_tail::register::gemm(),
         gemm_f32_f32::register::gemm(),
+        gemm_f32_split_tail::register::gemm(),
         gemm_fp8_950::register::gemm(),
         linear_bf16_decode::register::gemm(),
         linear_bf16_prefill::register::gemm(),
+        linear_bf16_shard::register::gemm(),
+        linear_bf16_split_tail::register::gemm(),
         linear_f16_decode::register::gemm(),
         linear_f16_prefill::register::gemm(),
+        linear_f16_shard::register::gemm(),
+        linear_f16_split_tail::register::gemm(),
         linear_f32_decode::register::gemm(),
+        linear_f32_split_tail::register::gemm(),
         linear_w4a16::register::gemm(),
         linear_w8a16::register::gemm(),
         linear_w8a8::register::gemm(),
@@ -90,7 +97,7 @@ fn the_router_picks_by_type_and_epilogue_and_explains_a_miss() {
     let plain = registry.get_operation("MatMul").unwrap();
     let relu = plain.clone().epilogue([Fused::Bias(&bias), Fused::Relu]);
     for (operation, input, name) in [
-        (&plain, &half, "gemm_f16_decode"),
+        (&plain, &half, "gemm_f16_f16"),
         (&plain, &single, "gemm_f32_f32"),
         (&relu, &half, "gemm_bias_relu"),
     ] {
@@ -131,7 +138,12 @@ fn a_loaded_recipe_shadows_the_compiled_one_of_its_name() {
 
     let mut npu = Device::new("Ascend910B2").unwrap();
     let x = npu.upload(&[1.0_f32; 4], [2, 2]).unwrap();
-    let error = registry.get_operation("MatMul").unwrap().call(&mut npu, &[&x, &x]).unwrap_err();
+    let error = registry
+        .get_operation("MatMul")
+        .unwrap()
+        .selection(Selection::new().variant("gemm_f32_f32"))
+        .call(&mut npu, &[&x, &x])
+        .unwrap_err();
     assert!(
         error.to_string().contains("gemm_f32_f32 (catlass 1.0.0): rejected: it takes A as bf16")
     );

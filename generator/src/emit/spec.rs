@@ -9,7 +9,7 @@ use quote::{format_ident, quote};
 use super::buffers::variant;
 use super::literal::{float, integer, numbers};
 use crate::check::{Input, Plan, group_inputs};
-use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Stage};
+use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Schedule, Stage};
 
 /// One call of a method of the runtime's `Spec`.
 pub(crate) enum Setting {
@@ -25,6 +25,9 @@ pub(crate) enum Setting {
     WidensTo(DType),
     MostK(usize),
     SplitsK,
+    StreamsK,
+    SplitsTail,
+    ShufflesK,
     Pads,
     Needs(Space, usize),
     Priority(i32),
@@ -62,7 +65,13 @@ pub(crate) fn settings(Plan { config, buffers, .. }: &Plan) -> Vec<Setting> {
     );
     let keeps_a = recipe.sizes.l1_a_k == Some(Depth::Full) && recipe.op != Op::Conv2d;
     settings.extend(keeps_a.then(|| Setting::MostK(config.a_k())));
-    settings.extend(recipe.policy.schedule.splits_k().then_some(Setting::SplitsK));
+    settings.extend(match recipe.policy.schedule {
+        Schedule::RoundRobin | Schedule::Static(_) | Schedule::Greedy => None,
+        Schedule::SplitK(_) => Some(Setting::SplitsK),
+        Schedule::StreamK => Some(Setting::StreamsK),
+        Schedule::SplitTail => Some(Setting::SplitsTail),
+    });
+    settings.extend(recipe.policy.shuffle_k.then_some(Setting::ShufflesK));
     settings.extend(recipe.policy.pad.then_some(Setting::Pads));
     settings.push(Setting::Tiles(config.l1, config.l0));
     settings.push(Setting::Stages(
@@ -124,6 +133,9 @@ fn call(setting: Setting) -> TokenStream {
             quote!(most_k(#k))
         }
         Setting::SplitsK => quote!(splits_k()),
+        Setting::StreamsK => quote!(streams_k()),
+        Setting::SplitsTail => quote!(splits_tail()),
+        Setting::ShufflesK => quote!(shuffles_k()),
         Setting::Pads => quote!(pads()),
         Setting::Step(ref step) if let Some(formula) = step.formula() => {
             quote!(step(Step::expr(#formula)))

@@ -11,10 +11,11 @@ fn factors(npu: &mut Device, [m, n, k]: [usize; 3]) -> [Tensor; 2] {
     [[m, k], [k, n]].map(|shape| npu.empty(TensorDesc::new(DType::F16, shape)).unwrap())
 }
 
-/// The libraries of what runs.
-fn libraries(operation: &Operation, shape: [usize; 3]) -> catlass_runtime::Result<String> {
+/// The libraries of what runs a linear layer, whose weights are n × k.
+fn libraries(operation: &Operation, [m, n, k]: [usize; 3]) -> catlass_runtime::Result<String> {
     let mut npu = blank();
-    let [a, b] = factors(&mut npu, shape);
+    let [a, b] = [[m, k], [n, k]].map(|it| npu.empty(TensorDesc::new(DType::F16, it)).unwrap());
+    let b = b.t();
     let plan = operation.plan(&npu, &[&a, &b])?;
     plan.run(&mut npu, &[&a, &b])?;
     let (kernel, epilogue) = (plan.choice().kernel(), plan.choice().unfused_epilogue());
@@ -30,7 +31,7 @@ fn one_request_goes_to_a_specialist_on_its_shapes_and_to_the_fallback_elsewhere(
     let (decode, prefill) = ([16, 512, 512], [512, 512, 512]);
     assert_eq!(libraries(&matmul, decode).unwrap(), "ops-nn");
 
-    catlass_kernels::gemm_f16_decode::register::register(&mut registry).unwrap();
+    catlass_kernels::linear_f16_decode::register::register(&mut registry).unwrap();
     assert_eq!(
         [decode, prefill].map(|shape| libraries(&matmul, shape).unwrap()),
         ["catlass", "ops-nn"]

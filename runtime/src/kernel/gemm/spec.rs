@@ -13,6 +13,18 @@ pub(super) struct Operand {
     pub order: Order,
 }
 
+/// What a schedule does with the last tiles, which are too few for all cores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tail {
+    Whole,
+    /// Cuts each one's k into equal parts, if they are the only tiles.
+    SplitK,
+    /// Shares all of their k evenly.
+    StreamK,
+    /// Cuts them smaller in m and n.
+    Cut,
+}
+
 /// What the router needs to know of a GEMM kernel. Generated `register` modules build one.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -23,7 +35,8 @@ pub struct Spec {
     pub(super) options: Options,
     widened: Option<DType>,
     pub(super) most_k: usize,
-    pub(super) splits_k: bool,
+    pub(super) tail: Tail,
+    pub(super) shuffles_k: bool,
     pub(super) pads: bool,
     pub(super) a: Operand,
     pub(super) b: Operand,
@@ -50,7 +63,8 @@ impl Spec {
             options: Options::default(),
             widened: None,
             most_k: usize::MAX,
-            splits_k: false,
+            tail: Tail::Whole,
+            shuffles_k: false,
             pads: false,
             a: operand,
             b: operand,
@@ -90,7 +104,22 @@ impl Spec {
 
     /// Says that it shares a tile's k among cores that would be idle.
     pub fn splits_k(self) -> Self {
-        Self { splits_k: true, ..self }
+        Self { tail: Tail::SplitK, ..self }
+    }
+
+    /// Says that it shares the k of the last wave's tiles evenly among all cores.
+    pub fn streams_k(self) -> Self {
+        Self { tail: Tail::StreamK, ..self }
+    }
+
+    /// Says that it cuts the last wave's tiles smaller in m and n.
+    pub fn splits_tail(self) -> Self {
+        Self { tail: Tail::Cut, ..self }
+    }
+
+    /// Says that each core starts at another slice of k.
+    pub fn shuffles_k(self) -> Self {
+        Self { shuffles_k: true, ..self }
     }
 
     /// Says that it first copies an operand whose pitch is slow.

@@ -1,0 +1,7 @@
+# A linear layer whose large tiles would leave cores idle. The last ones are cut up among all cores.
+format: 1
+soc: Ascend910B2
+dtype: f32
+layout: {b: col_major}
+prologue: [prefetch]
+schedule: split_tail
