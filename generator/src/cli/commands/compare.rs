@@ -94,7 +94,8 @@ struct Difference {
 struct Row {
     shape: Vec<usize>,
     request: String,
-    calibrated: bool,
+    /// Why its times deserve less trust, unless its chips were measured.
+    caveat: Option<String>,
     old: Served,
     new: Served,
 }
@@ -133,7 +134,7 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let shape = |row: &Row| {
         let [(old, old_us), (new, new_us)] = [&row.old, &row.new].map(|side| side.clone().unzip());
         json!({
-            "shape": row.shape, "request": row.request, "calibrated": row.calibrated,
+            "shape": row.shape, "request": row.request, "calibrated": row.caveat.is_none(),
             "old_recipe": old, "new_recipe": new, "old_us": old_us, "new_us": new_us,
             "too_slow": is_slower(row),
         })
@@ -254,7 +255,7 @@ fn time(
                     1 => new.to_string(),
                     _ => format!("{new}, as {} on {}", recipe.name, recipe.soc.name()),
                 },
-                calibrated: recipes.iter().all(|recipe| recipe.soc.calibration().is_some()),
+                caveat: recipes.iter().find_map(|recipe| recipe.soc.provenance().caveat()),
                 old: sides[0].serve(&old, routes, arguments.conditions)?,
                 new: sides[1].serve(&new, routes, arguments.conditions)?,
             });
@@ -288,10 +289,9 @@ fn describe(
             [old, new] if old == new => old,
             [old, new] => format!("{old} → {new}"),
         };
-        let remarks = [(is_slower(row), " too slow"), (!row.calibrated, " (uncalibrated)")];
         let mut verdict = old.zip(new).map_or_else(String::new, |(old, new)| change(old, new));
-        verdict
-            .extend(remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)));
+        verdict.extend(is_slower(row).then_some(" too slow"));
+        verdict.extend(row.caveat.as_ref().map(|caveat| format!(" ({caveat})")));
         let [old, new] = [old, new].map(|us| us.map_or_else(String::new, micros));
         vec![code(&row.request), route, old, new, verdict]
     };
