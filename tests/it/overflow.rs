@@ -62,9 +62,8 @@ fn an_i32_bias_wraps_as_in_numpy_unless_the_recipe_saturates() {
     let biases = [i32::MAX, i32::MIN, 7, -7, 0];
     let (a, bias) = ([100.0, -100.0], biases.map(f64::from));
     let inputs = [("a", &[2, 1][..], &a[..]), ("b", &[1, 5], &[100.0]), ("bias", &[5], &bias)];
-    let cases: [(_, fn(i32, i32) -> i32); 2] =
-        [("ieee", i32::wrapping_add), ("saturate", i32::saturating_add)];
-    for (overflow, add) in cases {
+    for overflow in ["ieee", "saturate"] {
+        let add = if overflow == "ieee" { i32::wrapping_add } else { i32::saturating_add };
         for soc in ["Ascend910A", "Ascend910B2"] {
             let recipe =
                 format!("{{soc: {soc}, dtype: i8, epilogue: [bias], overflow: {overflow}}}");

@@ -147,7 +147,8 @@ impl Summary {
                 "This is the unquantised model, as --dtype asks; {scheme} is not applied.\n"
             );
         }
-        let caveat = if self.soc.calibration().is_some() { "" } else { ", and uncalibrated" };
+        let caveat =
+            self.soc.provenance().caveat().map_or_else(String::new, |it| format!(", {it}"));
         let (dtype, soc, seconds) = (self.dtype, self.soc.name(), self.host_seconds);
         let count = if self.devices > 1 { format!("{} × ", self.devices) } else { String::new() };
         text + &format!(
