@@ -191,3 +191,32 @@ fn test_and_tune_find_a_kernel_that_is_wrong_only_on_the_whole_chip() {
     assert!(told.stderr.contains("on 24 cores") && !told.stderr.contains("on 2 cores"), "{told:?}");
     project.refuses("tune r.yaml --shape 64x64x64", "race");
 }
+
+#[test]
+fn a_sum_that_only_its_bias_keeps_in_range_is_verified() {
+    for (bias, wanted) in [(-2_f64.powi(127), 2_f64.powi(127)), (f64::NEG_INFINITY, 0.0)] {
+        let inputs = [
+            ("a", &[1, 1][..], &[2_f64.powi(127)][..]),
+            ("b", &[1, 1], &[2.0]),
+            ("bias", &[1], &[bias]),
+        ];
+        let (told, c) = Project::computing("{dtype: f32, epilogue: [bias, relu]}", &inputs);
+        assert_eq!((c[0], &told["end_to_end_error"]), (wanted, &json!(0.0)));
+    }
+}
+
+#[test]
+fn losses_are_reported_after_an_activation_in_hf32_and_under_saturation() {
+    let ones = [("a", &[3, 1][..], &[1.0][..]), ("b", &[1, 1], &[1.0])];
+    let scaled = [&ones[..], &[("row_scale", &[3], &[1.0, 1e-9, 1e-9])]].concat();
+    let (told, _) = Project::computing("{dtype: f16, epilogue: [gelu, row_scale]}", &scaled);
+    assert_eq!(losses(&told), json!([["underflow", "c", 2]]));
+
+    let (told, _) =
+        Project::computing("{dtype: f16, overflow: saturate, epilogue: [{expr: sqrt(-x)}]}", &ones);
+    assert_eq!(losses(&told), json!([["nan", "c", 3]]));
+
+    let (told, _) =
+        Project::computing("dtype: hf32", &[("a", &[1, 1], &[3.4028e38]), ("b", &[1, 1], &[0.5])]);
+    assert_eq!(losses(&told), json!([["overflow", "a", 1]]));
+}

@@ -288,7 +288,7 @@ fn an_operator_that_includes_itself_is_refused() {
 fn mistakes_name_their_place() {
     type Build = fn(&mut Graph, Value) -> Value;
     let cases: [(Build, &str); 7] = [
-        (|it, x| it.node("a", "Relu6", &[x]), "node `a`: unknown operator `Relu6`; did you mean"),
+        (|it, x| it.node("a", "Rleu", &[x]), "node `a`: unknown operator `Rleu`; did you mean"),
         (|it, x| it.node("a", "MatMul", &[x, x]), "node `a`: "),
         (|it, x| it.node("a", "Add", &[x]), "node `a`: Add(a, b) is given 1 input"),
         (|it, x| it.view(x, View::Reshape(vec![7, -1])), "a view of `x`: f32[20, 24] cannot be"),

@@ -37,10 +37,56 @@ pub fn fold(name: &str) -> String {
 /// Words of the field that lie a letter or two from one of our names, and mean something else.
 /// They are written as [`fold`] gives them.
 const OTHER_TERMS: &[&str] = &[
-    "celu", "elu", "geglu", "glu", "mish", "prelu", "reglu", "rrelu", "selu", "swiglu", "swish",
-    "sin", "sinh", "tan", "atanh", "erf", "mean", "mix", "cbrt", "logit", "nd", "nn", "zz",
-    "ncdhw", "ndhwc", "nhcw", "ncwh", "nwhc", "nchwc0", "ndc1hwc0", "gemv", "u4", "u8", "u32",
-    "uint4", "uint8", "uint32", "ui8", "hif8", "tf32", "fp4", "nf4", "f4",
+    "celu",
+    "elu",
+    "geglu",
+    "glu",
+    "mish",
+    "prelu",
+    "reglu",
+    "rrelu",
+    "selu",
+    "swiglu",
+    "swish",
+    "sin",
+    "sinh",
+    "tan",
+    "atanh",
+    "erf",
+    "mean",
+    "mix",
+    "cbrt",
+    "logit",
+    "nd",
+    "nn",
+    "zz",
+    "ncdhw",
+    "ndhwc",
+    "nhcw",
+    "ncwh",
+    "nwhc",
+    "nchwc0",
+    "ndc1hwc0",
+    "gemv",
+    "i16",
+    "u16",
+    "int16",
+    "uint16",
+    "ascend910b",
+    "ascend910c",
+    "ascend910d",
+    "u4",
+    "u8",
+    "u32",
+    "uint4",
+    "uint8",
+    "uint32",
+    "ui8",
+    "hif8",
+    "tf32",
+    "fp4",
+    "nf4",
+    "f4",
 ];
 
 /// The known name that `typed` is most likely a misspelling or the start of.
@@ -118,7 +164,19 @@ mod tests {
 
     #[test]
     fn a_name_with_another_meaning_is_no_misspelling() {
-        let known = ["silu", "gelu", "relu", "sigmoid", "tanh", "log", "f16", "i8", "zn", "conv2d"];
+        let known = [
+            "silu",
+            "gelu",
+            "relu",
+            "sigmoid",
+            "tanh",
+            "log",
+            "f16",
+            "i8",
+            "zn",
+            "conv2d",
+            "Ascend910A",
+        ];
         for other in [
             "SwiGLU",
             "geglu",
@@ -132,6 +190,8 @@ mod tests {
             "u8",
             "zz",
             "conv3d",
+            "i16",
+            "Ascend910B",
         ] {
             assert_eq!(closest(other, known), None, "{other}");
         }

@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     seed: Option<u64>,
 
     /// alpha or beta of a linear combination; each is 1 by default
-    #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = assignment::<f32>)]
+    #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = scalar)]
     scalars: Vec<(String, f32)>,
 
     #[command(flatten)]
@@ -75,6 +75,15 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     if let Some(output) = output.filter(|_| trial.report.hazards.is_empty()) {
         output.write(&mut npu, &trial.output)?;
     }
+    for (name, desc) in workload.inputs() {
+        if let Some(file) = lookup(&files, name).filter(|file| !file.names_its_type()) {
+            let signed = if desc.dtype().is_integer() { "signed " } else { "" };
+            complain(format!(
+                "note: {file} does not name its type, and is read as {signed}{}",
+                desc.dtype()
+            ));
+        }
+    }
     trial.losses.iter().for_each(|loss| complain(format!("warning: {loss}")));
     if recipe.op.groups().is_some() && workload.share_touched("a") < 1.0 {
         complain("warning: the groups end before A does, and the rest of it is left out");
@@ -105,7 +114,7 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         "verified": (!arguments.no_verify).then(|| trial.problems().is_empty()),
         "max_error": comparison.map(|comparison| comparison.max_error),
         // JSON has no infinity.
-        "end_to_end_error": comparison.map(|comparison| comparison.end_to_end_error.min(f64::MAX)),
+        "end_to_end_error": comparison.filter(|it| it.mismatch.is_none()).map(|it| it.end_to_end_error.min(f64::MAX)),
         "mismatch": comparison.and_then(|comparison| comparison.mismatch.as_ref()),
         "losses": Vec::from_iter(trial.losses.iter().map(|loss| loss.json())),
         "random_inputs": random,
@@ -121,6 +130,14 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
     let text =
         title + &table(rows.into_iter().map(|(name, value)| vec![format!("  {name}"), value]));
     Ok(Outcome { ok: trial.problems().is_empty(), text, json: merged(workload.json(), json) })
+}
+
+/// A kernel takes its numbers as f32, so one that would vanish or overflow there is refused.
+fn scalar(text: &str) -> Result<(String, f32), String> {
+    let (name, exact) = assignment::<f64>(text)?;
+    let held = exact as f32;
+    let fits = held.is_normal() || f64::from(held) == exact || exact.is_nan();
+    if fits { Ok((name, held)) } else { Err(format!("f32 cannot hold {exact:e}")) }
 }
 
 /// The inputs that the kernel reads and no file gives.

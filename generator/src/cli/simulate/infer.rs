@@ -32,7 +32,8 @@ pub(super) fn shapes(
 ) -> Result<Shapes> {
     let (op, shape) = (recipe.op, shape.map(|shape| &shape.0[..]));
     ensure!(
-        details.groups.is_none() || op.groups().is_some(),
+        // Benchmarks list a plain product as one group.
+        details.groups.as_ref().is_none_or(|Sizes(groups)| groups == &[1]) || op.groups().is_some(),
         "--groups is for grouped_gemm, and this recipe is {}",
         op.name()
     );

@@ -134,6 +134,10 @@ impl TensorFile {
         })
     }
 
+    pub fn names_its_type(&self) -> bool {
+        self.encoding.is_some()
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

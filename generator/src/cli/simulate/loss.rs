@@ -18,6 +18,8 @@ pub(super) struct Tally {
     pub zeroed: usize,
     /// Those that became subnormal, and so kept fewer digits than the type has.
     pub subnormal: usize,
+    /// The NaNs that saturation turned into zero.
+    pub hidden_nans: usize,
 }
 
 impl Tally {
@@ -25,7 +27,12 @@ impl Tally {
     pub fn record(&mut self, exact: f64, stored: f64, range: Range) {
         self.total += 1;
         let change = (stored - exact).abs();
-        if !exact.is_finite() || change <= exact.abs() * range.precision / 2.0 {
+        if !exact.is_finite() {
+            self.hidden_nans += usize::from(exact.is_nan() && stored == 0.0);
+            self.overflowed += usize::from(exact.is_infinite() && stored.is_finite());
+            return;
+        }
+        if change <= exact.abs() * range.precision / 2.0 {
             return;
         }
         if !stored.is_finite() {
@@ -43,16 +50,18 @@ impl Tally {
             overflowed: self.overflowed + other.overflowed,
             zeroed: self.zeroed + other.zeroed,
             subnormal: self.subnormal + other.subnormal,
+            hidden_nans: self.hidden_nans + other.hidden_nans,
         }
     }
 
     /// The losses that are worth telling.
     pub fn losses(self, place: Place, dtype: DType, fate: Fate) -> impl Iterator<Item = Loss> {
-        let Self { total, overflowed, zeroed, subnormal } = self;
+        let Self { total, overflowed, zeroed, subnormal, hidden_nans } = self;
         let underflows = zeroed > 0 || subnormal as f64 > HARMLESS_SUBNORMALS * total as f64;
         [
             (overflowed > 0).then_some((Kind::Overflow(fate), overflowed)),
             underflows.then_some((Kind::Underflow { zeroed }, zeroed + subnormal)),
+            (hidden_nans > 0).then_some((Kind::Nan, hidden_nans)),
         ]
         .into_iter()
         .flatten()
@@ -84,6 +93,7 @@ pub(super) enum Fate {
 enum Kind {
     Overflow(Fate),
     Underflow { zeroed: usize },
+    Nan,
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +110,7 @@ impl Loss {
         match self.kind {
             Kind::Overflow(_) => "overflow",
             Kind::Underflow { .. } => "underflow",
+            Kind::Nan => "nan",
         }
     }
 
@@ -134,6 +145,7 @@ impl fmt::Display for Loss {
             Place::Output => write!(f, "C has values")?,
         }
         match self.kind {
+            Kind::Nan => write!(f, " that are NaN: {count} of {total} are stored as zero"),
             Kind::Overflow(fate) => {
                 let fate = match fate {
                     Fate::NotFinite => "become infinite or NaN",

@@ -91,8 +91,11 @@ impl Trial {
         let comparison = reference::compare(workload, stored, given, &result);
         // Random scales come as near to zero as they like, which says nothing of a user's.
         if lookup(files, "b_scale").is_some() {
-            let weights = comparison.scaled_weights;
+            let weights = comparison.operands.scaled_weights;
             losses.extend(weights.losses(Place::ScaledWeights, recipe.dtypes[0], Fate::NotFinite));
+        }
+        for (name, tally) in ["a", "b"].into_iter().zip(comparison.operands.in_hf32) {
+            losses.extend(tally.losses(Place::Input(name.into()), DType::Hf32, Fate::NotFinite));
         }
         losses.extend(comparison.results.losses(recipe));
         Ok(Self { report, output, comparison: Some(comparison), losses })

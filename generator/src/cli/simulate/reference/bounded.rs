@@ -10,6 +10,9 @@ pub(super) const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 pub(super) const UNDERFLOW: f64 = f32::MIN_POSITIVE as f64;
 pub(super) const OVERFLOW: f64 = f32::MAX as f64;
 
+/// Below this, GELU, SiLU, the sigmoid and the exponential fall off towards zero.
+const TAIL: f64 = -2.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bounded {
     pub value: f64,
@@ -24,6 +27,8 @@ pub(super) struct Bounded {
     pub has_underflowed: bool,
     /// Whether one was too large for `i32`.
     pub has_wrapped: bool,
+    /// Whether one was in the tail of an activation, where results are meant to vanish.
+    pub has_faded: bool,
 }
 
 impl Bounded {
@@ -106,7 +111,9 @@ impl Bounded {
             8.0 * ROUNDING * value.abs().max(scale.abs()) + UNDERFLOW * x.abs().clamp(1.0, 100.0);
         let is_undetermined =
             self.is_undetermined || (slope.is_infinite() && self.straddles_zero());
-        Self { is_undetermined, ..self }.then(value, slope.abs() * self.error + own)
+        let has_tail = matches!(step, Step::Gelu | Step::GeluTanh | Step::Silu | Step::Sigmoid);
+        let has_faded = self.has_faded || (has_tail && x < TAIL);
+        Self { is_undetermined, has_faded, ..self }.then(value, slope.abs() * self.error + own)
     }
 
     fn evaluate(self, formula: &Formula, input: Inputs) -> Self {
@@ -163,6 +170,7 @@ impl Bounded {
             has_overflowed: self.has_overflowed || other.has_overflowed || exceeds_f64,
             has_underflowed: self.has_underflowed || other.has_underflowed,
             has_wrapped: self.has_wrapped || other.has_wrapped,
+            has_faded: self.has_faded || other.has_faded || (function == Function::Exp && x < TAIL),
             ..self
         };
         both.then(value, error.abs() + 8.0 * ROUNDING * value.abs() + UNDERFLOW * ROUNDING)

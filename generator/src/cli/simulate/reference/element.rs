@@ -38,10 +38,9 @@ impl<'a> Arithmetic<'a> {
 
     /// The expected value that `got` agrees with; or, as the error, the one that it misses.
     pub fn judge(&self, got: f64, sum: &Sum, input: Inputs) -> Result<Bounded, Bounded> {
-        let check = |start: Bounded| {
-            let wanted = self.finish(start, input);
-            if self.stored.agrees(got, wanted) { Ok(wanted) } else { Err(wanted) }
-        };
+        let accept =
+            |wanted| if self.stored.agrees(got, wanted) { Ok(wanted) } else { Err(wanted) };
+        let check = |sum: Bounded| accept(self.finish(sum, input));
         if self.recipe.dtypes[0].is_integer() {
             return check(Bounded::exact(sum.value));
         }
@@ -62,7 +61,15 @@ impl<'a> Arithmetic<'a> {
             return Ok(wanted);
         }
         let walk = Walk::along(sum.factors, start);
-        let strict = check(with_error(ROUNDING * walk.total_of_partial_sums));
+        let error = ROUNDING * walk.total_of_partial_sums;
+        let mut strict = check(with_error(error));
+        if starts_at_bias {
+            // An accumulator that starts from the bias may stay in range where the bare sum does not.
+            let biased = Bounded::default().then(sum.value + input("bias"), error);
+            let later = self.recipe.epilogue[1..].iter();
+            let from_bias = later.fold(biased.rounded(), |x, step| x.after(step, input));
+            strict = strict.or_else(|missed| accept(from_bias).or(Err(missed)));
+        }
 
         // Which partial sums overflow depends on how the schedule cuts k.
         let overflows = [
@@ -72,8 +79,8 @@ impl<'a> Arithmetic<'a> {
         ];
         let mut possible = overflows.into_iter().filter(|(is_possible, _)| *is_possible);
         let overflowed = |value| Bounded { has_overflowed: true, ..Bounded::exact(value) };
-        let with_overflow = || possible.find_map(|(_, value)| check(overflowed(value)).ok());
-        strict.or_else(|missed| { with_overflow }().ok_or(missed))
+        strict
+            .or_else(|missed| possible.find_map(|(_, it)| check(overflowed(it)).ok()).ok_or(missed))
     }
 
     fn finish(&self, sum: Bounded, input: Inputs) -> Bounded {

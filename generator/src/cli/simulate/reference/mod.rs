@@ -21,10 +21,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::element::{Arithmetic, Sum};
+use self::operands::OperandTallies;
 use self::products::Product;
+use self::stored::distance;
 use self::tallies::ResultTallies;
 use super::Workload;
-use super::loss::Tally;
 
 /// The edge of the blocks that each thread works on.
 const BLOCK: usize = 512;
@@ -41,11 +42,11 @@ pub(crate) struct Comparison {
     pub max_error: f64,
     pub mismatch: Option<Mismatch>,
     /// The largest difference from exact arithmetic on the inputs as given, which may be infinite.
+    /// Beside a mismatch it means nothing, as the comparison stops there.
     pub end_to_end_error: f64,
     /// The largest finite magnitude that exact arithmetic gives.
     pub largest_value: f64,
-    /// What a narrow B lost as it was scaled.
-    pub(super) scaled_weights: Tally,
+    pub(super) operands: OperandTallies,
     pub(super) results: ResultTallies,
 }
 
@@ -75,7 +76,7 @@ impl Comparison {
             mismatch: self.mismatch.or(other.mismatch),
             end_to_end_error: self.end_to_end_error.max(other.end_to_end_error),
             largest_value: self.largest_value.max(other.largest_value),
-            scaled_weights: self.scaled_weights.plus(other.scaled_weights),
+            operands: self.operands,
             results: self.results.plus(other.results),
         }
     }
@@ -90,7 +91,7 @@ pub(super) fn compare(
     result: &ArrayD<f64>,
 ) -> Comparison {
     let recipe = workload.recipe;
-    let scaled_weights = operands::as_multiplied(recipe, &mut stored);
+    let operands = operands::as_multiplied(recipe, &mut stored);
     given.iter_mut().for_each(|given| operands::as_meant(recipe, given));
     let given = given.as_ref().unwrap_or(&stored);
     let differs: Vec<bool> = stored
@@ -113,7 +114,7 @@ pub(super) fn compare(
         compare_block(workload, [&products[index], &exact[index]], rounded, matrix, corner)
     };
     let all = corners.into_par_iter().map(compare).reduce(Comparison::default, Comparison::plus);
-    Comparison { scaled_weights, ..all }
+    Comparison { operands, ..all }
 }
 
 /// Which inputs the kernel has with other values than exact arithmetic does.
@@ -168,8 +169,6 @@ fn compare_block(
         }
         if comparison.mismatch.is_some() {
             // Walking every sum of a wrong result would take minutes.
-            comparison.end_to_end_error =
-                comparison.end_to_end_error.max(stored.distance(got, wanted.value));
             return comparison;
         }
 
@@ -185,8 +184,7 @@ fn compare_block(
                 exact::epilogue(&recipe.epilogue, sum, &|name| input_of(exact, name))
             }
         };
-        comparison.end_to_end_error =
-            comparison.end_to_end_error.max(stored.distance(got, as_given));
+        comparison.end_to_end_error = comparison.end_to_end_error.max(distance(got, as_given));
         if as_given.is_finite() {
             comparison.largest_value = comparison.largest_value.max(as_given.abs());
         }

@@ -8,10 +8,19 @@ use crate::cli::simulate::loss::Tally;
 use crate::cli::simulate::range::Range;
 use crate::recipe::Recipe;
 
+/// What A and B lose between the device's memory and the cube.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::cli::simulate) struct OperandTallies {
+    /// Of a narrow B, as it is scaled.
+    pub scaled_weights: Tally,
+    /// Of A and of B, as they are rounded to hf32.
+    pub in_hf32: [Tally; 2],
+}
+
 /// Gives A and B the values that the cube multiplies: B is scaled by groups and rounded to A's type,
-/// and both are rounded to hf32. Counts what the scaled B loses.
-pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> Tally {
-    let (dtype, mut tally) = (recipe.dtypes[0], Tally::default());
+/// and both are rounded to hf32.
+pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> OperandTallies {
+    let (dtype, mut tallies) = (recipe.dtypes[0], OperandTallies::default());
     let range = Range::of(dtype);
     scale_b(recipe, tensors, |b, zero, scale| {
         let scaled = (b as f32 - zero as f32) * scale as f32;
@@ -20,19 +29,24 @@ pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> Tally {
             DType::Bf16 => bf16::from_f32(scaled).into(),
             _ => scaled.into(),
         };
-        tally.record((b - zero) * scale, stored, range);
+        tallies.scaled_weights.record((b - zero) * scale, stored, range);
         stored
     });
     if dtype == DType::Hf32 {
         let mantissa_bits = recipe.soc.hf32_mantissa_bits() as i32;
-        let values = tensors[..2].iter_mut().flat_map(|(_, values)| values.iter_mut());
-        for value in values.filter(|value| value.is_normal()) {
-            let exponent = (value.abs().log2().floor() as i32).max(f32::MIN_EXP - 1);
-            let unit = 2_f64.powi(exponent - mantissa_bits);
-            *value = (((*value / unit).round_ties_even() * unit) as f32).into();
+        for ((_, values), tally) in tensors.iter_mut().zip(&mut tallies.in_hf32) {
+            for value in values.iter_mut() {
+                let given = *value;
+                if given.is_normal() {
+                    let exponent = (given.abs().log2().floor() as i32).max(f32::MIN_EXP - 1);
+                    let unit = 2_f64.powi(exponent - mantissa_bits);
+                    *value = (((given / unit).round_ties_even() * unit) as f32).into();
+                }
+                tally.record(given, *value, range);
+            }
         }
     }
-    tally
+    tallies
 }
 
 /// Gives B the values that it stands for, with no rounding.

@@ -47,20 +47,14 @@ impl Stored {
             value.is_finite() && (got - value).abs() <= self.tolerance(wanted)
         }
     }
+}
 
-    /// How far a stored value is from the exact one. It is infinite if only one of them is a number.
-    pub fn distance(self, got: f64, exact: f64) -> f64 {
-        let difference = (got - exact).abs();
-        if exact.is_nan() {
-            let is_as_asked = got.is_nan() || (self.saturates && got == 0.0);
-            if is_as_asked { 0.0 } else { f64::INFINITY }
-        } else if got == exact {
-            0.0
-        } else if difference.is_nan() {
-            f64::INFINITY
-        } else {
-            difference
-        }
+/// How far a stored value is from the exact one. It is infinite if only one of them is a number.
+pub(super) fn distance(got: f64, exact: f64) -> f64 {
+    match (got - exact).abs() {
+        _ if got == exact || (got.is_nan() && exact.is_nan()) => 0.0,
+        difference if difference.is_nan() => f64::INFINITY,
+        difference => difference,
     }
 }
 

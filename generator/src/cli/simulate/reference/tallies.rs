@@ -3,16 +3,18 @@
 use catlass_runtime::DType;
 
 use super::bounded::Bounded;
-use super::stored::Stored;
+use super::stored::{Stored, distance};
 use crate::check::clamps_i32;
 use crate::cli::simulate::loss::{Fate, Loss, Place, Tally};
-use crate::recipe::{Formula, Function, Recipe};
+use crate::recipe::Recipe;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::cli::simulate) struct ResultTallies {
     in_i32: Tally,
     in_f32: Tally,
     in_output: Tally,
+    /// The elements of the output that passed through the tail of an activation.
+    in_tail: Tally,
     /// The largest magnitude that C was to store.
     largest: f64,
 }
@@ -27,11 +29,12 @@ impl ResultTallies {
         let range = stored.range;
         let is_changed = wanted.has_left_range()
             && unlimited.is_finite()
-            && stored.distance(got, unlimited) > 16.0 * range.rounding(unlimited.abs());
+            && distance(got, unlimited) > 16.0 * range.rounding(unlimited.abs());
         let lost_on_the_way = match () {
             () if wanted.has_wrapped => Some(&mut self.in_i32.overflowed),
             () if !is_changed || !range.contains(unlimited) => None,
             () if wanted.has_overflowed => Some(&mut self.in_f32.overflowed),
+            () if wanted.has_faded => None,
             () if got == 0.0 => Some(&mut self.in_f32.zeroed),
             () => Some(&mut self.in_f32.subnormal),
         };
@@ -39,6 +42,7 @@ impl ResultTallies {
         let is_noise =
             !wanted.has_underflowed && unlimited.abs() <= wanted.error && got.is_finite();
         match lost_on_the_way {
+            None if !is_noise && wanted.has_faded => self.in_tail.record(unlimited, got, range),
             None if !is_noise => self.in_output.record(unlimited, got, range),
             count => {
                 count.into_iter().for_each(|count| *count += 1);
@@ -52,30 +56,22 @@ impl ResultTallies {
             in_i32: self.in_i32.plus(other.in_i32),
             in_f32: self.in_f32.plus(other.in_f32),
             in_output: self.in_output.plus(other.in_output),
+            in_tail: self.in_tail.plus(other.in_tail),
             largest: self.largest.max(other.largest),
         }
     }
 
     pub fn losses(mut self, recipe: &Recipe) -> impl Iterator<Item = Loss> {
         let stored = Stored::new(recipe.dtypes[2], recipe.saturates);
-        // The tail of an activation is meant to vanish beside the other results.
-        let fades = recipe.epilogue.iter().any(|step| has_vanishing_tail(&step.formula));
-        if fades && self.largest >= stored.range.least_normal {
-            for tally in [&mut self.in_f32, &mut self.in_output] {
-                (tally.zeroed, tally.subnormal) = (0, 0);
-            }
+        // The tail of an activation is meant to vanish, but only beside larger results.
+        if self.largest >= stored.range.least_normal {
+            (self.in_tail.zeroed, self.in_tail.subnormal) = (0, 0);
         }
+        let in_output = self.in_output.plus(self.in_tail);
         let of_i32 = if clamps_i32(recipe) { Fate::Saturated } else { Fate::Wrapped };
         let of_output = if stored.saturates { Fate::Saturated } else { Fate::NotFinite };
         (self.in_i32.losses(Place::Arithmetic, DType::I32, of_i32))
             .chain(self.in_f32.losses(Place::Arithmetic, DType::F32, Fate::NotFinite))
-            .chain(self.in_output.losses(Place::Output, recipe.dtypes[2], of_output))
+            .chain(in_output.losses(Place::Output, recipe.dtypes[2], of_output))
     }
-}
-
-fn has_vanishing_tail(formula: &Formula) -> bool {
-    use Function::{Exp, Gelu, GeluTanh, Sigmoid, Silu};
-    let Formula::Apply(function, arguments) = formula else { return false };
-    matches!(function, Exp | Gelu | GeluTanh | Sigmoid | Silu)
-        || arguments.iter().any(has_vanishing_tail)
 }
