@@ -44,6 +44,9 @@ fn batches_types_and_layouts_are_read_under_their_usual_names() {
         ("m,n,k,dtype,weight_dtype\n16,32,64,bf16,int4", "16x32x64 bf16 × i4 to bf16"),
         ("m,n,k,type,bias\n16,32,64,decode,yes", "16x32x64 f16, bias"),
         ("m,n,k,precision\n16,32,64,FP32", "16x32x64 f32"),
+        ("m,n,k,gemm_dtype,format\n16,32,64,bfloat16,FRACTAL_NZ", "16x32x64 bf16, B nz"),
+        ("m,n,k,is_b_transposed,order_a\n16,32,64,1,col", "16x32x64 f16, A col_major, B col_major"),
+        ("m,n,k,transposed,bias\n16,32,64,0,32", "16x32x64 f16, bias"),
     ] {
         assert_eq!(problems(&list(PLAIN, table)), [expected], "{table}");
     }
@@ -194,4 +197,20 @@ fn in_folders_a_rows_type_picks_the_recipes_that_are_compared() {
     let timed = Value::from_iter(timed.map(|row| json!([row["new_recipe"], row["shape"][0]])));
     assert_eq!(timed, json!([["brain", 16], ["half", 48]]));
     project.refuses("compare all all --shapes other.csv", "describes no recipe in either folder");
+}
+
+#[test]
+fn a_column_that_is_not_understood_is_never_passed_over_in_silence() {
+    for title in ["transposed", "trans"] {
+        project(PLAIN, &format!("m,n,k,{title}\n16,32,64,1")).refuses(LIST, "which operand");
+    }
+    project(W8A8, "m,n,k,dtype\n16,32,64,int4").refuses(LIST, "but the recipe's is");
+    for (title, cell) in [("weight_nz", "1"), ("quant_type", "int8"), ("precision", "W8A8")] {
+        let told = project(PLAIN, &format!("m,n,k,{title}\n16,32,64,{cell}")).run(LIST);
+        assert!(
+            told.status == 0 && told.stderr.contains(&format!("`{title}` is not read")),
+            "{told:?}"
+        );
+    }
+    assert!(project(PLAIN, "m,n,k,group_count\n16,32,64,1").run(LIST).stdout.contains("16x32x64"));
 }

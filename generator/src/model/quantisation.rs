@@ -96,8 +96,10 @@ fn mark(settings: &Value) -> Option<Option<String>> {
     let mut set = Vec::from_iter(keys.iter().filter(|(_, value)| is_set(value)));
     // ModelSlim gives every tensor's type by its name, and has its own version beside them.
     let is_type = |key: &str| key.contains('.') || key.ends_with("_type") || key.ends_with("_algo");
-    if keys.keys().any(|key| key.contains('.') || key == "model_quant_type" || key == "quant_algo")
-    {
+    let lists_types = keys.iter().any(|(key, value)| {
+        (key.contains('.') && value.is_string()) || key == "model_quant_type" || key == "quant_algo"
+    });
+    if lists_types {
         set.retain(|(key, _)| is_type(key) || *key == "quant_method");
     }
     let word = |wanted: &dyn Fn(&str) -> bool| {

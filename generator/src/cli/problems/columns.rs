@@ -1,6 +1,6 @@
 //! The problem and the operands that a row of a table describes.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, text};
 use clap::Parser;
 
@@ -36,9 +36,14 @@ impl Columns {
         }));
         for &(column, meaning) in &columns.known {
             let is_set = |row| filled(row, column).is_some_and(|cell| flag(cell) != Some(false));
-            columns.notes.extend((meaning == Meaning::Unread && sheet.rows().any(is_set)).then(|| {
+            let has_scheme = |row| filled(row, column).is_some_and(is_like_a_scheme);
+            let is_unread = match meaning {
+                Meaning::PerhapsType(_) => sheet.rows().any(has_scheme),
+                _ => meaning == Meaning::Unread && sheet.rows().any(is_set),
+            };
+            columns.notes.extend(is_unread.then(|| {
                 let title = sheet.title(column);
-                format!("the column `{title}` is not read; the recipe gives the epilogue and `quant`, and `groups` the groups")
+                format!("the column `{title}` is not read; the recipe gives the epilogue and `quant`, and columns such as `dtype`, `layout_b`, `batch` and `groups` the rest")
             }));
         }
         columns
@@ -182,10 +187,23 @@ impl Columns {
             }
             Meaning::Layout(Some(side)) => storages[side] = self.layout(cell, side)?,
             Meaning::Layout(None) => storages = self.layouts(cell)?,
+            Meaning::PerhapsLayout => storages = self.layouts(cell).unwrap_or(storages),
+            Meaning::Transpositions => match flag(cell) {
+                Some(false) => {}
+                Some(true) => bail!(
+                    "it does not say which operand is transposed; name the column `trans_a` or `trans_b`"
+                ),
+                None => storages = self.layouts(cell)?,
+            },
             Meaning::Transposition(side) => {
                 storages[side] = self.transposed(flag(cell).context(FLAGS)?);
             }
-            Meaning::Bias => settle(&mut operands.has_bias, Some(flag(cell).context(FLAGS)?))?,
+            Meaning::Bias => {
+                // A bias that is there may be given by its length or its type.
+                let is_described = is_like_a_type(cell) || number::wholes(cell) != [None; 2];
+                let has_bias = flag(cell).or(is_described.then_some(true)).context(FLAGS)?;
+                settle(&mut operands.has_bias, Some(has_bias))?;
+            }
         }
         for (side, (known, storage)) in operands.storages.iter_mut().zip(storages).enumerate() {
             let clash = || format!("another column gives {} another layout", NAMES[side]);
@@ -235,6 +253,14 @@ impl Columns {
             _ => self.layout(cell, side).ok().map(|storage| (None, storage)),
         })
     }
+}
+
+/// Whether a cell names a quantisation as `W8A8` and `w4a16` do.
+fn is_like_a_scheme(cell: &str) -> bool {
+    matches!(
+        text::fold(cell).as_bytes(),
+        [b'w', b'0'..=b'9', b'a', ..] | [b'a', b'0'..=b'9', .., b'w', b'0'..=b'9']
+    )
 }
 
 /// The elements in one contiguous line of a matrix.

@@ -11,7 +11,11 @@ pub(super) enum Meaning {
     /// A name such as `type` or `input_type`, which also heads words that are no data types.
     PerhapsType(Option<usize>),
     Layout(Option<usize>),
+    /// A name such as `format`, which also heads words that are no layouts.
+    PerhapsLayout,
     Transposition(usize),
+    /// A name such as `trans`, which does not say whose.
+    Transpositions,
     /// A leading dimension.
     Pitch(usize),
     /// `A`, `B` or `C`, with cells such as `f16:row`. `B` is also a name for the batch.
@@ -58,6 +62,9 @@ const UNREAD: [&str; 12] = [
     "experts",
 ];
 
+/// A column with one of these in its name probably describes the product, so it is not passed over in silence.
+const TELLING: [&str; 7] = ["dtype", "transpos", "layout", "format", "batch", "quant", "nz"];
+
 /// Where a table has one of these, its like for C is only about the matrix that is added.
 const OF_D: [&str; 7] = ["d", "ldd", "typed", "ddtype", "dtyped", "layoutd", "dlayout"];
 
@@ -89,9 +96,11 @@ fn meaning(name: &str) -> Option<Meaning> {
         rests.flatten().find_map(|rest| SIDES.iter().position(|names| names.contains(&rest)))
     };
     Some(match name {
-        "dtype" | "datatype" | "torchdtype" => Meaning::Type(None),
+        "dtype" | "datatype" | "torchdtype" | "gemmdtype" | "matmuldtype" => Meaning::Type(None),
         "type" | "precision" => Meaning::PerhapsType(None),
-        "layout" | "layouts" | "trans" | "transpose" => Meaning::Layout(None),
+        "layout" | "layouts" => Meaning::Layout(None),
+        "format" | "order" => Meaning::PerhapsLayout,
+        _ if TRANSPOSITIONS.contains(&name) => Meaning::Transpositions,
         "a" => Meaning::Operand(0),
         "b" => Meaning::Operand(1),
         "c" | "d" => Meaning::Operand(2),
@@ -103,8 +112,15 @@ fn meaning(name: &str) -> Option<Meaning> {
         _ if UNREAD.contains(&name) => Meaning::Unread,
         _ if let side @ Some(_) = side(&["dtype", "datatype"]) => Meaning::Type(side),
         _ if let side @ Some(_) = side(&["type", "element"]) => Meaning::PerhapsType(side),
-        _ if let side @ Some(_) = side(&["layout", "format"]) => Meaning::Layout(side),
+        _ if let side @ Some(_) = side(&["layout", "format", "order"]) => Meaning::Layout(side),
         _ if let Some(side) = side(&["ld", "pitch"]) => Meaning::Pitch(side),
-        _ => Meaning::Transposition(side(&TRANSPOSITIONS)?),
+        _ if let Some(side) = side(&TRANSPOSITIONS) => Meaning::Transposition(side),
+        _ if let Some(flag @ Meaning::Transposition(_)) =
+            name.strip_prefix("is").and_then(meaning) =>
+        {
+            flag
+        }
+        _ if name == "tb" || TELLING.iter().any(|word| name.contains(word)) => Meaning::Unread,
+        _ => return None,
     })
 }

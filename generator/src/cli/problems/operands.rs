@@ -86,7 +86,7 @@ impl Operands {
         let new_c = own_c.or(of_c).map_or(if has_own_c { c } else { new_a.product() }, stored);
 
         let is_still_narrow = is_narrow(new_b) && is_narrow(new_a) == is_narrow(a);
-        let keeps_b = !is_narrow(b) || (is_still_narrow && (a == b || new_b == b));
+        let keeps_b = !is_narrow(b) || (is_still_narrow && (is_plain(given) || new_b == b));
         // Beside narrow factors, C has the model's type.
         let is_model_type = is_narrow(a) && c.bits() == 16 && new_c.bits() == 16;
         let keeps_c = !has_own_c || new_c == c || is_model_type;

@@ -28,7 +28,8 @@ fn a_window_is_estimated_as_it_runs_and_bounds_the_time_of_a_token() {
     let run = decode_us(true, &["--prompt", &prompt(200)]);
     assert!((estimate(true, "200") / run - 1.0).abs() < 0.01);
     // Both lengths end at the same place in a page.
-    assert!(estimate(true, "2248") < 1.05 * run && estimate(false, "2248") > 1.05 * run);
+    assert!(estimate(true, "2248") < 1.01 * run);
+    assert!(estimate(false, "2248") > 1.05 * estimate(false, "200"));
 }
 
 #[test]

@@ -36,6 +36,10 @@ fn each_mark_is_refused_by_its_scheme_and_its_place() {
         (json!({"quantize": "w8a8", "quantization_config": {"w_bit": 8}}), "w8a8 (quantize"),
         (json!({"quantization": {"bits": 4}}), "an unnamed scheme (quantization"),
         (
+            json!({"quantization": {"bits": 4, "model.embed_tokens": false}}),
+            "an unnamed scheme (quantization",
+        ),
+        (
             json!({"compression_config": {"quant_method": "sparseml"}}),
             "sparseml (compression_config",
         ),

@@ -137,7 +137,7 @@ impl Source {
                 "the model is quantised with {quantisation}, which `tune` does not apply. With --dtype it tunes the unquantised model, or gives each layer the types and scales of a quantised recipe"
             );
             jobs.remarks.note(format!(
-                "the model is quantised with {quantisation}; as --dtype asks, its layers are those of the unquantised model, with the recipe's own quantisation if that has any"
+                "the model is quantised with {quantisation}; as --dtype asks, its layers are those of the unquantised model, with the recipe's narrow weights or scales if that has any"
             ));
             jobs.remarks.ignored_quantisation = Some(quantisation.to_string());
         }
