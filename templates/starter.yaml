@@ -3,7 +3,7 @@
 format: 1
 soc: Ascend910B2             # `catlass-gen socs` lists the chips
 dtype: f16                   # or {a: f16, b: f16, c: f32}; also bf16, hf32, i8, i4, fp8
-layout: row_major            # or {a: row_major, b: col_major}; b may be zn
+layout: row_major            # or {a: row_major, b: col_major}; b may be zn or nz
 
 tile:
   l1: [128, 256, 256]        # m, n, k of what is staged in L1
