@@ -201,8 +201,7 @@ impl Reader {
             };
             return self.formula(&Field { path: "expr".to_owned(), node }, declared);
         }
-        let step = self.named_step(item, &name, argument)?;
-        Some(EpilogueStep { formula: Formula::of(&step), step })
+        self.named_step(item, &name, argument).map(EpilogueStep::named)
     }
 
     fn named_step(&mut self, item: &Field, name: &Field, argument: Option<&Node>) -> Option<Step> {

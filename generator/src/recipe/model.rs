@@ -153,6 +153,13 @@ pub(crate) struct EpilogueStep {
     pub formula: Formula,
 }
 
+impl EpilogueStep {
+    /// Any step but `expr`, whose formula has to be parsed.
+    pub fn named(step: Step) -> Self {
+        Self { formula: Formula::of(&step), step }
+    }
+}
+
 /// A buffer whose number of stages a recipe can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {

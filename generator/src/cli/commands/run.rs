@@ -142,9 +142,8 @@ fn scalar(text: &str) -> Result<(String, f32), String> {
 
 /// The inputs that the kernel reads and no file gives.
 fn random_inputs<'a>(workload: &'a Workload, files: &Files) -> Vec<&'a str> {
-    let is_read = |name: &str| name != "c_in" || workload.scalar("beta") != Some(0.0);
     let names = workload.inputs().map(|(name, _)| name);
-    names.filter(|name| is_read(name) && lookup(files, name).is_none()).collect()
+    names.filter(|name| workload.reads(name) && lookup(files, name).is_none()).collect()
 }
 
 /// A saved result of real inputs looks real, even if an input that was forgotten is random.

@@ -47,14 +47,12 @@ const BATCHES: [&str; 9] = [
 const TRANSPOSITIONS: [&str; 6] =
     ["trans", "transpose", "transposed", "istrans", "istransposed", "adj"];
 
-const UNREAD: [&str; 12] = [
+const UNREAD: [&str; 10] = [
     "beta",
     "act",
     "activation",
     "activationtype",
     "epilogue",
-    "quant",
-    "quantmode",
     "groupsize",
     "groupedgemm",
     "numgroups",

@@ -5,7 +5,7 @@ use catlass_runtime::{DType, Order, Step};
 
 use super::Storage;
 use crate::check::Input;
-use crate::recipe::{EpilogueStep, Formula, Op, Recipe};
+use crate::recipe::{EpilogueStep, Op, Recipe};
 
 pub(in crate::cli) const NAMES: [&str; 3] = ["A", "B", "C"];
 
@@ -53,7 +53,7 @@ impl Operands {
                 let mut steps = recipe.epilogue.to_vec();
                 steps.insert(
                     recipe.steps().take_while(|step| is_scale(step)).count(),
-                    step(Step::Bias),
+                    EpilogueStep::named(Step::Bias),
                 );
                 changed.epilogue = steps.into();
             }
@@ -127,10 +127,6 @@ fn contradiction(stated: String, given: [DType; 3]) -> String {
 
 pub(in crate::cli) fn is_scale(step: &Step) -> bool {
     matches!(step, Step::ColScale | Step::RowScale)
-}
-
-pub(in crate::cli) fn step(step: Step) -> EpilogueStep {
-    EpilogueStep { formula: Formula::of(&step), step }
 }
 
 /// The recipe with other types of A, B and C. Inputs that had its 16-bit type, or that of its

@@ -4,6 +4,8 @@ use catlass_runtime::{TensorDesc, text};
 
 use super::{Profile, rough_size};
 use crate::check::Route;
+use crate::cli::problems::operands::NAMES;
+use crate::recipe::OPERANDS;
 
 impl Profile<'_> {
     fn bytes_touched(&self, name: &str, tensor: &TensorDesc) -> u64 {
@@ -24,8 +26,8 @@ impl Profile<'_> {
         let wide = supply.factors[sides().next().filter(|_| written > 0)?];
         let operand = |side: usize| {
             let tensor = &self.workload.request.inputs[side];
-            let size = rough_size(self.bytes_touched(["a", "b"][side], tensor));
-            format!("{} ({size} of {})", ["A", "B"][side], tensor.dtype())
+            let size = rough_size(self.bytes_touched(OPERANDS[side], tensor));
+            format!("{} ({size} of {})", NAMES[side], tensor.dtype())
         };
         let narrow = text::list(sides().map(operand));
         let [written, read_back, all] = [written, 2 * written, self.bytes()[0]].map(rough_size);

@@ -154,10 +154,15 @@ impl<'a> Workload<'a> {
         })
     }
 
+    /// Whether the kernel looks at an input at all. With a zero `beta`, it leaves `c_in` alone.
+    pub fn reads(&self, name: &str) -> bool {
+        name != "c_in" || self.scalar("beta") != Some(0.0)
+    }
+
     /// The share of an input, or of `c`, that the kernel has to touch.
     pub fn share_touched(&self, name: &str) -> f64 {
         let Some(groups) = self.recipe.op.groups() else {
-            return f64::from(name != "c_in" || self.scalar("beta") != Some(0.0));
+            return f64::from(self.reads(name));
         };
         let covered = self.groups().last().map_or(0, |last| last.end) as f64;
         let covered =

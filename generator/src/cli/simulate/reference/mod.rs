@@ -101,7 +101,9 @@ pub(super) fn compare(
         .collect();
     let rounded = Rounded { operands: differs[..2].contains(&true), any: differs.contains(&true) };
 
-    let [products, exact] = [&stored, given].map(|inputs| products::of(workload, inputs, result));
+    let products = products::of(workload, &stored, result);
+    let of_given = rounded.any.then(|| products::of(workload, given, result));
+    let exact = of_given.as_ref().unwrap_or(&products);
     let mut corners = Vec::new();
     for (index, product) in products.iter().enumerate() {
         let tops = product.rows.clone().step_by(BLOCK);

@@ -70,6 +70,8 @@ mod tests {
     fn nan_and_infinity_pass_only_where_they_are_expected() {
         let half = |got, wanted| agrees(got, wanted, DType::F16, false);
         assert!(!half(f64::NAN, 1.0) && !half(1.0, f64::NAN) && half(f64::NAN, f64::NAN));
+        let unbounded = Bounded { error: f64::INFINITY, ..Bounded::exact(1.0) };
+        assert!(!Stored::new(DType::F16, false).agrees(f64::NAN, unbounded));
         assert!(!half(f64::INFINITY, 60_000.0) && !half(f64::NEG_INFINITY, 131_072.0));
         assert!(!half(65504.0, 131_072.0) && half(f64::INFINITY, 131_072.0));
         for (dtype, most) in [(DType::F16, 65504.0), (DType::F32, f32::MAX.into())] {

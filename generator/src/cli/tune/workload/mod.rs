@@ -15,12 +15,12 @@ use self::model::Layer;
 use self::remarks::Remarks;
 use super::Job;
 use crate::check::{Checked, Plan};
-use crate::cli::problems::operands::{is_scale, step};
+use crate::cli::problems::operands::is_scale;
 use crate::cli::problems::{Columns, FORMS, Operands, Problem};
 use crate::cli::shape::{Details, Sizes, is_thousands, shape};
 use crate::cli::sheet::Sheet;
 use crate::model::{Architecture, Config};
-use crate::recipe::{Groups, Op, Recipe};
+use crate::recipe::{EpilogueStep, Groups, Op, Recipe};
 
 const MAX_TOKENS: usize = 1 << 24;
 
@@ -181,7 +181,8 @@ fn layer_recipe(layer: &Layer, base: &Recipe) -> Result<Recipe> {
         if let Some(own) = base.steps().find(|step| !is_scale(step) && **step != Step::Bias) {
             bail!("--epilogues ends {} with `{last}`, but the recipe has `{own}`", layer.name);
         }
-        recipe.epilogue = recipe.epilogue.iter().cloned().chain([step(last.clone())]).collect();
+        recipe.epilogue =
+            recipe.epilogue.iter().cloned().chain([EpilogueStep::named(last.clone())]).collect();
     }
     Ok(recipe)
 }

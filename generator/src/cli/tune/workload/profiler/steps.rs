@@ -7,7 +7,6 @@ use catlass_runtime::{DType, Extent, Step};
 
 use super::operator::{Frame, Inputs, Operator, Reach, Role, find};
 use super::tensor::Tensor;
-use crate::cli::problems::operands::step;
 use crate::recipe::{EpilogueStep, Formula, Function, GROUP_INPUTS, Recipe};
 
 /// The vendor's groups of k are multiples of this.
@@ -76,7 +75,7 @@ impl Steps {
     fn add(&mut self, added: Step, input: Option<&Tensor>) {
         let typed = added.input().zip(input.and_then(float_type));
         self.input_dtypes.extend(typed.map(|((name, _), dtype)| (name.to_owned(), dtype)));
-        self.epilogue.push(step(added));
+        self.epilogue.push(EpilogueStep::named(added));
     }
 
     /// The recipe with these in place of its own, if its own are among them.
