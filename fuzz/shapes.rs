@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| catlass_gen::cli::fuzz::shapes(text));
+libfuzzer_sys::fuzz_target!(|text: &str| catlass_gen::tools::fuzz::shapes(text));

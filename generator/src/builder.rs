@@ -162,7 +162,7 @@ impl Builder {
         let soc =
             self.soc.as_deref().map(|name| recipe::find_soc(name, Path::new(""))).transpose()?;
         let templates = Templates::new(self.templates.as_deref())?;
-        let mut recipes = check::check_each(&paths, soc.as_ref(), &templates)?;
+        let mut recipes = crate::recipes::read(&paths, soc.as_ref(), &templates)?;
         if is_build_script() {
             let soc_file = self.soc.iter().filter(|name| recipe::is_path(name)).map(PathBuf::from);
             let read = recipes.iter().flat_map(|checked| checked.files_read.clone());

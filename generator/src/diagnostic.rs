@@ -42,7 +42,6 @@ pub(crate) enum Code {
 
 impl Code {
     /// Whether other tiles, stages or flags could mend it.
-    #[cfg(feature = "cli")]
     pub fn is_of_policy(self) -> bool {
         use Code::*;
         matches!(
@@ -112,7 +111,6 @@ impl Diagnostic {
     }
 
     /// The line of the main place, from 1.
-    #[cfg(feature = "cli")]
     pub fn line(&self, source: &Source) -> usize {
         let source = self.elsewhere.as_ref().unwrap_or(source);
         let start = self.labels.first().map_or(0, |(span, _)| source.clamp(span).start);

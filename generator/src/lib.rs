@@ -15,6 +15,9 @@
 //!
 //! A `build.rs` needs neither, and builds faster with `default-features = false`.
 
+// The lower modules have helpers that only the tools call. The full build reports dead code.
+#![cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
+
 mod builder;
 mod check;
 #[cfg(feature = "cli")]
@@ -24,11 +27,6 @@ mod crate_files;
 mod diagnostic;
 mod emit;
 mod error;
-#[cfg(feature = "cli")]
-mod export;
-#[cfg(feature = "internal")]
-#[doc(hidden)]
-pub mod host_memory;
 #[cfg(feature = "interpret")]
 mod interpret;
 #[cfg(feature = "interpret")]
@@ -36,13 +34,10 @@ mod language;
 #[cfg(feature = "interpret")]
 mod load;
 mod manifest;
-#[cfg(feature = "internal")]
-#[doc(hidden)]
-pub mod model;
 mod recipe;
-#[cfg(feature = "internal")]
-#[doc(hidden)]
-pub mod safetensors_header;
+mod recipes;
+#[cfg(feature = "tools")]
+pub mod tools;
 
 pub use builder::{Builder, Generated};
 pub use diagnostic::Diagnostics;

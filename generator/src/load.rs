@@ -32,7 +32,7 @@ use crate::recipe::Registration;
 /// ```
 pub fn load(path: impl AsRef<Path>) -> Result<Loaded> {
     let templates = Templates::new(None)?;
-    let mut recipes = check::check_each(&[path.as_ref().to_owned()], None, &templates)?;
+    let mut recipes = crate::recipes::read(&[path.as_ref().to_owned()], None, &templates)?;
     Loaded::from_plans(&check::plans(&mut recipes)?, &templates)
 }
 

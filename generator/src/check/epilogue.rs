@@ -56,7 +56,6 @@ pub(crate) struct Placement<'a> {
     /// The type of a bias that goes through the bias table.
     pub table_bias: Option<DType>,
     /// Why a leading bias does not.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `check` shows it"))]
     pub bias_obstacle: Option<&'static str>,
     pub fixpipe_relu: bool,
     pub vector: &'a [EpilogueStep],

@@ -9,7 +9,7 @@ mod defaults;
 mod epilogue;
 mod events;
 mod fix;
-mod own_templates;
+mod plan;
 mod program;
 mod retype;
 mod supply;
@@ -19,78 +19,20 @@ mod tiles;
 use std::path::{Path, PathBuf};
 
 use catlass_runtime::Soc;
-use catlass_runtime::kernel::Space;
 
 pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::epilogue::{Handover, Input, Placement};
-#[cfg(feature = "cli")]
 pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
+pub(crate) use self::plan::{Draft, Plan};
 pub(crate) use self::program::{Instruction, Operand, Program};
 pub(crate) use self::supply::{Conversion, Route, Supply, group_inputs};
 pub(crate) use self::tiles::cut_units;
-#[cfg(feature = "cli")]
 pub(crate) use self::tiles::units as tile_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};
-use crate::emit::{Templates, module_name};
-use crate::recipe::{self, Recipe, Sizes, Spans};
+use crate::recipe::{self, Recipe, Sizes, Spans, module_name};
 use crate::{Error, Result};
-
-/// A recipe that has passed every rule: the only input of what follows.
-#[derive(Clone, Debug)]
-pub(crate) struct Plan {
-    /// The recipe's file name, without its folder.
-    pub file: String,
-    pub config: Config,
-    pub buffers: Buffers,
-    /// For the rest of a list of chips.
-    pub others: Vec<Plan>,
-}
-
-impl Plan {
-    /// The plan for each chip.
-    pub fn all(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.others)
-    }
-
-    /// The plan of a changed recipe for one chip, if that is legal too.
-    #[cfg(feature = "cli")]
-    pub fn changed_to(&self, recipe: &Recipe) -> Option<Self> {
-        Some(self.as_given(recipe))
-            .filter(|plan| broken_rules(&plan.config, &plan.buffers).is_empty())
-    }
-
-    /// Likewise, legal or not.
-    #[cfg(feature = "cli")]
-    pub fn as_given(&self, recipe: &Recipe) -> Self {
-        let config = defaults::resolve(recipe, &recipe.sizes);
-        Self { file: self.file.clone(), buffers: Buffers::of(&config), config, others: Vec::new() }
-    }
-
-    /// A broken rule that no policy would mend.
-    #[cfg(feature = "cli")]
-    pub fn fault_of_computation(&self) -> Option<String> {
-        let mut broken = broken_rules(&self.config, &self.buffers).into_iter();
-        broken.find(|rule| !rule.code.is_of_policy()).map(|rule| rule.message)
-    }
-
-    /// Those plans whose chips cannot run the kernel of an earlier one.
-    pub fn builds(&self) -> Vec<&Self> {
-        let mut builds: Vec<&Self> = Vec::new();
-        for plan in self.all() {
-            let soc = &plan.config.recipe.soc;
-            builds.extend((!builds.iter().any(|build| build.runs_on(soc))).then_some(plan));
-        }
-        builds
-    }
-
-    /// Whether a chip has this kernel's architecture, and room for its buffers.
-    pub fn runs_on(&self, soc: &Soc) -> bool {
-        let fits = |&space| self.buffers.used(space) <= soc.capacity(space);
-        self.config.recipe.soc.architecture() == soc.architecture() && Space::ALL.iter().all(fits)
-    }
-}
 
 /// A broken rule, before it is tied to lines of the file.
 #[derive(Clone, Debug)]
@@ -162,15 +104,19 @@ fn broken_rules(config: &Config, buffers: &Buffers) -> Vec<Violation> {
 pub(crate) struct Checked {
     pub source: Source,
     pub name: String,
-    /// The resolved recipe, legal or not; `None` if it could not be read far enough.
-    pub resolved: Option<Plan>,
+    /// The resolved recipe for each chip, legal or not. Empty if it could not be read far enough.
+    pub drafts: Vec<Draft>,
     pub diagnostics: Vec<Diagnostic>,
     pub files_read: Vec<PathBuf>,
     spans: Spans,
 }
 
-#[cfg(feature = "cli")]
 impl Checked {
+    /// The plan, if nothing is wrong with the recipe.
+    pub fn plan(&self) -> Option<Plan> {
+        Plan::approve(self.drafts.iter().cloned()).filter(|_| self.diagnostics.is_empty())
+    }
+
     /// Whether the recipe or its preset has the key at this path.
     pub fn gives(&self, key: &str) -> bool {
         self.spans.gives(key)
@@ -182,8 +128,7 @@ pub(crate) fn check_file(path: &Path, soc: Option<&Soc>) -> Checked {
     check_reading(path, recipe::read(path, soc))
 }
 
-/// Likewise, a recipe that has no file.
-#[cfg(feature = "cli")]
+/// Checks a recipe that has no file. `soc` overrides its chip.
 pub(crate) fn check_text(name: &str, text: &str, soc: Option<&Soc>) -> Checked {
     let path = Path::new(name).with_extension("yaml");
     check_reading(&path, recipe::parse(&path, Ok(text.to_owned()), soc))
@@ -191,38 +136,18 @@ pub(crate) fn check_text(name: &str, text: &str, soc: Option<&Soc>) -> Checked {
 
 fn check_reading(path: &Path, reading: recipe::Reading) -> Checked {
     let recipe::Reading { source, name, spans, files_read, recipe, mut diagnostics } = reading;
-    let resolved = recipe.and_then(|recipe| {
+    let drafts = recipe.map_or_else(Vec::new, |recipe| {
         let is_well_formed = diagnostics.is_empty();
         for violation in violations(&recipe, &recipe.sizes) {
             let mut advice = fix::advise(&recipe, &spans, &violation);
             advice.is_complete &= is_well_formed;
             diagnostics.push(advice.attach_to(violation.into_diagnostic(&spans)));
         }
-        let mut plans = recipe.for_each_chip().map(|recipe| {
-            let config = defaults::resolve(&recipe, &recipe.sizes);
-            let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            Plan { file, buffers: Buffers::of(&config), config, others: Vec::new() }
-        });
-        plans.next().map(|first| Plan { others: plans.collect(), ..first })
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        recipe.for_each_chip().map(|recipe| Draft::new(file.to_string(), &recipe)).collect()
     });
     diagnostics.sort_by_key(|diagnostic| diagnostic.labels.first().map(|(span, _)| span.start));
-    Checked { source, name, resolved, diagnostics, files_read, spans }
-}
-
-/// Checks the recipes at `paths`, each on its own.
-pub(crate) fn check_each(
-    paths: &[PathBuf],
-    soc: Option<&Soc>,
-    templates: &Templates,
-) -> Result<Vec<Checked>> {
-    let check = |file: &PathBuf| {
-        let mut checked = check_file(file, soc);
-        if let Some(plan) = checked.resolved.as_ref().filter(|_| checked.diagnostics.is_empty()) {
-            checked.diagnostics.extend(own_templates::check(plan, templates));
-        }
-        checked
-    };
-    Ok(recipe::find(paths)?.iter().map(check).collect())
+    Checked { source, name, drafts, diagnostics, files_read, spans }
 }
 
 /// Rejects each recipe that would become the same module as an earlier one.
@@ -255,5 +180,5 @@ pub(crate) fn plans(recipes: &mut [Checked]) -> Result<Vec<Plan>> {
     if !diagnostics.is_empty() {
         return Err(Error::Rejected(diagnostics));
     }
-    Ok(recipes.iter().filter_map(|checked| checked.resolved.clone()).collect())
+    Ok(recipes.iter().filter_map(Checked::plan).collect())
 }

@@ -1,20 +1,8 @@
 //! The command line. Results go to stdout, and diagnostics to stderr.
 
-mod calibrate;
-mod chart;
-mod commands;
-mod display;
-#[cfg(fuzzing)]
-pub mod fuzz;
-mod number;
-mod problems;
-mod profile;
-pub(crate) mod resolved;
+pub(crate) mod commands;
+pub(crate) mod display;
 mod results;
-mod shape;
-mod sheet;
-mod simulate;
-mod tune;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -28,7 +16,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::{Value, json};
 
 use self::commands::{check, compare, generate, new, route, run, socs, test};
-use self::display::{gauge, table};
+pub(crate) use self::display::{gauge, table};
 use self::results::{file_ending_in, save};
 use crate::check::Plan;
 use crate::emit::Templates;
@@ -93,33 +81,33 @@ enum Command {
 }
 
 /// What a command has to say, in both forms.
-struct Outcome {
-    ok: bool,
-    text: String,
-    json: Value,
+pub(crate) struct Outcome {
+    pub ok: bool,
+    pub text: String,
+    pub json: Value,
 }
 
 /// What every command is given beside its own arguments.
-struct Context {
+pub(crate) struct Context {
     /// `--soc`, as it was typed and as a chip.
-    soc_argument: Option<String>,
-    soc: Option<Soc>,
+    pub soc_argument: Option<String>,
+    pub soc: Option<Soc>,
     /// `--templates`.
     templates_folder: Option<PathBuf>,
     /// The recipes read so far, for the JSON of a rejection.
-    recipes: Vec<crate::check::Checked>,
+    pub recipes: Vec<crate::check::Checked>,
     /// Tables, tensor files and whatever else has been read that `recipes` does not name.
-    other_inputs: Vec<PathBuf>,
+    pub other_inputs: Vec<PathBuf>,
 }
 
 impl Context {
-    fn templates(&self) -> Result<Templates> {
+    pub fn templates(&self) -> Result<Templates> {
         Ok(Templates::new(self.templates_folder.as_deref())?)
     }
 
     /// Recipes that are to be used together, if all of them pass.
     fn plans(&mut self, paths: &[PathBuf], templates: &Templates) -> Result<Vec<Plan>> {
-        self.recipes = crate::check::check_each(paths, self.soc.as_ref(), templates)?;
+        self.recipes = crate::recipes::read(paths, self.soc.as_ref(), templates)?;
         Ok(crate::check::plans(&mut self.recipes)?)
     }
 
@@ -129,8 +117,7 @@ impl Context {
             bail!("{} is a folder; this command takes one recipe", path.display());
         }
         let templates = self.templates()?;
-        let plan =
-            Plan { others: Vec::new(), ..self.plans(&[path.to_owned()], &templates)?.remove(0) };
+        let plan = self.plans(&[path.to_owned()], &templates)?[0].for_first_chip();
         let gemm = load::kernel(&plan, &templates)?;
         Ok((plan, gemm))
     }
@@ -202,12 +189,12 @@ fn failure(error: &anyhow::Error, context: &Context) -> Outcome {
 }
 
 /// Writes a line to stderr. If that is closed there is nobody left to tell.
-fn complain(message: impl std::fmt::Display) {
+pub(crate) fn complain(message: impl std::fmt::Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
 /// Says where an update of `folder` has kept backups, and lists them for the JSON.
-fn report_backups(folder: &Path, backups: &[PathBuf]) -> Value {
+pub(crate) fn report_backups(folder: &Path, backups: &[PathBuf]) -> Value {
     if let Some(note) = crate::emit::folder::describe_backups(folder, backups) {
         complain(format!("note: {note}"));
     }
@@ -215,7 +202,7 @@ fn report_backups(folder: &Path, backups: &[PathBuf]) -> Value {
 }
 
 /// The keys of one JSON object, and then those of another.
-fn merged(mut first: Value, second: Value) -> Value {
+pub(crate) fn merged(mut first: Value, second: Value) -> Value {
     if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
         first.extend(second);
     }

@@ -86,7 +86,8 @@ pub(super) fn of(plan: &Plan) -> Context {
     context
 }
 
-fn sizes(plan @ Plan { config, .. }: &Plan) -> serde_json::Value {
+fn sizes(plan: &Plan) -> serde_json::Value {
+    let config = &plan.config;
     let by_axis = |tile: &[usize]| AXES.into_iter().zip(tile.to_vec()).collect::<BTreeMap<_, _>>();
     let coupled = config.recipe.soc.is_coupled();
     let rings = |on_vector_cores: bool| {
@@ -113,7 +114,8 @@ fn sizes(plan @ Plan { config, .. }: &Plan) -> serde_json::Value {
     })
 }
 
-fn schedule(Plan { config, .. }: &Plan) -> serde_json::Value {
+fn schedule(plan: &Plan) -> serde_json::Value {
+    let config = &plan.config;
     let (recipe, policy) = (&config.recipe, &config.recipe.policy);
     let (groups, block_channels) = (recipe.op.groups(), config.supply().factors[0].per_block());
     let cuts_m = groups.is_some_and(|groups| !groups.along_k);
@@ -155,7 +157,8 @@ fn fast_cuts(recipe: &Recipe) -> [usize; 2] {
     })
 }
 
-fn operands(Plan { config, .. }: &Plan) -> serde_json::Value {
+fn operands(plan: &Plan) -> serde_json::Value {
+    let config = &plan.config;
     let (recipe, supply, [prefetches_a, prefetches_b]) =
         (&config.recipe, config.supply(), config.prefetches());
     let depth = recipe.sizes.l1_a_k.filter(|_| recipe.op != Op::Conv2d);
@@ -194,7 +197,8 @@ fn operands(Plan { config, .. }: &Plan) -> serde_json::Value {
     })
 }
 
-fn epilogue(Plan { config, .. }: &Plan) -> serde_json::Value {
+fn epilogue(plan: &Plan) -> serde_json::Value {
+    let config = &plan.config;
     let placement = config.placement();
     let [mmad_unit, fixpipe_unit] =
         if config.unit_flag { ["unit", "UnitFlag::Pass"] } else { ["UnitFlag::Off"; 2] };
@@ -214,7 +218,8 @@ fn epilogue(Plan { config, .. }: &Plan) -> serde_json::Value {
     })
 }
 
-fn host(plan @ Plan { config, .. }: &Plan) -> serde_json::Value {
+fn host(plan: &Plan) -> serde_json::Value {
+    let config = &plan.config;
     let recipe = &config.recipe;
     json!({
         "args": arguments::fields(config),

@@ -7,7 +7,6 @@ pub(crate) mod context;
 mod depth;
 pub(crate) mod folder;
 pub(crate) mod frame;
-mod ident;
 pub(crate) mod inputs;
 mod items;
 mod literal;
@@ -23,10 +22,10 @@ use std::borrow::Cow;
 
 use tera::Context;
 
-pub(crate) use self::ident::module_name;
 use self::print::{Printed, Source};
 pub(crate) use self::templates::Templates;
 use crate::check::Plan;
+use crate::recipe::module_name;
 use crate::{Error, Result};
 
 /// What every generated file starts with, after its comment sign. A [`stamp`] follows it.

@@ -8,7 +8,7 @@ use quote::{format_ident, quote};
 
 use super::buffers::variant;
 use super::literal::{float, integer, numbers};
-use crate::check::{Input, Plan, group_inputs};
+use crate::check::{Draft, Input, Plan, group_inputs};
 use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Schedule, Stage};
 
 /// One call of a method of the runtime's `Spec`.
@@ -50,7 +50,7 @@ pub(crate) fn options(recipe: &Recipe) -> Vec<(&'static str, OptionValue)> {
     options
 }
 
-pub(crate) fn settings(Plan { config, buffers, .. }: &Plan) -> Vec<Setting> {
+pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
     let (recipe, stages) = (&config.recipe, config.stages);
     let mut settings = Vec::new();
     settings.extend((recipe.op != Op::Gemm).then(|| Setting::Operator(recipe.op.operator())));

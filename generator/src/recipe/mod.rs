@@ -3,13 +3,13 @@
 mod epilogue;
 mod find;
 mod formula;
+mod ident;
 mod keys;
 mod model;
 mod policy;
 mod preset;
 mod reader;
 mod register;
-#[cfg(feature = "cli")]
 pub(crate) mod schema;
 mod synonyms;
 mod tensors;
@@ -22,13 +22,12 @@ pub(crate) use catlass_runtime::text::is_path;
 use catlass_runtime::{Soc, text};
 
 pub(crate) use self::find::find;
-#[cfg(feature = "cli")]
 pub(crate) use self::find::has_recipe_extension;
 pub(crate) use self::formula::{Formula, Function};
+pub(crate) use self::ident::module_name;
 pub(crate) use self::model::*;
 use self::reader::Reader;
 pub(crate) use self::tensors::OPERANDS;
-#[cfg(feature = "cli")]
 pub(crate) use self::{epilogue::EXTENTS, tensors::named_orders};
 use crate::diagnostic::{Code, Diagnostic, Source, Span};
 

@@ -130,7 +130,6 @@ pub(crate) enum Depth {
 pub(crate) struct OwnTemplate {
     pub role: &'static str,
     /// Its path from the recipe's folder.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub written: String,
     pub source: Arc<Source>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use catlass_gen::model::{Architecture, Attention, Config, Family, Quantisation};
+use catlass_models::{Architecture, Attention, Config, Family, Quantisation};
 use catlass_runtime::DType;
 
 use crate::checkpoint::Checkpoint;

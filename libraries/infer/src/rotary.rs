@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use catlass_gen::model::{Config, Family};
+use catlass_models::{Config, Family};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rotary {

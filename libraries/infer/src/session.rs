@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use catlass_gen::model::Attention;
+use catlass_models::Attention;
 use catlass_runtime::{DType, Device, Machine, Registry, Tensor, bf16, f16, text};
 use serde::Serialize;
 
@@ -239,7 +239,7 @@ fn download(npu: &mut Device, logits: &Tensor) -> Result<Vec<f32>> {
 }
 
 fn check_host(needed: u64) -> Result<()> {
-    if let Some(free) = catlass_gen::host_memory::free().filter(|&free| needed > free) {
+    if let Some(free) = catlass_models::host_memory::free().filter(|&free| needed > free) {
         let [needed, free] = [needed, free].map(text::size);
         return Err(Error::Invalid(format!(
             "a run with values needs {needed} of the host's memory, and {free} is free; an estimate needs none"

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::calibrate::{Fitter, Measurement, SocFile, read};
-use crate::cli::chart::{COLOURS, Chart, Series};
 use crate::cli::display::{change, micros, progress};
 use crate::cli::{Context, Outcome, complain, file_ending_in, save, table};
+use crate::tools::calibrate::{Fitter, Measurement, SocFile, read};
+use crate::tools::chart::{COLOURS, Chart, Series};
 
 /// With fewer, too few would be left to fit when some are left out.
 const LEAST_KERNELS: usize = 8;

@@ -8,11 +8,11 @@ use catlass_runtime::kernel::Space;
 use catlass_runtime::text;
 use serde_json::{Map, Value, json};
 
-use crate::check::{self, Checked, Config, Handover, Plan, Route};
-use crate::cli::resolved::{flow, resolved};
+use crate::check::{self, Checked, Config, Draft, Handover, Route};
 use crate::cli::{Context, Outcome, complain, gauge, table};
 use crate::diagnostic::Diagnostic;
 use crate::recipe::{Depth, OPERANDS, Op, Recipe, Stage};
+use crate::tools::resolved::{flow, resolved};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     let mut recipes =
-        check::check_each(&arguments.paths, context.soc.as_ref(), &context.templates()?)?;
+        crate::recipes::read(&arguments.paths, context.soc.as_ref(), &context.templates()?)?;
     check::refuse_name_clashes(&mut recipes);
     let diagnostics = check::diagnostics(&recipes);
     if !diagnostics.is_empty() {
@@ -37,13 +37,13 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &Context) -> Resul
 fn describe(checked: &Checked) -> String {
     let verdict = if checked.diagnostics.is_empty() { "ok" } else { "rejected" };
     let mut text = format!("# {}: {verdict}\n", checked.source.path.escape_debug());
-    let Some(plan) = &checked.resolved else { return text };
+    let Some(plan) = checked.drafts.first() else { return text };
     if checked.diagnostics.is_empty() {
         for (key, value) in resolved(&plan.config) {
             text += &format!("{key}: {}\n", flow(&value));
         }
     }
-    for (index, plan) in plan.all().enumerate() {
+    for (index, plan) in checked.drafts.iter().enumerate() {
         let Config { recipe: Recipe { soc, .. }, l1, l0, .. } = &plan.config;
         if index > 0 {
             text += &format!("# Also for {}, with L1 {l1:?} and L0 {l0:?}:\n", soc.name());
@@ -143,8 +143,8 @@ pub(super) fn recipe_json(checked: &Checked) -> Value {
             "fix": fix,
         })
     };
-    let other_chip = |plan: &Plan| json!({"buffers": buffers(plan), "notes": notes(&plan.config), "resolved": resolved(&plan.config)});
-    let plan = checked.resolved.as_ref();
+    let other_chip = |plan: &Draft| json!({"buffers": buffers(plan), "notes": notes(&plan.config), "resolved": resolved(&plan.config)});
+    let plan = checked.drafts.first();
     json!({
         "name": checked.name,
         "path": checked.source.path,
@@ -153,11 +153,11 @@ pub(super) fn recipe_json(checked: &Checked) -> Value {
         "diagnostics": checked.diagnostics.iter().map(diagnostic).collect::<Vec<_>>(),
         "notes": plan.map(|plan| notes(&plan.config)).unwrap_or_default(),
         "resolved": plan.map(|plan| resolved(&plan.config)),
-    "other_chips": plan.iter().flat_map(|plan| &plan.others).map(other_chip).collect::<Vec<_>>(),
+    "other_chips": checked.drafts.iter().skip(1).map(other_chip).collect::<Vec<_>>(),
     })
 }
 
-fn buffers(Plan { config, buffers, .. }: &Plan) -> Map<String, Value> {
+fn buffers(Draft { config, buffers, .. }: &Draft) -> Map<String, Value> {
     let entry = |&space: &Space| {
         (
             key_of(space),

@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use crate::Loaded;
 use crate::check::Plan;
 use crate::cli::display::{change, markdown_code, markdown_table, micros, progress};
-use crate::cli::problems::{Operands, Problem, Problems};
-use crate::cli::resolved::{computation, flow, resolved};
-use crate::cli::simulate::{Conditions, Workload};
 use crate::cli::{Context, Outcome, complain, table};
 use crate::recipe::{Op, Recipe};
+use crate::tools::problems::{Operands, Problem, Problems};
+use crate::tools::resolved::{computation, flow, resolved};
+use crate::tools::simulate::{Conditions, Workload};
 
 /// Two recipes are timed as they are. In folders, the router picks a recipe for each shape, and for each kind
 /// of request that a changed recipe serves.

@@ -9,7 +9,7 @@ use crate::Change;
 use crate::check::Plan;
 use crate::cli::{Context, Outcome, complain, report_backups};
 use crate::diagnostic::counted;
-use crate::export::{self, Project};
+use crate::tools::export::{self, Project};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::cli::display::{micros, progress, simulated};
-use crate::cli::problems::{Problem, Problems};
-use crate::cli::profile::{Effort, Profile, page, trace, vendor};
-use crate::cli::shape::assignment;
-use crate::cli::simulate::{Conditions, Workload};
 use crate::cli::{Context, Outcome, file_ending_in, save, table};
+use crate::tools::problems::{Problem, Problems};
+use crate::tools::profile::{Effort, Profile, page, trace, vendor};
+use crate::tools::shape::assignment;
+use crate::tools::simulate::{Conditions, Workload};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

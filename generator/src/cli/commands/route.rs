@@ -10,10 +10,10 @@ use serde_json::json;
 
 use crate::Loaded;
 use crate::check::Plan;
-use crate::cli::shape::{Details, Sizes, assignment, check_names, lookup, shape};
-use crate::cli::simulate::Workload;
 use crate::cli::{Context, Outcome};
 use crate::recipe::{DEFAULT_SOC, EpilogueStep, OPERANDS, Recipe, named_orders};
+use crate::tools::shape::{Details, Sizes, assignment, check_names, lookup, shape};
+use crate::tools::simulate::Workload;
 
 /// What the options leave open is the usual (gemm, f16, row-major, no epilogue) if a recipe has that, and
 /// otherwise what the first recipe has.

@@ -7,9 +7,9 @@ use catlass_runtime::{Device, SimdLevel, text};
 use serde_json::json;
 
 use crate::cli::display::{micros, simulated};
-use crate::cli::shape::{Details, Sizes, assignment, lookup, shape};
-use crate::cli::simulate::{Files, Output, TensorFile, Trial, Verify, Workload};
 use crate::cli::{Context, Outcome, complain, merged, table};
+use crate::tools::shape::{Details, Sizes, assignment, lookup, shape};
+use crate::tools::simulate::{Files, Output, TensorFile, Trial, Verify, Workload};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

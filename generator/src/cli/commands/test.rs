@@ -8,11 +8,11 @@ use catlass_runtime::{Soc, text};
 use serde_json::json;
 
 use crate::check::{self, Plan};
-use crate::cli::simulate::{Edges, Tried};
 use crate::cli::{Context, Outcome, complain};
 use crate::emit::Templates;
 use crate::load;
 use crate::recipe::Recipe;
+use crate::tools::simulate::{Edges, Tried};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 
 pub(in crate::cli) fn execute(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     let templates = context.templates()?;
-    let recipes = check::check_each(&arguments.paths, context.soc.as_ref(), &templates)?;
+    let recipes = crate::recipes::read(&arguments.paths, context.soc.as_ref(), &templates)?;
     let diagnostics = check::diagnostics(&recipes);
     if !diagnostics.is_empty() {
         complain(diagnostics.render(&Renderer::styled()));
@@ -32,8 +32,7 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &Context) -> Resul
     let (mut text, mut results, mut passed) = (String::new(), Vec::new(), 0);
     for checked in &recipes {
         let name = &checked.name;
-        let Some(plan) = checked.resolved.as_ref().filter(|_| checked.diagnostics.is_empty())
-        else {
+        let Some(plan) = &checked.plan() else {
             text += &format!("{name}: rejected\n");
             results.push(super::check::recipe_json(checked));
             continue;
@@ -64,7 +63,7 @@ fn try_edges(plan: &Plan, templates: &Templates) -> Result<Vec<(String, Tried)>>
     let mut chips: Vec<&Soc> = plan.all().map(|plan| &plan.config.recipe.soc).collect();
     for build in builds {
         let config = &build.config;
-        let gemm = load::kernel(&Plan { others: Vec::new(), ..build.clone() }, templates)?;
+        let gemm = load::kernel(&build.for_first_chip(), templates)?;
         let served = chips.extract_if(.., |soc| build.runs_on(soc));
         let whole_chips = served.map(|soc| (soc, Edges::of_chip(config, soc.cube_cores())));
         for (soc, edges) in

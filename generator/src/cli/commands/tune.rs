@@ -11,20 +11,20 @@ use catlass_runtime::boost_comm::Selection;
 use catlass_runtime::{Registry, text};
 
 use crate::Error;
-use crate::check::{self, Checked, Plan};
+use crate::check::{self, Checked, Draft};
 use crate::cli::display::{micros, progress, simulated};
-use crate::cli::simulate::Conditions;
-use crate::cli::tune::files::{Folder, Purpose, Saved, Winner, find_soc_file, path_from};
-use crate::cli::tune::identity::Setting;
-use crate::cli::tune::names::name;
-use crate::cli::tune::ranges::ranges;
-use crate::cli::tune::report::{self, Written};
-use crate::cli::tune::variants::{self, Variant};
-use crate::cli::tune::workload::Source;
-use crate::cli::tune::{Fixed, Job, Tuned, Tuner, parse_free};
 use crate::cli::{Context, Outcome, complain, report_backups};
-use crate::emit::module_name;
 use crate::recipe::M;
+use crate::recipe::module_name;
+use crate::tools::simulate::Conditions;
+use crate::tools::tune::files::{Folder, Purpose, Saved, Winner, find_soc_file, path_from};
+use crate::tools::tune::identity::Setting;
+use crate::tools::tune::names::name;
+use crate::tools::tune::ranges::ranges;
+use crate::tools::tune::report::{self, Written};
+use crate::tools::tune::variants::{self, Variant};
+use crate::tools::tune::workload::Source;
+use crate::tools::tune::{Fixed, Job, Tuned, Tuner, parse_free};
 
 /// Above a recipe's default, so that inside its ranges a tuned recipe wins whatever is estimated.
 const PRIORITY: i32 = 110;
@@ -197,12 +197,12 @@ fn note_rivals(folder: &Path, tuned: &[Tuned], written: &[Written]) {
 }
 
 /// The recipe on its first chip. It may break rules that another policy would mend.
-fn read_base(arguments: &Arguments, context: &mut Context) -> Result<Plan> {
+fn read_base(arguments: &Arguments, context: &mut Context) -> Result<Draft> {
     context.recipes = match &arguments.recipe {
         Some(path) if path.is_dir() => {
             bail!("{} is a folder; `tune` takes one recipe", path.display())
         }
-        Some(path) => check::check_each(
+        Some(path) => crate::recipes::read(
             std::slice::from_ref(path),
             context.soc.as_ref(),
             &context.templates()?,
@@ -211,10 +211,10 @@ fn read_base(arguments: &Arguments, context: &mut Context) -> Result<Plan> {
     };
     let checked = &context.recipes[0];
     let is_mendable = checked.diagnostics.iter().all(|diagnostic| diagnostic.code.is_of_policy());
-    let Some(plan) = checked.resolved.as_ref().filter(|_| is_mendable) else {
+    let Some(plan) = checked.drafts.first().filter(|_| is_mendable) else {
         return Err(Error::Rejected(check::diagnostics(&context.recipes)).into());
     };
-    if !plan.others.is_empty() {
+    if checked.drafts.len() > 1 {
         complain(format!(
             "note: this tunes for {}; `--soc` names another",
             plan.config.recipe.soc.name()
@@ -223,7 +223,7 @@ fn read_base(arguments: &Arguments, context: &mut Context) -> Result<Plan> {
     if !checked.diagnostics.is_empty() && arguments.free.is_empty() {
         complain(check::diagnostics(&context.recipes));
     }
-    Ok(Plan { others: Vec::new(), ..plan.clone() })
+    Ok(plan.clone())
 }
 
 fn refuse_hopeless(arguments: &Arguments, jobs: &[Job]) -> Result<()> {
@@ -233,9 +233,10 @@ fn refuse_hopeless(arguments: &Arguments, jobs: &[Job]) -> Result<()> {
         "these shapes need {kinds} kinds of kernel, which differ in operator, types, layouts or epilogue; so --variants must be at least that"
     );
     for job in jobs.iter().filter(|_| arguments.exportable) {
-        let plain =
-            job.plan(&Default::default()).filter(|plan| crate::export::nearest(plan).is_none());
-        if let Some(why) = plain.as_ref().and_then(crate::export::refusal) {
+        let plain = job
+            .plan(&Default::default())
+            .filter(|plan| crate::tools::export::nearest(plan).is_none());
+        if let Some(why) = plain.as_ref().and_then(crate::tools::export::refusal) {
             bail!("no policy makes this exportable: {why}");
         }
     }
@@ -303,7 +304,8 @@ fn winners(
     let mut winners = Vec::new();
     for (variant, prefer) in variants.iter().zip(ranges(tuned, variants, is_set)?) {
         let first = tuned[variant.serves[0].0].job;
-        let mut config = first.plan(&variant.choice).context("a tuned recipe is not legal")?.config;
+        let mut config =
+            first.plan(&variant.choice).context("a tuned recipe is not legal")?.config.clone();
         let recipe = &mut config.recipe;
         recipe.name = name(&setting.stem, base, first, is_set.then_some(config.l1));
         recipe.registration.prefer = prefer;

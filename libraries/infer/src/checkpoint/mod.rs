@@ -7,7 +7,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use catlass_gen::safetensors_header;
+use catlass_models::safetensors_header;
 use catlass_runtime::{DType, Device, Element, Tensor, bf16, f16, text};
 use half::slice::HalfFloatSliceExt;
 

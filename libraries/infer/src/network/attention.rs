@@ -1,7 +1,7 @@
 //! The first half of a block: attention over a paged cache.
 
 use catlass_atb::{Graph, Op, Value, View};
-use catlass_gen::model::{Architecture, Attention, Latent};
+use catlass_models::{Architecture, Attention, Latent};
 
 use super::{Builder, Cut, Shard};
 

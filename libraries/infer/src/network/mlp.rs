@@ -1,7 +1,7 @@
 //! The second half of a block: a gated perceptron, or a mixture of them.
 
 use catlass_atb::{Op, Value};
-use catlass_gen::model::{Architecture, Experts, Mlp};
+use catlass_models::{Architecture, Experts, Mlp};
 
 use super::{Builder, Cut, Weight, title};
 

@@ -8,7 +8,7 @@ mod shard;
 use std::ops::Range;
 
 use catlass_atb::{Graph, Op, Value, View};
-use catlass_gen::model::{Architecture, Mlp, Window};
+use catlass_models::{Architecture, Mlp, Window};
 use catlass_runtime::{DType, TensorDesc};
 
 pub(crate) use self::attention::{cache_shape, rotary_width};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use catlass_gen::model::{Architecture, Attention};
+use catlass_models::{Architecture, Attention};
 
 /// One of the devices that share a model.
 #[derive(Clone, Copy, Debug)]

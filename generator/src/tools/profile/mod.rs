@@ -1,0 +1,248 @@
+//! One kernel's time at one shape, and the forms that it is shown in.
+
+mod advice;
+mod bound;
+mod changes;
+pub(crate) mod page;
+pub(crate) mod trace;
+pub(crate) mod vendor;
+mod widening;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use catlass_runtime::kernel::gemm::Gemm;
+use catlass_runtime::{Report, Soc, Timeline, text};
+use serde_json::{Value, json};
+
+pub(crate) use self::advice::Effort;
+use self::advice::{Advice, Suggestion};
+use super::simulate::{Cache, Conditions, Roofline, Workload};
+use crate::check::Plan;
+use crate::cli::display::{micros, simulated};
+use crate::cli::{gauge, merged, table};
+
+/// A profile runs no values, so it misses every hazard that does not stop the launch.
+const NO_RACES: &str = "not looked for; `catlass-gen run` looks for races at one shape, and `catlass-gen test` at many";
+
+pub(crate) struct Profile<'a> {
+    pub plan: &'a Plan,
+    gemm: &'a Gemm,
+    pub workload: Workload<'a>,
+    pub conditions: Conditions,
+    /// Of the launch that `conditions` ask for.
+    pub report: Report,
+    pub cold_us: f64,
+    pub warm_us: f64,
+    roofline: Roofline,
+    pub advice: Advice,
+}
+
+impl<'a> Profile<'a> {
+    pub fn measure(
+        plan: &'a Plan,
+        gemm: &'a Gemm,
+        workload: Workload<'a>,
+        conditions: Conditions,
+    ) -> Result<Self> {
+        let twice = Conditions { cache: Cache::Warm, ..conditions };
+        let mut reports =
+            twice.launches(&mut twice.device(&workload.recipe.soc)?, gemm, &workload)?;
+        Ok(Self {
+            cold_us: reports[0].time_us,
+            warm_us: reports[1].time_us,
+            report: reports.swap_remove(conditions.cache as usize),
+            roofline: Roofline::of(&workload, plan.config.supply().factors[0], conditions),
+            advice: Advice::default(),
+            plan,
+            gemm,
+            workload,
+            conditions,
+        })
+    }
+
+    /// The same launch again, with up to `spans` of its instructions kept.
+    pub fn timeline(&self, spans: usize) -> Result<Arc<Timeline>> {
+        let mut npu = self.conditions.device(self.soc())?;
+        npu.record_timelines(spans);
+        let report = self.conditions.launches(&mut npu, self.gemm, &self.workload)?.pop();
+        Ok(report.and_then(|report| report.timeline).unwrap_or_default())
+    }
+
+    pub fn describe_cut(&self, timeline: &Timeline) -> Option<String> {
+        let spans: usize = timeline.tracks.iter().map(|track| track.spans.len()).sum();
+        let (cut, all) = (micros(timeline.cut_us?), micros(self.report.time_us));
+        Some(format!(
+            "single instructions are cut after the first {spans}, at {cut} of {all} µs; the rest shows how busy each pipe is"
+        ))
+    }
+
+    fn soc(&self) -> &Soc {
+        &self.workload.recipe.soc
+    }
+
+    /// The cube cores that the kernel may use.
+    fn cores(&self) -> usize {
+        self.conditions.cores.unwrap_or(self.soc().cube_cores())
+    }
+
+    pub fn floor_us(&self) -> f64 {
+        self.roofline.floor_us(self.soc().hbm_gb_s())
+    }
+
+    /// Per microsecond of the launch.
+    fn rate(&self, amount: f64) -> f64 {
+        if self.report.time_us > 0.0 { amount / self.report.time_us } else { 0.0 }
+    }
+
+    pub fn peak_fraction(&self) -> f64 {
+        self.rate(self.roofline.compute_us)
+    }
+
+    fn tflops(&self) -> f64 {
+        self.rate(self.workload.flops()) / 1e6
+    }
+
+    /// Between the cores and L2, and between L2 and HBM.
+    fn bytes(&self) -> [u64; 2] {
+        let traffic = self.report.traffic;
+        [traffic.read + traffic.written, traffic.from_hbm + traffic.to_hbm]
+    }
+
+    fn gb_s(&self) -> [f64; 2] {
+        self.bytes().map(|bytes| self.rate(bytes as f64) / 1e3)
+    }
+
+    /// How long each block works, with those that the kernel leaves idle.
+    fn block_times(&self) -> Vec<f64> {
+        let mut times = vec![0.0_f64; self.cores()];
+        for core in &self.report.cores {
+            times[core.block] = times[core.block].max(core.time_us);
+        }
+        times
+    }
+
+    /// The mean block's time over the slowest one's.
+    fn balance(&self) -> f64 {
+        let times = self.block_times();
+        let slowest = times.iter().copied().fold(0.0, f64::max);
+        if slowest > 0.0 { times.iter().sum::<f64>() / (slowest * times.len() as f64) } else { 1.0 }
+    }
+
+    fn title(&self) -> String {
+        format!("{} at {} on {}", self.workload.recipe.name, self.workload, self.soc().name())
+    }
+
+    fn summary(&self) -> Vec<(&'static str, String)> {
+        let Self { report, conditions, .. } = self;
+        let other = match conditions.cache {
+            Cache::Cold => format!("{} warm", micros(self.warm_us)),
+            Cache::Warm => format!("{} cold", micros(self.cold_us)),
+        };
+        let time = format!(
+            "{} µs {} ({other}), of which launch {:.1}; {}",
+            micros(report.time_us),
+            conditions.cache.name(),
+            report.launch_us,
+            simulated(self.soc()),
+        );
+        let (traffic, [l2_gb_s, hbm_gb_s]) = (report.traffic, self.gb_s());
+        let moved = |read, written, gb_s: f64| {
+            format!("{} read, {} written: {gb_s:.0} GB/s", rough_size(read), rough_size(written))
+        };
+        let cores = format!(
+            "{} of {} at work; balance {:.0} %",
+            self.cores_at_work(),
+            self.cores(),
+            self.balance() * 100.0
+        );
+        vec![
+            ("time", time),
+            ("floor", format!("{} µs, by the roofline", micros(self.floor_us()))),
+            (
+                "rate",
+                format!(
+                    "{:.1} TFLOPS, {:.0} % of peak",
+                    self.tflops(),
+                    self.peak_fraction() * 100.0
+                ),
+            ),
+            ("bound", self.describe_bound()),
+            ("cores", cores),
+            ("through L2", moved(traffic.read, traffic.written, l2_gb_s)),
+            ("through HBM", moved(traffic.from_hbm, traffic.to_hbm, hbm_gb_s)),
+            ("races", NO_RACES.to_owned()),
+        ]
+    }
+
+    /// What a table with a line for each profile has no room for.
+    pub fn footnotes(profiles: &[Self]) -> String {
+        let best = profiles.iter().filter_map(|profile| profile.advice.better.first());
+        let caveat = |Suggestion { change, .. }: &Suggestion| {
+            Some(format!("`{change}`: {}\n", change.caveat.as_ref()?))
+        };
+        let caveats: BTreeSet<String> = best.filter_map(caveat).collect();
+        format!("{}races: {NO_RACES}\n", String::from_iter(caveats))
+    }
+
+    fn shares(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let Report { pipes, l2_busy, hbm_busy, l2_hit, .. } = self.report;
+        pipes.iter().chain([("l2", l2_busy), ("hbm", hbm_busy), ("l2 hits", l2_hit)])
+    }
+
+    pub fn json(&self) -> Value {
+        let (report, [l2_gb_s, hbm_gb_s]) = (&self.report, self.gb_s());
+        let json = json!({
+            "ok": true,
+            "cache": self.conditions.cache.name(),
+            "blocks": report.blocks,
+            "time_us": report.time_us,
+            "cold_us": self.cold_us,
+            "warm_us": self.warm_us,
+            "launch_us": report.launch_us,
+            "floor_us": self.floor_us(),
+            "tflops": self.tflops(),
+            "peak_fraction": self.peak_fraction(),
+            "bound": report.bound(),
+            "pipes": report.pipes,
+            "l2_busy": report.l2_busy,
+            "hbm_busy": report.hbm_busy,
+            "l2_hit": report.l2_hit,
+            "bytes": report.traffic,
+            "gb_s": {"l2": l2_gb_s, "hbm": hbm_gb_s},
+            "balance": self.balance(),
+            "block_us": self.block_times(),
+            "advice": self.advice.better,
+            "changes_tried": self.advice.tried,
+            "workspace_bytes_written": self.workspace_bytes_written(),
+            "widening": self.describe_widening(),
+            "races_checked": false,
+            "races": NO_RACES,
+            "instructions": report.instructions,
+            "host_seconds": report.host_seconds,
+        });
+        merged(self.workload.json(), json)
+    }
+}
+
+impl fmt::Display for Profile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let shares = self.shares().map(|(name, share)| (name, gauge(share)));
+        let rows = self.summary().into_iter().chain(shares).chain(self.advice_rows());
+        let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
+        write!(f, "{}\n{}", self.title(), table(rows))
+    }
+}
+
+/// To the nearest KiB, or quarter of a MiB.
+fn rough_size(bytes: u64) -> String {
+    let unit = if bytes < 1 << 20 { 1 << 10 } else { 1 << 18 };
+    text::size(if bytes < unit { bytes } else { (bytes + unit / 2) / unit * unit })
+}
+
+/// A core as the vendor's tools name it within its block.
+fn vendor_name(lane: Option<usize>, [cube, vector]: [&str; 2]) -> String {
+    lane.map_or(format!("{cube}0"), |lane| format!("{vector}{lane}"))
+}

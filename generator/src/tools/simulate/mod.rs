@@ -1,0 +1,23 @@
+//! What the commands that simulate share: a recipe's tensors at a shape, their values, the check of
+//! the result, and its time.
+
+mod chunks;
+mod edges;
+mod fill;
+mod infer;
+mod input;
+mod loss;
+mod npy;
+mod output;
+mod range;
+mod reference;
+mod stopwatch;
+mod trial;
+mod workload;
+
+pub(crate) use self::edges::{Edges, Tried};
+pub(crate) use self::input::TensorFile;
+pub(crate) use self::output::Output;
+pub(crate) use self::stopwatch::{Cache, Conditions, Roofline, hbm_bytes};
+pub(crate) use self::trial::{Trial, Verify};
+pub(crate) use self::workload::{Files, Workload};

@@ -1,0 +1,310 @@
+//! The tensors that a recipe takes at one shape.
+
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use catlass_runtime::boost_comm::{Call, Options, Request, Setting};
+use catlass_runtime::{DType, Device, Extent, ImageLayout, Order, Tensor, TensorDesc};
+use serde_json::{Value, json};
+
+use super::TensorFile;
+use super::infer::{self, Shapes};
+use crate::check::{Input, group_inputs};
+use crate::emit::spec;
+use crate::recipe::{Op, Recipe};
+use crate::tools::problems::Problem;
+use crate::tools::shape::{Details, Sizes, check_names, lookup};
+
+/// The inputs that come from files, by name.
+pub(crate) type Files = [(String, TensorFile)];
+
+pub(crate) struct Workload<'a> {
+    pub recipe: &'a Recipe,
+    /// As the router would see it.
+    pub request: Request,
+    /// The entries of the group list.
+    pub group_list: Vec<i32>,
+    pub scalars: Vec<(&'static str, f32)>,
+}
+
+impl<'a> Workload<'a> {
+    /// With no files, and the default scalars.
+    pub fn of(recipe: &'a Recipe, Problem { shape, details }: &Problem) -> Result<Self> {
+        Self::new(recipe, Some(shape), details, &mut [], &[])
+    }
+
+    /// A file of the group list is read here, and the others are only measured.
+    pub fn new(
+        recipe: &'a Recipe,
+        shape: Option<&Sizes>,
+        details: &Details,
+        files: &mut Files,
+        scalars: &[(String, f32)],
+    ) -> Result<Self> {
+        let (inputs, factors) = (Input::of(recipe, &recipe.epilogue), group_inputs(recipe));
+        let names = ["a", "b"]
+            .into_iter()
+            .chain(factors.iter().map(|(name, _)| *name))
+            .chain(inputs.iter().map(|input| input.name));
+        let names: Vec<&str> = names.collect();
+        check_names(
+            "--input",
+            files,
+            &[&names[..], if recipe.op.groups().is_some() { &["group_list"] } else { &[] }]
+                .concat(),
+        )?;
+        check_names(
+            "--pitch",
+            &details.pitches,
+            &if recipe.op == Op::Conv2d { Vec::new() } else { [&names[..], &["c"]].concat() },
+        )?;
+        check_names("--set", scalars, recipe.scalars())?;
+
+        let describe = |name: &str, dtype, order, shape: &[usize]| match (recipe.op, shape) {
+            (Op::Conv2d, &[n, c, h, w]) => {
+                Ok(TensorDesc::image(dtype, [n, c, h, w], ImageLayout::of(order)))
+            }
+            (Op::Conv2d, _) | (_, [] | [_]) => Ok(TensorDesc::new(dtype, shape)),
+            _ => TensorDesc::matrix(dtype, shape, order, lookup(&details.pitches, name).copied())
+                .with_context(|| format!("--pitch {name}")),
+        };
+        let Shapes { a, b, groups } = infer::shapes(recipe, shape, details, files)?;
+        let [dtypes @ .., c_dtype] = recipe.dtypes;
+        let mut operands = vec![
+            describe("a", dtypes[0], recipe.orders[0], &a)?,
+            describe("b", dtypes[1], recipe.orders[1], &b)?,
+        ];
+        operands.extend(recipe.op.groups().map(|_| TensorDesc::new(DType::I32, [groups.len()])));
+        let mut request = Request::new(
+            &recipe.op.operator().signature(),
+            &recipe.soc,
+            operands,
+            options(recipe, details)?,
+        )?;
+        let c = request.output.shape().to_vec();
+        request.output = describe("c", c_dtype, recipe.orders[2], &c)?;
+        request.epilogue = recipe.steps().cloned().collect();
+        if let Some(Sizes(shape)) =
+            shape.filter(|shape| recipe.op == Op::Gemm && shape.0.len() == 4)
+        {
+            ensure!(
+                c[..c.len() - 2] == shape[..1],
+                "--shape has a batch of {}, but the inputs give C the shape {c:?}",
+                shape[0]
+            );
+        }
+
+        // A random vector of columns belongs to B, and one of rows to A.
+        let (lead_a, lead_b) =
+            (&a[..a.len() - 2], if recipe.op.groups().is_some() { &b[..b.len() - 2] } else { &[] });
+        let file_or =
+            |name, shape: Vec<usize>| lookup(files, name).map_or(shape, |file| file.shape());
+        for (&(name, dtype), is_optional) in factors.iter().zip([false, true]) {
+            let rows = a[a.len() - 1].div_ceil(recipe.quant_group.unwrap_or(1));
+            if !is_optional
+                || lookup(files, name).is_some()
+                || recipe.input_dtypes.contains_key(name)
+            {
+                let shape = file_or(name, [&b[..b.len() - 2], &[rows, b[b.len() - 1]]].concat());
+                request
+                    .named_inputs
+                    .push((name.to_owned(), describe(name, dtype, Order::RowMajor, &shape)?));
+            }
+        }
+        for Input { name, extent, dtype } in inputs {
+            let (shape, order) = match (extent, recipe.op) {
+                (Extent::Matrix, _) => (c.clone(), recipe.orders[2]),
+                (Extent::PerRow, Op::Conv2d) => (vec![c[2].saturating_mul(c[3])], Order::RowMajor),
+                (Extent::PerColumn, Op::Conv2d) => (vec![c[1]], Order::RowMajor),
+                (Extent::PerRow, _) => ([lead_a, &[c[c.len() - 2], 1]].concat(), Order::RowMajor),
+                (Extent::PerColumn, _) => {
+                    ([lead_b, &[1, c[c.len() - 1]]].concat(), Order::RowMajor)
+                }
+            };
+            request
+                .named_inputs
+                .push((name.to_owned(), describe(name, dtype, order, &file_or(name, shape))?));
+        }
+
+        let scalars = recipe
+            .scalars()
+            .iter()
+            .map(|&name| (name, lookup(scalars, name).copied().unwrap_or(1.0)))
+            .collect();
+        Ok(Self { recipe, request, group_list: group_list(recipe, &groups, files)?, scalars })
+    }
+
+    /// Every input but the group list.
+    pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorDesc)> {
+        let named = self.request.named_inputs.iter().map(|(name, desc)| (name.as_str(), desc));
+        ["a", "b"].into_iter().zip(&self.request.inputs).chain(named)
+    }
+
+    pub fn scalar(&self, name: &str) -> Option<f32> {
+        self.scalars.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
+    }
+
+    /// The rows, or the part of k, that each group has. It is only right once a launch has taken the list.
+    pub fn groups(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let has_counts = self.recipe.op.groups().is_some_and(|groups| groups.has_counts);
+        self.group_list.iter().scan(0, move |end, &entry| {
+            let start =
+                std::mem::replace(end, entry.max(0) as usize + if has_counts { *end } else { 0 });
+            Some(start..*end)
+        })
+    }
+
+    /// Whether the kernel looks at an input at all. With a zero `beta`, it leaves `c_in` alone.
+    pub fn reads(&self, name: &str) -> bool {
+        name != "c_in" || self.scalar("beta") != Some(0.0)
+    }
+
+    /// The share of an input, or of `c`, that the kernel has to touch.
+    pub fn share_touched(&self, name: &str) -> f64 {
+        let Some(groups) = self.recipe.op.groups() else {
+            return f64::from(self.reads(name));
+        };
+        let covered = self.groups().last().map_or(0, |last| last.end) as f64;
+        let covered =
+            covered / self.request.inputs[0].shape()[usize::from(groups.along_k)].max(1) as f64;
+        let used = self.groups().filter(|group| !group.is_empty()).count() as f64
+            / self.group_list.len() as f64;
+        match (groups.along_k, name) {
+            (false, "b") => used,
+            (false, "a" | "c") | (true, "a" | "b") => covered,
+            (true, "c") => 1.0,
+            _ => covered.min(used),
+        }
+    }
+
+    /// Two for each product that the result needs.
+    pub fn flops(&self) -> f64 {
+        let (a, b) = (self.request.inputs[0].shape(), self.request.inputs[1].shape());
+        let size = |shape: &[usize]| shape.iter().map(|&extent| extent as f64).product::<f64>();
+        2.0 * match self.recipe.op {
+            Op::Gemm => size(self.request.output.shape()) * a[a.len() - 1] as f64,
+            Op::Grouped(_) => size(a) * self.share_touched("a") * b[b.len() - 1] as f64,
+            Op::Conv2d => size(self.request.output.shape()) * size(&b[1..]),
+        }
+    }
+
+    /// m, n and k of one product, as `prefer` ranges see them. `factor` is the type that the cube multiplies.
+    pub fn product_sizes(&self, factor: DType) -> [usize; 3] {
+        let (b, c) = (self.request.inputs[1].shape(), self.request.output.shape());
+        match (self.recipe.op, &self.shape().0[..]) {
+            (Op::Conv2d, _) => {
+                [c[2] * c[3], c[1], b[1].next_multiple_of(factor.per_block()) * b[2] * b[3]]
+            }
+            (_, sizes) => std::array::from_fn(|axis| sizes[sizes.len() - 3 + axis]),
+        }
+    }
+
+    /// The number of products in a batch, or of images.
+    pub fn matrices(&self) -> usize {
+        let c = self.request.output.shape();
+        c[..if self.recipe.op == Op::Conv2d { 1 } else { c.len() - 2 }].iter().product()
+    }
+
+    /// What `--shape` would be.
+    pub fn shape(&self) -> Sizes {
+        let (a, c) = (self.request.inputs[0].shape(), self.request.output.shape());
+        Sizes(match self.recipe.op {
+            Op::Gemm => [c, &a[a.len() - 1..]].concat(),
+            Op::Grouped(_) => [&c[c.len() - 2..], &a[1..]].concat(),
+            Op::Conv2d => a.to_vec(),
+        })
+    }
+
+    /// The problem, as the keys that `run` and `profile` both print.
+    pub fn json(&self) -> Value {
+        let mut json = json!({
+            "name": self.recipe.name,
+            "soc": self.recipe.soc.name(),
+            "calibrated": self.recipe.soc.calibration().is_some(),
+            "shape": self.shape().0,
+            "output_shape": self.request.output.shape(),
+        });
+        if self.recipe.op.groups().is_some() {
+            json["groups"] = self.groups().map(|group| group.len()).collect();
+        }
+        json
+    }
+
+    /// A call whose tensors are allocated. Only the group list is written.
+    pub fn allocate(&self, npu: &mut Device) -> Result<Call> {
+        let mut allocate = |name: &str, desc: &TensorDesc| -> Result<Tensor> {
+            npu.empty(desc.clone()).with_context(|| format!("cannot allocate `{name}`, {desc}"))
+        };
+        let mut call = Call::default();
+        call.options = self.request.options.clone();
+        for (index, (name, desc)) in self.inputs().enumerate() {
+            let tensor = allocate(name, desc)?;
+            match index {
+                0 | 1 => call.inputs.push(tensor),
+                _ => call = call.input(name, &tensor),
+            }
+        }
+        call = call.output(&allocate("c", &self.request.output)?);
+        if self.recipe.op.groups().is_some() {
+            call.inputs.push(npu.upload(&self.group_list, [self.group_list.len()])?);
+        }
+        Ok(self.scalars.iter().fold(call, |call, &(name, value)| call.scalar(name, value)))
+    }
+}
+
+impl fmt::Display for Workload<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.shape())?;
+        match (self.recipe.op, self.request.inputs[1].shape()) {
+            (Op::Grouped(_), _) => write!(f, " in {} groups", self.group_list.len()),
+            (Op::Conv2d, &[filters, _, rows, cols]) => {
+                write!(f, " with {filters}x{rows}x{cols} filters")?;
+                let sliding = self
+                    .request
+                    .options
+                    .iter()
+                    .filter(|(_, value)| matches!(value, Setting::Integers(_)));
+                sliding.into_iter().try_for_each(|(name, value)| write!(f, ", {name} {value}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn options(recipe: &Recipe, details: &Details) -> Result<Options> {
+    let mut options = spec::options(recipe)
+        .into_iter()
+        .fold(Options::default(), |options, (name, value)| options.with(name, value));
+    for (flag, name, Sizes(sizes)) in details.sliding() {
+        let sizes = match (name, &sizes[..]) {
+            ("pads", [_, _]) => sizes.repeat(2),
+            ("pads", [_, _, _]) => bail!("{flag} takes one, two or four numbers"),
+            _ => sizes.clone(),
+        };
+        options = options.with(name, &sizes[..]);
+    }
+    Ok(options)
+}
+
+fn group_list(recipe: &Recipe, sizes: &[usize], files: &mut Files) -> Result<Vec<i32>> {
+    if let Some((_, file)) = files.iter_mut().find(|(name, _)| name == "group_list") {
+        ensure!(
+            file.shape().len() == 1,
+            "`group_list` must be a vector, but {file} is {:?}",
+            file.shape()
+        );
+        let mut entries = vec![0.0; sizes.len()];
+        file.read(&mut entries, DType::I32)?;
+        return Ok(entries.into_iter().map(|entry| entry as i32).collect());
+    }
+    let has_counts = recipe.op.groups().is_some_and(|groups| groups.has_counts);
+    let entries = sizes.iter().scan(0, |end: &mut usize, &size| {
+        *end = end.saturating_add(size);
+        Some(if has_counts { size } else { *end })
+    });
+    entries
+        .map(|entry| {
+            i32::try_from(entry).with_context(|| format!("a group list holds i32, and not {entry}"))
+        })
+        .collect()
+}

@@ -1,0 +1,336 @@
+//! Closed-form times of a choice, cheap enough for every tile that the chip holds: a bound that
+//! no simulation goes below, and an estimate to rank by. Neither is ever shown as a time.
+
+use catlass_runtime::calibration::{self, Timing};
+use catlass_runtime::kernel::FRACTAL;
+use catlass_runtime::{DType, Order, Soc};
+
+use super::Choice;
+use crate::check::{Config, Route};
+use crate::recipe::{Depth, K, M, N, Op, Schedule, Stage};
+use crate::tools::simulate::{Cache, Conditions, Roofline, Workload};
+use catlass_runtime::kernel::LINE_BYTES;
+
+/// A or B, as the cube reads it.
+#[derive(Clone, Copy)]
+struct Operand {
+    dtype: DType,
+    /// Whether its contiguous lines run along k; `None` if it lies in blocks.
+    runs_along_k: Option<bool>,
+    pitch_bytes: usize,
+}
+
+/// A problem on a chip, as plain numbers.
+pub(super) struct Setting {
+    pub soc: Soc,
+    pub cores: usize,
+    /// Of one product. Groups count as a batch of their mean size.
+    pub sizes: [usize; 3],
+    pub matrices: usize,
+    operands: [Operand; 2],
+    c_bytes: f64,
+    /// Whether `sizes` are what the kernel loads, and not only about that.
+    is_exact: bool,
+    uses_vectors: bool,
+    is_cold: bool,
+    roofline: Roofline,
+}
+
+/// The cycles that one tile keeps each pipe busy.
+#[derive(Clone, Copy)]
+struct Work {
+    multiply: f64,
+    feed: f64,
+    load: f64,
+}
+
+impl Setting {
+    /// `config` has the plainest policy that computes the workload.
+    pub fn new(config: &Config, workload: &Workload, conditions: Conditions) -> Self {
+        let (recipe, supply) = (&config.recipe, config.supply());
+        let (mut sizes, mut matrices) =
+            (workload.product_sizes(supply.factors[0]), workload.matrices());
+        if let Some(groups) = recipe.op.groups() {
+            matrices = workload.groups().filter(|group| !group.is_empty()).count().max(1);
+            let cut = &mut sizes[if groups.along_k { K } else { M }];
+            *cut = cut.div_ceil(matrices);
+        }
+        let operand = |side: usize| {
+            let (order, dtype) = (recipe.orders[side], supply.factors[side]);
+            let is_plain = supply.routes[side] == Route::Direct && recipe.op != Op::Conv2d;
+            let along_k = [Order::RowMajor, Order::ColMajor][side];
+            Operand {
+                dtype,
+                runs_along_k: (is_plain && !order.is_blocked()).then_some(order == along_k),
+                pitch_bytes: dtype.bytes(workload.request.inputs[side].pitch(order).unwrap_or(0)),
+            }
+        };
+        Self {
+            soc: recipe.soc.clone(),
+            cores: conditions.cores.unwrap_or(recipe.soc.cube_cores()),
+            sizes: sizes.map(|size| size.max(1)),
+            matrices: matrices.max(1),
+            operands: [0, 1].map(operand),
+            c_bytes: recipe.dtypes[2].bits() as f64 / 8.0,
+            is_exact: recipe.op == Op::Gemm && sizes[K] > 0 && recipe.policy.templates.is_empty(),
+            uses_vectors: config.placement().uses_vector_unit()
+                || supply.routes.iter().any(|&route| route != Route::Direct),
+            is_cold: conditions.cache == Cache::Cold,
+            roofline: Roofline::of(workload, supply.factors[0], conditions),
+        }
+    }
+
+    fn timing(&self) -> &Timing {
+        calibration::timing(&self.soc)
+    }
+
+    pub fn factors(&self) -> [DType; 2] {
+        self.operands.map(|operand| operand.dtype)
+    }
+
+    /// Down and across one product.
+    pub fn grid(&self, choice: &Choice) -> [usize; 2] {
+        [M, N].map(|axis| self.sizes[axis].div_ceil(choice.l1()[axis]))
+    }
+
+    pub fn tiles(&self, choice: &Choice) -> usize {
+        self.grid(choice).iter().product::<usize>() * self.matrices
+    }
+
+    /// Whether a copy with another pitch could load faster.
+    pub fn has_slow_pitch(&self) -> bool {
+        self.operands.iter().any(|&Operand { runs_along_k, pitch_bytes, .. }| {
+            runs_along_k.is_some() && self.timing().is_slow_pitch(pitch_bytes)
+        })
+    }
+
+    fn launch_us(&self, blocks: usize, uses_vectors: bool) -> f64 {
+        let vectors = usize::from(uses_vectors || self.uses_vectors) * self.soc.vectors_per_cube();
+        self.timing().launch_us(blocks, blocks * vectors)
+    }
+
+    /// The elements in each row that a copy of an operand reads, if those are strided.
+    fn run(&self, choice: &Choice, side: usize, width: usize) -> Option<usize> {
+        let depth = match (side, choice.sizes.l1_a_k) {
+            (0, Some(Depth::Of(depth))) => depth,
+            (0, Some(Depth::Full)) => usize::MAX,
+            _ => choice.l1()[K],
+        };
+        let (run, extent) = match self.operands[side].runs_along_k? {
+            true => (depth, self.sizes[K]),
+            false => (width, self.sizes[side]),
+        };
+        (run < extent).then_some(run)
+    }
+
+    /// With `penalties`, loads also pay for misses and for rows that lie badly.
+    fn work(&self, choice: &Choice, tile: [usize; 2], k: usize, penalties: bool) -> Work {
+        let timing = self.timing();
+        let [rows, cols] = tile.map(|size| size.next_multiple_of(FRACTAL) as f64);
+        let mmads = k as f64 / choice.sizes.l0.map_or(choice.l1()[K], |l0| l0[K]) as f64;
+        let peak = self.roofline.peak_tflops * 1e6 / self.soc.mhz() / self.cores as f64;
+        let bytes = |side: usize, width: f64| {
+            width * k as f64 * self.operands[side].dtype.bits() as f64 / 8.0
+        };
+
+        let load = |side: usize| {
+            let Operand { dtype, pitch_bytes, .. } = self.operands[side];
+            let (bytes, sharers) =
+                (bytes(side, tile[side] as f64), self.sizes[1 - side].div_ceil(tile[1 - side]));
+            let mut cycles = bytes / timing.load_bytes_per_cycle;
+            if let Some(run) = self.run(choice, side, tile[side]).map(|run| dtype.bytes(run)) {
+                let pitch = if choice.pad { 0 } else { pitch_bytes };
+                let extra = if penalties { timing.row_penalty(run, pitch) } else { 0.0 };
+                cycles += bytes / run as f64 * (timing.row_cycles + extra);
+            }
+            if penalties {
+                let missed =
+                    if self.is_cold { bytes / LINE_BYTES as f64 / sharers as f64 } else { 0.0 };
+                cycles += missed * timing.line_miss_cycles
+                    + k.div_ceil(choice.l1()[K]) as f64 * timing.copy_cycles;
+            }
+            let is_kept = side == 0 && choice.sizes.l1_a_k == Some(Depth::Full);
+            if is_kept { cycles / sharers as f64 } else { cycles }
+        };
+        Work {
+            multiply: 2.0 * rows * cols * k as f64 / peak + mmads * timing.mmad_overhead_cycles,
+            feed: bytes(0, rows) / timing.l0a_bytes_per_cycle
+                + bytes(1, cols) / timing.l0b_bytes_per_cycle
+                + 2.0 * mmads * timing.mte1_overhead_cycles,
+            load: load(0) + load(1),
+        }
+    }
+
+    /// What must come from HBM, and what it loses on each strided row of that.
+    fn hbm_cycles(&self, choice: &Choice) -> f64 {
+        let wasted = |side: usize| {
+            let dtype = self.operands[side].dtype;
+            let run = self.run(choice, side, choice.l1()[side]).filter(|_| !choice.pad);
+            let bytes = dtype.bytes(self.sizes[side] * self.sizes[K]) as f64 * self.matrices as f64;
+            // A row that does not start on a line brings in part of the next.
+            let rows = |run| bytes / dtype.bytes(run).next_multiple_of(LINE_BYTES) as f64;
+            run.map_or(0.0, rows) * self.timing().strided_row_bytes
+        };
+        let wasted = if self.is_cold && self.is_exact { wasted(0) + wasted(1) } else { 0.0 };
+        (self.roofline.hbm_bytes + wasted) / (self.soc.hbm_gb_s() * 1e3) * self.soc.mhz()
+    }
+
+    /// The launch, and then the busiest pipe of the busiest core, or HBM.
+    pub fn bound_us(&self, choice: &Choice) -> f64 {
+        let ([m, n, k], l1) = (self.sizes, choice.l1());
+        let mut cycles = self.hbm_cycles(choice).max(self.roofline.compute_us * self.soc.mhz());
+        if self.is_exact {
+            let pieces = |extent: usize, size: usize| [(size, extent / size), (extent % size, 1)];
+            let (mut total, mut full_waves) = ([0.0; 3], 0.0_f64);
+            for (rows, down) in pieces(m, l1[M]).into_iter().filter(|piece| piece.0 > 0) {
+                for (cols, across) in pieces(n, l1[N]).into_iter().filter(|piece| piece.0 > 0) {
+                    let Work { multiply, feed, load } = self.work(choice, [rows, cols], k, false);
+                    let count = down * across * self.matrices;
+                    total
+                        .iter_mut()
+                        .zip([multiply, feed, load])
+                        .for_each(|(sum, one)| *sum += one * count as f64);
+                    full_waves = full_waves
+                        .max(count.div_ceil(self.cores) as f64 * multiply.max(feed).max(load));
+                }
+            }
+            let keeps_tiles = matches!(choice.schedule, Schedule::RoundRobin | Schedule::Greedy);
+            let shared = total.into_iter().fold(0.0, f64::max) / self.cores as f64;
+            cycles = cycles.max(shared).max(if keeps_tiles { full_waves } else { 0.0 });
+        }
+        let is_known = self.is_exact && !matches!(choice.schedule, Schedule::Static(_));
+        let blocks = if is_known { self.tiles(choice).min(self.cores) } else { 1 };
+        self.launch_us(blocks, choice.schedule.splits_k()) + cycles / self.soc.mhz()
+    }
+
+    pub fn estimate_us(&self, choice: &Choice) -> f64 {
+        let (timing, k, l1) = (self.timing(), self.sizes[K], choice.l1());
+        let (tiles, cores) = (self.tiles(choice), self.cores);
+        let mean = |extent: usize, size: usize| extent.div_ceil(extent.div_ceil(size));
+        let full = [M, N].map(|axis| l1[axis].min(self.sizes[axis]));
+        let usual = if tiles > 2 * cores {
+            [M, N].map(|axis| mean(self.sizes[axis], l1[axis]))
+        } else {
+            full
+        };
+        let slices = k.div_ceil(l1[K]);
+
+        // The busiest core's tiles: each run as its count, its size and its depth.
+        let (waves, tail) = ((tiles / cores) as f64, tiles % cores);
+        let runs = match choice.schedule {
+            Schedule::Static(_) => {
+                let area = cut([self.sizes[M], self.sizes[N]], (cores / self.matrices).max(1));
+                let count = area[M].div_ceil(l1[M])
+                    * area[N].div_ceil(l1[N])
+                    * self.matrices.div_ceil(cores);
+                [(count as f64, [M, N].map(|axis| mean(area[axis], l1[axis])), k), (0.0, full, k)]
+            }
+            Schedule::SplitTail if tail > 0 => {
+                [(waves, usual, k), (1.0, cut(full, cores / tail), k)]
+            }
+            Schedule::StreamK if tail > 0 => {
+                [(waves, usual, k), (1.0, full, k.min((tail * slices).div_ceil(cores) * l1[K]))]
+            }
+            Schedule::SplitK(parts) => {
+                let parts = parts.unwrap_or((cores / tiles).min(slices / 2)).clamp(1, slices);
+                let depth = k.min(slices.div_ceil(parts) * l1[K]);
+                [((tiles * parts).div_ceil(cores) as f64, full, depth), (0.0, full, k)]
+            }
+            _ => [(tiles.div_ceil(cores) as f64, usual, k), (0.0, full, k)],
+        };
+
+        let (mut steady, mut ends) = (0.0, 0.0_f64);
+        for (count, tile, depth) in runs.into_iter().filter(|run| run.0 > 0.0) {
+            let Work { multiply, feed, load } = self.work(choice, tile, depth, true);
+            let store = (tile[M] * tile[N]) as f64 * self.c_bytes / timing.fixpipe_bytes_per_cycle;
+            let (cube, slice) = (multiply.max(feed), (l1[K] as f64 / depth as f64).min(1.0));
+            let overlaps = choice.stages(Stage::L1b) > 1;
+            steady += count * if overlaps { (cube + store / 2.0).max(load) } else { cube + load };
+            ends = ends.max(slice * cube.min(load) + store);
+            if depth < k {
+                // The vector cores fetch every part of a share of the tile.
+                let parts = (tile[M] * tile[N] * 4) as f64;
+                ends +=
+                    parts / timing.load_bytes_per_cycle + 2.0 * timing.signal_us * self.soc.mhz();
+            }
+        }
+        let reread: f64 = (0..2)
+            .map(|side| {
+                let bytes = self.operands[side].dtype.bytes(self.sizes[side] * k) * self.matrices;
+                bytes as f64 * self.grid(choice)[1 - side] as f64
+            })
+            .sum();
+        let through_l2 = reread / (self.soc.l2_gb_s() * 1e3) * self.soc.mhz();
+        let padding = if choice.pad { self.hbm_cycles(choice) } else { 0.0 };
+        let shared = self.hbm_cycles(choice).max(through_l2);
+        // Two limits that are close get in each other's way.
+        let cycles = (steady.powi(8) + shared.powi(8)).powf(0.125) + ends + padding;
+        let keeps_tiles = matches!(choice.schedule, Schedule::RoundRobin | Schedule::Greedy);
+        let blocks = if keeps_tiles { tiles.min(cores) } else { cores };
+        self.launch_us(blocks, choice.schedule.splits_k() || choice.pad) + cycles / self.soc.mhz()
+    }
+}
+
+/// About the cells that a schedule cuts an area into, to give one each to `count` cores.
+fn cut([m, n]: [usize; 2], count: usize) -> [usize; 2] {
+    let cells = |down: usize| {
+        [m.div_ceil(down), n.div_ceil(count / down)].map(|size| size.next_multiple_of(FRACTAL))
+    };
+    let best = (1..=count).map(cells).min_by_key(|[rows, cols]| rows * cols + 64 * (rows + cols));
+    best.map_or([m, n], |[rows, cols]| [rows.min(m), cols.min(n)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Job;
+    use super::super::space::{Axis, Space};
+    use super::*;
+    use crate::check::check_text;
+    use crate::emit::Templates;
+    use crate::tools::problems::Problem;
+    use crate::tools::shape::{Details, Sizes};
+
+    /// `--exhaustive` is only exhaustive if this holds.
+    #[test]
+    fn no_simulation_goes_below_the_bound() {
+        let (templates, mut random, mut simulated) =
+            (Templates::new(None).unwrap(), fastrand::Rng::with_seed(1), 0);
+        for _ in 0..300 {
+            let mut pick = |among: &[&'static str]| among[random.usize(..among.len())];
+            let recipe = format!(
+                "{{soc: {}, dtype: {}, layout: {{a: {}, b: {}}}, epilogue: [{}]}}",
+                pick(&["910B2", "950PR", "910A"]),
+                pick(&["f16", "i8", "{a: f16, b: i8}"]),
+                pick(&["row_major", "col_major"]),
+                pick(&["row_major", "col_major", "zn", "nz"]),
+                pick(&["", "", "bias", "gelu"]),
+            );
+            let sizes = [2, 600, 3000, 3000].map(|most| {
+                random.usize(1..=most).next_multiple_of(if most > 2 {
+                    1 << random.u8(..9)
+                } else {
+                    1
+                })
+            });
+            let problem = Problem { shape: Sizes(sizes.to_vec()), details: Details::default() };
+            let cache = if random.bool() { Cache::Cold } else { Cache::Warm };
+            let conditions = Conditions { cores: Some(random.usize(1..=24)), cache };
+            let job = Job::new(check_text("r", &recipe, None).drafts.remove(0), problem);
+            let Ok(space) = Space::new(&job, Default::default(), conditions) else { continue };
+
+            let choice = Axis::ALL.iter().try_fold(space.blank(), |choice, &axis| {
+                random.choice(space.options(axis, choice))
+            });
+            let Some(plan) = choice.and_then(|choice| job.plan(&choice)) else { continue };
+            let Ok(report) = job.time(&plan, &templates, conditions) else { continue };
+            let bound_us = space.setting.bound_us(&Choice::resolved(&plan.config));
+            assert!(
+                bound_us <= report.time_us,
+                "{recipe} {sizes:?} {conditions:?} {choice:?}: {bound_us} > {}",
+                report.time_us
+            );
+            simulated += 1;
+        }
+        assert!(simulated > 150, "only {simulated} choices were legal");
+    }
+}

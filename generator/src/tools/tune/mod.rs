@@ -1,0 +1,176 @@
+//! Finds the fastest policy for each problem of a workload.
+
+mod estimate;
+pub(crate) mod files;
+pub(crate) mod identity;
+mod keys;
+pub(crate) mod names;
+pub(crate) mod ranges;
+pub(crate) mod report;
+mod search;
+mod space;
+mod unstamped;
+pub(crate) mod variants;
+mod verify;
+pub(crate) mod workload;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use catlass_runtime::Report;
+use indicatif::ProgressBar;
+use serde_json::{Map, Value};
+
+pub(crate) use self::keys::{Choice, Fixed, parse_free};
+use self::search::Search;
+use super::problems::Problem;
+use super::resolved::computation;
+use super::simulate::{Conditions, Workload};
+use crate::check::{Draft, Plan};
+use crate::cli::display::micros;
+use crate::emit::Templates;
+use crate::load;
+
+/// One problem, and what its kernel is to compute.
+#[derive(Clone)]
+pub(crate) struct Job {
+    /// With the policy as the user gave it, which may not be legal.
+    pub given: Draft,
+    pub problem: Problem,
+    /// The layers that have this problem, and how often it runs.
+    pub layers: Vec<String>,
+    pub count: usize,
+}
+
+impl Job {
+    pub fn new(given: Draft, problem: Problem) -> Self {
+        Self { given, problem, layers: Vec::new(), count: 1 }
+    }
+
+    pub fn workload(&self) -> Result<Workload<'_>> {
+        Workload::of(&self.given.config.recipe, &self.problem)
+    }
+
+    /// m, n and k, as the router's ranges see them.
+    pub fn sizes(&self) -> Result<[usize; 3]> {
+        Ok(self.workload()?.product_sizes(self.given.config.supply().factors[0]))
+    }
+
+    /// Equal for jobs that one kernel can serve.
+    pub fn kind(&self) -> Map<String, Value> {
+        computation(&self.given.config.recipe)
+    }
+
+    pub fn plan(&self, choice: &Choice) -> Option<Plan> {
+        self.given.changed_to(&choice.apply_to(&self.given.config.recipe))
+    }
+
+    fn time(&self, plan: &Plan, templates: &Templates, conditions: Conditions) -> Result<Report> {
+        conditions.time(
+            &load::kernel(plan, templates)?,
+            &Workload::of(&plan.config.recipe, &self.problem)?,
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timed {
+    /// As the search space has it.
+    choice: Choice,
+    pub resolved: Choice,
+    pub time_us: f64,
+}
+
+impl Timed {
+    /// What its neighbours are varied from. The recipe as given may have no tile of its own.
+    fn start(&self) -> Choice {
+        if self.choice.sizes.l1.is_some() { self.choice } else { self.resolved }
+    }
+}
+
+pub(crate) struct Tuned<'a> {
+    pub job: &'a Job,
+    /// Everything that was simulated, the fastest first. That one is verified.
+    pub ranking: Vec<Timed>,
+    /// Of the recipe as given, if that can run the problem.
+    pub default_us: Option<f64>,
+    space: space::Space,
+}
+
+pub(crate) struct Tuner {
+    pub templates: Templates,
+    pub fixed: Fixed,
+    pub conditions: Conditions,
+    pub is_exhaustive: bool,
+    pub only_exportable: bool,
+    pub interrupted: Arc<AtomicBool>,
+    pub bar: ProgressBar,
+}
+
+impl Tuner {
+    /// `None` if it is interrupted.
+    pub fn tune<'a>(&'a self, job: &'a Job) -> Result<Option<Tuned<'a>>> {
+        let workload = job.workload()?;
+        let search = || {
+            ensure!(workload.request.output.elements() > 0, "the problem is empty");
+            workload.allocate(&mut self.conditions.device(&workload.recipe.soc)?)?;
+            let mut search = Search::new(self, job, self.fixed.clone())?;
+            search.run()?;
+            if self.is_interrupted() {
+                return Ok(None);
+            }
+            let (mut ranking, space) = (search.timed, search.space);
+            let given = job.plan(&Choice::of(workload.recipe));
+            let default_us = given.and_then(|plan| {
+                let known =
+                    ranking.iter().find(|timed| timed.resolved == Choice::resolved(&plan.config));
+                let simulate =
+                    || Some(job.time(&plan, &self.templates, self.conditions).ok()?.time_us);
+                known.map(|timed| timed.time_us).or_else(simulate)
+            });
+            self.drop_unsound(job, &mut ranking)?;
+            Ok(Some(Tuned { job, ranking, default_us, space }))
+        };
+        search().with_context(|| workload.to_string())
+    }
+
+    /// A user's own template may be wrong under some keys, which time alone does not show.
+    fn drop_unsound(&self, job: &Job, ranking: &mut Vec<Timed>) -> Result<()> {
+        const MOST_FAILURES: usize = 30;
+        let mut first = None;
+        for failures in 0..ranking.len().min(MOST_FAILURES) {
+            let Err(fault) = verify::verify(job, &ranking[failures].resolved, &self.templates)
+            else {
+                if let Some(fault) = first {
+                    let warning = format!(
+                        "warning: the {failures} fastest fail verification, the first with: {fault:#}"
+                    );
+                    self.bar.suspend(|| crate::cli::complain(warning));
+                }
+                ranking.drain(..failures);
+                return Ok(());
+            };
+            first.get_or_insert(fault);
+        }
+        Err(first
+            .unwrap_or_else(|| anyhow!("nothing ran"))
+            .context("the fastest recipes all fail verification"))
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    fn restrict(&self, plan: Plan) -> Option<Plan> {
+        if self.only_exportable { crate::tools::export::nearest(&plan) } else { Some(plan) }
+    }
+
+    fn show(&self, job: &Job, simulated: usize, best_us: f64) {
+        self.bar.set_message(format!(
+            "{}: {simulated} simulated, best {} µs",
+            job.problem.shape,
+            micros(best_us)
+        ));
+    }
+}
