@@ -4,7 +4,7 @@ use catlass_runtime::kernel::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_runtime::kernel::{Layout, Pipe, Space};
 use catlass_runtime::{DType, Extent, Order};
 
-use super::{Config, Conversion, Handover, Input, Program, Supply, group_inputs};
+use super::{Config, Conversion, Dataflow, Handover, Input, Program, group_inputs};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
@@ -54,7 +54,7 @@ impl Buffers {
         if config.placement().uses_vector_unit() {
             buffers.add_epilogue(config);
         }
-        if let Some(conversion) = config.supply().conversion(&config.recipe) {
+        if let Some(conversion) = config.dataflow().conversion(&config.recipe) {
             buffers.add_conversion(config, conversion);
         }
         buffers
@@ -85,7 +85,7 @@ impl Buffers {
     /// What L1 holds, if A is `a_k` deep.
     pub fn staged(config: &Config, a_k: usize) -> Self {
         let Config { recipe, l1, stages, .. } = config;
-        let [a, b] = config.supply().factors;
+        let [a, b] = config.dataflow().factors;
         let staged = |order: Order| if order.runs_down() { Layout::Nz } else { Layout::Zn };
         let [layout_a, layout_b] = match recipe.op {
             Op::Conv2d => [Layout::Zn, Layout::Nz],
@@ -123,7 +123,7 @@ impl Buffers {
 
     fn add_l0(&mut self, config: &Config) {
         let Config { recipe: Recipe { soc, .. }, l1, l0, stages, .. } = config;
-        let Supply { factors: [a, b], sums, .. } = config.supply();
+        let Dataflow { factors: [a, b], accumulator, .. } = config.dataflow();
         let (m, n, k) = ((l0[M], "L0_M"), (l0[N], "L0_N"), (l0[K], "L0_K"));
         let feed = Some((Mte1, Cube));
         self.add(
@@ -138,11 +138,17 @@ impl Buffers {
         let drain =
             (!config.unit_flag).then_some((Cube, if soc.is_coupled() { Vector } else { Fixpipe }));
         let tile = [(l1[M], "TILE_M"), (l1[N], "TILE_N")];
-        self.add(("L0_C", "sums"), (Space::L0c, Layout::Zn, sums), tile, stages[Stage::L0c], drain);
+        self.add(
+            ("L0_C", "sums"),
+            (Space::L0c, Layout::Zn, accumulator),
+            tile,
+            stages[Stage::L0c],
+            drain,
+        );
         if config.placement().table_bias.is_some() {
             self.add(
                 ("BIAS_TABLE", "bias"),
-                (Space::BiasTable, Layout::Rows, sums),
+                (Space::BiasTable, Layout::Rows, accumulator),
                 [ONE, n],
                 1,
                 feed,
@@ -154,7 +160,8 @@ impl Buffers {
         let Config { recipe, l1, ub, .. } = config;
         let (placement, program, stages) =
             (config.placement(), Program::of(config), config.stages[Stage::Ub]);
-        let (sums, piece) = (in_ub(config.supply().sums), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
+        let (sums, piece) =
+            (in_ub(config.dataflow().accumulator), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
         if placement.handover == Handover::Partners {
             let share = [(config.share_rows(), "SHARE_M"), (l1[N], "TILE_N")];
             self.add(

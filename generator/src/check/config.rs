@@ -2,7 +2,7 @@
 
 use catlass_runtime::kernel::{FRACTAL, Space};
 
-use super::{Buffers, Placement, Supply};
+use super::{Buffers, Dataflow, Placement};
 use crate::recipe::{Depth, K, M, N, PerStage, Recipe, Stage};
 
 /// The most lines that one copy to L1 takes.
@@ -26,8 +26,8 @@ impl Config {
         Placement::of(self)
     }
 
-    pub fn supply(&self) -> Supply {
-        Supply::of(&self.recipe)
+    pub fn dataflow(&self) -> Dataflow {
+        Dataflow::of(&self.recipe)
     }
 
     /// Whether a tile of sums is computed in several blocks.

@@ -5,7 +5,7 @@ use catlass_runtime::kernel::{FRACTAL, Space};
 
 use super::epilogue::shares_fit;
 use super::tiles::{piece_units, slice_unit, units};
-use super::{Buffers, Config, Handover, Supply};
+use super::{Buffers, Config, Dataflow, Handover};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 use catlass_runtime::kernel::LINE_BYTES;
 
@@ -44,7 +44,7 @@ fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
 
 fn preferred(recipe: Recipe) -> Config {
     let Recipe { sizes, soc, .. } = &recipe;
-    let depth = |bytes: usize| bytes * 8 / Supply::of(&recipe).factors[0].bits();
+    let depth = |bytes: usize| bytes * 8 / Dataflow::of(&recipe).factors[0].bits();
     let ([m, n, l1_bytes, l0_bytes], units) = (usual_tiles(&recipe), units(&recipe));
     let usual = [m, n, depth(l1_bytes)];
 

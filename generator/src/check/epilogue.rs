@@ -143,7 +143,7 @@ fn obstacle_to_bias_table(
         (stages[Stage::L1a] + stages[Stage::L1b]).max(stages[Stage::L0a] + stages[Stage::L0b]);
     if recipe.soc.capacity(Space::BiasTable) == 0 {
         Some("the chip has no bias table")
-    } else if !recipe.soc.takes_bias(dtype, config.supply().factors[0]) {
+    } else if !recipe.soc.takes_bias(dtype, config.dataflow().factors[0]) {
         Some("the bias table does not take its type for these products")
     } else if clamps_i32(recipe) {
         Some("the vector unit adds it, so that the sum saturates")

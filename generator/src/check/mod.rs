@@ -5,6 +5,7 @@
 mod buffers;
 mod capacity;
 mod config;
+mod dataflow;
 mod defaults;
 mod epilogue;
 mod events;
@@ -12,7 +13,6 @@ mod fix;
 mod plan;
 mod program;
 mod retype;
-mod supply;
 mod support;
 mod tiles;
 
@@ -23,11 +23,11 @@ use catlass_runtime::Soc;
 pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
+pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
 pub(crate) use self::epilogue::{Handover, Input, Placement};
 pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
 pub(crate) use self::plan::{Draft, Plan};
 pub(crate) use self::program::{Instruction, Operand, Program};
-pub(crate) use self::supply::{Conversion, Route, Supply, group_inputs};
 pub(crate) use self::tiles::cut_units;
 pub(crate) use self::tiles::units as tile_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};

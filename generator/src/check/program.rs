@@ -52,8 +52,11 @@ impl<'a> Program<'a> {
         let (recipe, steps) = (&config.recipe, config.placement().vector);
         let mut program =
             Self { inputs: Input::of(recipe, steps), uses: vec![0], ..Self::default() };
-        let mut x =
-            if config.supply().sums.is_integer() { Operand::Integers } else { Operand::Slot(0) };
+        let mut x = if config.dataflow().accumulator.is_integer() {
+            Operand::Integers
+        } else {
+            Operand::Slot(0)
+        };
         for step in steps {
             program.steps.push(Vec::new());
             // Integers stay exact for as long as the steps allow.

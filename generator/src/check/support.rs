@@ -2,7 +2,7 @@
 
 use catlass_runtime::{DType, Order, Soc, text};
 
-use super::supply::factors;
+use super::dataflow::factors;
 use super::{Config, Input, Violation, group_inputs};
 use crate::diagnostic::Code;
 use crate::recipe::{OPERANDS, Op, Recipe, Stage};

@@ -4,7 +4,7 @@ use catlass_runtime::kernel::FRACTAL;
 use catlass_runtime::{DType, Order};
 
 use super::config::MAX_LINES;
-use super::{Config, Handover, Supply, Violation};
+use super::{Config, Dataflow, Handover, Violation};
 use crate::diagnostic::Code;
 use crate::recipe::{AXES, Depth, K, M, N, Op, Recipe, Schedule, Sizes};
 
@@ -24,7 +24,7 @@ fn strip(name: &str, dtype: DType, place: &str) -> Unit {
 
 /// Of where a tile starts in C. `is_cut` says that this is also inside a tile that is staged in L1.
 fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
-    let (factors, [a, b, c]) = (Supply::of(recipe).factors, recipe.orders);
+    let (factors, [a, b, c]) = (Dataflow::of(recipe).factors, recipe.orders);
     let (is_gemm, memory) = (recipe.op != Op::Conv2d, "global memory");
     match axis {
         M => strictest([(FRACTAL, format!("a fractal has {FRACTAL} rows"))].into_iter().chain(

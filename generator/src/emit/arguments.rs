@@ -31,7 +31,7 @@ pub(crate) struct Argument {
 }
 
 pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
-    let (recipe, supply, placement) = (&config.recipe, config.supply(), config.placement());
+    let (recipe, dataflow, placement) = (&config.recipe, config.dataflow(), config.placement());
     let mut all = Vec::new();
     let mut add = |name: &str, binding, doc: String| {
         all.push(Argument { name: name.to_owned(), binding, doc })
@@ -45,12 +45,12 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
     };
     for (side, name) in OPERANDS.into_iter().enumerate() {
         let doc = format!("{}, {}, `{}`.", shapes[side], recipe.dtypes[side], recipe.orders[side]);
-        let (copy, about) = match supply.routes.get(side) {
+        let (copy, about) = match dataflow.routes.get(side) {
             Some(Route::Padded) => {
                 (Binding::Padded, "The same, or room for a copy with a faster pitch.")
             }
             Some(Route::Blocked) => (
-                Binding::Blocked(supply.factors[side]),
+                Binding::Blocked(dataflow.factors[side]),
                 "Room for a copy as the cube takes it, in zN.",
             ),
             _ => {
@@ -88,24 +88,29 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
 
     let workspaces = [
         (
-            supply.routes[0] == Route::Relayed,
+            dataflow.routes[0] == Route::Widened,
             "relay_a",
-            supply.factors[0],
+            dataflow.factors[0],
             "Widened slices of A on their way to the cube.",
         ),
         (
-            supply.routes[1] == Route::Relayed,
+            dataflow.routes[1] == Route::Widened,
             "relay_b",
-            supply.factors[1],
+            dataflow.factors[1],
             "Widened slices of B on their way to the cube.",
         ),
         (
             placement.handover == Handover::Workspace,
             "workspace",
-            supply.sums,
+            dataflow.accumulator,
             "Sums on their way from the cube to the vector cores.",
         ),
-        (placement.reduces, "parts", supply.sums, "The partial sums of tiles whose k is split."),
+        (
+            placement.reduces,
+            "parts",
+            dataflow.accumulator,
+            "The partial sums of tiles whose k is split.",
+        ),
     ];
     for (_, name, dtype, doc) in workspaces.into_iter().filter(|workspace| workspace.0) {
         add(name, Binding::Workspace(dtype), doc.to_owned());

@@ -34,7 +34,7 @@ pub(super) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
 }
 
 pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
-    let (recipe, supply, placement) = (&config.recipe, config.supply(), config.placement());
+    let (recipe, dataflow, placement) = (&config.recipe, config.dataflow(), config.placement());
     wanted([
         (true, "crate/kernel"),
         (true, "concept/gemm"),
@@ -48,10 +48,10 @@ pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
         (true, "epilogue/drain"),
         (placement.reduces, "epilogue/reduce"),
         (placement.uses_vector_unit(), "epilogue/piece"),
-        (supply.repacks(), "prologue/repack"),
-        (supply.has(Route::Relayed), "prologue/relay"),
+        (dataflow.repacks(), "prologue/repack"),
+        (dataflow.has(Route::Widened), "prologue/relay"),
         (recipe.quant_group.is_some(), "prologue/dequantise"),
-        (supply.conversion(recipe).is_some(), "prologue/convert"),
+        (dataflow.conversion(recipe).is_some(), "prologue/convert"),
     ])
 }
 
@@ -69,11 +69,11 @@ pub(crate) fn has_vector_cores(plan: &Plan) -> bool {
 
 /// Whether the vector cores have nothing to do unless an operand's pitch is slow.
 pub(crate) fn only_pads(config: &Config) -> bool {
-    let supply = config.supply();
+    let dataflow = config.dataflow();
     let has_other_work = config.placement().uses_vector_unit()
-        || supply.has(Route::Blocked)
-        || supply.has(Route::Relayed);
-    supply.has(Route::Padded) && !has_other_work
+        || dataflow.has(Route::Blocked)
+        || dataflow.has(Route::Widened);
+    dataflow.has(Route::Padded) && !has_other_work
 }
 
 pub(super) fn of(plan: &Plan) -> Context {
@@ -117,7 +117,7 @@ fn sizes(plan: &Plan) -> serde_json::Value {
 fn schedule(plan: &Plan) -> serde_json::Value {
     let config = &plan.config;
     let (recipe, policy) = (&config.recipe, &config.recipe.policy);
-    let (groups, block_channels) = (recipe.op.groups(), config.supply().factors[0].per_block());
+    let (groups, block_channels) = (recipe.op.groups(), config.dataflow().factors[0].per_block());
     let cuts_m = groups.is_some_and(|groups| !groups.along_k);
     let if_grouped = |text| if groups.is_some() { text } else { "" };
     let (rectangle, parts) = match policy.schedule {
@@ -130,7 +130,7 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         "schedule": {"name": policy.schedule.name(), "rectangle": rectangle, "parts": parts},
         "swizzle": policy.swizzle.map(|swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)})),
         "shuffle_k": policy.shuffle_k,
-        "launches_all_blocks": cuts_m || cuts_tiles || config.supply().has(Route::Blocked),
+        "launches_all_blocks": cuts_m || cuts_tiles || config.dataflow().has(Route::Blocked),
         "most_blocks": recipe.soc.cube_cores().max(64),
         "cut_units": fast_cuts(recipe),
         "groups": groups.map(|groups| json!({"has_counts": groups.has_counts})),
@@ -159,13 +159,13 @@ fn fast_cuts(recipe: &Recipe) -> [usize; 2] {
 
 fn operands(plan: &Plan) -> serde_json::Value {
     let config = &plan.config;
-    let (recipe, supply, [prefetches_a, prefetches_b]) =
-        (&config.recipe, config.supply(), config.prefetches());
+    let (recipe, dataflow, [prefetches_a, prefetches_b]) =
+        (&config.recipe, config.dataflow(), config.prefetches());
     let depth = recipe.sizes.l1_a_k.filter(|_| recipe.op != Op::Conv2d);
     let sides = |routes: &'static [Route]| {
-        [0, 1].into_iter().filter(move |&side| routes.contains(&supply.routes[side]))
+        [0, 1].into_iter().filter(move |&side| routes.contains(&dataflow.routes[side]))
     };
-    let relayed = sides(&[Route::Relayed]).map(|side| {
+    let relayed = sides(&[Route::Widened]).map(|side| {
         let [rows, cols] = [["TILE_M", if depth.is_some() { "A_K" } else { "SLICE_K" }], ["SLICE_K", "TILE_N"]][side];
         let [lines, length] = if recipe.orders[side].runs_down() { [cols, rows] } else { [rows, cols] };
         json!({"name": OPERANDS[side], "title": OPERANDS[side].to_uppercase(), "counter": 6 + 2 * side, "lines": lines, "length": length})
@@ -180,19 +180,19 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "prefetches": prefetches_a || prefetches_b,
         "prefetches_a": prefetches_a,
         "prefetches_b": prefetches_b,
-        "has_zn": recipe.orders[..2].contains(&Order::Zn) || supply.has(Route::Blocked),
+        "has_zn": recipe.orders[..2].contains(&Order::Zn) || dataflow.has(Route::Blocked),
         "has_nz": recipe.orders[1] == Order::Nz,
         "b_is_col_major": recipe.orders[1].runs_down(),
-        "repacks": supply.repacks(),
+        "repacks": dataflow.repacks(),
         "repacked": sides(&[Route::Padded, Route::Blocked]).map(|side| OPERANDS[side]).collect::<Vec<_>>(),
         "only_pads": only_pads(config),
-        "relays": supply.has(Route::Relayed),
-        "relays_a": supply.routes[0] == Route::Relayed,
-        "relays_b": supply.routes[1] == Route::Relayed,
+        "relays": dataflow.has(Route::Widened),
+        "relays_a": dataflow.routes[0] == Route::Widened,
+        "relays_b": dataflow.routes[1] == Route::Widened,
         "relayed": relayed.collect::<Vec<_>>(),
         "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
         "quant_group": recipe.quant_group,
-        "conversion": supply.conversion(recipe),
+        "conversion": dataflow.conversion(recipe),
         "chunk": config.chunk,
     })
 }

@@ -58,7 +58,7 @@ pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
     settings.extend(
         (0..3).map(|index| Setting::Operand(index, recipe.dtypes[index], recipe.orders[index])),
     );
-    let factors = config.supply().factors;
+    let factors = config.dataflow().factors;
     settings.extend((factors != recipe.dtypes[..2]).then_some(Setting::WidensTo(factors[0])));
     settings.extend(
         group_inputs(recipe).into_iter().map(|(name, dtype)| Setting::GroupInput(name, dtype)),

@@ -39,7 +39,7 @@ pub(super) fn of(config: &Config) -> Vector {
     let uses = |operand: Operand| {
         program.instructions().any(|instruction| instruction.operands.contains(&operand))
     };
-    let starts_as_integers = config.supply().sums.is_integer();
+    let starts_as_integers = config.dataflow().accumulator.is_integer();
 
     let mut declarations = Vec::new();
     if starts_as_integers && uses(Operand::Slot(0)) {

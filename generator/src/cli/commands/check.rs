@@ -65,19 +65,19 @@ fn describe(checked: &Checked) -> String {
 
 /// Decisions that cost time, and that the recipe does not show.
 fn notes(config: &Config) -> Vec<String> {
-    let (recipe, placement, supply) = (&config.recipe, config.placement(), config.supply());
+    let (recipe, placement, dataflow) = (&config.recipe, config.placement(), config.dataflow());
     let unit = if recipe.soc.is_coupled() { "the vector unit" } else { "the vector cores" };
     let mut notes = Vec::new();
     for (side, name) in OPERANDS[..2].iter().map(|name| name.to_uppercase()).enumerate() {
-        notes.extend(match supply.routes[side] {
+        notes.extend(match dataflow.routes[side] {
             Route::Direct => None,
             Route::Padded => {
                 Some(format!("{name} is first copied by {unit}, if its pitch is slow"))
             }
             Route::Blocked => Some(format!("{name} is first copied into NC1HWC0 by {unit}")),
-            Route::Relayed => Some(format!(
+            Route::Widened => Some(format!(
                 "{name} is widened to {} by {unit}, slice by slice",
-                supply.factors[side]
+                dataflow.factors[side]
             )),
         });
     }
@@ -107,7 +107,9 @@ fn notes(config: &Config) -> Vec<String> {
             .then(|| "sums go straight from L0C to UB".to_owned()),
     );
     notes.extend(
-        placement.reduces.then(|| format!("partial sums are added by {unit}, in {}", supply.sums)),
+        placement
+            .reduces
+            .then(|| format!("partial sums are added by {unit}, in {}", dataflow.accumulator)),
     );
     for stage in [Stage::L1a, Stage::L1b, Stage::L0a, Stage::L0b, Stage::Ub] {
         let is_meant = stage == Stage::L1a && recipe.sizes.l1_a_k == Some(Depth::Full);

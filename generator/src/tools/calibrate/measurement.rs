@@ -90,7 +90,7 @@ impl Measurement {
             Kernel::Recipe(kernel, problem) => {
                 let config = &kernel.0.config;
                 let workload = Workload::of(&config.recipe, problem)?;
-                let roofline = Roofline::of(&workload, config.supply().factors[0], *conditions);
+                let roofline = Roofline::of(&workload, config.dataflow().factors[0], *conditions);
                 (roofline.compute_us, roofline.hbm_bytes)
             }
             Kernel::Probe(probe) => (0.0, probe.hbm_bytes(soc, conditions.cache)),

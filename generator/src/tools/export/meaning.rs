@@ -4,7 +4,7 @@ use catlass_runtime::{DType, Order, Soc, Step};
 
 use super::design::{A2, Architecture, is_wide_float, leading_bias, stores_directly};
 use super::{Limit, graph};
-use crate::check::{Input, Supply};
+use crate::check::{Dataflow, Input};
 use crate::recipe::{EpilogueStep, Formula, Groups, Op, Recipe};
 
 struct Rule {
@@ -156,7 +156,7 @@ pub(super) fn mended(recipe: &Recipe) -> (Recipe, Vec<Limit>) {
 
 /// The types that CATLASS would multiply.
 fn factors(recipe: &Recipe) -> [DType; 2] {
-    match Supply::of(recipe).factors {
+    match Dataflow::of(recipe).factors {
         [DType::I4, _] => [DType::I8; 2],
         [a, b] if a.is_fp8() => [a, b],
         [a, _] => [a; 2],

@@ -44,13 +44,13 @@ impl Profile<'_> {
     }
 
     fn vector_jobs(&self) -> Vec<&'static str> {
-        let (supply, placement) = (self.plan.config.supply(), self.plan.config.placement());
+        let (dataflow, placement) = (self.plan.config.dataflow(), self.plan.config.placement());
         let converts = placement.handover != Handover::Direct && placement.vector.is_empty();
         let jobs = [
-            (supply.routes[0] == Route::Blocked, "re-lay the images"),
-            (supply.routes[1] == Route::Blocked, "re-lay the filter"),
-            (supply.has(Route::Padded), "pad slow operands"),
-            (supply.has(Route::Relayed), "widen narrow operands"),
+            (dataflow.routes[0] == Route::Blocked, "re-lay the images"),
+            (dataflow.routes[1] == Route::Blocked, "re-lay the filter"),
+            (dataflow.has(Route::Padded), "pad slow operands"),
+            (dataflow.has(Route::Widened), "widen narrow operands"),
             (placement.reduces, "add up the parts of k"),
             (!placement.vector.is_empty(), "run the epilogue"),
             (converts, "give the output its type and layout"),

@@ -54,7 +54,7 @@ impl<'a> Profile<'a> {
             cold_us: reports[0].time_us,
             warm_us: reports[1].time_us,
             report: reports.swap_remove(conditions.cache as usize),
-            roofline: Roofline::of(&workload, plan.config.supply().factors[0], conditions),
+            roofline: Roofline::of(&workload, plan.config.dataflow().factors[0], conditions),
             advice: Advice::default(),
             plan,
             gemm,

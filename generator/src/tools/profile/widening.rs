@@ -21,9 +21,9 @@ impl Profile<'_> {
 
     /// If the vector cores widen an operand on its way to the cube.
     pub(super) fn describe_widening(&self) -> Option<String> {
-        let (supply, written) = (self.plan.config.supply(), self.workspace_bytes_written());
-        let sides = || [0, 1].into_iter().filter(|&side| supply.routes[side] == Route::Relayed);
-        let wide = supply.factors[sides().next().filter(|_| written > 0)?];
+        let (dataflow, written) = (self.plan.config.dataflow(), self.workspace_bytes_written());
+        let sides = || [0, 1].into_iter().filter(|&side| dataflow.routes[side] == Route::Widened);
+        let wide = dataflow.factors[sides().next().filter(|_| written > 0)?];
         let operand = |side: usize| {
             let tensor = &self.workload.request.inputs[side];
             let size = rough_size(self.bytes_touched(OPERANDS[side], tensor));

@@ -47,17 +47,17 @@ struct Work {
 impl Setting {
     /// `config` has the plainest policy that computes the workload.
     pub fn new(config: &Config, workload: &Workload, conditions: Conditions) -> Self {
-        let (recipe, supply) = (&config.recipe, config.supply());
+        let (recipe, dataflow) = (&config.recipe, config.dataflow());
         let (mut sizes, mut matrices) =
-            (workload.product_sizes(supply.factors[0]), workload.matrices());
+            (workload.product_sizes(dataflow.factors[0]), workload.matrices());
         if let Some(groups) = recipe.op.groups() {
             matrices = workload.groups().filter(|group| !group.is_empty()).count().max(1);
             let cut = &mut sizes[if groups.along_k { K } else { M }];
             *cut = cut.div_ceil(matrices);
         }
         let operand = |side: usize| {
-            let (order, dtype) = (recipe.orders[side], supply.factors[side]);
-            let is_plain = supply.routes[side] == Route::Direct && recipe.op != Op::Conv2d;
+            let (order, dtype) = (recipe.orders[side], dataflow.factors[side]);
+            let is_plain = dataflow.routes[side] == Route::Direct && recipe.op != Op::Conv2d;
             let along_k = [Order::RowMajor, Order::ColMajor][side];
             Operand {
                 dtype,
@@ -74,9 +74,9 @@ impl Setting {
             c_bytes: recipe.dtypes[2].bits() as f64 / 8.0,
             is_exact: recipe.op == Op::Gemm && sizes[K] > 0 && recipe.policy.templates.is_empty(),
             uses_vectors: config.placement().uses_vector_unit()
-                || supply.routes.iter().any(|&route| route != Route::Direct),
+                || dataflow.routes.iter().any(|&route| route != Route::Direct),
             is_cold: conditions.cache == Cache::Cold,
-            roofline: Roofline::of(workload, supply.factors[0], conditions),
+            roofline: Roofline::of(workload, dataflow.factors[0], conditions),
         }
     }
 

@@ -54,7 +54,7 @@ impl Job {
 
     /// m, n and k, as the router's ranges see them.
     pub fn sizes(&self) -> Result<[usize; 3]> {
-        Ok(self.workload()?.product_sizes(self.given.config.supply().factors[0]))
+        Ok(self.workload()?.product_sizes(self.given.config.dataflow().factors[0]))
     }
 
     /// Equal for jobs that one kernel can serve.

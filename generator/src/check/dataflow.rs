@@ -4,27 +4,29 @@ use catlass_runtime::{DType, Order, Soc};
 
 use crate::recipe::{GROUP_INPUTS, Op, Recipe};
 
+/// How one operand gets from the caller's tensor to L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route {
-    /// The cube core reads it as it is given.
+    /// The cube core reads the tensor as it is given.
     Direct,
-    /// The vector cores first copy all of it, if its pitch is slow.
+    /// The vector cores first copy the whole tensor, if its pitch is slow to load.
     Padded,
-    /// The vector cores first copy all of it, into zN.
+    /// The vector cores first copy the whole tensor into the zN layout.
     Blocked,
-    /// The vector cores widen each slice into a ring, just ahead of the cube.
-    Relayed,
+    /// The vector cores widen each slice into a workspace ring, just ahead of the cube.
+    Widened,
 }
 
+/// The types that the cube works in, and the route of each operand to L1.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Supply {
+pub(crate) struct Dataflow {
+    /// The types of A and B as the cube multiplies them, after any widening.
     pub factors: [DType; 2],
     pub routes: [Route; 2],
-    /// The type of the sums.
-    pub sums: DType,
+    pub accumulator: DType,
 }
 
-/// The types in which a chip multiplies `a` by `b`, if it can. Widening loses nothing.
+/// The types in which a chip multiplies `a` by `b`, if it can. Only exact widenings are used.
 pub(super) fn factors(soc: &Soc, a: DType, b: DType) -> Option<[DType; 2]> {
     let holds_b =
         b.bits() <= 8 && (a.bits() >= 16 && !a.is_integer() || (a, b) == (DType::I8, DType::I4));
@@ -38,7 +40,7 @@ pub(super) fn factors(soc: &Soc, a: DType, b: DType) -> Option<[DType; 2]> {
     (converts && soc.multiplies(wider, wider)).then_some([wider; 2])
 }
 
-impl Supply {
+impl Dataflow {
     pub fn of(recipe: &Recipe) -> Self {
         let [a, b, _] = recipe.dtypes;
         let factors = factors(&recipe.soc, a, b).unwrap_or([a, b]);
@@ -48,12 +50,12 @@ impl Supply {
             let is_blocked = order == Order::Zn || (side == 0 && order == Order::RowMajor);
             match recipe.op {
                 Op::Conv2d if widens || !is_blocked => Route::Blocked,
-                _ if widens => Route::Relayed,
+                _ if widens => Route::Widened,
                 _ if recipe.policy.pad && !order.is_blocked() => Route::Padded,
                 _ => Route::Direct,
             }
         });
-        Self { factors, routes, sums: factors[0].accumulator() }
+        Self { factors, routes, accumulator: factors[0].accumulator() }
     }
 
     pub fn has(&self, route: Route) -> bool {
@@ -65,7 +67,7 @@ impl Supply {
         self.has(Route::Padded) || self.has(Route::Blocked)
     }
 
-    /// What passing operands through UB takes, if any passes.
+    /// What the vector unit does to operands in UB. `None` if both go straight to L1.
     pub fn conversion(&self, recipe: &Recipe) -> Option<Conversion> {
         let sides = || [0, 1].into_iter().filter(|&side| self.routes[side] != Route::Direct);
         let widest =
@@ -85,22 +87,25 @@ impl Supply {
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct Conversion {
-    /// The widest types that come in and that go out.
+    /// The widest type that is copied into UB.
     pub raw: DType,
+    /// The widest type that is copied out of UB.
     pub converted: DType,
     pub widens: bool,
+    /// Whether values pass through f32, to be scaled or because no cast goes straight to bf16.
     pub through_f32: bool,
     pub transposes: bool,
 }
 
 impl Conversion {
-    /// The chunks of `f32` that lie between those that come in and those that go out.
+    /// The number of f32 scratch chunks that the conversion needs in UB.
     pub fn scratch(&self) -> usize {
         usize::from(self.through_f32) + usize::from(self.widens && self.transposes)
     }
 }
 
-/// The inputs that `quant` brings, with their types. Each follows the one before it, and the first A.
+/// The inputs that `quant` brings, with their types. By default the scale has A's type if that has
+/// 16 bits and is f32 otherwise, and the zero point has the scale's type.
 pub(crate) fn group_inputs(recipe: &Recipe) -> Vec<(&'static str, DType)> {
     let mut dtype = if recipe.dtypes[0].bits() == 16 { recipe.dtypes[0] } else { DType::F32 };
     let typed = GROUP_INPUTS.map(|name| {
