@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use catlass_runtime::kernel::Space;
+use catlass_base::Space;
 
 /// Byte offsets into a [`Source`].
 pub(crate) type Span = Range<usize>;

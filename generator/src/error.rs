@@ -54,7 +54,7 @@ pub enum Error {
 
     /// An error from the runtime.
     #[error(transparent)]
-    Runtime(#[from] catlass_runtime::Error),
+    Runtime(#[from] catlass_base::Error),
 }
 
 impl Error {

@@ -30,8 +30,6 @@ mod error;
 #[cfg(feature = "interpret")]
 mod interpret;
 #[cfg(feature = "interpret")]
-mod language;
-#[cfg(feature = "interpret")]
 mod load;
 mod manifest;
 mod recipe;

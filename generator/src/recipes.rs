@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use catlass_runtime::Soc;
+use catlass_base::Soc;
 
 use crate::check::{self, Checked, Plan};
 use crate::diagnostic::{Code, Diagnostic};
@@ -37,7 +37,7 @@ fn check_templates(plan: &Plan, templates: &Templates) -> Option<Diagnostic> {
         crate::interpret::GemmProgram::compile(plan, templates)?;
         // Without the interpreter, rustc is the only judge of what parses.
         #[cfg(not(feature = "interpret"))]
-        crate::emit::render_build(plan, templates)?;
+        crate::emit::render(plan, templates)?;
         Ok(())
     };
     let (place, problem) = match plan.builds().into_iter().try_for_each(vet).err()? {

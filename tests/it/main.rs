@@ -25,6 +25,7 @@ mod profile;
 mod profiler_tables;
 mod provenance;
 mod result_files;
+mod rooms;
 mod routing;
 mod saved_files;
 mod shape_tables;

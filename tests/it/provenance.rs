@@ -33,7 +33,7 @@ fn only_chips_whose_own_times_were_in_the_fit_are_called_fitted() {
 
 #[test]
 fn a_file_that_changes_a_chip_borrows_until_it_has_measurements_of_its_own() {
-    let copy = include_str!("../../runtime/socs/Ascend910B2.yaml");
+    let copy = include_str!("../../runtime/base/socs/Ascend910B2.yaml");
     let borrowed = |lender: &str| json!(["borrowed", lender]);
     let [fitted, uncalibrated] = ["fitted", "uncalibrated"].map(|word| json!([word, null]));
     for (file, expected) in [

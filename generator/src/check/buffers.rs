@@ -1,8 +1,7 @@
 //! Where a kernel keeps everything: the one map behind the capacity rules and the generated constants.
 
-use catlass_runtime::kernel::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
-use catlass_runtime::kernel::{Layout, Pipe, Space};
-use catlass_runtime::{DType, Extent, Order};
+use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
+use catlass_base::{DType, Extent, Layout, Order, Pipe, Space};
 
 use super::{Config, Conversion, Dataflow, Handover, Input, Program, group_inputs};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};

@@ -1,7 +1,6 @@
 //! The rule that everything fits its buffer. Filling one exactly is legal.
 
-use catlass_runtime::kernel::Space;
-use catlass_runtime::text;
+use catlass_base::{Space, text};
 
 use super::{Buffer, Buffers, Config, Violation};
 use crate::diagnostic::{Code, counted};

@@ -1,6 +1,6 @@
 //! A recipe with every key filled in. It may still break rules.
 
-use catlass_runtime::kernel::{FRACTAL, Space};
+use catlass_base::{FRACTAL, Space};
 
 use super::{Buffers, Dataflow, Placement};
 use crate::recipe::{Depth, K, M, N, PerStage, Recipe, Stage};

@@ -1,6 +1,6 @@
 //! How A and B reach L1, and in which types the cube multiplies them.
 
-use catlass_runtime::{DType, Order, Soc};
+use catlass_base::{DType, Order, Soc};
 
 use crate::recipe::{GROUP_INPUTS, Op, Recipe};
 

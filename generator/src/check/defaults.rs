@@ -1,13 +1,11 @@
 //! Fills in the keys that a recipe leaves out. Each default shrinks to fit the keys that are given.
 
-use catlass_runtime::Order;
-use catlass_runtime::kernel::{FRACTAL, Space};
+use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
 
 use super::epilogue::shares_fit;
 use super::tiles::{piece_units, slice_unit, units};
 use super::{Buffers, Config, Dataflow, Handover};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
-use catlass_runtime::kernel::LINE_BYTES;
 
 /// The lines of a chunk, and its shortest length: whole blocks of any type, transposed or not.
 const CHUNK_LINES: usize = 32;

@@ -1,7 +1,6 @@
 //! Which unit runs each step of an epilogue, and what the steps read.
 
-use catlass_runtime::kernel::Space;
-use catlass_runtime::{DType, Extent, Order, Step};
+use catlass_base::{DType, Extent, Order, Space, Step};
 
 use super::Config;
 use crate::recipe::{EpilogueStep, N, Recipe, Stage};

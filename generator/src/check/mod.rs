@@ -18,7 +18,7 @@ mod tiles;
 
 use std::path::{Path, PathBuf};
 
-use catlass_runtime::Soc;
+use catlass_base::Soc;
 
 pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;

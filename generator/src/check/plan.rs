@@ -2,8 +2,7 @@
 
 use std::ops::Deref;
 
-use catlass_runtime::Soc;
-use catlass_runtime::kernel::Space;
+use catlass_base::{Soc, Space};
 
 use super::{Buffers, Config, broken_rules, defaults};
 use crate::recipe::Recipe;

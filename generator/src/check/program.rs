@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use catlass_runtime::{DType, Extent, Step};
+use catlass_base::{DType, Extent, Step};
 
 use super::epilogue::{clamps_f32, clamps_i32};
 use super::{Config, Input};

@@ -1,6 +1,6 @@
 //! The nearest types that a recipe's chips take.
 
-use catlass_runtime::DType;
+use catlass_base::DType;
 
 use super::fix::Edits;
 use super::{Violation, violations};

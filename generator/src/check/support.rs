@@ -1,6 +1,6 @@
 //! Rules on what the chip can do at all, and on keys that contradict each other.
 
-use catlass_runtime::{DType, Order, Soc, text};
+use catlass_base::{DType, Order, Soc, text};
 
 use super::dataflow::factors;
 use super::{Config, Input, Violation, group_inputs};

@@ -1,7 +1,6 @@
 //! Rules on the shapes of tiles.
 
-use catlass_runtime::kernel::FRACTAL;
-use catlass_runtime::{DType, Order};
+use catlass_base::{DType, FRACTAL, Order};
 
 use super::config::MAX_LINES;
 use super::{Config, Dataflow, Handover, Violation};

@@ -1,6 +1,6 @@
 //! What the host hands to a kernel. Generated code and the interpreter both bind from this one list.
 
-use catlass_runtime::{DType, Extent};
+use catlass_base::{DType, Extent};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use serde::Serialize;

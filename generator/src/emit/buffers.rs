@@ -2,8 +2,7 @@
 
 use std::fmt::Debug;
 
-use catlass_runtime::kernel::Space;
-use catlass_runtime::text;
+use catlass_base::{Space, text};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 

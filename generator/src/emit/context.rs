@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catlass_runtime::Order;
-use catlass_runtime::kernel::Space;
+use catlass_base::{Order, Space};
 use serde_json::json;
 use tera::Context;
 
@@ -76,7 +75,7 @@ pub(crate) fn only_pads(config: &Config) -> bool {
     dataflow.has(Route::Padded) && !has_other_work
 }
 
-pub(super) fn of(plan: &Plan) -> Context {
+pub(crate) fn of(plan: &Plan) -> Context {
     let mut context = Context::new();
     for section in [sizes, schedule, operands, epilogue, host] {
         for (name, value) in section(plan).as_object().into_iter().flatten() {

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use catlass_runtime::text;
+use catlass_base::text;
 
 use super::frame::Files;
 use crate::{Error, Result};

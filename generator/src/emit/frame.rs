@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use tera::Context;
 
-use super::{BANNER, Module, Templates, print};
+use super::source::Source;
+use super::{BANNER, Module, Templates};
 use crate::Result;
 
 /// The contents of each file, by its path from the output folder.
@@ -83,11 +84,7 @@ pub(crate) fn single_file(modules: &[Module], templates: &Templates) -> Result<F
 }
 
 fn parts(module: &Module) -> [(&str, &str); 3] {
-    [
-        ("kernel", &module.kernel.text),
-        ("register", &module.register.text),
-        ("tiling", &module.tiling.text),
-    ]
+    [("kernel", &module.kernel), ("register", &module.register), ("tiling", &module.tiling)]
 }
 
 fn nested(name: &str, body: &str) -> String {
@@ -101,6 +98,6 @@ fn nested(name: &str, body: &str) -> String {
 fn register_all(modules: &[Module], templates: &Templates) -> Result<String> {
     let mut context = Context::new();
     context.insert("modules", &modules.iter().map(|module| &module.name).collect::<Vec<_>>());
-    let source = templates.render("crate/register_all.rs.tera", &context)?;
-    Ok(print::Source::parse("lib.rs", &source, &[], |_| true)?.print("").text)
+    let source = templates.concatenate(&["crate/register_all".to_owned()], &context)?;
+    Ok(Source::parse("lib.rs", &source, |_| true)?.print("").text)
 }

@@ -4,15 +4,15 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, LineColumn, TokenStream, TokenTree};
 
 /// An identifier or a literal.
 pub(super) struct Word {
     /// Empty for a literal.
     pub text: String,
-    /// From 1.
-    pub line: usize,
-    /// It follows a `.` or a `::`, so it names no item.
+    /// Where the word starts.
+    pub at: LineColumn,
+    /// Whether the word follows a `.` or a `::`, and so names no item.
     pub is_member: bool,
     is_called: bool,
 }
@@ -141,7 +141,7 @@ pub(super) fn words(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<Word> {
                 }
                 _ => words.push(Word {
                     text: ident(&token).unwrap_or_default(),
-                    line: token.span().start().line,
+                    at: token.span().start(),
                     is_member,
                     is_called: false,
                 }),

@@ -2,7 +2,7 @@
 
 use std::f32::consts;
 
-use catlass_runtime::Step;
+use catlass_base::Step;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 

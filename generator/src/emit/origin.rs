@@ -6,8 +6,12 @@ use std::collections::BTreeMap;
 
 const MARK: char = '\u{1}';
 
-/// For the lines of a text that come from a user's template, from 1, their `file:line` there.
-pub(crate) type Origins = BTreeMap<usize, String>;
+/// Rendered text, and what its marks said.
+pub(crate) struct Marked {
+    pub text: String,
+    /// For each line that comes from a user's template, counted from 1, its `file:line` there.
+    pub origins: BTreeMap<usize, String>,
+}
 
 /// The template, with marks that name it by `number`.
 pub(super) fn mark(template: &str, number: usize) -> String {
@@ -35,9 +39,9 @@ pub(super) fn mark(template: &str, number: usize) -> String {
     marked
 }
 
-/// Rendered text without its marks, and what they said. `paths` names the templates.
-pub(super) fn unmark(rendered: &str, paths: &[&str]) -> (String, Origins) {
-    let (mut text, mut origins) = (String::with_capacity(rendered.len()), Origins::new());
+/// Takes the marks out of rendered text. `paths` names the templates, by their numbers.
+pub(super) fn unmark(rendered: &str, paths: &[&str]) -> Marked {
+    let (mut text, mut origins) = (String::with_capacity(rendered.len()), BTreeMap::new());
     for (number, line) in (1..).zip(rendered.split_inclusive('\n')) {
         text.extend(line.split(MARK).step_by(2));
         let origin = line.split(MARK).nth(1).and_then(|mark| {
@@ -46,5 +50,5 @@ pub(super) fn unmark(rendered: &str, paths: &[&str]) -> (String, Origins) {
         });
         origins.extend(origin.map(|origin| (number, origin)));
     }
-    (text, origins)
+    Marked { text, origins }
 }

@@ -1,154 +1,47 @@
-//! Parses rendered source and prints it in one style, keeping its comments and blank lines.
+//! Prints parsed source in one style, keeping its comments and blank lines.
 //!
 //! prettyplease drops both. It does keep every identifier and literal in order, so each comment is
-//! tied to the word after it, and put back above the line on which that word lands.
+//! tied to the word after it, and put back above the line on which that word is printed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{LineColumn, TokenStream};
 
-use super::depth;
-use super::items::{self, Item, Word};
-use super::origin::{self, Origins};
-use crate::{Error, Result};
-
-pub(super) struct Source {
-    file: syn::File,
-    items: Vec<Item>,
-    /// The comments and blank lines that come before a word, by its index.
-    trivia: BTreeMap<usize, Vec<String>>,
-    origins: Origins,
-}
+use super::items::{self, Word};
+use super::source::Source;
 
 /// A file as it is written.
 pub(crate) struct Printed {
     pub text: String,
-    #[cfg_attr(
-        not(feature = "interpret"),
-        expect(dead_code, reason = "only the interpreter reports lines")
-    )]
-    pub origins: Origins,
+    /// For each word in order, its position in the rendered text and its line in this text.
+    word_lines: Vec<(LineColumn, usize)>,
 }
 
-impl Source {
-    /// Keeps the items that are reached from those that `is_root`. `paths` names the user's templates.
-    pub fn parse(
-        name: &str,
-        rendered: &str,
-        paths: &[&str],
-        is_root: impl Fn(&Item) -> bool,
-    ) -> Result<Self> {
-        let (text, origins) = origin::unmark(rendered, paths);
-        let failure = |span: proc_macro2::Span, problem: String| {
-            let number = span.start().line;
-            let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default().trim();
-            match origins.get(&number) {
-                Some(origin) => Error::Template { place: origin.clone(), problem },
-                None => Error::Template {
-                    place: name.to_owned(),
-                    problem: format!("{problem}, in `{line}`"),
-                },
-            }
-        };
-        let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
-            failure(error.span(), "a bracket is unmatched, or a character is not Rust".into())
-        })?;
-        if !origins.is_empty()
-            && let Some(span) = depth::too_deep(&tokens)
-        {
-            let problem = format!(
-                "a statement and those around it may have {} tokens; split it with `let`",
-                depth::MAX_TOKENS
-            );
-            return Err(failure(span, problem));
-        }
-        let mut items = items::split(tokens);
-        let ends: Vec<usize> = items.iter().map(|item| *item.lines.end()).collect();
-        items::prune(&mut items, is_root, |item| origins.contains_key(item.lines.start()));
-        let tokens = items.iter_mut().flat_map(|item| std::mem::take(&mut item.tokens)).collect();
-        let file = syn::parse2(tokens).map_err(|error| failure(error.span(), error.to_string()))?;
-
-        // A line belongs to the next item to end, and goes if that does.
-        let kept: BTreeSet<usize> = items.iter().map(|item| *item.lines.end()).collect();
-        let is_kept = |number| {
-            ends.get(ends.partition_point(|&end| end < number))
-                .is_some_and(|end| kept.contains(end))
-        };
-        let words: Vec<&Word> = items.iter().flat_map(|item| &item.words).collect();
-        let mut trivia: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-        let mut after_doc = false;
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-            let is_doc = line.starts_with("///");
-            if (line.is_empty() && !after_doc)
-                || (line.starts_with("//") && !is_doc && is_kept(number))
-            {
-                let next_word = words.partition_point(|word| word.line < number);
-                trivia.entry(next_word).or_default().push(line.to_owned());
-            }
-            after_doc = is_doc;
-        }
-        trivia.values_mut().for_each(|lines| lines.dedup_by(|a, b| a.is_empty() && b.is_empty()));
-        Ok(Self { file, items, trivia, origins })
+impl Printed {
+    /// The printed line of the first word at or after a position in the rendered text.
+    pub fn line_of(&self, rendered: LineColumn) -> usize {
+        let next = self.word_lines.partition_point(|(at, _)| *at < rendered);
+        self.word_lines.get(next).or(self.word_lines.last()).map_or(1, |&(_, line)| line)
     }
+}
 
-    pub fn public_names(&self) -> Vec<&str> {
-        self.items
-            .iter()
-            .filter(|item| item.is_public)
-            .filter_map(|item| item.name.as_deref())
-            .collect()
-    }
-
-    pub fn mentions(&self) -> BTreeSet<&str> {
-        self.items.iter().flat_map(Item::mentions).collect()
-    }
-
-    /// Whether any of its items starts in this template.
-    pub fn uses_template(&self, path: &str) -> bool {
-        let mut origins = self.items.iter().filter_map(|item| self.origins.get(item.lines.start()));
-        origins.any(|origin| origin.rsplit_once(':').is_some_and(|(file, _)| file == path))
-    }
-
-    /// `use` lines for those of each module's names that the source mentions and does not define.
-    pub fn imports(&self, modules: &[(&str, &[&str])]) -> String {
-        let mut mentioned = self.mentions();
-        mentioned.retain(|name| self.items.iter().all(|item| item.name.as_deref() != Some(name)));
-        let mut lines = String::new();
-        for (module, names) in modules {
-            let used: Vec<&str> =
-                mentioned.iter().copied().filter(|name| names.contains(name)).collect();
-            let line = match used[..] {
-                [] => continue,
-                [only] => format!("use {module}::{only};"),
-                _ => format!("use {module}::{{{}}};", used.join(", ")),
-            };
-            lines += if module.starts_with("super") { "\n" } else { "" };
-            lines += &syn::parse_file(&line).map_or(line, |file| prettyplease::unparse(&file));
-        }
-        lines + "\n"
-    }
-
-    /// The file, starting with `heading`.
+impl Source<'_> {
+    /// The file's text: `heading`, the imports, and the items.
     pub fn print(&self, heading: &str) -> Printed {
-        let printed = prettyplease::unparse(&self.file);
-        let landed = items::words(printed.parse::<TokenStream>().unwrap_or_default());
+        let body = prettyplease::unparse(&self.syntax);
+        let rendered_words = Vec::from_iter(self.items.iter().flat_map(|item| &item.words));
+        let printed_words = items::words(body.parse::<TokenStream>().unwrap_or_default());
         let mut above: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
-        for (word, lines) in
-            self.trivia.iter().filter_map(|(&index, lines)| Some((landed.get(index)?, lines)))
-        {
-            above.entry(word.line).or_default().extend(lines.iter().map(String::as_str));
-        }
-        let mut origin_of: BTreeMap<usize, &String> = BTreeMap::new();
-        for (word, landed) in self.items.iter().flat_map(|item| &item.words).zip(&landed) {
-            if let Some(origin) = self.origins.get(&word.line) {
-                origin_of.entry(landed.line).or_insert(origin);
+        for (index, lines) in self.trivia(&rendered_words) {
+            if let Some(word) = printed_words.get(index) {
+                above.entry(word.at.line).or_default().extend(lines);
             }
         }
 
-        let (mut lines, mut origins): (Vec<String>, _) =
-            (heading.lines().map(str::to_owned).collect(), Origins::new());
-        let mut previous = None;
-        for (number, line) in (1..).zip(printed.lines()) {
+        let heading = heading.to_owned() + &self.print_imports();
+        let mut lines = Vec::from_iter(heading.lines().map(str::to_owned));
+        let mut final_numbers = Vec::new();
+        for (number, line) in (1..).zip(body.lines()) {
             let indent = &line[..line.len() - line.trim_start().len()];
             for &extra in above.get(&number).into_iter().flatten() {
                 if !extra.is_empty() {
@@ -159,28 +52,71 @@ impl Source {
                 }
             }
             lines.push(line.to_owned());
-            // A line with no word, such as a closing brace, goes with the one before it.
-            let has_word = landed.binary_search_by_key(&number, |word| word.line).is_ok();
-            previous = if has_word { origin_of.get(&number) } else { previous };
-            origins.extend(previous.map(|&origin| (lines.len(), origin.clone())));
+            final_numbers.push(lines.len());
         }
-        Printed { text: lines.join("\n") + "\n", origins }
+        let word_lines = rendered_words.iter().zip(printed_words);
+        let word_lines = word_lines.map(|(from, to)| (from.at, final_numbers[to.at.line - 1]));
+        Printed { text: lines.join("\n") + "\n", word_lines: word_lines.collect() }
     }
-}
 
-/// Frees the copy of every parsed text that proc-macro2 keeps to give spans their lines.
-pub(crate) fn forget_spans() {
-    proc_macro2::extra::invalidate_current_thread_spans();
+    /// The comments and blank lines that come before a word, by the word's index.
+    fn trivia(&self, words: &[&Word]) -> BTreeMap<usize, Vec<&str>> {
+        // A line belongs to the next item to end, and is dropped if that item was pruned.
+        let kept: BTreeSet<usize> = self.items.iter().map(|item| *item.lines.end()).collect();
+        let is_kept = |number| {
+            let next_end = self.item_ends.get(self.item_ends.partition_point(|&end| end < number));
+            next_end.is_some_and(|end| kept.contains(end))
+        };
+        let mut trivia: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
+        let mut after_doc = false;
+        for (number, line) in (1..).zip(self.rendered.text.lines().map(str::trim)) {
+            let is_doc = line.starts_with("///");
+            if (line.is_empty() && !after_doc)
+                || (line.starts_with("//") && !is_doc && is_kept(number))
+            {
+                let next_word = words.partition_point(|word| word.at.line < number);
+                trivia.entry(next_word).or_default().push(line);
+            }
+            after_doc = is_doc;
+        }
+        trivia.values_mut().for_each(|lines| lines.dedup_by(|a, b| a.is_empty() && b.is_empty()));
+        trivia
+    }
+
+    /// The `use` lines and a blank line. Imports from sibling modules are a group of their own.
+    fn print_imports(&self) -> String {
+        let print = |line: &String| {
+            let gap = if line.starts_with("use super") { "\n" } else { "" };
+            let file = syn::parse_file(line).expect("an import is a path and names");
+            format!("{gap}{}", prettyplease::unparse(&file))
+        };
+        let lines: String = self.imports.iter().map(print).collect();
+        if lines.is_empty() { lines } else { lines + "\n" }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Source;
+    use proc_macro2::LineColumn;
+
+    use super::{Printed, Source};
+    use crate::emit::origin::unmark;
+
+    fn printed(text: &str) -> Printed {
+        Source::parse("f.rs", &unmark(text, &[]), |_| true).unwrap().print("")
+    }
 
     #[test]
     fn comments_and_blank_lines_survive_reformatting() {
         let text = "/// Doc.\n\nfn f ( ) {\n\n// Why.\nlet x=1;\n\n\n  // And why.\ng(x,\n2);}\n\nconst A:u8=1;";
         let wanted = "/// Doc.\nfn f() {\n    // Why.\n    let x = 1;\n\n    // And why.\n    g(x, 2);\n}\n\nconst A: u8 = 1;\n";
-        assert_eq!(Source::parse("f.rs", text, &[], |_| true).unwrap().print("").text, wanted);
+        assert_eq!(printed(text).text, wanted);
+    }
+
+    #[test]
+    fn a_rendered_position_gives_the_line_that_it_is_printed_on() {
+        let printed = printed("fn f() {\n// Why.\ng(); h(); }");
+        assert_eq!(printed.text, "fn f() {\n    // Why.\n    g();\n    h();\n}\n");
+        assert_eq!([0, 5].map(|column| printed.line_of(LineColumn { line: 3, column })), [3, 4]);
     }
 }

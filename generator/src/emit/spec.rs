@@ -1,8 +1,7 @@
 //! What the router is told of a kernel. Generated code and loaded recipes both start from the one
 //! list of settings here, so they cannot disagree.
 
-use catlass_runtime::kernel::Space;
-use catlass_runtime::{DType, Extent, Operator, Order, Step};
+use catlass_base::{DType, Extent, Operator, Order, Space, Step};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 

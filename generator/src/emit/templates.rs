@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use catlass_runtime::text;
+use catlass_base::text;
 use tera::{Context, ErrorKind, Tera};
 
 use super::origin;
@@ -120,7 +120,17 @@ impl Templates {
         }
     }
 
-    /// The path of each of the user's, by the number in its marks.
+    /// Renders the Rust templates with these names, one after another.
+    pub(super) fn concatenate(
+        &self,
+        parts: &[String],
+        context: &Context,
+    ) -> Result<origin::Marked> {
+        let render = |part| Ok(self.render(&format!("{part}.rs.tera"), context)? + "\n\n");
+        Ok(origin::unmark(&parts.iter().map(render).collect::<Result<String>>()?, &self.paths()))
+    }
+
+    /// The path of each of the user's templates, by the number in its marks.
     pub fn paths(&self) -> Vec<&str> {
         self.own.iter().map(|(_, source)| source.path.as_str()).collect()
     }
@@ -142,7 +152,7 @@ impl Templates {
             }
             _ => Error::Template {
                 place: self.path(name),
-                problem: origin::unmark(&error.to_string(), &self.paths()).0,
+                problem: origin::unmark(&error.to_string(), &self.paths()).text,
             },
         }
     }

@@ -1,6 +1,6 @@
 //! An epilogue's vector instructions, as Rust.
 
-use catlass_runtime::{Extent, text};
+use catlass_base::{Extent, text};
 use serde::Serialize;
 
 use super::literal;

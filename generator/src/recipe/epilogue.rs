@@ -1,6 +1,6 @@
 //! The `epilogue` and `inputs` keys.
 
-use catlass_runtime::{Extent, Step};
+use catlass_base::{Extent, Step};
 
 use super::formula::{CALLS, Formula, Mistake};
 use super::reader::{Field, Reader};
@@ -116,7 +116,7 @@ impl Reader {
             } else if is_taken {
                 (Code::BadValue, "already means something else in a kernel")
             } else if declared.iter().any(|known| {
-                catlass_runtime::text::fold(&known.name) == catlass_runtime::text::fold(&name)
+                catlass_base::text::fold(&known.name) == catlass_base::text::fold(&name)
             }) {
                 (Code::RepeatedKey, "is given twice")
             } else {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use catlass_runtime::{Extent, Step, text};
+use catlass_base::{Extent, Step, text};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr};
 

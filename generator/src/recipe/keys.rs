@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use catlass_runtime::Soc;
+use catlass_base::Soc;
 
 use super::reader::{Field, Fields, Reader};
 use super::yaml::{Kind, Node};

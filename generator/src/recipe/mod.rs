@@ -18,8 +18,8 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub(crate) use catlass_runtime::text::is_path;
-use catlass_runtime::{Soc, text};
+pub(crate) use catlass_base::text::is_path;
+use catlass_base::{Soc, text};
 
 pub(crate) use self::find::find;
 pub(crate) use self::find::has_recipe_extension;
@@ -92,6 +92,6 @@ pub(crate) fn parse(path: &Path, text: std::io::Result<String>, soc: Option<&Soc
 }
 
 /// A chip by its name or, if that looks like one, by the path of its file from `folder`.
-pub(crate) fn find_soc(name: &str, folder: &Path) -> catlass_runtime::Result<Soc> {
+pub(crate) fn find_soc(name: &str, folder: &Path) -> catlass_base::Result<Soc> {
     if is_path(name) { Soc::from_file(folder.join(name)) } else { Soc::named(name) }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use catlass_runtime::{DType, Operator, Order, Soc, Step};
+use catlass_base::{DType, Operator, Order, Soc, Step};
 
 use super::Formula;
 use crate::diagnostic::Source;

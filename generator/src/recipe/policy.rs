@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use catlass_runtime::text;
+use catlass_base::text;
 
 use super::reader::{Field, Fields, Reader};
 use super::yaml::{Kind, Node};

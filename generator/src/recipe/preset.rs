@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use catlass_runtime::text::{self, fold};
+use catlass_base::text::{self, fold};
 
 use super::is_path;
 use super::reader::Reader;

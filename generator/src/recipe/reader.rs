@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use catlass_runtime::text;
+use catlass_base::text;
 
 use super::Spans;
 use super::synonyms::help_for;

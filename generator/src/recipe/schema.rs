@@ -1,6 +1,6 @@
 //! The recipe format as JSON Schema, for editors. It has the plain spelling of each value.
 
-use catlass_runtime::{DType, Soc, Step};
+use catlass_base::{DType, Soc, Step};
 use serde_json::{Map, Value, json};
 
 use super::epilogue::{EXTENTS, MAX_STEPS, STEPS, takes_numbers};

@@ -1,6 +1,6 @@
 //! What to write in place of a name that a recipe does not know.
 
-use catlass_runtime::text;
+use catlass_base::text;
 
 /// Names from frameworks and the vendor's tools, each with the name of ours that it stands beside
 /// and what means the same in a recipe.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catlass_runtime::{DType, ImageLayout, Operator, Order, Step};
+use catlass_base::{DType, ImageLayout, Operator, Order, Step};
 
 use super::epilogue::{Declared, STEPS};
 use super::policy::MAX_SIZE;
@@ -88,7 +88,7 @@ impl Reader {
                 DType::ALL.iter().flat_map(|dtype| dtype.names()).copied().collect();
             let is_near = field
                 .text()
-                .and_then(|typed| catlass_runtime::text::closest(typed, all.clone()))
+                .and_then(|typed| catlass_base::text::closest(typed, all.clone()))
                 .is_some();
             let names = if is_near {
                 all

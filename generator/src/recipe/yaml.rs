@@ -1,7 +1,7 @@
 //! A recipe's YAML, as a tree that remembers where everything was written.
 
-use catlass_runtime::yaml::{self, Flaw};
-pub(super) use catlass_runtime::yaml::{Kind, Node};
+use catlass_base::yaml::{self, Flaw};
+pub(super) use catlass_base::yaml::{Kind, Node};
 
 use crate::diagnostic::{Code, Diagnostic};
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use catlass_runtime::{DType, text};
+use catlass_base::{DType, text};
 use serde_json::{Map, Value};
 
 use super::Quantisation;

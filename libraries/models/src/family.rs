@@ -1,7 +1,7 @@
 //! What differs among the families that are known, as the classes of `transformers` 5 have it.
 //! Numbers are what a family takes for a key that its `config.json` leaves out.
 
-use catlass_runtime::text;
+use catlass_base::text;
 
 use super::Config;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::{DType, Device, Error, Result, Tensor, TensorDesc, text};
+use catlass_base::{DType, Error, Result, TensorDesc, text};
+
+use crate::sim::{Device, Tensor};
 
 /// Keys and values in blocks of a few tokens, which sequences take as they grow. A block has the same
 /// number in every layer. It is shared as [`KV_CACHE_BLOCK_POOL`](super::KV_CACHE_BLOCK_POOL).

@@ -1,8 +1,10 @@
 //! The tensors and numbers that a caller gives an operator.
 
+use catlass_base::{DType, Error, Result, Step};
+
 use super::request::{MOST_ALIGNMENT, find};
 use super::{Options, Request, Setting, Signature};
-use crate::{DType, Device, Error, Result, Step, Tensor};
+use crate::sim::{Device, Tensor};
 
 /// The tensors and numbers of one call.
 #[derive(Clone, Debug, Default)]

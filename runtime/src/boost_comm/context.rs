@@ -1,7 +1,9 @@
 //! The scope of shared state.
 
+use catlass_base::Result;
+
+use super::stage::during;
 use super::{Operation, Options, Plan, Registry, Request, Selection, Stage, State};
-use crate::Result;
 
 /// A registry, and the [`State`] that the operations made here share. Contexts on one registry share
 /// its kernels and nothing else. Clones are the same context.
@@ -46,8 +48,8 @@ impl Context {
         options: Options,
     ) -> Result<Operation> {
         let signature = self.registry.signature(name)?;
-        Stage::Infer.during(name, "", || signature.check_options(&options))?;
-        Stage::Route.during(name, "", || self.registry.check(name, &selection))?;
+        during(Stage::Infer, name, None, || signature.check_options(&options))?;
+        during(Stage::Route, name, None, || self.registry.check(name, &selection))?;
         let operation = Operation::new(self.clone(), signature.name()).selection(selection);
         Ok(options.iter().fold(operation, |it, (name, value)| it.option(name, value.clone())))
     }
@@ -55,6 +57,6 @@ impl Context {
     /// As [`Registry::plan`].
     pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
         let choose = || self.registry.choose(operator, request, selection);
-        Plan::new(Stage::Route.during(operator, "", choose)?, request.clone(), self)
+        Plan::new(during(Stage::Route, operator, None, choose)?, request.clone(), self)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
+use catlass_base::space::BLOCK;
+use catlass_base::{Error, ImageLayout, LINE_BYTES, Order, Result, TensorDesc};
+
 use super::TilingStrategy;
-use crate::npu::isa::MAX_ROWS;
-use crate::npu::space::BLOCK;
-use crate::npu::space::LINE_BYTES;
-use crate::{Error, ImageLayout, Order, Result, TensorDesc};
+use crate::sim::isa::MAX_ROWS;
 
 /// A smaller piece is not worth the start of another core.
 const LEAST_ELEMENTS: usize = 2048;

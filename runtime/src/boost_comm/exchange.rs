@@ -1,8 +1,9 @@
 //! The steps of a tiling that are no launches: transfers between devices, and work that overlaps.
 
+use catlass_base::{DType, Error, Result};
+
 use super::{Operand, Tiling};
-use crate::npu::joint::Action;
-use crate::{DType, Error, Result};
+use crate::sim::joint::Action;
 
 /// The end of some steps that run beside the others.
 #[derive(Clone, Debug)]

@@ -1,6 +1,8 @@
 //! The steps of an epilogue, as a caller gives them.
 
-use crate::{Step, Tensor};
+use catlass_base::Step;
+
+use crate::sim::Tensor;
 
 /// An epilogue [`Step`] together with the tensor and numbers that it needs.
 #[derive(Clone, Copy, Debug)]

@@ -4,22 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use catlass_base::{Error, KernelInfo, Preference, Result};
 use semver::Version;
 
 use super::{OpType, Operands, Request, Signature, Tiling};
-use crate::{Error, Result};
-
-/// How a request stands to the sizes that a kernel says it is best for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Preference {
-    /// It is among them.
-    Inside,
-    /// The kernel names none.
-    Indifferent,
-    /// It is not among them.
-    Outside,
-}
 
 /// One variant of an operator. The registry only shows it well-formed requests, and each answer must
 /// depend on the request alone, since answers are cached.
@@ -90,6 +78,15 @@ impl Descriptor {
     /// The calls that it has served as a fallback, or without the epilogue that was to be fused.
     pub fn fallbacks(&self) -> u64 {
         self.fallbacks.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn info(&self) -> KernelInfo {
+        let mut info = KernelInfo::default();
+        info.name.clone_from(&self.name);
+        info.library.clone_from(&self.library);
+        info.version.clone_from(&self.version);
+        (info.priority, info.is_fallback) = (self.priority, self.is_fallback);
+        info
     }
 
     /// Equal for the versions of one kernel.

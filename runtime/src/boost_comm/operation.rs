@@ -1,7 +1,10 @@
 //! A framework's handle on an operator.
 
+use catlass_base::{DType, Result, Step};
+
+use super::stage::during;
 use super::{Call, Context, Fused, Plan, Request, Route, Selection, Setting, Stage};
-use crate::{DType, Device, Result, Step, Tensor};
+use crate::sim::{Device, Tensor};
 
 /// An operator and its options. Each call is routed by the tensors that it is given, among the kernels
 /// that are registered then.
@@ -71,8 +74,9 @@ impl Operation {
     pub fn explain(&self, npu: &Device, inputs: &[&Tensor]) -> Result<Route> {
         let Self { context, operator, selection, .. } = self;
         let (_, request) = self.infer(npu, inputs)?;
-        Stage::Route
-            .during(operator, "", || context.registry().route(operator, &request, selection))
+        during(Stage::Route, operator, None, || {
+            context.registry().route(operator, &request, selection)
+        })
     }
 
     /// Routes and tiles, for any number of runs on tensors like these.
@@ -92,7 +96,7 @@ impl Operation {
     }
 
     fn infer(&self, npu: &Device, inputs: &[&Tensor]) -> Result<(Call, Request)> {
-        Stage::Infer.during(self.operator, "", || {
+        during(Stage::Infer, self.operator, None, || {
             let signature = self.context.registry().signature(self.operator)?;
             let call = self.call.with_inputs(&signature, inputs);
             let request = call.request(npu, &signature, &self.epilogue, self.output_dtype)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::{DType, text};
+use catlass_base::{DType, text};
 
 /// The value of one option.
 #[derive(Clone, Debug)]

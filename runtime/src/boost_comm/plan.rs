@@ -4,13 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::rehearsal::Rehearsal;
+use catlass_base::{Error, Result, TensorDesc, text};
+
+use super::dry_run::DryRun;
 use super::stage::Subject;
 use super::{Call, Choice, Context, Dispatch, OpType, Request, Stage, State, Tiling, unfused};
 use crate::kernel::Launch;
-use crate::npu::joint::{self, Action, Joint};
-use crate::npu::queue::Job;
-use crate::{Device, Error, Result, Tensor, TensorDesc, text};
+use crate::sim::joint::{self, Action, Joint};
+use crate::sim::queue::Job;
+use crate::sim::{Device, Tensor};
 
 /// A request that is routed and tiled, to run any number of times on tensors like its own. It keeps
 /// its kernel, whatever is registered or removed later.
@@ -56,7 +58,7 @@ impl Plan {
 
     /// The most device memory that a run needs beside its inputs and its output.
     pub fn workspace_bytes(&self) -> Result<u64> {
-        Ok(Rehearsal::new(&self.tiling, &self.request)?.workspace_bytes())
+        Ok(DryRun::new(&self.tiling, &self.request)?.workspace_bytes())
     }
 
     /// Enqueues a run on these inputs. Its other tensors and numbers are those that the
@@ -159,7 +161,7 @@ impl Plan {
         }
         let alignment = call.alignment();
         if alignment < request.alignment {
-            let refusal = |reason| Error::Unsupported { kernel: kernel.name.clone(), reason };
+            let refusal = |reason| Error::unsupported(&kernel.name, reason);
             let request = Request { alignment, ..request.clone() };
             let parts = self.choice.epilogue.as_ref().zip(unfused::requests_for(kernel, &request));
             match parts {

@@ -72,7 +72,7 @@ impl Visit for Open {
             "candidate" => self.0.candidate = value.to_owned(),
             _ => {
                 self.0.stage =
-                    Stage::ALL.into_iter().find(|it| it.name() == value).unwrap_or(self.0.stage)
+                    Stage::ALL.iter().copied().find(|it| it.name() == value).unwrap_or(self.0.stage)
             }
         }
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
+use catlass_base::{Error, Result};
 use quick_cache::Equivalent;
 use quick_cache::sync::Cache;
 
@@ -14,7 +15,6 @@ use super::{
     Choice, Context, Descriptor, Kernel, Library, Operation, Options, Plan, Request, Route,
     Selection, Signature,
 };
-use crate::{Error, Result};
 
 /// A few megabytes, and more than a large model has layers of different shapes.
 const CACHED_ROUTES: usize = 4096;

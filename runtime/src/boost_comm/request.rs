@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+
+use catlass_base::{Error, Order, Result, Soc, Step, TensorDesc, text};
 
 use super::{OpType, Options, Rank, Signature};
-use crate::{Error, Order, Result, Soc, Step, TensorDesc, text};
 
 /// A line of L2, on which every allocation starts.
 pub(super) const MOST_ALIGNMENT: usize = 512;
@@ -94,7 +94,7 @@ impl Request {
     pub fn streaming_us(&self) -> f64 {
         let bytes: f64 = self.tensors().map(|desc| desc.bytes().unwrap_or(0) as f64).sum();
         let vectors = self.cores * self.soc.vectors_per_cube();
-        self.soc.0.timing.launch_us(0, vectors) + bytes / (self.soc.hbm_gb_s() * 1e3)
+        self.soc.timing().launch_us(0, vectors) + bytes / (self.soc.hbm_gb_s() * 1e3)
     }
 
     /// All but the chip, the topology and the epilogue.
@@ -109,7 +109,7 @@ impl PartialEq for Request {
         self.plain_fields() == other.plain_fields()
             && self.epilogue.iter().map(Step::bits).eq(other.epilogue.iter().map(Step::bits))
             && self.rank == other.rank
-            && (Arc::ptr_eq(&self.soc.0, &other.soc.0) || self.soc == other.soc)
+            && self.soc == other.soc
     }
 }
 

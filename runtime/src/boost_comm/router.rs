@@ -5,14 +5,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use catlass_base::{Error, Result};
+
+use super::dry_run::DryRun;
 use super::registry::Operators;
-use super::rehearsal::Rehearsal;
 use super::selection::Filter;
 use super::{
     Candidate, Choice, Descriptor, EPILOGUE, Preference, Request, Route, Selection, Signature,
     unfused,
 };
-use crate::{Error, Result};
 
 /// What ranks a kernel before its time does. The least is the best.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,22 +100,18 @@ impl<'a> Router<'a> {
         });
         let first = verdicts[0].0.as_ref().ok().copied();
         let candidate = |(verdict, index): (Result<Rank, String>, usize)| {
-            let (kernel, rank) = (self.kernels[index].clone(), verdict.as_ref().ok());
+            let (kernel, rank) = (&self.kernels[index], verdict.as_ref().ok());
             let loser = rank.zip(first).filter(|(rank, first)| rank.index != first.index);
-            Candidate {
-                preference: kernel.kernel.preference(self.request),
-                estimate_us: rank.map(|rank| rank.time_us),
-                outranked: loser.map(|(rank, first)| rank.loses_by(first).to_owned()),
-                rejected: verdict.err(),
-                kernel,
-            }
+            let mut candidate =
+                Candidate::new(kernel.info(), kernel.kernel.preference(self.request));
+            candidate.estimate_us = rank.map(|rank| rank.time_us);
+            candidate.outranked = loser.map(|(rank, first)| rank.loses_by(first).to_owned());
+            candidate.rejected = verdict.err();
+            candidate
         };
-        let mut route = Route {
-            request: format!("{}{}", self.operator(), self.request),
-            candidates: verdicts.into_iter().map(candidate).collect(),
-            unfused: None,
-            other_backends: Vec::new(),
-        };
+        let mut route = Route::default();
+        route.request = format!("{}{}", self.operator(), self.request);
+        route.candidates = verdicts.into_iter().map(candidate).collect();
         if first.is_none() {
             route.unfused = self.ask_of_parts(|part| part.explain()).map(Box::new);
         }
@@ -165,13 +162,13 @@ impl<'a> Router<'a> {
         self.supports(kernel)?;
         if *wants_fastest || workspace_limit.is_some() {
             let failure = |error: Error| error.to_string();
-            let rehearsal = Rehearsal::of(kernel, self.request, self.operators.to_registry())
-                .map_err(failure)?;
-            let bytes = rehearsal.workspace_bytes();
+            let dry_run =
+                DryRun::of(kernel, self.request, self.operators.to_registry()).map_err(failure)?;
+            let bytes = dry_run.workspace_bytes();
             if let Some(limit) = workspace_limit.filter(|&limit| bytes > limit) {
                 return Err(format!("it needs {bytes} bytes of workspace, and may have {limit}"));
             }
-            if *wants_fastest && let Some(time_us) = rehearsal.time_us().map_err(failure)? {
+            if *wants_fastest && let Some(time_us) = dry_run.time_us().map_err(failure)? {
                 return Ok(time_us);
             }
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use catlass_base::{Error, Result};
 use semver::VersionReq;
 
 use super::Descriptor;
-use crate::{Error, Result};
 
 /// Narrows the kernels that may serve a request, or changes how they are ranked. It bypasses no rule.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use catlass_base::{Error, Result, Step, TensorDesc, text};
+
 use super::{OptionType, Options, Request};
-use crate::{Error, Result, Step, TensorDesc, text};
 
 /// The family that an operator belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -238,7 +239,7 @@ impl Signature {
         let read = request.epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
         let known = read.chain(self.named_inputs.iter().copied());
         // Only a kernel knows what its formula reads.
-        let has_formula = request.epilogue.iter().any(|step| matches!(step, Step::Expr(..)));
+        let has_formula = request.epilogue.iter().any(|step| step.formula().is_some());
         for (name, _) in &request.named_inputs {
             if !has_formula && !known.clone().any(|known| known == name) {
                 return Err(Error::unknown("input", name, known));

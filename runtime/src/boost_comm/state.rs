@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use catlass_base::{Error, Result};
+
 use super::BlockPool;
-use crate::{Error, Result};
 
 /// The `f32` that mixed-precision training multiplies its loss by.
 pub const AMP_LOSS_SCALE: &str = "amp_loss_scale";
@@ -26,11 +27,10 @@ impl Entry {
     }
 
     fn get<T: Send + Sync + 'static>(&self, name: &str) -> Result<Arc<T>> {
-        self.value.clone().downcast().map_err(|_| Error::WrongType {
-            name: name.to_owned(),
-            holds: self.type_name,
-            wanted: type_name::<T>(),
-        })
+        self.value
+            .clone()
+            .downcast()
+            .map_err(|_| Error::wrong_type(name, self.type_name, type_name::<T>()))
     }
 }
 
@@ -65,11 +65,7 @@ impl State {
         if let Some((.., holds)) =
             reserved.iter().find(|it| it.0 == name && it.1 != TypeId::of::<T>())
         {
-            return Err(Error::WrongType {
-                name: name.to_owned(),
-                holds,
-                wanted: type_name::<T>(),
-            });
+            return Err(Error::wrong_type(name, holds, type_name::<T>()));
         }
         let mut entries = self.entries();
         // The old value is dropped after the lock, since that may do anything.

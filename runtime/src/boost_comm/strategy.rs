@@ -2,8 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::kernel::FRACTAL;
-use crate::{Error, Result, text};
+use catlass_base::{Error, FRACTAL, Result, text};
 
 /// A shape and the tile that cuts it. It starts as one block, and each method cuts it smaller.
 ///

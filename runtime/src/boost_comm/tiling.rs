@@ -5,11 +5,13 @@ use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
+use catlass_base::{DType, Error, Result, Soc, Step, TensorDesc};
+
 use super::request::find;
 use super::{Call, Choice, Kernel, Options, Rank, Registry, Request, Signature, State, unfused};
 use crate::kernel::Launch;
-use crate::npu::joint::{self, Action};
-use crate::{DType, Error, Result, Soc, Step, Tensor, TensorDesc};
+use crate::sim::Tensor;
+use crate::sim::joint::{self, Action};
 
 /// A view of a tensor that a launch will be given: one of the call's, or scratch.
 #[derive(Clone, Debug)]
@@ -228,7 +230,7 @@ impl Tiling {
         epilogue: &[Step],
     ) -> Result<()> {
         let request = self.request(&kernel.signature(), operands, options, epilogue)?;
-        let refusal = |reason| Error::Unsupported { kernel: kernel.name().to_owned(), reason };
+        let refusal = |reason| Error::unsupported(kernel.name(), reason);
         if !epilogue.is_empty() && !kernel.fuses() {
             return Err(refusal("it fuses no epilogue".into()));
         }

@@ -1,7 +1,8 @@
 //! An epilogue that no kernel fuses becomes an operator of its own.
 
+use catlass_base::{DType, Error, Extent, Result, Step, TensorDesc};
+
 use super::{Descriptor, OpType, Operands, OptionType, Options, Request, Signature, Tiling};
-use crate::{DType, Error, Extent, Result, Step, TensorDesc};
 
 const SATURATE: &str = "saturate";
 

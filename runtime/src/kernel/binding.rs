@@ -7,9 +7,10 @@ use std::fmt::Debug;
 use std::hash::Hash;
 use std::sync::{Arc, LazyLock};
 
+use catlass_base::HazardKind;
+
 use super::*;
-use crate::npu::hazard::HazardKind;
-use crate::npu::isa::Site;
+use crate::sim::isa::Site;
 
 /// A type that a register holds.
 pub trait Word: Copy + 'static {
@@ -369,7 +370,7 @@ pub fn constant(path: &str) -> Option<Value> {
 }
 
 /// Gives a launch the files and lines that [`set_place`] refers to.
-pub fn set_places(launch: &mut Launch, places: Arc<[String]>) {
+pub fn set_places(launch: &mut Launch, places: Arc<crate::sim::isa::Places>) {
     launch.places = places;
 }
 

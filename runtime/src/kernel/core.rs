@@ -2,21 +2,22 @@
 
 use std::panic::Location;
 
+use catlass_base::Pipe;
+
 use super::ring::Cursors;
-use crate::npu::isa::{
+use crate::sim::isa::{
     Activation, Flag, Math, Op, Peers, SIGNAL_IDS, Site, Source, Start, UnitFlag, narrow_id,
 };
-use crate::npu::launch::Launch;
-use crate::npu::space::Pipe;
-use crate::npu::stream::Issuer;
-use crate::npu::view::{Global, Local, saturate};
-use crate::npu::window::Window;
+use crate::sim::launch::Launch;
+use crate::sim::stream::Issuer;
+use crate::sim::view::{Global, Local, saturate};
+use crate::sim::window::Window;
 
 /// A cube core or a vector core, as its program sees it.
 ///
 /// Each method queues an instruction on a pipe and returns at once. An instruction of zero size
 /// does nothing. One that the core or the chip does not have ends the launch with a
-/// [`Hazard`](crate::Hazard) that names the caller's line.
+/// [`Hazard`](catlass_base::Hazard) that names the caller's line.
 pub struct Core<'a> {
     pub(crate) issuer: Issuer<'a>,
     pub(super) cursors: Cursors,

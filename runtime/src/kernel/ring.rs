@@ -1,11 +1,11 @@
 //! A kernel's map of its buffers: slots, and rings of slots that own their flags.
 
+use catlass_base::space::round_up;
+use catlass_base::{DType, HazardKind, Layout, Pipe, Space};
+
 use super::Core;
-use crate::DType;
-use crate::npu::hazard::HazardKind;
-use crate::npu::isa::{EVENT_IDS, Flag};
-use crate::npu::space::{Layout, Pipe, Space, round_up};
-use crate::npu::view::{Flaw, Local};
+use crate::sim::isa::{EVENT_IDS, Flag};
+use crate::sim::view::{Flaw, Local};
 
 /// Equal places for a matrix, one after another in one of a core's buffers.
 #[derive(Clone, Copy, Debug, PartialEq)]

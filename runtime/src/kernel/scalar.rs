@@ -1,10 +1,10 @@
 //! What a core's scalar unit can look up. None of it issues an instruction.
 
+use catlass_base::space::BLOCK;
+use catlass_base::{HazardKind, Order};
+
 use super::{Core, Global, Indices};
-use crate::Order;
-use crate::npu::hazard::HazardKind;
-use crate::npu::space::BLOCK;
-use crate::npu::view::{Flaw, saturate};
+use crate::sim::view::{Flaw, saturate};
 
 const MAX_NOTES: usize = 1 << 22;
 

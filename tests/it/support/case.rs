@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use super::Problem;
 use super::numbers::{Values, download, round, upload};
-use super::steps::{ALPHA, BETA, INPUTS, apply};
+use super::steps::{ALPHA, BETA, apply};
+use test_recipes::INPUTS;
 
 /// What surrounds C, and must still do so afterwards. Every type holds it.
 const GUARD: f64 = -80.0;

@@ -1,30 +1,10 @@
 //! The epilogue's steps, by their definitions.
 
 use serde_json::Value;
+use test_recipes::FORMULAS;
 
 pub const ALPHA: f64 = 2.0;
 pub const BETA: f64 = -0.5;
-
-/// The formulas that [`apply`] knows.
-pub const FORMULAS: [&str; 5] = [
-    "x * sigmoid(1.702 * x) * gate",
-    "clamp(x, -4, 4) * (2 - rows) / 4 + max(gate, cols) - min(x, 1)",
-    "ln(1 + exp(-x.abs())) + rsqrt(1 + gate * gate) / 3 + tanh(x) * gelu(cols)",
-    "gate",
-    "-x - 1 / 2 + leaky_relu(x, 0.25) + 8 / (4 + relu(cols) * 0)",
-];
-
-/// Each input, with the step that reads it and whether it has a value for each row and each column.
-pub const INPUTS: [(&str, &str, [bool; 2]); 8] = [
-    ("bias", "bias", [false, true]),
-    ("residual", "residual", [true, true]),
-    ("row_scale", "row_scale", [true, false]),
-    ("col_scale", "col_scale", [false, true]),
-    ("c_in", "linear_combination", [true, true]),
-    ("gate", "gate", [true, true]),
-    ("rows", "rows", [true, false]),
-    ("cols", "cols", [false, true]),
-];
 
 fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())

@@ -47,7 +47,6 @@ pub(super) fn store(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Res
         DType::F8e5m2 => rounded(npu, chunk, values, |value| f8e5m2::from_f32(round_to_odd(value))),
         DType::I32 => rounded(npu, chunk, values, |value| value as i32),
         DType::I8 | DType::I4 => rounded(npu, chunk, values, |value| value as i8),
-        other => bail!("cannot store {other}"),
     }
 }
 

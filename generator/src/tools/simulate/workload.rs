@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::boost_comm::{Call, Options, Request, Setting};
+use catlass_runtime::kernel::gemm;
 use catlass_runtime::{DType, Device, Extent, ImageLayout, Order, Tensor, TensorDesc};
 use serde_json::{Value, json};
 
@@ -76,7 +77,7 @@ impl<'a> Workload<'a> {
         ];
         operands.extend(recipe.op.groups().map(|_| TensorDesc::new(DType::I32, [groups.len()])));
         let mut request = Request::new(
-            &recipe.op.operator().signature(),
+            &gemm::signature(recipe.op.operator()),
             &recipe.soc,
             operands,
             options(recipe, details)?,

@@ -1,0 +1,32 @@
+//! The operators that are a matrix product.
+
+use super::{ImageLayout, Order};
+
+/// Which operator a GEMM kernel implements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// A product of matrices, or a batch of them.
+    MatMul,
+    /// Several products whose sizes are on the device.
+    Grouped,
+    /// A convolution of images.
+    Conv2d,
+}
+
+impl Operator {
+    /// Its name in the registry.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::MatMul => "MatMul",
+            Self::Grouped => "GroupedMatMul",
+            Self::Conv2d => "Conv2D",
+        }
+    }
+
+    /// What it calls an order.
+    pub fn order_name(self, order: Order) -> String {
+        let layout = ImageLayout::of(order);
+        let is_of_images = self == Self::Conv2d && layout.order() == order;
+        if is_of_images { layout.to_string() } else { order.to_string() }
+    }
+}

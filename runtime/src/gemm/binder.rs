@@ -1,0 +1,178 @@
+//! From the tensors of a supported call to a kernel's arguments.
+
+use catlass_base::space::SECTOR_BYTES;
+use catlass_base::{DType, Error, LINE_BYTES, Operator, Order, Result, TensorDesc};
+
+use super::operator::Groups;
+use super::{Problem, Spec};
+use crate::boost_comm::{Call, Request};
+use crate::kernel::{Global, Launch, MAX_PITCH};
+use crate::sim::Tensor;
+
+/// Turns a call's tensors into a kernel's arguments, and gathers them into its launch.
+pub struct Binder<'a> {
+    spec: &'a Spec,
+    request: &'a Request,
+    call: &'a Call,
+    output: &'a Tensor,
+    problem: Problem,
+    launch: Launch,
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn new(
+        spec: &'a Spec,
+        request: &'a Request,
+        call: &'a Call,
+        output: &'a Tensor,
+    ) -> Result<Self> {
+        let (mut problem, mut launch) = (Problem::of(spec, request), Launch::new(&spec.name, 0));
+        if spec.operator == Operator::Grouped {
+            let list = GroupList::new(spec, problem, Groups::of(&request.options));
+            let stand_in = list.even_split(problem.matrices);
+            problem.groups =
+                launch.indices("group_list", &call.inputs[2], stand_in, move |entries| {
+                    list.check(entries)
+                });
+        }
+        Ok(Self { spec, request, call, output, problem, launch })
+    }
+
+    /// The sizes of the call.
+    pub fn problem(&self) -> Problem {
+        self.problem
+    }
+
+    /// `a`, `b`, `c` or a named input, as a stack of matrices. A vector is one row, or one column if
+    /// it has a value per row.
+    pub fn tensor(&mut self, name: &str) -> Result<Global> {
+        let tensor = match name {
+            "a" => &self.call.inputs[0],
+            "b" => &self.call.inputs[1],
+            "c" => self.output,
+            _ => self.call.named_input(name)?,
+        };
+        let (view, order) = self.spec.view(self.request, name).map_err(Error::Invalid)?;
+        if name == "c" {
+            self.launch.output(name, &tensor.viewed_as(view), order)
+        } else {
+            self.launch.input(name, &tensor.viewed_as(view), order)
+        }
+    }
+
+    /// Likewise, or a matrix of no rows if the call lacks it.
+    pub fn optional_tensor(&mut self, name: &str) -> Result<Global> {
+        if self.call.named_input(name).is_ok() {
+            self.tensor(name)
+        } else {
+            self.workspace(DType::F32, [0, 0])
+        }
+    }
+
+    /// One of the epilogue's numbers.
+    pub fn scalar(&self, name: &str) -> Result<f32> {
+        self.call.scalar_value(name)
+    }
+
+    /// A scratch matrix for the launch.
+    pub fn workspace(&mut self, dtype: DType, [rows, cols]: [usize; 2]) -> Result<Global> {
+        self.launch.workspace(dtype, rows, cols)
+    }
+
+    /// Room for a copy of `given` whose lines load fast; or `given` itself, if its own do.
+    pub fn padded(&mut self, given: Global) -> Result<Global> {
+        let [lines, length] = given.lines_and_length();
+        let aliases =
+            |pitch| self.request.soc.timing().aliasing_cycles(given.dtype.bytes(pitch)) > 0.0;
+        let line = LINE_BYTES * 8 / given.dtype.bits();
+        let pitch = length.next_multiple_of(line);
+        let pitch = pitch + if aliases(pitch) { line } else { 0 };
+        let bytes = given.footprint();
+        let is_off =
+            |unit: usize| bytes.pitch > unit && !(bytes.start | bytes.pitch).is_multiple_of(unit);
+        let is_slow = is_off(SECTOR_BYTES) || is_off(LINE_BYTES) || aliases(given.pitch);
+        if lines > 1 && length > 0 && pitch <= MAX_PITCH && (is_slow || given.pitch > MAX_PITCH) {
+            self.copy_of(given, given.dtype, given.order, pitch)
+        } else {
+            Ok(given)
+        }
+    }
+
+    /// Room for a copy of `given` in `dtype`, as dense zN matrices.
+    pub fn blocked(&mut self, given: Global, dtype: DType) -> Result<Global> {
+        self.copy_of(given, dtype, Order::Zn, given.rows())
+    }
+
+    fn copy_of(
+        &mut self,
+        given: Global,
+        dtype: DType,
+        order: Order,
+        pitch: usize,
+    ) -> Result<Global> {
+        let shape = [self.launch.matrices(given), given.rows(), given.cols()];
+        self.launch.workspace_of(&TensorDesc::matrix(dtype, shape, order, Some(pitch))?, order)
+    }
+
+    /// The launch on `blocks` blocks, which still needs its programs.
+    pub fn finish(mut self, blocks: usize) -> Launch {
+        self.launch.blocks = blocks;
+        self.launch
+    }
+}
+
+/// What a group list must be like.
+#[derive(Clone, Copy)]
+struct GroupList {
+    axis: &'static str,
+    extent: usize,
+    has_counts: bool,
+    /// Groups start on whole bytes.
+    unit: usize,
+}
+
+impl GroupList {
+    fn new(spec: &Spec, problem: Problem, Groups { along_k, has_counts }: Groups) -> Self {
+        let unit = |operand: super::spec::Operand, order| {
+            if operand.order == order { operand.dtype.per_byte() } else { 1 }
+        };
+        if along_k {
+            let unit = unit(spec.a, Order::RowMajor).max(unit(spec.b, Order::ColMajor));
+            Self { axis: "k", extent: problem.k, has_counts, unit }
+        } else {
+            Self { axis: "m", extent: problem.m, has_counts, unit: unit(spec.a, Order::ColMajor) }
+        }
+    }
+
+    fn even_split(self, groups: usize) -> Vec<usize> {
+        let end = |group: usize| {
+            (self.extent * group / groups).next_multiple_of(self.unit).min(self.extent)
+        };
+        (0..groups)
+            .map(|group| end(group + 1) - if self.has_counts { end(group) } else { 0 })
+            .collect()
+    }
+
+    fn check(self, entries: &[usize]) -> Result<(), String> {
+        let Self { axis, extent, .. } = self;
+        let mut start = 0;
+        for (group, &entry) in entries.iter().enumerate() {
+            let end = if self.has_counts { start + entry } else { entry };
+            if end < start {
+                return Err(format!(
+                    "it decreases from {start} to {end} at group {group}, but a cumulative list holds each group's end"
+                ));
+            } else if end > extent {
+                return Err(format!(
+                    "group {group} ends at {end}, past the end of {axis} = {extent}"
+                ));
+            } else if end > start && !start.is_multiple_of(self.unit) {
+                return Err(format!(
+                    "group {group} starts at {axis} = {start}, inside a byte of 4-bit elements"
+                ));
+            }
+            start = end;
+        }
+        Ok(())
+    }
+}

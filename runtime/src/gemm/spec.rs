@@ -1,0 +1,248 @@
+//! The plain description of a GEMM kernel.
+
+use std::ops::RangeInclusive;
+
+use catlass_base::{DType, Extent, Operator, Order, Space, Step, TensorDesc};
+
+use super::Problem;
+use super::matrices::AsProduct;
+use crate::boost_comm::{Options, Request, Setting};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Operand {
+    pub dtype: DType,
+    pub order: Order,
+}
+
+/// What a schedule does with the last tiles, which are too few for all cores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tail {
+    Whole,
+    /// Cuts each one's k into equal parts, if they are the only tiles.
+    SplitK,
+    /// Shares all of their k evenly.
+    StreamK,
+    /// Cuts them smaller in m and n.
+    Cut,
+}
+
+/// What the router needs to know of a GEMM kernel. Generated `register` modules build one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Spec {
+    pub(super) name: String,
+    pub(super) architecture: String,
+    pub(super) operator: Operator,
+    pub(super) options: Options,
+    widened: Option<DType>,
+    pub(super) most_k: usize,
+    pub(super) tail: Tail,
+    pub(super) shuffles_k: bool,
+    pub(super) pads: bool,
+    pub(super) a: Operand,
+    pub(super) b: Operand,
+    pub(super) c: Operand,
+    pub(super) l1: [usize; 3],
+    pub(super) l0: [usize; 3],
+    pub(super) overlaps_loads: bool,
+    pub(super) overlaps_feeds: bool,
+    pub(super) epilogue: Vec<Step>,
+    pub(super) inputs: Vec<(String, DType, Option<Extent>)>,
+    pub(super) buffers: Vec<(Space, usize)>,
+    pub(super) priority: i32,
+    pub(super) prefer: Vec<Ranges>,
+}
+
+impl Spec {
+    /// A row-major f16 kernel with the smallest tiles and no epilogue; the other methods say more.
+    pub fn new(name: &str, architecture: &str) -> Self {
+        let operand = Operand { dtype: DType::F16, order: Order::RowMajor };
+        Self {
+            name: name.to_owned(),
+            architecture: architecture.to_owned(),
+            operator: Operator::MatMul,
+            options: Options::default(),
+            widened: None,
+            most_k: usize::MAX,
+            tail: Tail::Whole,
+            shuffles_k: false,
+            pads: false,
+            a: operand,
+            b: operand,
+            c: operand,
+            l1: [16; 3],
+            l0: [16; 3],
+            overlaps_loads: false,
+            overlaps_feeds: false,
+            epilogue: Vec::new(),
+            inputs: Vec::new(),
+            buffers: Vec::new(),
+            priority: 100,
+            prefer: Vec::new(),
+        }
+    }
+
+    /// The operator that it implements.
+    pub fn operator(self, operator: Operator) -> Self {
+        Self { operator, ..self }
+    }
+
+    /// An option that is built into it, and that a request must therefore have.
+    pub fn option(mut self, name: &str, value: impl Into<Setting>) -> Self {
+        self.options = self.options.with(name, value);
+        self
+    }
+
+    /// The type that the cube multiplies, if the vector cores first widen A or B to it.
+    pub fn widens_to(self, dtype: DType) -> Self {
+        Self { widened: Some(dtype), ..self }
+    }
+
+    /// The largest k that it takes.
+    pub fn most_k(self, most_k: usize) -> Self {
+        Self { most_k, ..self }
+    }
+
+    /// Says that it shares a tile's k among cores that would be idle.
+    pub fn splits_k(self) -> Self {
+        Self { tail: Tail::SplitK, ..self }
+    }
+
+    /// Says that it shares the k of the last wave's tiles evenly among all cores.
+    pub fn streams_k(self) -> Self {
+        Self { tail: Tail::StreamK, ..self }
+    }
+
+    /// Says that it cuts the last wave's tiles smaller in m and n.
+    pub fn splits_tail(self) -> Self {
+        Self { tail: Tail::Cut, ..self }
+    }
+
+    /// Says that each core starts at another slice of k.
+    pub fn shuffles_k(self) -> Self {
+        Self { shuffles_k: true, ..self }
+    }
+
+    /// Says that it first copies an operand whose pitch is slow.
+    pub fn pads(self) -> Self {
+        Self { pads: true, ..self }
+    }
+
+    /// A's type and order. That of an image or a filter is [its layout's](catlass_base::ImageLayout::order).
+    pub fn a(self, dtype: DType, order: Order) -> Self {
+        Self { a: Operand { dtype, order }, ..self }
+    }
+
+    /// B's type and order.
+    pub fn b(self, dtype: DType, order: Order) -> Self {
+        Self { b: Operand { dtype, order }, ..self }
+    }
+
+    /// C's type and order.
+    pub fn c(self, dtype: DType, order: Order) -> Self {
+        Self { c: Operand { dtype, order }, ..self }
+    }
+
+    /// The m, n and k of the L1 tile and of the L0 tile.
+    pub fn tiles(self, l1: [usize; 3], l0: [usize; 3]) -> Self {
+        Self { l1: l1.map(|size| size.max(1)), l0: l0.map(|size| size.max(1)), ..self }
+    }
+
+    /// The fewest stages that A or B has in L1, and in L0.
+    pub fn stages(self, l1: usize, l0: usize) -> Self {
+        Self { overlaps_loads: l1 > 1, overlaps_feeds: l0 > 1, ..self }
+    }
+
+    /// Appends a step to the epilogue.
+    pub fn step(mut self, step: Step) -> Self {
+        self.epilogue.push(step);
+        self
+    }
+
+    /// One of the epilogue's inputs. A matrix has C's order.
+    pub fn input(mut self, name: &str, dtype: DType, extent: Extent) -> Self {
+        self.inputs.push((name.to_owned(), dtype, Some(extent)));
+        self
+    }
+
+    /// The type of `b_scale` or `b_zero`.
+    pub fn group_input(mut self, name: &str, dtype: DType) -> Self {
+        self.inputs.push((name.to_owned(), dtype, None));
+        self
+    }
+
+    /// The bytes that the kernel needs of a buffer. A kernel that needs UB uses the vector cores.
+    pub fn needs(mut self, space: Space, bytes: usize) -> Self {
+        self.buffers.push((space, bytes));
+        self
+    }
+
+    /// Higher wins.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Adds sizes that the kernel is meant for. Any one entry may match.
+    pub fn prefer(mut self, ranges: Ranges) -> Self {
+        self.prefer.push(ranges);
+        self
+    }
+
+    /// The type that the cube multiplies.
+    pub(super) fn factor(&self) -> DType {
+        self.widened.unwrap_or(self.a.dtype)
+    }
+
+    /// One of a request's tensors as a stack of matrices, and the order that the kernel takes it in.
+    pub(super) fn view(
+        &self,
+        request: &Request,
+        name: &str,
+    ) -> Result<(TensorDesc, Order), String> {
+        let extent =
+            self.inputs.iter().find(|(known, ..)| known == name).and_then(|&(.., extent)| extent);
+        let order = match (name, extent) {
+            ("a", _) => self.a.order,
+            ("b", _) => self.b.order,
+            ("c", _) | (_, Some(Extent::Matrix)) => self.c.order,
+            _ => Order::RowMajor,
+        };
+        Ok((self.operator.view(request, name, extent)?, order))
+    }
+
+    pub(super) fn uses_vector_cores(&self) -> bool {
+        self.buffers.iter().any(|&(space, bytes)| space == Space::Ub && bytes > 0)
+    }
+}
+
+/// Inclusive ranges of m, n and k.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Ranges([RangeInclusive<usize>; 3]);
+
+impl Ranges {
+    /// Every size.
+    pub const ANY: Self = Self([0..=usize::MAX, 0..=usize::MAX, 0..=usize::MAX]);
+
+    /// Limits m.
+    pub fn m(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[0] = range;
+        self
+    }
+
+    /// Limits n.
+    pub fn n(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[1] = range;
+        self
+    }
+
+    /// Limits k.
+    pub fn k(mut self, range: RangeInclusive<usize>) -> Self {
+        self.0[2] = range;
+        self
+    }
+
+    pub(super) fn contain(&self, Problem { m, n, k, .. }: Problem) -> bool {
+        self.0.iter().zip([m, n, k]).all(|(range, size)| range.contains(&size))
+    }
+}

@@ -1,0 +1,168 @@
+//! Whether a GEMM kernel can serve a request. After this, tiling cannot fail.
+
+use catlass_base::{DType, Extent, Operator, Order, Soc, text};
+
+use super::matrices::AsProduct;
+use super::operator::Groups;
+use super::{Problem, Spec, estimate};
+use crate::boost_comm::{Options, Request};
+use crate::sim::isa::MAX_INSTRUCTIONS;
+
+/// The largest m, n, k or pitch. It keeps every gap between rows inside the copies' 32-bit fields.
+const MAX_EXTENT: usize = 1 << 30;
+
+/// Each core looks through the group list for each of its tiles.
+const MAX_GROUPS: usize = 4096;
+
+pub(super) fn check_chip(spec: &Spec, soc: &Soc) -> Result<(), String> {
+    if soc.architecture() != spec.architecture {
+        let (name, found) = (soc.name(), soc.architecture());
+        return Err(format!("it is built for {}, and {name} is {found}", spec.architecture));
+    }
+    if let Some(&(space, bytes)) =
+        spec.buffers.iter().find(|&&(space, bytes)| bytes > soc.capacity(space))
+    {
+        let [needed, held] = [bytes, soc.capacity(space)].map(|bytes| text::size(bytes as u64));
+        return Err(format!("it needs {needed} of {space}, and {} has {held}", soc.name()));
+    }
+    Ok(())
+}
+
+pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
+    check_chip(spec, &request.soc)?;
+    let operands = [
+        ("a", spec.a.dtype, request.inputs[0].dtype()),
+        ("b", spec.b.dtype, request.inputs[1].dtype()),
+        ("c", spec.c.dtype, request.output.dtype()),
+    ];
+    operands.iter().try_for_each(|&(name, wanted, given)| check_dtype(name, wanted, given))?;
+    operands.iter().try_for_each(|(name, ..)| check_strides(spec, request, name))?;
+    check_options(&spec.options, &request.options)?;
+    spec.operator.window(request)?;
+
+    if request.epilogue != spec.epilogue {
+        let [ours, theirs] = [&spec.epilogue, &request.epilogue].map(text::list);
+        return Err(format!("its epilogue is [{ours}], not [{theirs}]"));
+    }
+    let reads_beside_output = spec.inputs.iter().any(|(.., extent)| extent.is_some());
+    if reads_beside_output && spec.operator.vectors(request).contains(&true) {
+        return Err("its epilogue reads tensors, so it takes A and B as matrices".into());
+    }
+    for (name, dtype, _) in &spec.inputs {
+        match request.named_input(name) {
+            Some(given) => check_dtype(name, *dtype, given.dtype())?,
+            None if name == "b_zero" => continue,
+            None => return Err(format!("it needs `{name}`")),
+        }
+        check_strides(spec, request, name)?;
+    }
+    let is_read = |name: &String| spec.inputs.iter().any(|(known, ..)| known == name);
+    if let Some((name, _)) = request.named_inputs.iter().find(|(name, _)| !is_read(name)) {
+        return Err(format!("it does not read `{name}`"));
+    }
+    check_sizes(spec, Problem::of(spec, request))
+}
+
+/// A tensor's name in a message.
+fn title(name: &str) -> &str {
+    match name {
+        "a" => "A",
+        "b" => "B",
+        "c" => "C",
+        _ => name,
+    }
+}
+
+fn check_dtype(name: &str, wanted: DType, given: DType) -> Result<(), String> {
+    if given == wanted {
+        Ok(())
+    } else {
+        Err(format!("it takes {} as {wanted}, not {given}", title(name)))
+    }
+}
+
+fn check_strides(spec: &Spec, request: &Request, name: &str) -> Result<(), String> {
+    let (given, order) = spec.view(request, name)?;
+    let (title, describe) = (title(name), |order| spec.operator.order_name(order));
+    let Some(pitch) = given.pitch(order) else {
+        let found =
+            given.order().map_or_else(|| format!("with strides {:?}", given.strides()), describe);
+        return Err(format!("it takes {title} {}, not {found}", describe(order)));
+    };
+    let (stack, sides) = given.shape().split_at(given.shape().len() - 2);
+    if given.shape().iter().chain([&pitch]).any(|&extent| extent > MAX_EXTENT) {
+        return Err(format!("{title} has an extent or a pitch above {MAX_EXTENT}"));
+    }
+    let is_per_row = spec
+        .inputs
+        .iter()
+        .any(|(known, _, extent)| known == name && *extent == Some(Extent::PerRow));
+    let is_filter = (spec.operator, name, order) == (Operator::Conv2d, "b", Order::Zn);
+    if (is_per_row && pitch > 1) || (is_filter && pitch != sides[0]) {
+        return Err(format!("it takes {title} with no gaps"));
+    }
+    let mut steps = stack.iter().zip(given.strides());
+    if steps.any(|(&extent, stride)| extent > 1 && !stride.is_multiple_of(given.dtype().per_byte()))
+    {
+        return Err(format!("a matrix of {title} starts inside a byte"));
+    }
+    Ok(())
+}
+
+/// These change what is computed, so they are never swapped for speed.
+fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
+    if ours == theirs {
+        return Ok(());
+    }
+    let meanings = |options: &Options| {
+        let Groups { along_k, has_counts } = Groups::of(options);
+        [
+            format!("cuts groups along {}", if along_k { "k" } else { "m" }),
+            format!("reads a list of {}", if has_counts { "counts" } else { "ends" }),
+            match options.size("group_size") {
+                None | Some(0) => "takes B unscaled".into(),
+                Some(group) => format!("scales B in groups of {group}"),
+            },
+            match options.size("group") {
+                None | Some(1) => "takes all channels together".into(),
+                Some(groups) => format!("has {groups} groups of channels"),
+            },
+            match options.flag("saturate") {
+                Some(true) => "saturates".into(),
+                _ => "overflows by IEEE 754".into(),
+            },
+        ]
+    };
+    match meanings(ours).into_iter().zip(meanings(theirs)).find(|(ours, theirs)| ours != theirs) {
+        Some((ours, theirs)) => Err(format!("it {ours}, and the request {theirs}")),
+        None => Ok(()),
+    }
+}
+
+fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
+    let Problem { k, matrices, .. } = problem;
+    if k > MAX_EXTENT {
+        return Err(format!("it takes k up to {MAX_EXTENT}, not {k}"));
+    }
+    if k > spec.most_k {
+        let most = spec.most_k;
+        return Err(format!("it takes k up to {most}, not {k}, as it keeps A's whole strip in L1"));
+    }
+    if spec.factor().is_integer() {
+        let safe = i32::MAX as usize >> (spec.a.dtype.bits() + spec.b.dtype.bits() - 2);
+        if k > safe {
+            return Err(format!("its i32 sums are safe up to k = {safe}, not {k}"));
+        }
+    }
+    if spec.operator == Operator::Grouped && matrices > MAX_GROUPS {
+        return Err(format!("it takes up to {MAX_GROUPS} groups, not {matrices}"));
+    }
+    let instructions = estimate::instructions(spec, problem);
+    if instructions > MAX_INSTRUCTIONS as f64 {
+        return Err(format!(
+            "it would issue about {instructions:.1e} instructions, and a launch may have {:.0e}",
+            MAX_INSTRUCTIONS as f64
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Puts one core's instructions in an order in which they can run.
+//!
+//! Pipes are separate queues, so a wait may be issued before the set that ends it. Such a wait,
+//! and all that queues behind it, is held back until then. The readers thus see each wait after
+//! its set, and this is the one place that finds unpaired flags and deadlock inside a core.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use catlass_base::{HazardKind, Pipe, Soc, Space};
+
+use super::fault::Fault;
+use super::isa::{CoreId, Flag, Instruction, Op, PIPES, Site, UnitFlag};
+use super::view::Local;
+
+/// The bytes of L0C that share one unit flag.
+const UNIT: usize = 512;
+
+pub(crate) struct Sequencer {
+    core: CoreId,
+    queue_depth: usize,
+    /// Where each flag that is up was set.
+    raised: Vec<Option<(Flag, Site)>>,
+    /// The unit flags, and how many are full.
+    full: Vec<bool>,
+    full_count: usize,
+    last_filler: Option<Site>,
+    held: [VecDeque<Instruction>; PIPES],
+    held_count: usize,
+}
+
+impl Sequencer {
+    pub fn new(core: CoreId, soc: &Soc) -> Self {
+        Self {
+            core,
+            queue_depth: soc.queue_depth(),
+            raised: vec![None; Flag::COUNT],
+            full: vec![false; soc.capacity(Space::L0c).div_ceil(UNIT)],
+            full_count: 0,
+            last_filler: None,
+            held: Default::default(),
+            held_count: 0,
+        }
+    }
+
+    /// Appends to `ready` whatever can run now that `instruction` has been issued.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        instruction: Instruction,
+        ready: &mut Vec<Instruction>,
+    ) -> Result<(), Box<Fault>> {
+        if self.held_count == 0 && self.start(&instruction) {
+            ready.push(instruction);
+            Ok(())
+        } else {
+            self.hold(instruction, ready)
+        }
+    }
+
+    /// As [`Self::push`] for a set or a wait, if it can run at once; the caller appends it.
+    #[inline(always)]
+    pub fn pass_flag(&mut self, flag: Flag, sets: bool, site: Site) -> bool {
+        self.held_count == 0 && self.flip(flag, sets, site)
+    }
+
+    #[inline(always)]
+    fn flip(&mut self, flag: Flag, sets: bool, site: Site) -> bool {
+        let state = &mut self.raised[flag.index()];
+        let flips = state.is_none() == sets;
+        if flips {
+            *state = sets.then_some((flag, site));
+        }
+        flips
+    }
+
+    /// Lets the instruction take effect on the flags, unless it has to wait.
+    #[inline(always)]
+    fn start(&mut self, instruction: &Instruction) -> bool {
+        match instruction.op {
+            Op::Set(flag) => self.flip(flag, true, instruction.site),
+            Op::Wait(flag) => self.flip(flag, false, instruction.site),
+            ref op => {
+                op.unit_flag().is_none_or(|(sums, unit)| self.take_turn(sums, unit, instruction))
+            }
+        }
+    }
+
+    fn take_turn(&mut self, sums: &Local, unit: UnitFlag, instruction: &Instruction) -> bool {
+        let fills = matches!(instruction.op, Op::Mmad { .. });
+        if fills && unit == UnitFlag::Hold && self.full_count == 0 {
+            return true;
+        }
+        let units = |run: Range<usize>| run.start / UNIT..run.end.div_ceil(UNIT);
+        let footprint = sums.footprint();
+        if footprint.runs().any(|run| self.full[units(run)].contains(&fills)) {
+            return false;
+        }
+        if unit == UnitFlag::Pass {
+            footprint.runs().for_each(|run| self.full[units(run)].fill(fills));
+            if fills {
+                self.full_count += footprint.bytes() / UNIT;
+                self.last_filler = Some(instruction.site);
+            } else {
+                self.full_count -= footprint.bytes() / UNIT;
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn hold(
+        &mut self,
+        instruction: Instruction,
+        ready: &mut Vec<Instruction>,
+    ) -> Result<(), Box<Fault>> {
+        match instruction.op {
+            Op::Set(flag) => self.refuse_second_set(flag, instruction.site)?,
+            Op::Barrier(Pipe::Scalar) => {
+                return Err(self.deadlock("a barrier on all pipes is issued"));
+            }
+            _ => {}
+        }
+        let pipe = instruction.op.pipe();
+        if self.held[pipe as usize].len() == self.queue_depth {
+            return Err(self.deadlock(&format!("the queue of {pipe} is full, which stops issue,")));
+        }
+        self.held[pipe as usize].push_back(instruction);
+        self.held_count += 1;
+
+        let mut progressed = true;
+        while std::mem::take(&mut progressed) {
+            for pipe in 0..PIPES {
+                while let Some(&next) = self.held[pipe].front()
+                    && self.start(&next)
+                {
+                    self.held[pipe].pop_front();
+                    self.held_count -= 1;
+                    ready.push(next);
+                    progressed = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A set is legal once the wait for the one before it has been issued.
+    fn refuse_second_set(&self, flag: Flag, site: Site) -> Result<(), Box<Fault>> {
+        let held = |op: Op| self.held[op.pipe() as usize].iter().filter(move |held| held.op == op);
+        let raised = self.raised[flag.index()].map(|(_, site)| site);
+        let mut sets = raised.into_iter().chain(held(Op::Set(flag)).map(|set| set.site));
+        let Some(earlier) = sets.nth(held(Op::Wait(flag)).count()) else { return Ok(()) };
+        let message = format!("{flag} is set twice with no wait in between");
+        Err(Fault::new(HazardKind::UnpairedFlag, message)
+            .by(self.core, flag.from, "sets it", earlier)
+            .by(self.core, flag.from, "sets it again", site))
+    }
+
+    fn deadlock(&self, when: &str) -> Box<Fault> {
+        let fault = Fault::new(HazardKind::Deadlock, format!("{when} while pipes still wait"));
+        self.held.iter().filter_map(VecDeque::front).fold(fault, |fault, waiter| {
+            let action = match waiter.op {
+                Op::Wait(flag) => format!("waits for {flag}"),
+                Op::Set(flag) => format!("waits for {flag} to be taken"),
+                Op::Mmad { .. } => "waits for the unit flag to say that L0C is empty".to_owned(),
+                _ => "waits for the unit flag to say that L0C is full".to_owned(),
+            };
+            fault.by(self.core, waiter.op.pipe(), action, waiter.site)
+        })
+    }
+
+    /// Checks that the kernel leaves nothing waiting, and nothing set for the next one.
+    pub fn finish(&self) -> Result<(), Box<Fault>> {
+        if self.held_count > 0 {
+            return Err(self.deadlock("the program ends"));
+        }
+        let filler = self.last_filler.filter(|_| self.full_count > 0);
+        if filler.is_none() && self.raised.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let message = "flags that are still set at the end break the next kernel";
+        let mut fault = Fault::new(HazardKind::UnpairedFlag, message);
+        for &(flag, site) in self.raised.iter().flatten() {
+            fault = fault.by(self.core, flag.from, format!("sets {flag}"), site);
+        }
+        if let Some(site) = filler {
+            fault = fault.by(self.core, Pipe::Cube, "marks L0C full by the unit flag", site);
+        }
+        Err(fault)
+    }
+}

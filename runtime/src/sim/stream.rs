@@ -1,0 +1,193 @@
+//! One core's instructions, produced on demand.
+//!
+//! A large launch has tens of millions of instructions, so none is recorded whole. Each core's
+//! program is a coroutine that pauses whenever it has issued a batch. What it issues depends on
+//! nothing that the launch computes, so every reader can simply run the program again.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use catlass_base::{Error, HazardKind, Pipe, Result, Soc};
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use super::fault::Fault;
+use super::isa::{CoreId, Flag, Instruction, MAX_INSTRUCTIONS, Op, Site};
+use super::launch::Launch;
+use super::legality::Rules;
+use super::order::Sequencer;
+
+/// Small enough that the batches of all cores stay in the host's cache.
+const BATCH: usize = 96;
+const STACK_BYTES: usize = 1 << 20;
+
+thread_local! {
+    /// Mapping 72 fresh stacks takes longer than a small launch does.
+    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+type Batch = Vec<Instruction>;
+
+/// A batch, and the fault that ends the stream after it.
+type Delivery = (Batch, Option<Box<Fault>>);
+
+/// The writing end: checks and orders what a program issues.
+pub(crate) struct Issuer<'a> {
+    pub core: CoreId,
+    rules: Rules<'a>,
+    sequencer: Sequencer,
+    batch: Batch,
+    reader: &'a Yielder<Batch, Delivery>,
+    dropped_flag: Option<Flag>,
+    pub dropped_signal: Option<u8>,
+    /// This core's share of the launch's limit.
+    budget: u64,
+}
+
+impl Issuer<'_> {
+    #[inline(always)]
+    pub fn set_or_wait(&mut self, flag: Flag, sets: bool, site: Site) {
+        let op = if sets { Op::Set } else { Op::Wait };
+        if self.dropped_flag == Some(flag) {
+            return;
+        }
+        // Most instructions are flags that can go straight through, and this spares them a copy.
+        if self.batch.len() + 1 < BATCH
+            && self.rules.has_flag(flag)
+            && self.sequencer.pass_flag(flag, sets, site)
+        {
+            self.batch.extend(std::iter::once_with(|| Instruction { op: op(flag), site }));
+        } else {
+            self.issue_flag(op(flag), site);
+        }
+    }
+
+    #[inline(never)]
+    fn issue_flag(&mut self, op: Op, site: Site) {
+        self.issue(op, site);
+    }
+
+    #[inline(always)]
+    pub fn issue(&mut self, op: Op, site: Site) {
+        match self.rules.check(&op) {
+            Ok(true) => self.push(Instruction { op, site }),
+            Ok(false) => {}
+            Err(fault) => self.refuse(fault, &op, site),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, instruction: Instruction) {
+        if let Err(fault) = self.sequencer.push(instruction, &mut self.batch) {
+            self.stop(fault);
+        }
+        if self.batch.len() >= BATCH {
+            self.deliver(instruction.site);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver(&mut self, site: Site) {
+        match self.budget.checked_sub(self.batch.len() as u64) {
+            Some(left) => self.budget = left,
+            None => {
+                let message = format!("a launch may issue {MAX_INSTRUCTIONS} instructions");
+                self.abort(HazardKind::Aborted, message, site)
+            }
+        }
+        self.batch = self.reader.suspend((std::mem::take(&mut self.batch), None));
+    }
+
+    #[cold]
+    fn refuse(&mut self, fault: Box<Fault>, op: &Op, site: Site) -> ! {
+        self.stop(fault.by(self.core, op.pipe(), op, site))
+    }
+
+    /// Ends the launch for a fault in the program itself.
+    #[cold]
+    pub fn abort(&mut self, kind: HazardKind, message: String, site: Site) -> ! {
+        self.stop(Fault::new(kind, message).by(self.core, Pipe::Scalar, "stops here", site))
+    }
+
+    #[cold]
+    fn stop(&mut self, fault: Box<Fault>) -> ! {
+        self.reader.suspend((std::mem::take(&mut self.batch), Some(fault)));
+        unreachable!("a stream is never resumed after a fault; dropping it unwinds the program")
+    }
+}
+
+/// The reading end.
+pub(crate) struct Stream {
+    pub core: CoreId,
+    program: Option<Coroutine<Batch, Delivery, Delivery>>,
+    batch: Batch,
+    next: usize,
+    fault: Option<Box<Fault>>,
+}
+
+impl Stream {
+    /// One stream for each of the launch's cores, in the order of [`Launch::cores`].
+    pub fn open_all(launch: &Arc<Launch>, soc: &Soc) -> Result<Vec<Self>> {
+        launch.cores(soc).into_iter().map(|core| Self::open(launch, soc, core)).collect()
+    }
+
+    pub fn open(launch: &Arc<Launch>, soc: &Soc, core: CoreId) -> Result<Self> {
+        let budget = MAX_INSTRUCTIONS / (launch.blocks * launch.lanes(soc).count()) as u64;
+        let (launch, soc) = (launch.clone(), soc.clone());
+        let stack =
+            STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
+        let stack = stack.map_err(|cause| Error::host("a stack", cause))?;
+        let program = Coroutine::with_stack(stack, move |reader: &Yielder<_, _>, batch| {
+            let issuer = Issuer {
+                core,
+                rules: Rules::new(&soc, &launch, core),
+                sequencer: Sequencer::new(core, &soc),
+                batch,
+                reader,
+                dropped_flag: launch.dropped_flag,
+                dropped_signal: launch.dropped_signal,
+                budget,
+            };
+            let Issuer { batch, sequencer, .. } = match &launch.programs {
+                Some(programs) => programs.run(issuer, &launch, &soc),
+                None => issuer,
+            };
+            (batch, sequencer.finish().err())
+        });
+        let batch = Vec::with_capacity(BATCH);
+        Ok(Self { core, program: Some(program), batch, next: 0, fault: None })
+    }
+
+    /// The next instruction, or `None` at the end.
+    #[inline]
+    pub fn peek(&mut self) -> Result<Option<&Instruction>, Box<Fault>> {
+        if self.next == self.batch.len() {
+            self.refill()?;
+        }
+        Ok(self.batch.get(self.next))
+    }
+
+    /// Moves past the instruction that [`Self::peek`] gave.
+    #[inline]
+    pub fn advance(&mut self) {
+        self.next += 1;
+    }
+
+    #[inline(never)]
+    fn refill(&mut self) -> Result<(), Box<Fault>> {
+        self.batch.clear();
+        self.next = 0;
+        if let Some(program) = &mut self.program {
+            let resumed = program.resume(std::mem::take(&mut self.batch));
+            let (CoroutineResult::Yield(delivery) | CoroutineResult::Return(delivery)) = resumed;
+            (self.batch, self.fault) = delivery;
+            if let Some(ended) =
+                self.program.take_if(|program| program.done() || self.fault.is_some())
+                && ended.done()
+            {
+                STACKS.with_borrow_mut(|stacks| stacks.push(ended.into_stack()));
+            }
+        }
+        self.fault.take_if(|_| self.batch.is_empty()).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,199 @@
+//! The L2 cache that all cores share: least recently used out first.
+//!
+//! Lines are tracked in patches of 128 rows by one line, so a tile costs a look-up or two, and two
+//! copies that cut a matrix differently still meet in the same lines.
+
+use std::ops::Range;
+
+use catlass_base::{LINE_BYTES, Soc};
+use lru::LruCache;
+
+use super::later;
+use crate::sim::footprint::Footprint;
+const PATCH_ROWS: usize = u128::BITS as usize;
+
+/// The rows that share their times. No tile is lower.
+const BAND_ROWS: usize = 16;
+
+/// An allocation, and the bytes between the rows of the tensor that it was made for.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    pub allocation: u64,
+    pub pitch: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PatchId {
+    allocation: u64,
+    pitch: usize,
+    /// The offset of its first line.
+    start: usize,
+}
+
+/// What a reader of some lines has to wait for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Times {
+    /// When they have come from HBM.
+    pub filled: f64,
+    /// When their last reader lets the next one in.
+    pub released: f64,
+}
+
+impl Times {
+    fn delay_to(&mut self, other: Self) {
+        self.filled = later(self.filled, other.filled);
+        self.released = later(self.released, other.released);
+    }
+}
+
+#[derive(Default)]
+struct Patch {
+    /// A bit for each row.
+    present: u128,
+    dirty: u128,
+    /// The bytes in each of its lines: fewer than [`LINE_BYTES`] at a matrix's right edge.
+    width: usize,
+    /// The launch that the times belong to.
+    launch: u64,
+    bands: [Times; PATCH_ROWS / BAND_ROWS],
+}
+
+impl Patch {
+    fn bands(&mut self, rows: &Range<usize>) -> &mut [Times] {
+        &mut self.bands[rows.start / BAND_ROWS..rows.end.div_ceil(BAND_ROWS)]
+    }
+}
+
+/// What an access found.
+#[derive(Default)]
+pub(super) struct Lookup {
+    pub lines: usize,
+    pub missed_lines: usize,
+    pub missed_bytes: usize,
+    /// Dirty bytes that had to go to HBM to make room.
+    pub evicted_bytes: usize,
+    pub times: Times,
+}
+
+pub(crate) struct Cache {
+    patches: LruCache<PatchId, Patch>,
+    capacity: usize,
+    used: usize,
+    launch: u64,
+}
+
+impl Cache {
+    pub fn new(soc: &Soc) -> Self {
+        let capacity = (soc.l2_bytes() as f64 * soc.timing().l2_usable) as usize;
+        Self { patches: LruCache::unbounded(), capacity, used: 0, launch: 0 }
+    }
+
+    /// Forgets times, which count from the start of a launch, and keeps the contents.
+    pub(super) fn begin_launch(&mut self) {
+        self.launch += 1;
+    }
+
+    /// Brings a footprint's lines into the cache.
+    pub(super) fn access(&mut self, region: Region, footprint: Footprint, writes: bool) -> Lookup {
+        let mut found = Lookup::default();
+        for_each_patch(region, footprint, |id, rows, width| {
+            let patch = self.patch(id);
+            let mask = (u128::MAX >> (PATCH_ROWS - rows.len())) << rows.start;
+            let missing = (mask & !patch.present).count_ones() as usize;
+            patch.width = width;
+            patch.present |= mask;
+            patch.dirty |= if writes { mask } else { 0 };
+            found.lines += rows.len();
+            found.missed_lines += missing;
+            found.missed_bytes += missing * width;
+            patch.bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
+        });
+        self.used += found.missed_bytes;
+        while self.used > self.capacity
+            && let Some((_, patch)) = self.patches.pop_lru()
+        {
+            let bytes = |rows: u128| rows.count_ones() as usize * patch.width;
+            self.used -= bytes(patch.present);
+            found.evicted_bytes += bytes(patch.dirty);
+        }
+        found
+    }
+
+    /// Takes a footprint straight to or from HBM. Readers of the same lines still queue.
+    pub(super) fn bypass(&mut self, region: Region, footprint: Footprint, writes: bool) -> Lookup {
+        let mut found = Lookup::default();
+        for_each_patch(region, footprint, |id, rows, _| {
+            found.lines += rows.len();
+            self.patch(id).bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
+        });
+        found.missed_lines = found.lines;
+        *if writes { &mut found.evicted_bytes } else { &mut found.missed_bytes } =
+            footprint.bytes();
+        found
+    }
+
+    #[inline(always)]
+    fn patch(&mut self, id: PatchId) -> &mut Patch {
+        let patch = self.patches.get_or_insert_mut(id, Patch::default);
+        if patch.launch != self.launch {
+            (patch.launch, patch.bands) = (self.launch, Default::default());
+        }
+        patch
+    }
+
+    /// Makes later readers of a footprint wait for this read.
+    pub(super) fn occupy(&mut self, region: Region, footprint: Footprint, until: Times) {
+        for_each_patch(region, footprint, |id, rows, _| {
+            if let Some(patch) = self.patches.peek_mut(&id) {
+                patch.bands(&rows).iter_mut().for_each(|band| band.delay_to(until));
+            }
+        });
+    }
+}
+
+/// Visits each patch with the rows of it that the footprint touches, and their width.
+#[inline(always)]
+fn for_each_patch(
+    Region { allocation, pitch: home }: Region,
+    footprint: Footprint,
+    mut visit: impl FnMut(PatchId, Range<usize>, usize),
+) {
+    // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
+    let own = footprint.pitch.max(LINE_BYTES);
+    let is_run = footprint.is_contiguous() || footprint.pitch < LINE_BYTES;
+    let Some(pitch) = home.map(|home| home.max(LINE_BYTES)).filter(|&home| home != own && is_run)
+    else {
+        return patches_of(allocation, own, footprint.rectangle(own), &mut visit);
+    };
+    // A run through a tensor's rows meets the lines that copies of its tiles have left.
+    let Range { mut start, end } = footprint.span();
+    while start < end {
+        let (row, col) = (start / pitch, start % pitch);
+        let (rows, width) = if col == 0 && end - start >= pitch {
+            ((end - start) / pitch, pitch)
+        } else {
+            (1, (pitch - col).min(end - start))
+        };
+        patches_of(allocation, pitch, [row..row + rows, col..col + width], &mut visit);
+        start += rows * width;
+    }
+}
+
+#[inline(always)]
+fn patches_of(
+    allocation: u64,
+    pitch: usize,
+    [rows, cols]: [Range<usize>; 2],
+    visit: &mut impl FnMut(PatchId, Range<usize>, usize),
+) {
+    for first in (rows.start / PATCH_ROWS..rows.end.div_ceil(PATCH_ROWS)).map(|at| at * PATCH_ROWS)
+    {
+        let within = rows.start.saturating_sub(first)..PATCH_ROWS.min(rows.end - first);
+        for col in
+            (cols.start / LINE_BYTES..cols.end.div_ceil(LINE_BYTES)).map(|at| at * LINE_BYTES)
+        {
+            let id = PatchId { allocation, pitch, start: first * pitch + col };
+            visit(id, within.clone(), LINE_BYTES.min(pitch - col));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The time reader. It needs no values. Times are in cycles of the cores' clock.
+//!
+//! Inside a core, an instruction's time follows from those before it, so each pipe runs ahead on
+//! its own. Only transfers through the shared L2 and HBM must be taken in the order of their start
+//! times, and only they pass through the global agenda.
+
+mod cache;
+mod core;
+mod cost;
+mod feed;
+mod memory;
+mod recorder;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+pub(crate) use self::cache::Cache;
+use catlass_base::{CoreUse, Pipe, PipeUse, Report, Result, Soc};
+
+use self::core::CoreTimer;
+use self::feed::Feed;
+use self::memory::SharedMemory;
+use self::recorder::Recorder;
+use super::fault::Fault;
+use super::isa::{CoreId, Peers};
+use super::launch::Launch;
+use super::memory::Allocation;
+use super::signals::{Signals, Token, find_deadlock};
+
+/// When a signal reaches its receivers.
+#[derive(Clone, Copy)]
+struct Arrival(f64);
+
+impl Token for Arrival {
+    fn merge(&mut self, other: &Self) {
+        self.0 = self.0.max(other.0);
+    }
+}
+
+/// What cores ask of the world outside them.
+struct Agenda {
+    /// Start time, core and pipe. The bits of a positive float sort as the float does.
+    transfers: BinaryHeap<Reverse<(u64, u16, u8)>>,
+    signals: Signals<Arrival>,
+    signal_cycles: f64,
+    /// Cores that may be able to go on.
+    woken: Vec<usize>,
+    instructions: u64,
+}
+
+impl Agenda {
+    fn transfer(&mut self, start: f64, core: usize, pipe: usize) {
+        self.transfers.push(Reverse((start.to_bits(), core as u16, pipe as u8)));
+    }
+
+    fn signal(&mut self, core: usize, peers: Peers, id: u8, sent: f64) {
+        let arrival = Arrival(sent + self.signal_cycles);
+        if let Some((_, receivers)) = self.signals.send(core, peers, id, arrival) {
+            self.woken.extend(receivers);
+        }
+    }
+}
+
+/// How a launch is to be timed.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    /// The threads that it may use beside the caller's.
+    pub spare_threads: usize,
+    /// The most spans in its timeline, if it is to have one.
+    pub spans: Option<usize>,
+}
+
+/// The launch's times, or the fault that stops it.
+pub(crate) fn simulate(
+    launch: &Arc<Launch>,
+    soc: &Soc,
+    allocations: &[Arc<Allocation>],
+    cache: &mut Cache,
+    Settings { spare_threads, spans }: Settings,
+) -> Result<Result<Report, Box<Fault>>> {
+    /// A launch with smaller tensors is over before threads have started.
+    const WORTH_THREADS: usize = 16 << 20;
+    /// More could not be kept busy.
+    const MOST_THREADS: usize = 4;
+
+    let bytes: usize = launch.bindings.iter().map(|binding| binding.bytes).sum();
+    let threads = if bytes < WORTH_THREADS { 0 } else { spare_threads.min(MOST_THREADS) };
+    let mut memory = SharedMemory::new(soc, launch, allocations, cache);
+    std::thread::scope(|scope| {
+        let feeds = Feed::open_all(scope, launch, soc, threads)?;
+        let room = spans.map(|spans| spans / feeds.len().max(1));
+        let timer = |(index, feed)| CoreTimer::new(index, feed, soc, room.map(Recorder::new));
+        let mut cores: Vec<_> = feeds.into_iter().enumerate().map(timer).collect();
+        let instructions = match run(launch, soc, &mut cores, &mut memory) {
+            Ok(instructions) => instructions,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let mut report = summarise(launch, soc, &cores, &memory);
+        report.instructions = instructions;
+        if spans.is_some() {
+            let end = last_cycle(&cores);
+            let recorders = cores.into_iter().filter_map(|core| Some(*core.recorder?)).collect();
+            let timeline = recorder::timeline(launch, soc, recorders, report.launch_us, end)?;
+            report.timeline = Some(Arc::new(timeline));
+        }
+        Ok(Ok(report))
+    })
+}
+
+/// Runs the cores to their ends, and counts their instructions.
+fn run(
+    launch: &Launch,
+    soc: &Soc,
+    cores: &mut [CoreTimer],
+    memory: &mut SharedMemory,
+) -> Result<u64, Box<Fault>> {
+    let timing = soc.timing();
+    let mut agenda = Agenda {
+        transfers: BinaryHeap::new(),
+        signals: Signals::new(launch.cores(soc)),
+        signal_cycles: timing.signal_us * soc.mhz(),
+        woken: (0..cores.len()).rev().collect(),
+        instructions: 0,
+    };
+    loop {
+        while let Some(core) = agenda.woken.pop() {
+            cores[core].advance(soc, &mut agenda)?;
+        }
+        let Some(Reverse((start, core, pipe))) = agenda.transfers.pop() else { break };
+        let (start, core) = (f64::from_bits(start), usize::from(core));
+        let serve = |transfer: &_| memory.serve(start, transfer);
+        cores[core].complete(pipe.into(), start, timing.memory_latency_cycles, serve);
+        agenda.woken.push(core);
+    }
+    find_deadlock(cores.iter().filter_map(|core| core.feed.waiter()))?;
+    Ok(agenda.instructions)
+}
+
+fn last_cycle(cores: &[CoreTimer]) -> f64 {
+    cores.iter().map(CoreTimer::end).fold(0.0, f64::max)
+}
+
+fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMemory) -> Report {
+    let ids = launch.cores(soc);
+    let vectors = ids.iter().filter(|id| id.lane.is_some()).count();
+    let launch_us = soc.timing().launch_us(ids.len() - vectors, vectors);
+    let time_us = launch_us + last_cycle(timers) / soc.mhz();
+    let share = |cycles: f64| if cycles > 0.0 { cycles / soc.mhz() / time_us } else { 0.0 };
+
+    let core = |(timer, id): (&CoreTimer, &CoreId)| {
+        let mut core = CoreUse::default();
+        (core.block, core.lane) = (id.block, id.lane);
+        core.time_us = timer.end() / soc.mhz();
+        core.waiting_us = timer.waiting.cycles_until(timer.end()) / soc.mhz();
+        core.busy_us = PipeUse::from_fn(|pipe| timer.busy_cycles(pipe) / soc.mhz());
+        core.bytes_read = timer.bytes_moved(Pipe::Mte2);
+        core.bytes_written = timer.bytes_moved(Pipe::Mte3) + timer.bytes_moved(Pipe::Fixpipe);
+        core
+    };
+    let mean = |pipe: Pipe, on_vectors: bool| {
+        let of_kind = timers.iter().zip(&ids).filter(|(_, id)| id.lane.is_some() == on_vectors);
+        let busy: Vec<f64> = of_kind.map(|(timer, _)| timer.busy_cycles(pipe)).collect();
+        share(busy.iter().sum::<f64>() / busy.len().max(1) as f64)
+    };
+    let mut report = Report::default();
+    (report.time_us, report.launch_us) = (time_us, launch_us);
+    report.pipes = PipeUse::from_fn(|pipe| mean(pipe, false).max(mean(pipe, true)));
+    report.cores = timers.iter().zip(&ids).map(core).collect();
+    (report.traffic, report.l2_hit) = (memory.traffic, memory.l2_hit());
+    [report.l2_busy, report.hbm_busy] = memory.busy_cycles().map(share);
+    report
+}
+
+/// `f64::max` without its care for NaN, which costs more than the rest of a flag's timing.
+#[inline(always)]
+fn later(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}

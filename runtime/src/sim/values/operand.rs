@@ -1,0 +1,227 @@
+//! Widens operands from L0 into the 32-bit words that the innermost loop takes.
+
+use bytemuck::{cast, cast_slice};
+use catlass_base::{DType, FRACTAL};
+
+use super::convert::{lanes, nibble, widen};
+use super::panel::{Band, Row};
+use super::simd::{Floats, Fractal, Line, Simd};
+use crate::sim::view::Local;
+
+/// What a word holds: one or more neighbours in k.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Word {
+    Float = 1,
+    /// Integers of 16 bits.
+    Pair = 2,
+    /// Bytes. The host takes A's as unsigned, so they have [`UNSIGNED`] added.
+    Quad = 4,
+}
+
+/// 128 in each byte.
+pub(super) const UNSIGNED: u32 = 0x8080_8080;
+
+impl Word {
+    pub fn of(simd: impl Simd, dtype: DType) -> Self {
+        match dtype {
+            DType::I8 if simd.quads().is_some() => Self::Quad,
+            DType::I8 | DType::I4 => Self::Pair,
+            _ => Self::Float,
+        }
+    }
+
+    /// The depth of A.
+    pub fn count(self, a: &Local) -> usize {
+        a.cols().div_ceil(self as usize)
+    }
+}
+
+/// A range of k in words: where it starts in an operand, and where among the widened values.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub from: usize,
+    pub to: usize,
+    pub depth: usize,
+}
+
+/// An operand in L0A or L0B. In both, a line runs along k.
+pub(super) struct Fractals<'a> {
+    fractals: &'a [Fractal],
+    view: &'a Local,
+    steps: [usize; 2],
+    hf32_bits: u32,
+}
+
+/// Calls `$fill` with whether the type must first be doubled in width, and with how two bytes then
+/// become a word.
+macro_rules! by_halves {
+    ($self:ident.$fill:ident($simd:ident $(, $argument:expr)*)) => {
+        match $self.view.dtype {
+            DType::F16 => $self.$fill::<false>($simd, $($argument,)* #[inline(always)] |line| $simd.widen_f16(line)),
+            DType::Bf16 => $self.$fill::<false>($simd, $($argument,)* #[inline(always)] |line| widen($simd, DType::Bf16, line)),
+            DType::I8 => $self.$fill::<false>($simd, $($argument,)* #[inline(always)] |line| widen_pairs(line)),
+            DType::I4 => $self.$fill::<true>($simd, $($argument,)* #[inline(always)] |line| widen_pairs(line)),
+            _ => $self.$fill::<true>($simd, $($argument,)* #[inline(always)] |line| $simd.widen_f16(line)),
+        }
+    };
+}
+
+#[inline(always)]
+fn widen_pairs(line: &Line) -> Floats {
+    let mut wide = [0_i16; 32];
+    for (wide, byte) in wide.iter_mut().zip(line) {
+        *wide = byte.cast_signed().into();
+    }
+    cast(wide)
+}
+
+impl<'a> Fractals<'a> {
+    pub fn new(buffer: &'a [u8], view: &'a Local, hf32_bits: u32) -> Self {
+        let steps = view.fractal_steps().map(|bytes| bytes / size_of::<Fractal>());
+        Self { fractals: cast_slice(&buffer[view.offset as usize..]), view, steps, hf32_bits }
+    }
+
+    #[inline(always)]
+    fn at(&self, band: usize, strip: usize) -> &'a Fractal {
+        &self.fractals[band * self.steps[0] + strip * self.steps[1]]
+    }
+
+    /// Half of a fractal of i4 as one of i8, or half of one of fp8 as one of f16.
+    #[inline(always)]
+    fn doubled(&self, simd: impl Simd, band: usize, half: usize) -> Fractal {
+        let mut doubled = [[0; 32]; FRACTAL];
+        for (doubled, line) in doubled.iter_mut().zip(self.at(band, half / 2)) {
+            let bytes = &line.as_chunks::<16>().0[half % 2];
+            *doubled = match self.view.dtype {
+                DType::I4 => {
+                    cast(lanes(|byte| [nibble(bytes, 2 * byte), nibble(bytes, 2 * byte + 1)]))
+                }
+                DType::F8e4m3 => simd.narrow_f16(&widen(simd, DType::F8e4m3, bytes)),
+                _ => cast(lanes(|lane| u16::from(bytes[lane]) << 8)),
+            };
+        }
+        doubled
+    }
+
+    /// Rounds to nearest even.
+    #[inline(always)]
+    fn round_to_hf32(&self, values: &mut [f32]) {
+        let dropped = 23 - self.hf32_bits;
+        for value in values {
+            let bits = value.to_bits();
+            let rounded = bits.wrapping_add((1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1));
+            *value =
+                if value.is_nan() { *value } else { f32::from_bits(rounded >> dropped << dropped) };
+        }
+    }
+
+    pub fn widen_rows(&self, simd: impl Simd, rows: &mut [Row], part: Part) {
+        let word = Word::of(simd, self.view.dtype);
+        simd.enter(
+            #[inline(always)]
+            || match word {
+                Word::Quad => self.copy_rows::<UNSIGNED>(rows, part),
+                _ if self.view.dtype.bits() == 32 => self.copy_rows::<0>(rows, part),
+                _ => by_halves!(self.fill_rows(simd, rows, part)),
+            },
+        );
+        // The last word's further integers lie past k, and zeros take B's with them.
+        let (kept, is_last) =
+            (self.view.cols() % word as usize, part.from + part.depth == word.count(self.view));
+        if kept > 0 && is_last {
+            let zeros = if word == Word::Quad { UNSIGNED } else { 0 };
+            let past = u32::MAX << (kept * 32 / word as usize);
+            for last in rows.iter_mut().map(|row| &mut row.0[part.to + part.depth - 1]) {
+                *last = f32::from_bits(last.to_bits() & !past | zeros & past);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn copy_rows<const FLIPPED: u32>(&self, rows: &mut [Row], part: Part) {
+        for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
+            for strip in 0..part.depth.div_ceil(8) {
+                for (row, line) in rows.iter_mut().zip(self.at(band, part.from / 8 + strip)) {
+                    let ([low, high], flipped): ([u128; 2], u128) =
+                        (cast(*line), cast([FLIPPED; 4]));
+                    row.0.as_chunks_mut::<8>().0[part.to / 8 + strip] =
+                        cast([low ^ flipped, high ^ flipped]);
+                }
+            }
+        }
+        if self.view.dtype == DType::Hf32 {
+            for row in rows {
+                self.round_to_hf32(&mut row.0[part.to..][..part.depth]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fill_rows<const DOUBLES: bool>(
+        &self,
+        simd: impl Simd,
+        rows: &mut [Row],
+        part: Part,
+        widen: impl Fn(&Line) -> Floats,
+    ) {
+        for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
+            for index in 0..part.depth.div_ceil(FRACTAL) {
+                let strip = part.from / FRACTAL + index;
+                let fractal =
+                    if DOUBLES { &self.doubled(simd, band, strip) } else { self.at(band, strip) };
+                for (row, line) in rows.iter_mut().zip(fractal) {
+                    row.0.as_chunks_mut().0[part.to / FRACTAL + index] = widen(line);
+                }
+            }
+        }
+    }
+
+    pub fn widen_bands(&self, simd: impl Simd, bands: &mut [Band], first: usize, part: Part) {
+        simd.enter(
+            #[inline(always)]
+            || {
+                for (band, Band(target)) in (first..).zip(bands) {
+                    let target = &mut target[part.to..];
+                    if self.view.dtype.bits() == 32 || Word::of(simd, self.view.dtype) == Word::Quad
+                    {
+                        self.copy_band(simd, target, band, part);
+                    } else {
+                        by_halves!(self.fill_band(simd, target, band, part));
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn copy_band(&self, simd: impl Simd, target: &mut [Floats], band: usize, part: Part) {
+        for strip in 0..part.depth.div_ceil(8) {
+            let fractal = self.at(band, part.from / 8 + strip);
+            target.as_chunks_mut::<8>().0[strip] = cast(simd.transpose_words(fractal));
+        }
+        if self.view.dtype == DType::Hf32 {
+            self.round_to_hf32(target[..part.depth].as_flattened_mut());
+        }
+    }
+
+    #[inline(always)]
+    fn fill_band<const DOUBLES: bool>(
+        &self,
+        simd: impl Simd,
+        target: &mut [Floats],
+        band: usize,
+        part: Part,
+        widen: impl Fn(&Line) -> Floats,
+    ) {
+        for index in 0..part.depth.div_ceil(FRACTAL) {
+            let strip = part.from / FRACTAL + index;
+            let fractal =
+                if DOUBLES { &self.doubled(simd, band, strip) } else { self.at(band, strip) };
+            let lines = simd.transpose_halves(fractal);
+            for (target, line) in target.as_chunks_mut::<FRACTAL>().0[index].iter_mut().zip(&lines)
+            {
+                *target = widen(line);
+            }
+        }
+    }
+}
