@@ -31,6 +31,7 @@ mod saved_files;
 mod shape_tables;
 mod subset;
 mod support;
+mod templates;
 mod tensor_files;
 mod timing;
 mod tune;

@@ -1,4 +1,4 @@
-//! What the host hands to a kernel. Generated code and the interpreter both bind from this one list.
+//! A kernel's arguments. Generated code and the interpreter both bind them from this one list.
 
 use catlass_base::{DType, Extent};
 use proc_macro2::TokenStream;
@@ -15,10 +15,11 @@ pub(crate) enum Binding {
     Tensor(String),
     OptionalTensor(String),
     Scalar(String),
-    /// Its shape is what the kernel's function `{name}_shape` says.
+    /// A workspace, whose shape the kernel's function `{name}_shape` returns.
     Workspace(DType),
-    /// A copy of the argument just before it.
+    /// The previous argument, or a workspace for a padded copy if its pitch is slow.
     Padded,
+    /// A workspace for a copy of the previous argument in zN.
     Blocked(DType),
 }
 
@@ -46,12 +47,13 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
     for (side, name) in OPERANDS.into_iter().enumerate() {
         let doc = format!("{}, {}, `{}`.", shapes[side], recipe.dtypes[side], recipe.orders[side]);
         let (copy, about) = match dataflow.routes.get(side) {
-            Some(Route::Padded) => {
-                (Binding::Padded, "The same, or room for a copy with a faster pitch.")
-            }
+            Some(Route::Padded) => (
+                Binding::Padded,
+                "The operand that the cube reads: the given one, or a workspace for a padded copy.",
+            ),
             Some(Route::Blocked) => (
                 Binding::Blocked(dataflow.factors[side]),
-                "Room for a copy as the cube takes it, in zN.",
+                "The operand that the cube reads: a workspace for a copy of the given one in zN.",
             ),
             _ => {
                 add(name, tensor(name), doc);
@@ -67,7 +69,10 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
         add(
             name,
             binding,
-            format!("Groups × n, {dtype}{}.", if is_optional { "; or no rows" } else { "" }),
+            format!(
+                "Groups × n, {dtype}{}.",
+                if is_optional { ". It has no rows if the caller gave none" } else { "" }
+            ),
         );
     }
     for Input { name, extent, dtype } in Input::of(recipe, &recipe.epilogue) {
@@ -91,25 +96,25 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
             dataflow.routes[0] == Route::Widened,
             "relay_a",
             dataflow.factors[0],
-            "Widened slices of A on their way to the cube.",
+            "The workspace through which widened slices of A pass to the cube.",
         ),
         (
             dataflow.routes[1] == Route::Widened,
             "relay_b",
             dataflow.factors[1],
-            "Widened slices of B on their way to the cube.",
+            "The workspace through which widened slices of B pass to the cube.",
         ),
         (
             placement.handover == Handover::Workspace,
             "workspace",
             dataflow.accumulator,
-            "Sums on their way from the cube to the vector cores.",
+            "The workspace through which accumulators pass from the cube to the vector cores.",
         ),
         (
             placement.reduces,
             "parts",
             dataflow.accumulator,
-            "The partial sums of tiles whose k is split.",
+            "The workspace for the partial results of tiles whose k is split.",
         ),
     ];
     for (_, name, dtype, doc) in workspaces.into_iter().filter(|workspace| workspace.0) {
@@ -158,7 +163,7 @@ fn call(field: &str, binding: &Binding) -> TokenStream {
 pub(super) struct Parameter {
     name: String,
     r#type: &'static str,
-    /// The method of `Call` that takes it by name.
+    /// The method of `Call` that passes this parameter by name. `None` for a positional input.
     method: Option<&'static str>,
 }
 

@@ -19,9 +19,15 @@ fn used_spaces(plan: &Plan) -> impl Iterator<Item = Space> {
     Space::ALL.iter().copied().filter(|&space| plan.buffers.used(space) > 0)
 }
 
-/// Lines of a module's documentation.
+/// The buffer map, as lines of the kernel module's documentation.
 pub(super) fn map(plan: &Plan) -> String {
-    let mut lines = vec!["```text".to_owned()];
+    let mut lines = Vec::from(
+        [
+            "Each buffer's name, bytes and slots, and for a ring its producer, consumer and event ids:",
+            "```text",
+        ]
+        .map(str::to_owned),
+    );
     for space in used_spaces(plan) {
         let [used, capacity] = [plan.buffers.used(space), plan.config.recipe.soc.capacity(space)];
         lines.push(format!(
@@ -48,7 +54,7 @@ pub(super) fn map(plan: &Plan) -> String {
     lines.iter().map(|line| format!("//! {line}\n")).collect()
 }
 
-/// The constants, buffer by buffer, each followed by the assertion that they fit.
+/// The constants that place slots in each on-chip buffer, and an assertion that they fit it.
 pub(super) fn constants(plan: &Plan) -> String {
     let mut source = String::new();
     for space in used_spaces(plan) {
@@ -93,5 +99,5 @@ fn constant(buffer: &Buffer, after: Option<&String>) -> String {
             quote!(const #name: Ring = Ring::new(#slots, #from, #to, #first);)
         }
     };
-    format!("{item}\n")
+    format!("/// In {}: {}.\n{item}\n", buffer.space, buffer.holds)
 }

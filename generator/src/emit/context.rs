@@ -1,4 +1,7 @@
-//! Which templates make a kernel, and what they may use. `docs/templates.md` lists the same.
+//! Which templates make up a kernel, and the variables that they are rendered with.
+//!
+//! `docs/templates.md` lists the variables that most users need. Users also store edited copies of
+//! the built-in templates, so no variable may be removed or renamed.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +9,13 @@ use catlass_base::{Order, Space};
 use serde_json::json;
 use tera::Context;
 
-use super::{arguments, buffers, literal, spec, vector};
+use super::{arguments, buffers, counters, literal, spec, vector};
 use crate::check::{Config, Handover, MAX_LINES, Plan, Route, cut_units};
 use crate::recipe::{
     AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
 };
 
-/// The names of the templates that are wanted, in the order of the source.
+/// The names whose condition holds, in the order in which their output is concatenated.
 fn wanted<const N: usize>(choices: [(bool, &str); N]) -> Vec<String> {
     choices
         .into_iter()
@@ -58,6 +61,7 @@ fn handover_name(handover: Handover) -> String {
     format!("{handover:?}").to_lowercase()
 }
 
+/// Whether the cube core passes finished tiles to separate vector cores.
 fn hands_over(handover: Handover) -> bool {
     matches!(handover, Handover::Workspace | Handover::Partners)
 }
@@ -66,7 +70,7 @@ pub(crate) fn has_vector_cores(plan: &Plan) -> bool {
     plan.buffers.used(Space::Ub) > 0 && !plan.config.recipe.soc.is_coupled()
 }
 
-/// Whether the vector cores have nothing to do unless an operand's pitch is slow.
+/// Whether padding is the vector cores' only work, so that a call with fast pitches need not start them.
 pub(crate) fn only_pads(config: &Config) -> bool {
     let dataflow = config.dataflow();
     let has_other_work = config.placement().uses_vector_unit()
@@ -106,6 +110,7 @@ fn sizes(plan: &Plan) -> serde_json::Value {
         "splits_tile": config.splits_tile(),
         "coupled": coupled,
         "buffers": buffers::constants(plan),
+        "counters": counters::all(),
         "cube_rings": rings(false),
         "vector_rings": rings(true),
         "has_vector_cores": has_vector_cores(plan),
@@ -134,7 +139,7 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         "cut_units": fast_cuts(recipe),
         "groups": groups.map(|groups| json!({"has_counts": groups.has_counts})),
         "cuts_m": cuts_m,
-        // Only a core can read a group list.
+        // The group list is in device memory, so functions that read it need the core.
         "core_parameter": if_grouped("core: &mut Core, "),
         "on_core": if_grouped("core, "),
         "tile_count": if cuts_m { "count_cells(core, tiling, TILE_M, TILE_N)" } else { "tiling.tiles" },
@@ -147,7 +152,8 @@ fn schedule(plan: &Plan) -> serde_json::Value {
     })
 }
 
-/// Where a schedule that is free to choose cuts C: loads are slow unless they start at 128 B.
+/// The multiples of m and n at which a schedule may cut C when it chooses the sizes itself. They keep
+/// loads aligned to 128 bytes, because other loads are slow.
 fn fast_cuts(recipe: &Recipe) -> [usize; 2] {
     let legal = cut_units(recipe);
     [(0, Order::ColMajor), (1, Order::RowMajor)].map(|(side, cuts_lines)| {
@@ -164,12 +170,24 @@ fn operands(plan: &Plan) -> serde_json::Value {
     let sides = |routes: &'static [Route]| {
         [0, 1].into_iter().filter(move |&side| routes.contains(&dataflow.routes[side]))
     };
-    let relayed = sides(&[Route::Widened]).map(|side| {
-        let [rows, cols] = [["TILE_M", if depth.is_some() { "A_K" } else { "SLICE_K" }], ["SLICE_K", "TILE_N"]][side];
-        let [lines, length] = if recipe.orders[side].runs_down() { [cols, rows] } else { [rows, cols] };
-        json!({"name": OPERANDS[side], "title": OPERANDS[side].to_uppercase(), "counter": 6 + 2 * side, "lines": lines, "length": length})
+    let widened = sides(&[Route::Widened]).map(|side| {
+        let [rows, cols] =
+            [["TILE_M", if depth.is_some() { "A_K" } else { "SLICE_K" }], ["SLICE_K", "TILE_N"]]
+                [side];
+        let [lines, length] =
+            if recipe.orders[side].runs_down() { [cols, rows] } else { [rows, cols] };
+        let title = OPERANDS[side].to_uppercase();
+        json!({
+            "name": OPERANDS[side],
+            "title": title,
+            "counter": counters::id(&format!("{title}_WIDENED")),
+            "lines": lines,
+            "length": length,
+            "is_quantised": side == 1 && recipe.quant_group.is_some(),
+        })
     });
-    // The cube asks for one operand as far ahead as its stages go, while the other still waits.
+    // The cube loads one operand up to this many slices ahead while it still waits for the other, so
+    // the workspace ring must be deeper than that.
     let lead = config.stages[Stage::L1a].max(config.stages[Stage::L1b]);
     json!({
         "has_a_k": recipe.sizes.l1_a_k.is_some(),
@@ -188,7 +206,7 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "relays": dataflow.has(Route::Widened),
         "relays_a": dataflow.routes[0] == Route::Widened,
         "relays_b": dataflow.routes[1] == Route::Widened,
-        "relayed": relayed.collect::<Vec<_>>(),
+        "relayed": widened.collect::<Vec<_>>(),
         "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
         "quant_group": recipe.quant_group,
         "conversion": dataflow.conversion(recipe),
@@ -219,10 +237,12 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
 
 fn host(plan: &Plan) -> serde_json::Value {
     let config = &plan.config;
-    let recipe = &config.recipe;
+    let (recipe, parameters) = (&config.recipe, arguments::parameters(config));
     json!({
         "args": arguments::fields(config),
-        "parameters": arguments::parameters(config),
+        // Clippy allows seven, and `launch` also takes the device, A and B.
+        "has_many_parameters": parameters.len() > 4,
+        "parameters": parameters,
         "operator": recipe.op.operator().name(),
         "spec": spec::expression(plan).to_string(),
         "lints": literal::lints(recipe.steps().flat_map(literal::numbers)),

@@ -1,4 +1,4 @@
-//! The files that a command reads, known by any spelling of their paths and through any link.
+//! The files that a command reads, recognised under any spelling of their paths and through links.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::check::Checked;
 use crate::recipe::is_path;
 use crate::{Error, Result};
 
-/// Equal for all paths of one file, which need not exist yet.
+/// A file's identity, which is equal for all paths to it. The file need not exist yet.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) enum FileId {
     /// Hard links share the device and the inode.
@@ -49,7 +49,7 @@ impl Inputs {
         Ok(())
     }
 
-    /// The input that `path` leads to.
+    /// The input that is the same file as `path`, if there is one.
     pub fn at(&self, path: &Path) -> Result<Option<&Path>> {
         Ok(self.0.get(&FileId::of(path)?).map(PathBuf::as_path))
     }

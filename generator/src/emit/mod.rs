@@ -4,6 +4,7 @@
 pub(crate) mod arguments;
 mod buffers;
 pub(crate) mod context;
+mod counters;
 mod depth;
 pub(crate) mod device;
 pub(crate) mod folder;

@@ -59,12 +59,12 @@ const BUILT_IN: &[(&str, &str)] = &built_in![
 #[derive(Clone)]
 pub(crate) struct Templates {
     tera: Tera,
-    /// The user's, each with the name that it has here. Marks in what they render refer to this.
+    /// The user's templates, each with its name in `tera`. Origin marks are indices into this list.
     own: Vec<(String, Arc<Source>)>,
 }
 
 impl Templates {
-    /// The built-in ones, but for those that `folder` has a file of the same name for.
+    /// The built-in templates. A file in `folder` replaces the built-in one with the same path.
     pub fn new(folder: Option<&Path>) -> Result<Self> {
         let mut templates = Self { tera: Tera::new(), own: Vec::new() };
         templates
@@ -75,7 +75,7 @@ impl Templates {
 
         std::fs::read_dir(folder).map_err(Error::io(folder))?;
 
-        // The crate's frame has to agree with the generator and the interpreter.
+        // Templates in `crate/` cannot be replaced: the generator and the interpreter depend on them.
         let replaceable =
             || BUILT_IN.iter().map(|&(name, _)| name).filter(|name| !name.starts_with("crate/"));
         for (name, path) in
@@ -130,7 +130,7 @@ impl Templates {
         Ok(origin::unmark(&parts.iter().map(render).collect::<Result<String>>()?, &self.paths()))
     }
 
-    /// The path of each of the user's templates, by the number in its marks.
+    /// The paths of the user's templates, indexed by the numbers in origin marks.
     pub fn paths(&self) -> Vec<&str> {
         self.own.iter().map(|(_, source)| source.path.as_str()).collect()
     }
@@ -145,7 +145,7 @@ impl Templates {
             ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => {
                 let file = self
                     .path(Some(report.filename()).filter(|file| !file.is_empty()).unwrap_or(name));
-                // A list of all variables follows an unknown one.
+                // Tera follows an unknown variable with a list of all variables, which is too long.
                 let problem =
                     report.message().split(". Available").next().unwrap_or_default().to_owned();
                 Error::Template { place: format!("{file}:{}", report.span().start_line), problem }
@@ -158,7 +158,7 @@ impl Templates {
     }
 }
 
-/// Ends a template whose loops run away.
+/// A writer with a size limit, which stops a template whose loops run away.
 #[derive(Default)]
 struct Bounded {
     bytes: Vec<u8>,
