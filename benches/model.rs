@@ -1,4 +1,4 @@
-//! What the model runner costs the host. It downloads SmolLM2-135M if that is not cached.
+//! The host time and memory of the model runner. Downloads SmolLM2-135M unless it is cached.
 //!
 //! `cargo bench -p catlass-benches --bench model`
 
@@ -14,7 +14,8 @@ use crate::rounds::{Job, ROUNDS, medians};
 
 const SOC: &str = "Ascend910B2";
 
-/// SmolLM2's products for one token, as n and k: those of each of its 30 blocks, and its head.
+/// The [n, k] shapes of SmolLM2's GEMMs for one token: `BLOCK` for each of its 30 blocks, and
+/// `HEAD` for its LM head.
 const BLOCK: [[usize; 2]; 7] =
     [[576, 576], [192, 576], [192, 576], [576, 576], [1536, 576], [1536, 576], [576, 1536]];
 const HEAD: [usize; 2] = [49152, 576];
@@ -28,7 +29,7 @@ fn main() {
     let setup = Setup::new(Soc::named(SOC).unwrap());
     println!("{} threads, medians of {ROUNDS} rounds", rayon::current_num_threads());
 
-    // The process's peak only grows, so the smaller runs come first, and the peer last.
+    // A process's peak memory only grows, so the smaller runs come first and the `gemm` crate last.
     let model = Model::open("HuggingFaceTB/SmolLM2-135M").unwrap();
     let text = "The three largest planets in the solar system are";
     let tokenizer = model.tokenizer().unwrap();
@@ -69,7 +70,7 @@ fn main() {
     );
 }
 
-/// Each on weights of its own, stored n × k.
+/// The same GEMMs with the `gemm` crate, each on its own n × k weights.
 fn products() -> Job<'static> {
     let shapes = (0..30).flat_map(|_| BLOCK).chain([HEAD]);
     let mut jobs: Vec<Job> = shapes

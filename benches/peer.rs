@@ -9,7 +9,8 @@ pub fn random(count: usize) -> impl Iterator<Item = f32> {
     (0..count).map(move |_| random.f32() * 2.0 - 1.0)
 }
 
-/// One product in the type that `narrow` gives. A and C are row-major, and so is B unless it is stored `n_by_k`.
+/// A job that runs one GEMM in the type that `narrow` converts to. A and C are row-major, and so is
+/// B unless it is stored `n_by_k`.
 pub fn product<T: Copy + 'static>(
     shape @ [m, n, k]: [usize; 3],
     narrow: fn(f32) -> T,
@@ -24,7 +25,7 @@ pub fn product<T: Copy + 'static>(
     })
 }
 
-/// The peer only takes raw pointers.
+/// A safe wrapper: the `gemm` crate only takes raw pointers.
 mod memory {
     pub fn multiply<T: 'static>(
         c: &mut [T],

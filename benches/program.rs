@@ -1,5 +1,5 @@
-//! Whole commands of `catlass-gen`. The benchmark starts itself as that program, which cargo would
-//! not build for it.
+//! Times whole `catlass-gen` commands. Cargo does not build that binary for a benchmark, so the
+//! benchmark re-runs itself and acts as the program.
 
 use std::process::{Command, ExitCode};
 use std::time::Instant;
@@ -15,7 +15,8 @@ pub struct Cost {
     pub peak_memory: String,
 }
 
-/// Runs the program if this process was started as it, and ends its stderr with its peak memory.
+/// If this process was started as `catlass-gen`, runs that program and then prints its peak memory
+/// to stderr.
 pub fn take_over() -> Option<ExitCode> {
     env::var_os(AS_PROGRAM)?;
     let status = catlass_gen::cli::main();

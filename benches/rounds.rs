@@ -1,4 +1,5 @@
-//! Measuring: time in interleaved rounds, so that a busy host slows all sides alike; and memory.
+//! Measures time and memory. Jobs are timed in interleaved rounds, so that a busy host slows them
+//! all equally.
 
 use std::time::Instant;
 
@@ -6,7 +7,7 @@ pub const ROUNDS: usize = 11;
 
 pub type Job<'a> = Box<dyn FnMut() + 'a>;
 
-/// In seconds.
+/// The median time of each job, in seconds.
 pub fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
     let mut times = [const { Vec::new() }; N];
     // The first round pays for fresh pages, and is left out.
@@ -20,7 +21,7 @@ pub fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
     times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
 }
 
-/// Of this process, so far.
+/// The peak resident memory of this process so far.
 #[allow(dead_code, reason = "not every benchmark measures it")]
 pub fn peak_memory() -> String {
     let linux = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

@@ -1,5 +1,5 @@
-//! What the router costs the host, in look-ups of the same key in a `HashMap`. It is a program of its
-//! own, so that counting allocations slows no other benchmark.
+//! The router's host time, relative to looking up the same key in a `HashMap`. This is a separate
+//! program so that counting allocations does not slow the other benchmarks.
 
 mod rounds;
 
@@ -27,7 +27,7 @@ fn request(m: usize) -> Request {
         .unwrap()
 }
 
-/// Real kernels, all of which can serve every request.
+/// A registry of real kernels, each of which supports every request.
 fn registry(recipe: fn(usize) -> String) -> Registry {
     let (folder, mut registry) = (tempfile::tempdir().unwrap(), Registry::new());
     (0..CANDIDATES).for_each(|index| {

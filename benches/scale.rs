@@ -15,7 +15,7 @@ use crate::rounds::{Job, medians};
 
 const SOC: &str = "Ascend910B2";
 
-/// What is counted, its usual number, and the job for a number.
+/// A benchmark case: what is scaled, its usual size, and a function that builds the job for a size.
 type Case = (&'static str, usize, fn(usize) -> Job<'static>);
 
 const CASES: [Case; 6] = [

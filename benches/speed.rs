@@ -96,7 +96,7 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// Whole commands, each once, in units of one launch with values on all threads.
+/// Times whole `tune` commands, once each, relative to one launch with values on all threads.
 fn tuning() {
     let [run] = medians([ours(Device::new(SOC).unwrap(), DType::F16, [4096; 3])]);
     println!("a run of 4096³ with values: {run:.2} s");
@@ -147,7 +147,7 @@ fn matrix(npu: &mut Device, dtype: DType, dims @ [rows, cols]: [usize; 2]) -> Te
     tensor.unwrap()
 }
 
-/// The default recipe for a type, interpreted as `catlass-gen run` does it.
+/// The default recipe for a type, interpreted as in `catlass-gen run`.
 fn kernel(dtype: DType) -> Gemm {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("plain.yaml"), format!("dtype: {dtype}")).unwrap();
@@ -166,7 +166,7 @@ fn blank_call(npu: &mut Device, [m, n, k]: [usize; 3]) -> Call {
     Call::new(&[&a, &b])
 }
 
-/// One cold launch, and its number of instructions.
+/// Runs one launch with a cold cache, and returns its instruction count.
 fn time(npu: &mut Device, kernel: &Gemm, call: &Call) -> u64 {
     npu.flush_cache();
     kernel.call(npu, call).unwrap();

@@ -1,5 +1,5 @@
-//! FlashAttention beside plain attention, which is three operators with the score matrix between them.
-//! Neither names a library.
+//! Compares FlashAttention with plain attention, which is three operators that store the whole
+//! score matrix. Both ask the registry for operators by name, without naming a library.
 
 use catlass_runtime::boost_comm::StageProfiler;
 use catlass_runtime::{DType, Device, Registry, Result, Soc, Tensor, TensorDesc};
@@ -20,7 +20,8 @@ fn plain(registry: &Registry, npu: &mut Device, [q, k, v]: [&Tensor; 3]) -> Resu
     matmul.call(npu, &[&weights, v])
 }
 
-/// Simulated µs, the bytes through HBM, and the most device memory. It needs no values.
+/// Returns the simulated time in µs, the bytes moved through HBM, and the peak device memory. Only
+/// timing is simulated, not values.
 fn measure(registry: &Registry, attention: Attention, tokens: usize) -> Result<(f64, u64, u64)> {
     let mut npu = Device::timing_only(Soc::named("Ascend910B2")?);
     let mut empty = || npu.empty(TensorDesc::new(DType::F16, [1, HEADS, tokens, HEAD_DIM]));

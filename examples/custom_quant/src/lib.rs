@@ -1,5 +1,6 @@
-//! A third party's operator. Its author writes shape inference, a support check and a tiling; a
-//! framework then asks for it by name, and knows nothing else of this crate.
+//! A third-party operator. Its author writes shape inference, a support check and a tiling
+//! function. A framework then requests the operator by name, and needs to know nothing else about
+//! this crate.
 //!
 //! ```
 //! use catlass_runtime::{Device, Registry, f16};
@@ -60,7 +61,7 @@ impl Kernel for W8A16 {
         2
     }
 
-    /// The generated kernel has the rules for chips, types and strides.
+    /// Tries the tiling, since the generated kernel already checks the chip, types and strides.
     fn supports(&self, request: &Request) -> Result<(), String> {
         Tiling::attempt(self, request)
     }

@@ -6,7 +6,7 @@ pub mod kernels {
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
-/// The layer's output, from the kernel itself and from the router's pick.
+/// Computes the layer twice: by calling the kernel directly, and through the router.
 fn layer(xs: &[bf16], ws: &[bf16], biases: &[f32], k: usize) -> Result<[Vec<bf16>; 2]> {
     let (m, n) = (xs.len() / k, biases.len());
     let mut npu = Device::new("Ascend910B2")?;

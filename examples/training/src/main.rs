@@ -1,7 +1,8 @@
-//! Learns to grade wines, with products in `f16` and master weights in `f32`.
+//! Trains a small network to grade wines, with GEMMs in `f16` and master weights in `f32`.
 //!
-//! Small gradients would vanish in `f16`, so the backward pass is scaled up by `amp_loss_scale`. When
-//! that overflows, the step is skipped and the scale halved. After some good steps it is doubled.
+//! Small gradients would underflow in `f16`, so the backward pass is multiplied by
+//! `amp_loss_scale`. If that overflows, the step is skipped and the scale is halved. After a few
+//! good steps it is doubled.
 
 mod reference;
 
@@ -18,7 +19,8 @@ const RATE: f32 = 1.0;
 const FIRST_SCALE: f32 = (1 << 20) as f32;
 const STEPS_BEFORE_DOUBLING: usize = 4;
 
-/// Gives the loss, a number that is finite if all gradients are, and the parameters after a step.
+/// Builds one training step. Its outputs are the loss, a number that is finite only if all
+/// gradients are, and the updated parameters.
 fn training_step() -> Graph {
     let mut it = Graph::new("step");
     let [x, target, rows, rate] = it.inputs(["x", "target", "rows", "rate"]);

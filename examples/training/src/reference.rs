@@ -1,4 +1,4 @@
-//! The data, and the same network in `f32` on the host to compare with.
+//! The training data, and an `f32` version of the network on the host to compare against.
 
 use ndarray::{Array2, Axis};
 
@@ -6,7 +6,7 @@ const HIDDEN: usize = 32;
 const GRADES: usize = 10;
 
 pub struct Reference {
-    /// A row for each wine: its standardised measurements, and a 1 at its grade.
+    /// One row per wine: `x` holds its standardised measurements, and `target` its one-hot grade.
     pub x: Array2<f32>,
     pub target: Array2<f32>,
     /// Each layer's weights, and its bias as one row.
@@ -14,7 +14,8 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// With the 1,599 red wines of Cortez, Cerdeira, Almeida, Matos and Reis (2009), which tasters graded.
+    /// Loads the 1,599 red wines of Cortez, Cerdeira, Almeida, Matos and Reis (2009), which tasters
+    /// graded, and draws the initial weights.
     pub fn new() -> Self {
         let wines = linfa_datasets::winequality();
         let x = wines.records.mapv(|value| value as f32);
@@ -27,7 +28,7 @@ impl Reference {
         Self { x, target, parameters: shapes.map(draw) }
     }
 
-    /// Gives the loss, and then descends its gradient.
+    /// Takes one gradient descent step, and returns the loss before it.
     pub fn step(&mut self, rate: f32) -> f32 {
         let Self { x, target, parameters: [w1, b1, w2, b2] } = &*self;
         let sum = |it: &Array2<f32>, axis| it.sum_axis(Axis(axis)).insert_axis(Axis(axis));

@@ -26,7 +26,8 @@ pub(crate) struct Request {
     out: Option<Tensor>,
 }
 
-/// In the order in which they are tried: in Python, a flag is also a whole number.
+/// An option's value. The variants are tried in order, and `Flag` comes first because a Python
+/// `bool` is also an `int`.
 #[derive(FromPyObject)]
 enum Value {
     Flag(bool),
@@ -67,7 +68,8 @@ impl Request {
     }
 }
 
-/// Runs a request to its end, so that a failure reaches the caller and the thread that caused it.
+/// Runs a request and waits for it, so that a failure is raised in the call and thread that caused
+/// it.
 #[pyfunction]
 pub(crate) fn call(
     py: Python,

@@ -1,4 +1,4 @@
-//! The simulated chips of the process. There is one of each kind, which threads take in turn.
+//! The process's simulated devices. There is one per chip, shared by all threads under a lock.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -12,10 +12,11 @@ use crate::tensor::Tensor;
 
 static DEVICES: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
-/// The process in which the simulator's threads run.
+/// The id of the process that started the simulator's threads.
 static PROCESS: OnceLock<u32> = OnceLock::new();
 
-/// A simulated NPU, by the name of a chip or the path of a SoC file. Each chip exists once.
+/// A simulated NPU, given by a chip name or the path of a SoC file. Naming the same chip twice
+/// gives the same device.
 #[pyclass(module = "catlass_npu", frozen, eq, hash)]
 #[derive(Clone)]
 pub(crate) struct Device {
@@ -24,13 +25,13 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    /// Waits for the device and uses it, both without the GIL.
+    /// Locks the device and runs `work` on it, both without the GIL.
     pub fn with<T: Send>(
         &self,
         py: Python,
         work: impl FnOnce(&mut catlass_runtime::Device) -> Result<T> + Send,
     ) -> Result<T> {
-        // A fork leaves those threads behind, so a launch would wait for ever.
+        // A forked child does not inherit the simulator's threads, so a launch would hang.
         if *PROCESS.get_or_init(std::process::id) != std::process::id() {
             let advice = "the simulator cannot run in a fork of a process that has used it; \
                 start processes with `spawn` or `forkserver`";
@@ -63,19 +64,19 @@ impl Device {
         self.soc.name()
     }
 
-    /// The bytes of its memory.
+    /// The size of the device's memory, in bytes.
     #[getter]
     fn memory_capacity(&self) -> u64 {
         self.soc.hbm_bytes()
     }
 
-    /// The bytes that arrays hold.
+    /// The device memory in use, in bytes.
     #[getter]
     fn memory_used(&self, py: Python) -> Result<u64> {
         self.with(py, |npu| Ok(npu.memory().used))
     }
 
-    /// The simulated time of all that it has run.
+    /// The total simulated time of everything the device has run, in microseconds.
     #[getter]
     fn simulated_us(&self, py: Python) -> Result<f64> {
         self.with(py, |npu| Ok(npu.elapsed_us()))
@@ -89,7 +90,7 @@ impl Device {
         })
     }
 
-    /// A dense tensor that nothing has written.
+    /// Allocates a dense, uninitialised tensor.
     #[pyo3(name = "_empty")]
     fn empty(&self, py: Python, dtype: &str, shape: Vec<usize>) -> Result<Tensor> {
         let view = self.with(py, |npu| Ok(npu.empty(TensorDesc::new(dtype.parse()?, shape))?))?;
@@ -113,7 +114,7 @@ impl std::hash::Hash for Device {
     }
 }
 
-/// The names of the built-in chips.
+/// Returns the names of the built-in chips.
 #[pyfunction]
 pub(crate) fn socs() -> Vec<&'static str> {
     Soc::names().collect()

@@ -1,4 +1,4 @@
-//! Rust's errors as Python's exceptions.
+//! Converts Rust errors to Python exceptions.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 pyo3::import_exception!(catlass_npu._errors, NoKernelError);
 pyo3::import_exception!(catlass_npu._errors, RecipeError);
 
-/// An exception that `?` makes from the errors of the other crates.
+/// A Python exception. `?` converts the other crates' errors into it.
 pub(crate) struct Failure(PyErr);
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;

@@ -1,4 +1,5 @@
-//! What one call ran and why, as the dictionaries from which `_profile.py` makes its classes.
+//! The kernels that one call ran and why, as dictionaries that `_profile.py` turns into its
+//! classes.
 
 use catlass_runtime::Report;
 use catlass_runtime::boost_comm::{self, Choice, Route};
@@ -47,7 +48,8 @@ impl Record {
             bound: report.bound(),
             blocks: report.blocks,
         };
-        // With an epilogue on its own, the kernel was chosen among those for the bare operator.
+        // With an unfused epilogue, the kernel was chosen among the candidates for the bare
+        // operator.
         let ranking = route.unfused().first().unwrap_or(route);
         Self {
             operator: choice.kernel().signature.name(),

@@ -1,4 +1,4 @@
-//! What the registry has, and what a user may add to it.
+//! Python's view of the registry: listing operators, and adding recipes.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::error::{Result, detached};
 use crate::startup::CONTEXT;
 
-/// What an operator takes.
+/// An operator's inputs and options.
 #[derive(IntoPyObject)]
 pub(crate) struct Signature {
     text: String,
@@ -35,21 +35,21 @@ pub(crate) fn signature(name: &str) -> Result<Signature> {
     })
 }
 
-/// The names of the registered operators.
+/// Returns the names of the registered operators.
 #[pyfunction]
 pub(crate) fn operators() -> Vec<&'static str> {
     let kernels = CONTEXT.registry().descriptors();
     Vec::from_iter(BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.signature.name())))
 }
 
-/// Registers a recipe or a folder of them, with no compiler, and gives their names.
+/// Registers a recipe or a folder of recipes, and returns their names. No compiler is needed.
 ///
-/// Each replaces any kernel of its name in its library. If one is rejected, none is registered, and
-/// `RecipeError` has the diagnostics.
+/// Each recipe replaces any kernel of the same name in the same library. If any recipe is rejected,
+/// none is registered, and `RecipeError` is raised with the diagnostics.
 #[pyfunction]
 pub(crate) fn load_recipes(py: Python, path: PathBuf) -> Result<Vec<String>> {
     detached(py, || {
-        // To the generator, a missing file is one more diagnostic.
+        // Raise `OSError` for a missing file, which the generator would report as a diagnostic.
         std::fs::metadata(&path).map_err(|cause| {
             PyErr::from(std::io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
         })?;

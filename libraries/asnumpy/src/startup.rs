@@ -1,4 +1,4 @@
-//! The one place that names the suppliers.
+//! Registers the operator libraries. No other module names them.
 
 use std::sync::LazyLock;
 

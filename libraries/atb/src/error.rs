@@ -1,13 +1,13 @@
 //! The library's one error type.
 
-/// The result of a call on a graph.
+/// The result of setting up or executing a graph.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a graph cannot be set up or executed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The graph as a whole is malformed, or is given the wrong inputs.
+    /// The graph is malformed, or was given the wrong inputs.
     #[error("graph `{graph}`: {problem}")]
     #[non_exhaustive]
     Graph {
@@ -17,13 +17,13 @@ pub enum Error {
         problem: String,
     },
 
-    /// One node's operator has refused, or no kernel serves it.
+    /// A node's operator rejected its arguments, or no kernel supports them.
     #[error("node `{node}`: {cause}")]
     #[non_exhaustive]
     Node {
-        /// The node's name, after those of the graphs that it is nested in.
+        /// The node's name, prefixed with the names of the graphs it is nested in.
         node: String,
-        /// The runtime's reason.
+        /// The error that the runtime reported.
         cause: catlass_runtime::Error,
     },
 
@@ -33,7 +33,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// For `map_err`.
+    /// Returns a closure for `map_err` that attributes a runtime error to `node`.
     pub(crate) fn at(node: &str) -> impl FnOnce(catlass_runtime::Error) -> Self {
         move |cause| Self::Node { node: node.to_owned(), cause }
     }

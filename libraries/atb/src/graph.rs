@@ -1,4 +1,4 @@
-//! A graph as it is written: without shapes, kernels or memory.
+//! A graph as the user builds it, before shapes, kernels and memory are known.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -29,23 +29,23 @@ pub(crate) struct Node {
     pub inputs: Vec<Value>,
 }
 
-/// Operators and the values between them. Nodes run in the order that they are added, and one whose
-/// result leads to no output is left out, unless it updates its input.
+/// A graph of operators. Nodes run in the order they were added. A node that contributes to no
+/// output is dropped, unless it updates a graph input in place.
 ///
-/// A mistake in building it is reported when it is first used.
+/// The methods that build a graph never fail: a mistake is reported when the graph is first used.
 #[derive(Debug)]
 pub struct Graph {
     id: u64,
     pub(crate) name: String,
     pub(crate) input_names: Vec<String>,
-    /// For each value.
+    /// Where each value comes from, indexed by `Value::index`.
     pub(crate) sources: Vec<Source>,
     pub(crate) outputs: Vec<Value>,
     flaw: Option<String>,
 }
 
 impl Graph {
-    /// An empty graph.
+    /// Creates an empty graph.
     pub fn new(name: &str) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
@@ -58,19 +58,19 @@ impl Graph {
         }
     }
 
-    /// Adds the next input.
+    /// Adds an input. Callers pass tensors in the order the inputs were added.
     pub fn input(&mut self, name: &str) -> Value {
         self.input_names.push(name.to_owned());
         self.push(Source::Input)
     }
 
-    /// Adds several.
+    /// Adds one input for each name.
     pub fn inputs<const N: usize>(&mut self, names: [&str; N]) -> [Value; N] {
         names.map(|name| self.input(name))
     }
 
-    /// Adds a node, and gives its result. Inputs beyond the operator's own are its named ones, in their
-    /// order.
+    /// Adds a node and returns its result. Any values in `inputs` beyond the operator's required
+    /// inputs fill its named inputs, in the order of its signature.
     pub fn node(&mut self, name: &str, op: impl Into<Op>, inputs: &[Value]) -> Value {
         let op: Op = op.into();
         let named = op.named_inputs.iter().map(|(_, value)| value);
@@ -79,19 +79,20 @@ impl Graph {
         self.push(Source::Node(Box::new(node)))
     }
 
-    /// Adds a node that adds one value to each column. Unlike `Add`, it takes a bias of any float type.
+    /// Adds a node that adds a bias vector, one value per column, to `x`. Unlike with `Add`, the
+    /// bias may have any float type.
     pub fn bias(&mut self, name: &str, x: Value, bias: Value) -> Value {
         self.node(name, Op::new(EPILOGUE.name()).epilogue([Step::Bias]).input("bias", bias), &[x])
     }
 
-    /// Gives a view of a value.
+    /// Returns a view of `value`, which needs no launch and no memory.
     pub fn view(&mut self, value: Value, view: View) -> Value {
         self.check(value, "a view");
         self.push(Source::View(value, view))
     }
 
-    /// Adds another graph as one operator, and gives its outputs. Its nodes are named `name.node`, and
-    /// fusion and the memory plan reach into it.
+    /// Inlines the graph `inner` and returns its outputs. Its nodes are renamed `name.node`, and
+    /// take part in fusion and memory planning like any other node.
     pub fn graph(&mut self, name: &str, inner: &Self, inputs: &[Value]) -> Vec<Value> {
         inputs.iter().for_each(|&value| self.check(value, name));
         if let Err(error) = inner.check_call(inputs.len()) {
@@ -115,13 +116,13 @@ impl Graph {
         inner.outputs.iter().map(|output| ours[output.index]).collect()
     }
 
-    /// Makes a value the next output.
+    /// Appends `value` to the graph's outputs.
     pub fn output(&mut self, value: Value) {
         self.check(value, "an output");
         self.outputs.push(value);
     }
 
-    /// The outputs that it gives for such inputs, on any one chip.
+    /// Infers the types and shapes of the outputs for these inputs, on a single device.
     pub fn infer(&self, registry: &Registry, inputs: &[TensorDesc]) -> Result<Vec<TensorDesc>> {
         let program = Program::infer(self, &self.signatures(registry)?, inputs, 1)?;
         Ok(program.outputs.into_iter().map(|output| output.desc).collect())
@@ -134,14 +135,14 @@ impl Graph {
         })
     }
 
-    /// Whether it is well formed, and takes this many inputs.
+    /// Checks that the graph is well formed and takes this many inputs.
     pub(crate) fn check_call(&self, inputs: usize) -> Result<()> {
         let problem = match &self.flaw {
             Some(flaw) => flaw.clone(),
             None if inputs == self.input_names.len() => return Ok(()),
             None => {
                 let given = text::count(inputs, "input");
-                format!("it takes ({}), and is given {given}", text::list(&self.input_names))
+                format!("it takes ({}), but was given {given}", text::list(&self.input_names))
             }
         };
         Err(Error::of(&self.name, problem))

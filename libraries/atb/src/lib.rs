@@ -1,5 +1,6 @@
-//! Graphs of registry operators. Describe one, set it up once for its inputs' shapes, and execute it
-//! any number of times. It asks the registry for every node, and names no supplier.
+//! Graphs of registry operators. Build a graph, set it up once for the shapes of its inputs, and
+//! execute it any number of times. Every node's kernel comes from the registry, so this crate
+//! depends on no operator library.
 //!
 //! ```
 //! use catlass_atb::{Graph, Settings};

@@ -1,4 +1,4 @@
-//! Plans memory by lifetime: results that are never alive together share a buffer.
+//! Memory planning: tensors whose lifetimes do not overlap share a buffer.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,33 +11,34 @@ use crate::program::Program;
 /// Where one of a program's tensors lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Home {
-    /// Nowhere: fusion has done away with it.
+    /// Not stored: the tensor was fused away.
     None,
     Input,
-    /// In memory of its own at each run, since the caller keeps it.
+    /// Allocated anew for each execution, because the caller keeps the outputs.
     Output,
     Buffer(usize),
 }
 
 #[derive(Debug)]
 pub(crate) struct Memory {
-    /// For each tensor.
+    /// Where each tensor of the program is stored.
     pub homes: Vec<Home>,
-    /// Each buffer's largest tenant.
+    /// For each buffer, the largest tensor stored in it.
     pub buffers: Vec<TensorDesc>,
     pub planned_bytes: u64,
-    /// What the tenants would take without sharing.
+    /// The bytes that the intermediate tensors would need without sharing.
     pub unplanned_bytes: u64,
 }
 
 impl Memory {
-    /// From the largest down, each tensor takes the smallest buffer that is free for all its life.
+    /// Places tensors largest first, each in the smallest buffer that is free for its whole
+    /// lifetime.
     pub fn plan(program: &Program) -> Result<Self> {
         let mut homes = vec![Home::None; program.tensors.len()];
         program.outputs.iter().for_each(|output| homes[output.tensor] = Home::Output);
         homes[..program.inputs].fill(Home::Input);
 
-        // The first and the last task that use each of the rest.
+        // The first and last task that use each intermediate tensor.
         let mut lives = BTreeMap::new();
         for (at, task) in program.tasks.iter().enumerate() {
             let used = task.reads().chain([&task.output]).map(|place| place.tensor);
@@ -47,13 +48,13 @@ impl Memory {
         }
         let sized =
             |(tensor, life): (usize, _)| Ok((program.tensors[tensor].bytes()?, tensor, life));
-        let mut tenants = lives.into_iter().map(sized).collect::<Result<Vec<_>>>()?;
-        tenants.sort_by_key(|&(bytes, ..)| Reverse(bytes));
+        let mut intermediates = lives.into_iter().map(sized).collect::<Result<Vec<_>>>()?;
+        intermediates.sort_by_key(|&(bytes, ..)| Reverse(bytes));
 
         let mut memory = Self { homes, buffers: Vec::new(), planned_bytes: 0, unplanned_bytes: 0 };
-        // For each buffer, its tenants' last tasks by their first.
+        // For each buffer, the lifetimes of its tensors, as a map from first task to last task.
         let mut leases = Vec::<BTreeMap<usize, usize>>::new();
-        for (bytes, tensor, [first, last]) in tenants {
+        for (bytes, tensor, [first, last]) in intermediates {
             let is_free = |lease: &BTreeMap<_, usize>| {
                 lease.range(..=last).next_back().is_none_or(|(_, &until)| until < first)
             };

@@ -1,16 +1,17 @@
-//! What one node does.
+//! The operator of a node, with its options and epilogue.
 
 use catlass_runtime::boost_comm::{Kernel, Options, Selection, Setting};
 use catlass_runtime::{DType, Registry, Result, Step};
 
 use crate::Value;
 
-/// An operator with its options. A name alone converts to one.
+/// An operator with its options, for [`Graph::node`](crate::Graph::node). An operator's name
+/// converts into an `Op` with no options.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Op {
     pub(crate) operator: String,
-    /// A registry that has only the plug-in's kernel.
+    /// For a plug-in, a private registry that holds only its kernel.
     pub(crate) plugin: Option<Registry>,
     pub(crate) options: Options,
     pub(crate) epilogue: Vec<Step>,
@@ -21,7 +22,7 @@ pub struct Op {
 }
 
 impl Op {
-    /// The registry's operator of this name.
+    /// Refers to the registered operator with this name.
     pub fn new(operator: &str) -> Self {
         Self {
             operator: operator.to_owned(),
@@ -35,7 +36,8 @@ impl Op {
         }
     }
 
-    /// A plug-in: a kernel of your own, which only this node knows. It shares the graph's state.
+    /// Wraps a kernel of your own for use in this node, without registering it. The kernel shares
+    /// the graph's state.
     pub fn plugin(kernel: impl Kernel + 'static) -> Result<Self> {
         let (operator, own) = (kernel.signature().name(), Registry::new());
         own.register_op_library_variants("plug-in", "0.0.0", [kernel])?;
@@ -47,35 +49,35 @@ impl Op {
         Self { options: self.options.with(name, value), ..self }
     }
 
-    /// Adds an input by name: an optional one of the operator, or one that its epilogue reads.
+    /// Adds a named input: an optional input of the operator, or a tensor that the epilogue reads.
     pub fn input(mut self, name: &str, value: Value) -> Self {
         self.named_inputs.push((name.to_owned(), value));
         self
     }
 
-    /// Appends steps to its epilogue, whether or not a kernel fuses them.
+    /// Appends epilogue steps. They run whether or not the chosen kernel can fuse them.
     pub fn epilogue(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
         self.epilogue.extend(steps);
         self
     }
 
-    /// Adds a number that its epilogue is given.
+    /// Sets a run-time scalar of the epilogue, such as `alpha`.
     pub fn scalar(mut self, name: &str, value: f32) -> Self {
         self.scalars.push((name.to_owned(), value));
         self
     }
 
-    /// Asks for an output of this type, not the one that the operator infers.
+    /// Sets the output's element type, overriding the type that the operator infers.
     pub fn output_dtype(self, dtype: DType) -> Self {
         Self { output_dtype: Some(dtype), ..self }
     }
 
-    /// Steers the router for this node.
+    /// Sets how the router selects this node's kernel.
     pub fn selection(self, selection: Selection) -> Self {
         Self { selection, ..self }
     }
 
-    /// Where its kernels are.
+    /// The registry to route this operator in: the plug-in's own, or else `shared`.
     pub(crate) fn registry<'a>(&'a self, shared: &'a Registry) -> &'a Registry {
         self.plugin.as_ref().unwrap_or(shared)
     }

@@ -1,4 +1,4 @@
-//! A graph as an operator of the registry, which any framework can then ask for by name.
+//! Turns a graph into a registry operator that any caller can request by name.
 
 use catlass_runtime::boost_comm::{
     Inference, Kernel, OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
@@ -12,11 +12,13 @@ use crate::program::{Chip, Place, Program, Task};
 use crate::{Error, Graph, Result, Settings};
 
 impl Graph {
-    /// Makes it a kernel for the operator of its name, to register in a library of your own. It must have
-    /// one output, which is a node's result, and must neither update an input nor have scalars.
+    /// Turns the graph into a kernel that you can register in your own library. The operator takes
+    /// the graph's name. The graph must have exactly one output, which is a node's result, and no
+    /// node may update its input in place or have scalars.
     ///
-    /// `registry` gives its nodes' signatures. They are routed whenever a call is planned, by the registry
-    /// that the call goes through. Signatures last as long as the program, and so does the graph.
+    /// `registry` is only used to look up the nodes' signatures. The nodes are routed each time a
+    /// call is planned, in the registry that the call goes through. The graph is leaked, because
+    /// signatures must be `'static`.
     pub fn into_kernel(
         self,
         registry: &Registry,
@@ -26,7 +28,7 @@ impl Graph {
         let signatures = self.signatures(registry)?;
         let is_result = |index: usize| matches!(self.sources[index], Source::Node(_));
         if !matches!(self.outputs[..], [only] if is_result(only.index)) {
-            return Err(Error::of(&self.name, "an operator has one output, which a node gives"));
+            return Err(Error::of(&self.name, "an operator must have one output, which is a node's result"));
         }
         for (node, signature) in self.nodes().zip(&signatures) {
             if signature.updates_first_input() || !node.op.scalars.is_empty() {
@@ -73,7 +75,8 @@ impl Body {
         let bind = |Place { tensor, offset, desc }: &Place| match homes[*tensor] {
             Home::Input => operands.inputs[*tensor].view_at(*offset, desc.clone()),
             Home::Buffer(buffer) => buffers[buffer].view_at(*offset, desc.clone()),
-            // Only the last task has it, and writes it in the caller's type and strides.
+            // Only the last task touches the output, and writes it with the caller's type and
+            // strides.
             Home::Output | Home::None => operands.output.clone(),
         };
         for task @ Task { op, signature, .. } in &program.tasks {
@@ -107,7 +110,8 @@ impl Kernel for GraphKernel {
         self.signature
     }
 
-    /// Whether its nodes have kernels depends on the registry, which only tiling is shown.
+    /// Accepts every request: whether the nodes have kernels depends on the registry, which only
+    /// `tile` can see.
     fn supports(&self, _: &Request) -> Result<(), String> {
         Ok(())
     }

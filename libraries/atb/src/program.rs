@@ -1,4 +1,4 @@
-//! A graph with its shapes inferred: tasks, and where their tensors lie.
+//! A graph after shape inference: a list of tasks and the tensors they read and write.
 
 use catlass_runtime::boost_comm::{Rank, Request, Signature};
 use catlass_runtime::{Registry, Soc, TensorDesc};
@@ -10,7 +10,7 @@ use crate::{Error, Graph, Op, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
     pub tensor: usize,
-    /// In bytes.
+    /// The view's offset into the tensor, in bytes.
     pub offset: usize,
     pub desc: TensorDesc,
 }
@@ -19,7 +19,7 @@ pub(crate) struct Place {
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
     pub name: String,
-    /// The nodes that have become its epilogue.
+    /// The names of the nodes fused into this task's epilogue.
     pub fused: Vec<String>,
     pub op: Op,
     pub signature: Signature,
@@ -47,7 +47,7 @@ impl Task {
     }
 }
 
-/// What a program is to run on.
+/// The device that a program is planned for.
 #[derive(Clone, Copy)]
 pub(crate) struct Chip<'a> {
     pub soc: &'a Soc,
@@ -57,7 +57,7 @@ pub(crate) struct Chip<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Program {
-    /// The inputs, and then the results.
+    /// The graph's inputs, followed by the tasks' results.
     pub tensors: Vec<TensorDesc>,
     pub inputs: usize,
     pub tasks: Vec<Task>,
@@ -65,7 +65,7 @@ pub(crate) struct Program {
 }
 
 impl Graph {
-    /// For each node.
+    /// Looks up the signature of each node's operator.
     pub(crate) fn signatures(&self, registry: &Registry) -> Result<Vec<Signature>> {
         let find = |Node { name, op, .. }: &Node| {
             op.registry(registry).signature(&op.operator).map_err(Error::at(name))
@@ -75,7 +75,7 @@ impl Graph {
 }
 
 impl Program {
-    /// `ranks` is the number of devices that its collectives span.
+    /// Infers every shape in `graph`. `ranks` is the number of devices that its collectives span.
     pub fn infer(
         graph: &Graph,
         signatures: &[Signature],
@@ -153,7 +153,8 @@ impl Program {
         Ok(self.tasks.push_mut(task).output.clone())
     }
 
-    /// The caller sees its inputs too, so an update of one is never unused.
+    /// Removes tasks whose results are never read. In-place updates of graph inputs stay, because
+    /// the caller sees them.
     fn drop_unused(&mut self) {
         let mut is_used = vec![false; self.tensors.len()];
         is_used[..self.inputs].fill(true);

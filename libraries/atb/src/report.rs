@@ -1,4 +1,4 @@
-//! What a graph has become, and what it has cost.
+//! Reports a graph's nodes after fusion, with their kernels, times and memory.
 
 use std::fmt;
 
@@ -8,33 +8,35 @@ use catlass_runtime::text;
 use crate::memory::Memory;
 use crate::program::Task;
 
-/// A graph's nodes as they run, and its memory. Its `Display` is a table.
+/// The nodes of a graph as they run, and its memory use. `Display` prints a table.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Report {
-    /// In their order, after fusion.
+    /// The nodes in execution order, after fusion.
     pub nodes: Vec<NodeReport>,
-    /// The device memory between nodes. Inputs, outputs and kernels' own workspaces come on top.
+    /// The device memory for intermediate results, in bytes. Excludes inputs, outputs and the
+    /// kernels' workspaces.
     pub planned_bytes: u64,
-    /// What that would be if no two results shared memory.
+    /// The bytes that intermediate results would need if none shared a buffer.
     pub unplanned_bytes: u64,
 }
 
-/// One call of an operator.
+/// The report on one node, which is one operator call.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct NodeReport {
     /// The node's name.
     pub name: String,
-    /// The nodes that have become its epilogue.
+    /// The names of the nodes fused into this node's epilogue.
     pub fused: Vec<String>,
-    /// What the router was asked. [`Registry::route`](catlass_runtime::Registry::route) explains its answer.
+    /// The request sent to the router. Pass it to
+    /// [`Registry::route`](catlass_runtime::Registry::route) to see why `choice` won.
     pub request: Request,
-    /// Its answer.
+    /// The kernel that the router chose.
     pub choice: Choice,
-    /// The simulated time of its launches, if they have run.
+    /// The simulated time of the node's launches, or `None` until they have run.
     pub time_us: Option<f64>,
-    /// The part of that time that is [communication](catlass_runtime::Device::communication_us).
+    /// The part of `time_us` spent on [communication](catlass_runtime::Device::communication_us).
     pub communication_us: Option<f64>,
 }
 
@@ -52,14 +54,15 @@ impl Report {
         Self { nodes: tasks.iter().zip(plans).map(node).collect(), planned_bytes, unplanned_bytes }
     }
 
-    /// The simulated time of all nodes, if they have run.
+    /// Returns the total simulated time, or `None` until every node has run.
     pub fn time_us(&self) -> Option<f64> {
         self.nodes.iter().map(|node| node.time_us).sum()
     }
 }
 
 impl NodeReport {
-    /// Its name, and those of the nodes that it has taken in: `up + bias + relu`.
+    /// Returns the node's name joined with the names of the nodes fused into it:
+    /// `up + bias + relu`.
     pub fn title(&self) -> String {
         self.fused.iter().fold(self.name.clone(), |title, name| format!("{title} + {name}"))
     }

@@ -1,4 +1,4 @@
-//! A graph that is set up for a device, and its executions.
+//! Sets a graph up for a device, and executes it.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::memory::{Home, Memory};
 use crate::program::{Chip, Place, Program, Task};
 use crate::{Error, Graph, Report, Result};
 
-/// How a graph is set up.
+/// Options for [`Graph::setup`].
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Settings {
@@ -18,12 +18,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// With fusion.
+    /// Returns the default settings, with fusion enabled.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// With `false`, every node stays a call of its own.
+    /// Turns fusion on or off. Without fusion, every node is a separate operator call.
     pub fn enable_fusion(self, is_enabled: bool) -> Self {
         Self { forbids_fusion: !is_enabled }
     }
@@ -34,8 +34,8 @@ impl Settings {
 }
 
 impl Graph {
-    /// Infers shapes, fuses, routes and tiles each node, and allocates the memory between nodes. The
-    /// runner keeps its kernels, whatever is registered later.
+    /// Prepares the graph for a device: infers shapes, fuses nodes, routes and tiles each node, and
+    /// allocates the intermediate buffers. Kernels registered later do not affect the runner.
     pub fn setup(
         &self,
         context: &Context,
@@ -70,13 +70,14 @@ impl Graph {
     }
 }
 
-/// A graph that is ready to execute on one device, on any tensors like those that it was set up for.
+/// A graph that is ready to execute on one device. Its inputs must have the types, shapes and
+/// strides that were given to [`Graph::setup`].
 #[derive(Debug)]
 pub struct Runner {
     name: String,
     input_names: Vec<String>,
     program: Program,
-    /// For each task.
+    /// One plan per task.
     plans: Vec<Plan>,
     homes: Vec<Home>,
     buffers: Vec<Tensor>,
@@ -84,13 +85,13 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// What will run, without times.
+    /// Returns the nodes that will run and their kernels. The report has no times.
     pub fn report(&self) -> &Report {
         &self.report
     }
 
-    /// Enqueues every node. The outputs are there once the device has synchronised, and stay as they
-    /// are through later executions.
+    /// Enqueues every node. The outputs are valid once the device has synchronised, and later
+    /// executions do not overwrite them.
     pub fn execute(&self, npu: &mut Device, inputs: &[&Tensor]) -> Result<Run> {
         self.check(inputs)?;
         let mut tensors = Vec::new();
@@ -147,18 +148,18 @@ impl Runner {
 #[derive(Debug)]
 pub struct Run {
     outputs: Vec<Tensor>,
-    /// Before the first node, and after each.
+    /// Events recorded before the first node and after each node.
     events: Vec<Event>,
     report: Arc<Report>,
 }
 
 impl Run {
-    /// The graph's outputs, in their order.
+    /// Returns the graph's outputs, in the order they were added.
     pub fn outputs(&self) -> &[Tensor] {
         &self.outputs
     }
 
-    /// What ran. A node has its time once the device has got past it.
+    /// Returns the report of this execution. A node's time is filled in once the device has run it.
     pub fn report(&self) -> Report {
         let mut report = Report::clone(&self.report);
         for (node, around) in report.nodes.iter_mut().zip(self.events.windows(2)) {

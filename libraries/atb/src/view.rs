@@ -1,27 +1,27 @@
-//! Other ways to see a value, which cost no launch and no memory.
+//! Views of a value, which need no launch and no memory.
 
 use catlass_runtime::{Error, Result, TensorDesc};
 
-/// A view of a value. It is written without knowing the value's shape.
+/// A view of a value, described without knowing the value's shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum View {
     /// Swaps the last two axes.
     Transpose,
-    /// Takes these of the axes, in turn.
+    /// Reorders the axes: axis `i` of the view is axis `axes[i]` of the value.
     Permute(Vec<usize>),
-    /// Another shape. As in ONNX, 0 keeps an axis's extent, and one -1 takes what is left. It fails
-    /// where that would need a copy, which the operator `Identity` makes.
+    /// Changes the shape. As in ONNX, 0 keeps an axis's extent, and a single -1 is inferred. Fails
+    /// if the new shape would need a copy; add an `Identity` node first to make that copy.
     Reshape(Vec<isize>),
-    /// An axis, and a start and an end along it. A negative one counts from the axis's end, and one past
-    /// that end is the end, as in Python.
+    /// Takes a range of one axis, given as axis, start and end. As in Python, negative indices
+    /// count from the end, and indices out of range are clamped.
     Slice(usize, isize, isize),
-    /// Repeats elements as NumPy would beside a tensor of this shape.
+    /// Broadcasts the value against this shape, by NumPy's rules.
     Broadcast(Vec<usize>),
 }
 
 impl View {
-    /// What it makes of a tensor, and the bytes before its first element.
+    /// Applies the view to `desc`. Returns the new description and its offset in bytes.
     pub(crate) fn of(&self, desc: &TensorDesc) -> Result<(TensorDesc, usize)> {
         let whole = match *self {
             Self::Transpose => desc.t(),

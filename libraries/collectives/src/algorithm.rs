@@ -1,5 +1,5 @@
-//! Each algorithm is a way for every rank to get every rank's part. Run backwards, with sums, the same
-//! rounds are a reduce-scatter.
+//! The communication algorithms. Each is defined as an all-gather; running its rounds backwards and
+//! adding what arrives gives a reduce-scatter.
 
 use std::ops::Range;
 
@@ -7,13 +7,13 @@ use catlass_runtime::boost_comm::Topology;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Algorithm {
-    /// Each sends its part to all others at once, over links of their own.
+    /// Every rank sends its part to all others at once, each over a direct link.
     Direct,
-    /// Pairs swap all that they have, so that doubles in each round.
+    /// Pairs of ranks exchange all the parts they hold, so the data per rank doubles every round.
     HalvingDoubling,
-    /// Each passes on to its neighbour the part that it has last got.
+    /// Every rank forwards the part it last received to its neighbour in a ring.
     Ring,
-    /// As the direct one, but along shortest paths, which may share links.
+    /// Like `Direct`, but along shortest paths, which may share links.
     Naive,
 }
 
@@ -37,7 +37,7 @@ impl Algorithm {
         ["direct", "halving_doubling", "ring", "naive"][self as usize]
     }
 
-    /// The moves of each round; or why the topology does not suit.
+    /// Returns the transfers of each round of an all-gather, or why the topology is unsuitable.
     pub fn all_gather(self, topology: &Topology) -> Result<Vec<Vec<Move>>, String> {
         let count = topology.devices();
         let rounds: Vec<Vec<Move>> = match self {
@@ -47,7 +47,7 @@ impl Algorithm {
                 vec![(0..count).flat_map(others).collect()]
             }
             Self::HalvingDoubling if !count.is_power_of_two() => {
-                return Err(format!("it needs a power of two of ranks, not {count}"));
+                return Err(format!("the number of ranks must be a power of two, not {count}"));
             }
             Self::HalvingDoubling => {
                 let swap = |from: usize, size: usize| {
@@ -82,7 +82,8 @@ fn are_linked(topology: &Topology, from: usize, to: usize) -> bool {
     topology.shortest_path(from, to).is_ok_and(|path| path.links.len() == 1)
 }
 
-/// By backtracking, which gives up after a while: the problem is NP-complete.
+/// Searches for a ring through all ranks by backtracking. The problem is NP-complete, so the search
+/// gives up after `MOST_TRIES` steps.
 fn find_ring(topology: &Topology) -> Option<Vec<usize>> {
     const MOST_TRIES: usize = 20_000;
 
@@ -96,7 +97,7 @@ fn find_ring(topology: &Topology) -> Option<Vec<usize>> {
         if ring.len() == neighbours.len() {
             return last == 0 || neighbours[last].contains(&0);
         }
-        // Going first where there are the fewest ways on seldom strands a rank.
+        // Try the neighbour with the fewest unvisited neighbours first; this rarely strands a rank.
         let ways_on = |rank: usize| neighbours[rank].iter().filter(|&&it| unvisited[it]).count();
         let mut candidates =
             Vec::from_iter(neighbours[last].iter().copied().filter(|&it| unvisited[it]));

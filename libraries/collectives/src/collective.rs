@@ -1,4 +1,4 @@
-//! What each collective means, and the rounds that it takes by an algorithm.
+//! The collectives: their signatures, and their rounds under a given algorithm.
 
 use catlass_ops_base::same_shape;
 use catlass_runtime::TensorDesc;
@@ -15,10 +15,11 @@ pub(crate) enum Collective {
     AllToAll,
 }
 
-/// Moves that go on together. A rank starts its own once it has all of the round before.
+/// Transfers that run concurrently. A rank starts its transfers once it has received everything
+/// from the previous round.
 pub(crate) struct Round {
     pub moves: Vec<Move>,
-    /// What arrives is added to what is there.
+    /// Whether received data is added to the destination instead of replacing it.
     pub adds: bool,
 }
 
@@ -48,7 +49,8 @@ impl Collective {
         }
     }
 
-    /// An all-to-all has nothing to gain from passing data on.
+    /// The algorithms that implement this collective. An all-to-all gains nothing from forwarding
+    /// data, so it has only the two one-round algorithms.
     pub fn algorithms(self) -> &'static [Algorithm] {
         if self == Self::AllToAll {
             &[Algorithm::Direct, Algorithm::Naive]
@@ -61,7 +63,8 @@ impl Collective {
         matches!(self, Self::AllReduce | Self::ReduceScatter)
     }
 
-    /// Data is cut into a part for each rank. The last parts may be shorter, or empty.
+    /// The elements in one part. The data is split into one part per rank; the last parts may be
+    /// shorter or empty.
     pub fn part_elements(self, request: &Request) -> usize {
         let elements = request.output.elements();
         if self == Self::ReduceScatter { elements } else { elements.div_ceil(request.rank.count()) }
@@ -87,7 +90,7 @@ impl Collective {
             Self::Broadcast => {
                 let root = root(request);
                 if root >= count {
-                    return Err(format!("`root` is {root}, and the last rank is {}", count - 1));
+                    return Err(format!("`root` is {root}, but the last rank is {}", count - 1));
                 }
                 let scatter = (0..count).map(|to| Move::of_part(root, to, to)).collect();
                 let to_others = |moves: Vec<Move>| {
@@ -107,7 +110,7 @@ fn padded(rows: usize, ranks: usize) -> usize {
     rows.div_ceil(ranks).saturating_mul(ranks)
 }
 
-/// The input, with a first axis that follows from its own and from the number of ranks.
+/// Infers an output like the input, but with `rows(first extent, ranks)` as its first extent.
 fn with_rows(
     inputs: &[TensorDesc],
     options: &Options,
@@ -116,6 +119,6 @@ fn with_rows(
     let (x, ranks) = (&inputs[0], options.size("ranks").filter(|&ranks| ranks > 0));
     let mut shape = x.shape().to_vec();
     let first = shape.first_mut().ok_or_else(|| format!("{x} has no first axis"))?;
-    *first = rows(*first, ranks.ok_or("`ranks` is needed where there is no device to ask")?);
+    *first = rows(*first, ranks.ok_or("the option `ranks` is required when there is no device")?);
     Ok(TensorDesc::new(x.dtype(), shape))
 }

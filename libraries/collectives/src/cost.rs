@@ -1,4 +1,5 @@
-//! The estimate that ranks algorithms. It takes each round to last as long as its busiest link.
+//! The cost estimate that ranks algorithms. Each round is assumed to last as long as its busiest
+//! link.
 
 use std::collections::HashMap;
 
@@ -21,7 +22,7 @@ pub(crate) fn time_us(rounds: &[Round], part_bytes: f64, request: &Request) -> f
                 last_us = last_us.max(*busy_us + path.latency_us);
             }
         }
-        // A sum reads two terms and writes one.
+        // An addition reads two operands and writes one result.
         let added = if *adds { 3.0 * arriving.into_iter().fold(0.0, f64::max) } else { 0.0 };
         last_us + added / (request.soc.hbm_gb_s() * 1e3)
     };

@@ -32,7 +32,7 @@ use catlass_runtime::{DType, Registry, Result, TensorDesc};
 use crate::algorithm::Algorithm;
 use crate::collective::Collective;
 
-/// Registers every kernel here as the library `collectives`: all of them, or on an error none.
+/// Registers this crate's kernels as the library `collectives`. On an error, none is registered.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let variants = Collective::ALL.into_iter().flat_map(|collective| {
         collective.algorithms().iter().map(move |&algorithm| Variant { collective, algorithm })
@@ -62,7 +62,7 @@ impl Kernel for Variant {
         let (x, y) = (&request.inputs[0], &request.output);
         let adds = matches!(x.dtype(), DType::F32 | DType::F16 | DType::Bf16 | DType::I32);
         if x.dtype() != y.dtype() || !x.is_plain() || !y.is_plain() {
-            return Err(format!("it moves whole bytes as they are, and not {x} to {y}"));
+            return Err(format!("it only copies whole bytes unchanged, so it cannot turn {x} into {y}"));
         } else if self.collective.reduces() && !adds {
             return Err(format!("it adds f32, f16, bf16 or i32, not {}", x.dtype()));
         }

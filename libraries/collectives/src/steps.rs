@@ -1,6 +1,7 @@
-//! One rank's steps in a collective's rounds.
+//! Turns a collective's rounds into one rank's sends, receives and additions.
 //!
-//! Each part's sum is finished on one rank, in a fixed order, and then copied. So all ranks get the same bits.
+//! Each part is reduced on one rank, in a fixed order, and then copied to the others, so all ranks
+//! get bit-identical results.
 
 use std::ops::Range;
 
@@ -11,12 +12,12 @@ use catlass_runtime::{DType, Result, TensorDesc};
 use crate::algorithm::Move;
 use crate::collective::{Collective, Round, root};
 
-/// A tensor of one row, as parts of one size.
+/// A one-row tensor, split into parts of equal size.
 #[derive(Clone, Copy)]
 struct Parts<'a>(&'a Operand, usize);
 
 impl Parts<'_> {
-    /// As much of them as the tensor has.
+    /// Returns these parts, clipped to the end of the tensor.
     fn get(self, parts: &Range<usize>) -> Result<Operand> {
         let [start, end] = [parts.start, parts.end].map(|part| (part * self.1).min(length(self.0)));
         self.0.narrow(1, start..end)
@@ -31,7 +32,7 @@ fn length(row: &Operand) -> usize {
     row.shape()[1]
 }
 
-/// `y` and `x` have one row.
+/// Appends this rank's steps to `tiling`. The output `y` and the input `x` each have one row.
 pub(crate) fn append(
     tiling: &mut Tiling,
     collective: Collective,
@@ -42,7 +43,7 @@ pub(crate) fn append(
     let (me, size) = (request.rank.index(), collective.part_elements(request));
     let (xs, ys) = (Parts(x, size), Parts(y, size));
     let (reducing, gathering) = rounds.split_at(rounds.partition_point(|round| round.adds));
-    // What stays on the device is copied while the first round's sends are under way.
+    // Copy the data that stays on this device while the first round's sends are in flight.
     let mut keep = |to: &Operand, from: &Operand| tiling.fork(|tiling| tiling.copy(to, from));
     match collective {
         Collective::AllReduce => {
@@ -82,7 +83,8 @@ pub(crate) fn append(
     }
 }
 
-/// Leaves the rank's own part of `sums` complete, and may use the others.
+/// Runs the reducing rounds. Afterwards this rank's part of `sums` is fully reduced; the other
+/// parts are scratch.
 fn reduce(tiling: &mut Tiling, rounds: &[Round], sums: Parts, x: Parts) -> Result<()> {
     let me = tiling.rank().index();
     let mut is_summed = Vec::from_iter((0..tiling.rank().count()).map(|part| part == me));
@@ -111,7 +113,8 @@ fn reduce(tiling: &mut Tiling, rounds: &[Round], sums: Parts, x: Parts) -> Resul
     Ok(())
 }
 
-/// The first round sends from the input, and the others pass on what the output has by then.
+/// Runs the gathering rounds. The first sends from the input; later ones forward parts already
+/// received into the output.
 fn gather(
     tiling: &mut Tiling,
     rounds: &[Round],
@@ -152,7 +155,7 @@ fn arrivals(round: &Round, rank: usize) -> impl Iterator<Item = &Move> {
     round.moves.iter().filter(move |it| it.to == rank)
 }
 
-/// The rows that pad a first axis which does not divide are zero.
+/// Zeroes the padding rows that appear when the first axis does not divide among the ranks.
 fn clear(tiling: &mut Tiling, padding: &Operand) -> Result<()> {
     let dtype = if padding.dtype() == DType::I32 { DType::I32 } else { DType::F32 };
     Map::new("clear", padding, &[]).in_type(dtype).tile(tiling, |core, piece| {

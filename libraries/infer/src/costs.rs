@@ -1,53 +1,54 @@
-//! Where the simulated time goes.
+//! Simulated time, broken down by node.
 
 use catlass_atb::NodeReport;
 use serde::Serialize;
 
-/// What one node has cost, in all the blocks that have it.
+/// The cost of one node, summed over all the transformer blocks that contain it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// The node, and those that are fused into it.
+    /// The node's name, joined with the names of the nodes fused into it.
     pub node: String,
-    /// Its operator.
+    /// The name of the node's operator.
     pub operator: &'static str,
     /// The kernel that the router has chosen.
     pub kernel: String,
-    /// That kernel's library.
+    /// The library that the kernel belongs to.
     pub library: String,
-    /// Whether it is a fallback.
+    /// Whether the kernel is a fallback.
     pub is_fallback: bool,
-    /// How often it runs.
+    /// The number of calls per pass.
     pub calls: f64,
-    /// Its simulated time.
+    /// The total simulated time of the node's calls.
     pub time_us: f64,
-    /// The part of that time in which the device computes nothing, and sends, receives or waits for data.
+    /// The part of `time_us` in which the device only sends, receives or waits for data.
     pub communication_us: f64,
 }
 
-/// The costs of one pass through a network, or the mean of several. Of several devices, they are the first one's.
+/// The costs of one forward pass, or the mean of several passes. With several devices, these are
+/// the costs on the first device.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Costs(Vec<Cost>);
 
 impl Costs {
-    /// Of no passes, it is empty.
+    /// Returns the mean of `passes`, which is empty if there are none.
     pub fn mean<'a>(passes: impl ExactSizeIterator<Item = &'a Self>) -> Self {
         let (mut mean, share) = (Self::default(), 1.0 / passes.len() as f64);
         passes.for_each(|pass| mean.add(pass, share));
         mean
     }
 
-    /// In the order that the nodes first run.
+    /// Returns the cost of each node, in the order the nodes first run.
     pub fn nodes(&self) -> &[Cost] {
         &self.0
     }
 
-    /// The simulated time of all of them.
+    /// Returns the total simulated time of all nodes.
     pub fn time_us(&self) -> f64 {
         self.0.iter().fold(0.0, |sum, cost| sum + cost.time_us)
     }
 
-    /// The part of that time that is communication.
+    /// Returns the part of [`time_us`](Self::time_us) spent on communication.
     pub fn communication_us(&self) -> f64 {
         self.0.iter().fold(0.0, |sum, cost| sum + cost.communication_us)
     }

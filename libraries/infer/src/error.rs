@@ -10,21 +10,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// One of the model's files is missing or broken, or describes what cannot be run.
+    /// A file of the model is missing, is malformed, or describes something unsupported.
     #[error("{}: {problem}", path.display())]
     #[non_exhaustive]
     File {
         /// The file.
         path: PathBuf,
-        /// What is wrong with it.
+        /// What is wrong with the file.
         problem: String,
     },
 
-    /// The hub has not given a file.
+    /// A file could not be downloaded from the hub.
     #[error("cannot download {url}: {problem}")]
     #[non_exhaustive]
     Download {
-        /// The file's address.
+        /// The file's URL.
         url: String,
         /// What happened.
         problem: String,
@@ -44,7 +44,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// For `map_err`.
+    /// Returns a closure for `map_err` that attributes a problem to the file at `path`.
     pub(crate) fn in_file<P: Display>(path: &Path) -> impl Fn(P) -> Self {
         move |problem| Self::File { path: path.to_owned(), problem: problem.to_string() }
     }

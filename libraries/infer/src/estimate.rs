@@ -1,26 +1,29 @@
-//! A model's speed and memory from its configuration alone.
+//! Estimates a model's speed and memory from its configuration alone.
 
 use catlass_runtime::Registry;
 
 use crate::{Costs, Memory, Model, Result, Session, Setup};
 
-/// A step's time grows evenly with the context, so a few that are spread over it give the mean.
+/// Decode time grows linearly with the context length, so a few evenly spaced steps give the mean.
 const SAMPLED_STEPS: usize = 3;
 
-/// What continuing a prompt would cost.
+/// The estimated cost of continuing a prompt.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// The pass over the prompt, which gives the first token.
+    /// The prefill pass over the prompt, which produces the first token.
     pub prefill: Costs,
-    /// The mean of the passes for each further token; empty if there is none.
+    /// The mean decode pass, per further token. Empty if only one token is generated.
     pub decode: Costs,
-    /// What a device needs.
+    /// The memory needed on each device.
     pub memory: Memory,
 }
 
-/// Times the very launches that a run would make, without values. Once a pass has read more than L2
-/// holds, further blocks are taken to cost what the last did.
+/// Estimates the cost of generating `tokens` tokens after a prompt of `prompt_tokens`.
+///
+/// Simulates the timing of the same launches as a real run, without computing values. Once a pass
+/// has read more bytes than L2 holds, the time of one block is reused for the remaining blocks of
+/// the same kind.
 pub fn estimate(
     model: &Model,
     registry: &Registry,

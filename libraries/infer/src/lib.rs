@@ -1,5 +1,6 @@
-//! Runs a Hugging Face language model on the simulated NPU. Each block is a graph of registry
-//! operators, so whatever kernels are registered decide its values and its simulated time.
+//! Runs a Hugging Face language model on the simulated NPU. Each transformer block is a graph of
+//! registry operators, so the registered kernels determine the model's outputs and its simulated
+//! time.
 //!
 //! ```no_run
 //! use catlass_infer::{Model, Session, Setup};

@@ -13,7 +13,8 @@ use crate::{Error, Result, Tokenizer};
 
 const LONGEST: (usize, &str) = (1 << 24, "the limit");
 
-/// A language model. Opening one reads only its `config.json`, and any quantiser's file beside that.
+/// A language model. Opening it reads only `config.json` and any quantisation settings beside that
+/// file, not the weights.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) source: Source,
@@ -22,16 +23,17 @@ pub struct Model {
     pub(crate) architecture: Architecture,
     pub(crate) epsilon: f32,
     pub(crate) ties_embeddings: bool,
-    /// An estimate can do without it.
+    /// The rotary embedding, or why it is unsupported. Estimates do not need it, so the error is
+    /// deferred.
     rotary: Result<Rotary, String>,
     quantisation: Option<Quantisation>,
-    /// The most tokens that it can be given, and what says so.
+    /// The maximum context length, and the setting that limits it.
     context: (usize, &'static str),
 }
 
 impl Model {
-    /// From a folder, the path of a configuration in one, or a name on the Hugging Face hub. The hub's
-    /// files are downloaded as they are needed, with a progress bar if stderr is a terminal.
+    /// Opens a model from a folder, the path of its configuration file, or a name on the Hugging
+    /// Face hub. Hub files are downloaded on demand, with a progress bar if stderr is a terminal.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         let (source, path) = Source::find(name.as_ref())?;
         let config = Config::read(&path).map_err(Error::Invalid)?;
@@ -46,18 +48,18 @@ impl Model {
     fn describe(source: Source, path: &Path, config: Config) -> Result<Self, String> {
         let architecture @ Architecture { heads, .. } = Architecture::of(&config)?;
         if let Some(other) = config.get("hidden_act").filter(|&it| it != "silu" && it != "swish") {
-            return Err(format!("`hidden_act` is {other}, and only \"silu\" is built"));
+            return Err(format!("`hidden_act` is {other}, but only \"silu\" is supported"));
         } else if config.get("is_causal").is_some() && !config.flag("is_causal", true)? {
-            return Err("`is_causal` is false, and only causal attention is built".into());
+            return Err("`is_causal` is false, but only causal attention is supported".into());
         }
         if let Attention::Grouped { kv_heads, .. } = architecture.attention
             && !heads.is_multiple_of(kv_heads)
         {
-            return Err(format!("its {heads} heads do not divide among {kv_heads} of keys"));
+            return Err(format!("its {heads} heads do not divide among {kv_heads} KV heads"));
         }
         let turning = rotary_width(&architecture);
         if turning % 2 == 1 {
-            return Err(format!("its heads have {turning} elements, which cannot turn in pairs"));
+            return Err(format!("its heads have {turning} elements, but RoPE needs an even number"));
         }
         let rotary = Rotary::of(&config, turning);
         let reach = rotary.as_ref().ok().and_then(Rotary::reach);
@@ -80,19 +82,22 @@ impl Model {
         })
     }
 
-    /// The type that its configuration names, or else `f16`. It fails for a quantised model, which
-    /// only a [type of your own](crate::Setup::dtype) lets through, as the unquantised one.
+    /// Returns the element type named in the configuration, or `f16` if none is named.
+    ///
+    /// Fails for a quantised model. To use its unquantised version, choose a type with
+    /// [`Setup::dtype`](crate::Setup::dtype).
     pub fn dtype(&self) -> Result<DType> {
         let dtype = match &self.quantisation {
             None => self.config.dtype(),
             Some(it) => Err(format!(
-                "the model is quantised with {it}, which is not supported; `--dtype` asks for the unquantised model instead"
+                "the model is quantised with {it}, which is not supported; pass `--dtype` to use the unquantised model instead"
             )),
         };
         dtype.map_err(Error::in_file(&self.config_path))
     }
 
-    /// Likewise, but where its configuration names no type, that of its stored weights.
+    /// Like [`dtype`](Self::dtype), but falls back to the type of the stored weights if the
+    /// configuration names none.
     pub fn stored_dtype(&self) -> Result<DType> {
         let named = self.dtype()?;
         match self.config.named_dtype() {
@@ -101,12 +106,13 @@ impl Model {
         }
     }
 
-    /// Whether it is marked as quantised.
+    /// Returns whether the model's files mark it as quantised.
     pub fn is_quantised(&self) -> bool {
         self.quantisation.is_some()
     }
 
-    /// Its scheme and where that is marked, such as `awq (quantization_config in config.json)`.
+    /// Returns the quantisation scheme and where it is declared, such as
+    /// `awq (quantization_config in config.json)`.
     pub fn quantisation(&self) -> Option<String> {
         self.quantisation.as_ref().map(Quantisation::to_string)
     }
@@ -115,7 +121,7 @@ impl Model {
         self.rotary.as_ref().copied().map_err(Error::in_file(&self.config_path))
     }
 
-    /// The tokens that end a text, by its `generation_config.json` or else its configuration.
+    /// Returns the end-of-sequence token ids, from `generation_config.json` or else `config.json`.
     pub fn end_tokens(&self) -> Result<Vec<u32>> {
         let of = |config: &Config, path: &Path| {
             config.tokens("eos_token_id").map_err(Error::in_file(path))
@@ -127,13 +133,14 @@ impl Model {
         if ends.is_empty() { of(&self.config, &self.config_path) } else { Ok(ends) }
     }
 
-    /// Reads its `tokenizer.json`.
+    /// Reads the model's `tokenizer.json`.
     pub fn tokenizer(&self) -> Result<Tokenizer> {
         Tokenizer::read(self.source.needed("tokenizer.json")?)
     }
 
-    /// The tokens that pass through the network when a prompt is continued by `more`, if they fit its
-    /// context. The last one is only given out.
+    /// Returns the number of positions needed to generate `more` tokens after a prompt of `prompt`
+    /// tokens. The last generated token is never fed back, so it needs no position. Fails if the
+    /// prompt is empty or the total exceeds the model's context.
     pub fn positions(&self, prompt: usize, more: usize) -> Result<usize> {
         let ((most, cause), needed) = (self.context, prompt.saturating_add(more.saturating_sub(1)));
         let context = format!("the model's context of {most} ({cause})");

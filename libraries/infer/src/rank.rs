@@ -1,4 +1,4 @@
-//! What one device holds of a model, and its part in a pass.
+//! One device's share of a model, and its work in a forward pass.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -13,18 +13,18 @@ use crate::network::{Network, Shard, Stage, Weight, cache_shape, rotary_width};
 use crate::rotary::Rotary;
 use crate::{Memory, Model, Result};
 
-/// As vLLM's Ascend backend has it.
+/// The page size of vLLM's Ascend backend.
 const PAGE_TOKENS: usize = 128;
 const SEQUENCE: u64 = 0;
 
-/// All that a device is to hold, before any of it is allocated.
+/// Describes everything that one device will hold, before it is allocated.
 pub(crate) struct Share {
     network: Network,
     dtype: DType,
-    /// Of the keys of one block, and of its values.
+    /// The shape of one block's key cache, and of its value cache.
     pages: [usize; 4],
     blocks: usize,
-    /// Of the cosines, and of the sines.
+    /// The description of the rotary cosine table, and of the sine table.
     table: TensorDesc,
     /// The width of the sliding window, if the sequence can outgrow it.
     window: Option<usize>,
@@ -50,14 +50,14 @@ impl Share {
         }
     }
 
-    /// Each once.
+    /// The distinct weights. A tied embedding is listed once.
     pub fn weights(&self) -> impl Iterator<Item = Weight> {
         let all = self.network.stages.iter().flat_map(|stage| self.network.weights(stage));
         let mut seen = HashSet::new();
         all.filter(move |weight| seen.insert(weight.clone()))
     }
 
-    /// Before any pass.
+    /// The memory needed before any pass: weights and KV cache.
     pub fn memory(&self) -> Memory {
         let bytes = |desc: TensorDesc| desc.bytes().unwrap_or(u64::MAX);
         let weights = self.weights().map(|weight| bytes(weight.desc(self.dtype)));
@@ -67,7 +67,8 @@ impl Share {
         Memory { weights, kv_cache, peak: weights.saturating_add(kv_cache) }
     }
 
-    /// Without a checkpoint, tensors stay unwritten.
+    /// Allocates the share on `npu` and loads its weights. Without a checkpoint, the tensors stay
+    /// uninitialised.
     pub fn place(
         self,
         npu: &mut Device,
@@ -96,17 +97,17 @@ impl Share {
 pub(crate) struct Rank {
     pub network: Network,
     context: Context,
-    /// For each stage.
+    /// The weights of each stage.
     weights: Vec<Vec<Tensor>>,
     tables: [Tensor; 2],
     window: Option<usize>,
-    /// For each part, and the inputs that it is set up for.
+    /// The runner of each part, with the inputs that it was set up for.
     runners: HashMap<usize, (Vec<TensorDesc>, Runner)>,
-    /// What the last stage gave.
+    /// The output of the latest stage.
     x: Option<Tensor>,
     /// The pass's block table, lengths and positions.
     places: Vec<Tensor>,
-    /// Its block table, lengths and mask for the blocks that have the window.
+    /// The current pass's block table, lengths and mask for sliding-window blocks.
     visible: Vec<Tensor>,
 }
 
@@ -115,7 +116,7 @@ impl Rank {
         Ok(self.context.state().get(KV_CACHE_BLOCK_POOL)?)
     }
 
-    /// Takes pages for more tokens, and gives the sequence's length with them.
+    /// Allocates cache pages for more tokens, and returns the new sequence length.
     pub fn extend(&self, tokens: usize) -> Result<usize> {
         Ok(self.pool()?.extend(SEQUENCE, tokens)?)
     }
@@ -154,7 +155,7 @@ impl Rank {
 
         let descs = inputs.iter().map(|input| input.desc());
         if self.runners.get(&part).is_none_or(|(known, _)| known.iter().ne(descs.clone())) {
-            // The old one's buffers go first.
+            // Free the old runner's buffers before allocating new ones.
             self.runners.remove(&part);
             let descs: Vec<_> = descs.cloned().collect();
             let runner =
@@ -166,13 +167,14 @@ impl Rank {
         Ok(run)
     }
 
-    /// Those of the pass that has just ended.
+    /// The logits of the pass that has just finished.
     pub fn logits(&self) -> &Tensor {
         self.x.as_ref().expect("a pass has begun")
     }
 }
 
-/// The pages that some of the `new` tokens see through a window, their length, and who sees what there.
+/// Builds the inputs of sliding-window attention: the block table of the pages that any `new` token
+/// can see, the number of keys in them, and the mask.
 fn visible(
     npu: &mut Device,
     table: &Tensor,

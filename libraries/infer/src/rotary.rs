@@ -7,31 +7,32 @@ use catlass_models::{Config, Family};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rotary {
-    /// The elements of a head that turn.
+    /// The number of elements of a head that are rotated.
     width: usize,
     base: f64,
     scaling: Scaling,
-    /// How many times longer a sequence the scaling allows.
+    /// The factor by which the scaling extends the context.
     factor: f64,
-    /// The context before that.
+    /// The context length before scaling.
     trained: f64,
     amplitude: f64,
 }
 
-/// Which pairs of a head's elements are slowed.
+/// How RoPE scaling lowers the frequency of each pair of elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Scaling {
     None,
-    /// All, by the factor.
+    /// Divides every frequency by the factor.
     Linear,
     /// Past the trained context, the base grows with the sequence.
     Dynamic,
-    /// Those that turn less than `low` times in the trained context wholly, and up to `high` in part.
+    /// Fully scales pairs that rotate fewer than `low` times over the trained context, and partly
+    /// scales those that rotate up to `high` times.
     Llama3 {
         low: f64,
         high: f64,
     },
-    /// Those after the pair `last` wholly, and from `first` on in part.
+    /// Fully scales the pairs after `last`, and partly scales those from `first` to `last`.
     Yarn {
         first: f64,
         last: f64,
@@ -43,7 +44,7 @@ impl Rotary {
         let (family, keys) = (Family::of(config)?, parameters(config)?);
         let either = |key| Ok::<_, String>(keys.number(key)?.or(config.number(key)?));
         if let Some(share) = either("partial_rotary_factor")?.filter(|&share| share != 1.0) {
-            return Err(format!("`partial_rotary_factor` is {share}, and only whole heads turn"));
+            return Err(format!("`partial_rotary_factor` is {share}, but only rotating whole heads is supported"));
         }
         let needed = |key| keys.number(key)?.ok_or(format!("its rotary scaling lacks `{key}`"));
         let base = either("rope_theta")?.unwrap_or(family.rope_theta);
@@ -70,7 +71,7 @@ impl Rotary {
             }
             Some(other) => {
                 return Err(format!(
-                    "its `rope_type` is {other:?}; default, dynamic, linear, llama3 and yarn are built"
+                    "its `rope_type` is {other:?}; default, dynamic, linear, llama3 and yarn are supported"
                 ));
             }
         };
@@ -106,12 +107,12 @@ impl Rotary {
         })
     }
 
-    /// The tokens that its scaling is made for, if it has one.
+    /// The context length that the scaling is designed for, or `None` without scaling.
     pub fn reach(&self) -> Option<usize> {
         (self.scaling != Scaling::None).then_some((self.factor.max(1.0) * self.trained) as usize)
     }
 
-    /// In radians a position, in a sequence of this length.
+    /// The frequency of a pair, in radians per position, for a sequence of `length` tokens.
     fn frequency(&self, pair: usize, length: usize) -> f32 {
         let (Self { base, factor, trained, .. }, width) = (*self, self.width as f64);
         let exponent = -2.0 * pair as f64 / width;
@@ -132,8 +133,8 @@ impl Rotary {
         }) as f32
     }
 
-    /// The cosines and the sines, with a row for each of a sequence's last positions. Angles are in
-    /// `f32`, as in training.
+    /// The cosine and sine tables, with one row for each of `positions`, which must end the
+    /// sequence. Angles are computed in `f32`, as in training.
     pub fn tables(&self, positions: Range<usize>) -> [Vec<f32>; 2] {
         let pairs = 0..self.width / 2;
         let frequencies = Vec::from_iter(pairs.map(|pair| self.frequency(pair, positions.end)));
@@ -144,14 +145,14 @@ impl Rotary {
     }
 }
 
-/// Under their older key, unless that is empty.
+/// Reads the RoPE parameters from `rope_scaling`, or from `rope_parameters` if that is empty.
 fn parameters(config: &Config) -> Result<Config, String> {
     for key in ["rope_scaling", "rope_parameters"] {
         let Some(keys) = config.section(key)?.filter(|it| it.entries().next().is_some()) else {
             continue;
         };
         if let Some((kind, _)) = keys.entries().find(|(_, value)| value.is_object()) {
-            return Err(format!("`{key}` has a part for `{kind}`, and all blocks turn alike"));
+            return Err(format!("`{key}` has a section for `{kind}`, but all blocks must use the same RoPE settings"));
         }
         return Ok(keys);
     }

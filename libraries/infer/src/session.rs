@@ -1,4 +1,4 @@
-//! One sequence of tokens, on its way through a model.
+//! Runs one sequence of tokens through a model.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,30 +13,31 @@ use crate::rank::{Rank, Share};
 use crate::rotary::Rotary;
 use crate::{Costs, Error, Model, Result, Setup};
 
-/// The bytes of a device's memory that a model takes.
+/// The device memory that a model uses, in bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Memory {
-    /// Its weights.
+    /// The bytes of the weights.
     pub weights: u64,
-    /// Its keys and values, in whole pages.
+    /// The bytes of the KV cache, in whole pages.
     pub kv_cache: u64,
-    /// The most in all so far, with activations and workspaces.
+    /// The peak total so far, including activations and workspaces.
     pub peak: u64,
 }
 
-/// What one pass through the network gives.
+/// The result of one forward pass.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pass {
-    /// For each token that might come next.
+    /// The logits of the next token, indexed by token id.
     pub logits: Vec<f32>,
-    /// Its simulated time.
+    /// The simulated time of the pass, by node.
     pub costs: Costs,
 }
 
 impl Pass {
-    /// The likeliest tokens and their logits, best first. The lower id wins a tie.
+    /// Returns the `count` most likely tokens with their logits, best first. The lower id wins a
+    /// tie.
     pub fn best(&self, count: usize) -> Vec<(u32, f32)> {
         let mut all: Vec<_> = (0..).zip(self.logits.iter().copied()).collect();
         let order = |a: &(u32, f32), b: &(u32, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
@@ -49,12 +50,12 @@ impl Pass {
     }
 }
 
-/// A model on its devices, with a cache for one sequence.
+/// A model loaded onto its devices, with a KV cache for one sequence.
 pub struct Session {
     machine: Machine,
-    /// For each of its devices.
+    /// One entry per device.
     ranks: Vec<Rank>,
-    /// Unless it has no values.
+    /// `None` in a timing-only session.
     rotary: Option<Rotary>,
     graphs: catlass_atb::Settings,
     memory: Memory,
@@ -64,7 +65,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Loads the weights, and makes room for this many [positions](Model::positions).
+    /// Loads the weights and allocates a KV cache for this many [positions](Model::positions).
     pub fn load(
         model: &Model,
         registry: &Registry,
@@ -81,7 +82,8 @@ impl Session {
             let shares = Self::shares(model, setup, dtype, positions, ties_embeddings)?;
             check_host(shares.iter().map(|share| share.memory().peak).sum()).map(|()| shares)
         };
-        // Before any download, and again with what only the checkpoint tells.
+        // Check memory before downloading anything, then again with the checkpoint's own type and
+        // tying.
         fitting(dtype, model.ties_embeddings)?;
         let checkpoint = Checkpoint::open(model)?;
         let dtype = setup.dtype.map_or_else(|| model.stored_dtype(), Ok)?;
@@ -102,7 +104,8 @@ impl Session {
         Self::new(model, registry, setup, (shares, positions), None)
     }
 
-    /// For each device, if they fit. The first is the largest.
+    /// Splits the model into one share per device, and checks that they fit. The first share is the
+    /// largest.
     fn shares(
         model: &Model,
         setup: &Setup,
@@ -125,7 +128,7 @@ impl Session {
                 if ranks > 1 { format!(" on each of {ranks} devices") } else { String::new() };
             let form = if model.is_quantised() { "unquantised " } else { "" };
             return Err(Error::Invalid(format!(
-                "the {form}model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, and {} has {held}; share it among more devices",
+                "the {form}model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, but {} has {held}; split it across more devices",
                 soc.name()
             )));
         }
@@ -158,17 +161,18 @@ impl Session {
         })
     }
 
-    /// What the model takes of its fullest device.
+    /// Returns the memory use of the fullest device.
     pub fn memory(&self) -> Memory {
         let peaks = self.machine.devices().iter().map(|npu| npu.memory().peak);
         Memory { peak: peaks.max().unwrap_or(0), ..self.memory }
     }
 
-    /// Appends tokens to the sequence in one pass: a prompt, or the token that the last pass has led to.
+    /// Appends tokens to the sequence and runs one forward pass. Feed the prompt first, then each
+    /// generated token.
     pub fn feed(&mut self, ids: &[u32]) -> Result<Pass> {
         let (vocabulary, room) = (self.vocabulary, self.positions - self.fed);
         if let Some(id) = ids.iter().find(|&&id| id as usize >= vocabulary) {
-            return Err(Error::Invalid(format!("the model has {vocabulary} tokens, and no {id}")));
+            return Err(Error::Invalid(format!("token id {id} is outside the model's vocabulary of {vocabulary} tokens")));
         } else if !(1..=room).contains(&ids.len()) {
             let given = text::count(ids.len(), "token");
             return Err(Error::Invalid(format!("the session has room for {room}, not {given}")));
@@ -180,7 +184,8 @@ impl Session {
         Ok(Pass { costs: self.run_stages()?, logits: self.logits()? })
     }
 
-    /// As if the tokens before this position had been fed. Only time stays right.
+    /// Skips ahead as if the tokens before `position` had been fed. Timing stays valid; values do
+    /// not.
     pub(crate) fn skip_to(&mut self, position: usize) -> Result<()> {
         let skipped = position - std::mem::replace(&mut self.fed, position);
         self.ranks.iter().try_for_each(|rank| rank.extend(skipped).map(drop))
@@ -188,7 +193,7 @@ impl Session {
 
     fn run_stages(&mut self) -> Result<Costs> {
         let (mut costs, mut from_hbm) = (Costs::default(), 0);
-        // What each part costs once L2 holds nothing of use from the pass before.
+        // The cost of each part once L2 holds no useful data from the previous pass.
         let mut settled = HashMap::new();
         for stage in 0..self.ranks[0].network.stages.len() {
             let part = self.ranks[0].network.stages[stage].part;
@@ -211,7 +216,7 @@ impl Session {
         Ok(costs)
     }
 
-    /// None without values.
+    /// Downloads the logits, which are empty in a timing-only session.
     fn logits(&mut self) -> Result<Vec<f32>> {
         let (npu, ranks) = (&mut self.machine.devices_mut()[0], self.ranks.len());
         if !npu.has_values() {
@@ -242,7 +247,7 @@ fn check_host(needed: u64) -> Result<()> {
     if let Some(free) = catlass_models::host_memory::free().filter(|&free| needed > free) {
         let [needed, free] = [needed, free].map(text::size);
         return Err(Error::Invalid(format!(
-            "a run with values needs {needed} of the host's memory, and {free} is free; an estimate needs none"
+            "a run with values needs {needed} of the host's memory, but only {free} is free; an estimate needs none"
         )));
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! What a model is to run on, and how.
+//! The hardware and settings that a model runs with.
 
 use catlass_runtime::boost_comm::{Rank, Topology};
 use catlass_runtime::{DType, Soc};
@@ -14,24 +14,25 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// One chip, the model's own type, and fusion.
+    /// Creates a setup with one device, the model's own element type, and fusion enabled.
     pub fn new(soc: Soc) -> Self {
         let topology = Rank::default().topology().clone();
         Self { soc, topology, dtype: None, graphs: catlass_atb::Settings::new() }
     }
 
-    /// Shares the model among these devices, by tensor parallelism. The registry needs the collectives.
+    /// Splits the model across these devices by tensor parallelism. The collectives must be
+    /// registered.
     pub fn topology(self, topology: Topology) -> Self {
         Self { topology, ..self }
     }
 
-    /// The type of weights, activations and the cache: `f32`, `f16` or `bf16`. Of a quantised model,
-    /// this asks for the unquantised one.
+    /// Sets the type of the weights, activations and KV cache: `f32`, `f16` or `bf16`. For a
+    /// quantised model, this selects the unquantised version.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
 
-    /// As [`catlass_atb::Settings::enable_fusion`].
+    /// Turns fusion on or off; see [`catlass_atb::Settings::enable_fusion`].
     pub fn enable_fusion(self, is_enabled: bool) -> Self {
         Self { graphs: self.graphs.enable_fusion(is_enabled), ..self }
     }

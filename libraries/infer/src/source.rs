@@ -12,7 +12,7 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// It and its configuration. What exists on disk wins over the hub.
+    /// Locates a model and its configuration file. A local path takes precedence over a hub name.
     pub fn find(name: &Path) -> Result<(Self, PathBuf)> {
         let source = if name.is_file() {
             let folder = name.parent().unwrap_or(name).to_owned();
@@ -39,7 +39,7 @@ impl Source {
         self.first_of(&[name])
     }
 
-    /// The first of these files that the model has. It must have one.
+    /// Returns the first of these files that the model has, or an error if it has none.
     pub fn first_of(&self, names: &[&str]) -> Result<PathBuf> {
         match self {
             Self::Folder(folder) => {

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use crate::{Error, Result};
 
-/// The largest that models have are a third of this.
+/// About three times the size of the largest known tokenizer file.
 const MAX_BYTES: u64 = 100 << 20;
 
 /// A model's own tokenizer.
@@ -23,17 +23,19 @@ impl Tokenizer {
         let json = text::read_at_most(&path, MAX_BYTES).map_err(Error::in_file(&path))?;
         serde_json::from_str::<IgnoredAny>(&json).map_err(Error::in_file(&path))?;
         let mut inner: tokenizers::Tokenizer = guarded(&path, || json.parse())?;
-        // A file may keep these from training, and they would change the prompt in silence.
+        // A file may keep padding and truncation from training, which would silently change the
+        // prompt.
         inner.with_padding(None).with_truncation(None).map_err(Error::in_file(&path))?;
         Ok(Self { path, inner })
     }
 
-    /// With any tokens that the tokenizer adds by itself, such as a first one.
+    /// Encodes `text` as token ids, including any special tokens that the tokenizer adds, such as
+    /// BOS.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         Ok(guarded(&self.path, || self.inner.encode(text, true))?.get_ids().to_vec())
     }
 
-    /// Turns the tokens that follow a prompt into text, as they come.
+    /// Returns a stream that decodes the tokens following `prompt`, one at a time.
     pub fn stream(&self, prompt: &[u32]) -> Result<TextStream<'_>> {
         let mut decoder = self.inner.decode_stream(true);
         let mut push = move |id| guarded(&self.path, || decoder.step(id));
@@ -42,18 +44,20 @@ impl Tokenizer {
     }
 }
 
-/// The `tokenizers` crate panics on some files that are JSON but make no sense.
+/// Turns a panic into an error: the `tokenizers` crate panics on some files that are valid JSON but
+/// not valid tokenizers.
 fn guarded<T>(path: &Path, work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T> {
     let done = panic::catch_unwind(AssertUnwindSafe(work));
     done.unwrap_or_else(|_| Err("it is not a usable tokenizer".into()))
         .map_err(Error::in_file(path))
 }
 
-/// The text after a prompt.
+/// Decodes the tokens generated after a prompt, one at a time.
 pub struct TextStream<'a>(Box<dyn FnMut(u32) -> Result<Option<String>> + 'a>);
 
 impl TextStream<'_> {
-    /// The text that a token adds. That is none for a special token, or while a character is incomplete.
+    /// Returns the text that token `id` adds. The text is empty for a special token, or while a
+    /// multi-byte character is incomplete.
     pub fn push(&mut self, id: u32) -> Result<String> {
         Ok((self.0)(id)?.unwrap_or_default())
     }

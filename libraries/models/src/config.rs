@@ -1,4 +1,4 @@
-//! The keys of a `config.json`.
+//! Typed access to the keys of a `config.json`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,20 +7,24 @@ use serde_json::{Map, Value};
 
 use super::Quantisation;
 
-/// A quantiser may list every tensor of a mixture, in tens of megabytes.
+/// A quantiser may list every tensor of a mixture-of-experts model, which takes tens of megabytes.
 const MAX_BYTES: u64 = 100 << 20;
 
-/// Far above any model's, and small enough that products of two do not overflow.
+/// The largest accepted size: far above any real model's, and small enough that a product of two
+/// cannot overflow.
 const MAX_SIZE: u64 = 1 << 24;
 
+/// A model's `config.json`, or one object nested in it. The accessors' errors name the offending
+/// key.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     keys: Map<String, Value>,
-    /// The file that it is from.
+    /// The file that the keys were read from.
     path: PathBuf,
 }
 
 impl Config {
+    /// Reads a JSON file, or the `config.json` in a folder.
     pub fn read(path: &Path) -> Result<Self, String> {
         let path = if path.is_dir() { path.join("config.json") } else { path.to_owned() };
         let name = path.display();
@@ -31,7 +35,7 @@ impl Config {
         Ok(Self { keys, path })
     }
 
-    /// By its keys, and by the files beside it.
+    /// Detects quantisation from the configuration's keys and from the files beside it.
     pub fn quantisation(&self) -> Result<Option<Quantisation>, String> {
         Quantisation::find(self, &self.path)
     }
@@ -40,21 +44,24 @@ impl Config {
         self.keys.into()
     }
 
+    /// Returns a key's value, or `None` if it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.keys.get(key).filter(|value| !value.is_null())
     }
 
-    /// Those that are not null.
+    /// Iterates over the keys and values, skipping null values.
     pub fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.keys.iter().filter(|(_, value)| !value.is_null())
     }
 
+    /// Reads a list, or returns `None` if the key is absent or null.
     pub fn list(&self, key: &str) -> Result<Option<&[Value]>, String> {
         let Some(value) = self.get(key) else { return Ok(None) };
         let items = value.as_array().ok_or_else(|| format!("`{key}` is {value}, not a list"))?;
         Ok(Some(items))
     }
 
+    /// Reads a nested object, or returns `None` if the key is absent or null.
     pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
         let read = |value: &Value| {
             value
@@ -65,11 +72,13 @@ impl Config {
         self.get(key).map(read).transpose()
     }
 
+    /// Reads a string, or returns `None` if the key does not hold one.
     pub fn word(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
 
-    /// Null is false, as it is to Python.
+    /// Reads a boolean, or returns `default` if the key is absent. Null counts as false, as in
+    /// Python.
     pub fn flag(&self, key: &str, default: bool) -> Result<bool, String> {
         let Some(value) = self.keys.get(key) else { return Ok(default) };
         match value.to_string().trim_matches('"').to_lowercase().as_str() {
@@ -79,7 +88,7 @@ impl Config {
         }
     }
 
-    /// One token, or a list of them.
+    /// Reads one token id or a list of ids. An absent key gives an empty list.
     pub fn tokens(&self, key: &str) -> Result<Vec<u32>, String> {
         let given = self.get(key).map_or(&[][..], |value| {
             value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
@@ -88,16 +97,18 @@ impl Config {
             id.to_string()
                 .trim_matches('"')
                 .parse()
-                .map_err(|_| format!("`{key}` has {id}, which is not a token's number"))
+                .map_err(|_| format!("`{key}` has {id}, which is not a token id"))
         };
         given.iter().map(read).collect()
     }
 
+    /// Reads a finite, non-negative number, or returns `None` if the key is absent or null.
     pub fn number(&self, key: &str) -> Result<Option<f64>, String> {
         let is_usable = |number: &f64| number.is_finite() && *number >= 0.0;
-        self.number_where(key, is_usable, "a number from 0")
+        self.number_where(key, is_usable, "a non-negative number")
     }
 
+    /// Reads a size that may be 0, or returns `None` if the key is absent or null.
     pub fn optional(&self, key: &str) -> Result<Option<usize>, String> {
         let is_size = |it: &f64| it.fract() == 0.0 && (0.0..=MAX_SIZE as f64).contains(it);
         let number =
@@ -105,7 +116,8 @@ impl Config {
         Ok(number.map(|number| number as usize))
     }
 
-    /// The default is for a key that is left out, and not for one that is null.
+    /// Reads a size that may be 0. Returns `default` if the key is absent, and `None` if it is
+    /// null.
     pub fn optional_or(
         &self,
         key: &str,
@@ -114,20 +126,23 @@ impl Config {
         if self.keys.contains_key(key) { self.optional(key) } else { Ok(default.into()) }
     }
 
+    /// Reads a required, positive size.
     pub fn size(&self, key: &str) -> Result<usize, String> {
         self.size_or(key, None)
     }
 
+    /// Reads a positive size, using `default` if the key is absent.
     pub fn size_or(&self, key: &str, default: impl Into<Option<usize>>) -> Result<usize, String> {
         let size = self.optional_or(key, default)?.filter(|&size| size > 0);
         size.ok_or_else(|| format!("`{key}` is missing or 0"))
     }
 
-    /// `f16`, if it names none.
+    /// Returns the model's element type, or `f16` if the configuration names none.
     pub fn dtype(&self) -> Result<DType, String> {
         Ok(self.named_dtype()?.unwrap_or(DType::F16))
     }
 
+    /// Returns the element type named by `dtype` or `torch_dtype`, if either is present.
     pub fn named_dtype(&self) -> Result<Option<DType>, String> {
         let name = self.word("dtype").or(self.word("torch_dtype"));
         let parsed = name.map(|name| name.trim_start_matches("torch.").parse());

@@ -1,21 +1,23 @@
-//! What differs among the families that are known, as the classes of `transformers` 5 have it.
-//! Numbers are what a family takes for a key that its `config.json` leaves out.
+//! The differences between the supported model families, following the classes of `transformers` 5.
+//! The numbers are each family's defaults for keys that `config.json` omits.
 
 use catlass_base::text;
 
 use super::Config;
 
+/// A model family, such as Llama or Qwen3: its structure, and its defaults for omitted keys.
 #[derive(Debug)]
 pub struct Family {
-    /// Its `model_type`.
+    /// The family's `model_type`.
     pub name: &'static str,
-    /// `max_position_embeddings`.
+    /// The default `max_position_embeddings`.
     pub context: usize,
+    /// The default `rope_theta`.
     pub rope_theta: f64,
-    /// `rms_norm_eps`.
+    /// The default `rms_norm_eps`.
     pub epsilon: f64,
     pub(super) heads: Heads,
-    /// Of the projections into attention, the one out of it, and a perceptron's.
+    /// Whether there are biases on the Q, K and V projections, the output projection, and the MLP.
     pub(super) biases: [Switch; 3],
     pub(super) sliding: Sliding,
     pub(super) mixture: Option<Mixture>,
@@ -23,7 +25,8 @@ pub struct Family {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Heads {
-    /// `None` is what the queries have: as many heads, and their share of the hidden size.
+    /// `None` means the same as for queries: one KV head per query head, of width hidden size /
+    /// heads.
     Grouped {
         kv_heads: Option<usize>,
         width: Option<usize>,
@@ -35,46 +38,48 @@ pub(super) enum Heads {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Switch {
     Fixed(bool),
-    /// With what its absence means.
+    /// Read from this key, with a default for when it is absent.
     Key(&'static str, bool),
 }
 
-/// The blocks that see only the last `sliding_window` tokens.
+/// Which blocks use sliding-window attention.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Sliding {
     None,
-    /// Those of `layer_types`, or else all.
+    /// The blocks marked in `layer_types`, or else all blocks.
     Mistral,
-    /// All, but there is no window unless one is given.
+    /// All blocks, but only if `sliding_window` is given.
     Mixtral,
-    /// With `use_sliding_window`: those of `layer_types`, or else those from `max_window_layers` on.
+    /// With `use_sliding_window`: the blocks marked in `layer_types`, or else those from
+    /// `max_window_layers` on.
     Qwen,
-    /// Likewise, but every other one before `max_window_layers`.
+    /// With `use_sliding_window`: the blocks marked in `layer_types`, or else every other block
+    /// before `max_window_layers`.
     Qwen2Moe,
-    /// With `use_sliding_window`, all.
+    /// With `use_sliding_window`: all blocks.
     Qwen3Moe,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mixture {
-    /// The first of these that is given has the number of experts.
+    /// The keys that may hold the number of experts. The first one present wins.
     pub count_keys: &'static [&'static str],
     pub count: usize,
     pub per_token: Option<usize>,
-    /// `moe_intermediate_size`, unless experts are as wide as `intermediate_size`.
+    /// The default `moe_intermediate_size`, or `None` if the experts use `intermediate_size`.
     pub width: Option<usize>,
     pub shared: Shared,
     pub normalises: Switch,
     pub placement: Placement,
 }
 
-/// The experts that every token goes through.
+/// How the shared experts, which process every token, are sized.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shared {
     None,
-    /// `shared_expert_intermediate_size`.
+    /// By `shared_expert_intermediate_size`, with this default.
     Width(usize),
-    /// `n_shared_experts`.
+    /// By `n_shared_experts`, with this default.
     Count(usize),
 }
 
@@ -82,9 +87,9 @@ pub(super) enum Shared {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Placement {
     All,
-    /// Each `decoder_sparse_step`th, but for `mlp_only_layers`.
+    /// Every `decoder_sparse_step`-th block, except those in `mlp_only_layers`.
     Stepped,
-    /// Those from `first_k_dense_replace` on.
+    /// The blocks from `first_k_dense_replace` on, with this default.
     From(usize),
 }
 
@@ -217,17 +222,18 @@ static FAMILIES: [Family; 9] =
     [LLAMA, MISTRAL, MIXTRAL, QWEN2, QWEN2_MOE, QWEN3, QWEN3_MOE, DEEPSEEK_V2, DEEPSEEK_V3];
 
 impl Family {
+    /// Looks up the family named by the configuration's `model_type`.
     pub fn of(config: &Config) -> Result<&'static Self, String> {
         let known = text::list(FAMILIES.iter().map(|family| family.name));
         let Some(given) = config.word("model_type") else {
             return Err(format!(
-                "`model_type` is missing; it says which of these families a model is of: {known}"
+                "`model_type` is missing; it must name one of these families: {known}"
             ));
         };
         FAMILIES.iter().find(|family| text::fold(family.name) == text::fold(given)).ok_or_else(
             || {
                 format!(
-                    "the layers of the `model_type` {given:?} are not known, only those of {known}"
+                    "the `model_type` {given:?} is not supported; the supported families are {known}"
                 )
             },
         )

@@ -1,6 +1,7 @@
-//! A host promises memory that it lacks, and kills the process when it is used. So we ask first.
+//! Finds how much host memory is free. Operating systems overcommit memory and kill the process
+//! when it is touched, so callers check before they allocate.
 
-/// The bytes that this process can still have, if the system tells.
+/// Returns the bytes that this process can still allocate, or `None` if the system does not say.
 pub fn free() -> Option<u64> {
     let mut host = sysinfo::System::new().ok()?;
     host.refresh_memory();
@@ -8,7 +9,7 @@ pub fn free() -> Option<u64> {
     Some((host.available_memory() + host.free_swap()).min(limit).min(allowed()))
 }
 
-/// What `ulimit` leaves, once the program and its threads have theirs.
+/// The bytes that `ulimit` allows, less a reserve for the program and its threads.
 #[cfg(target_os = "linux")]
 fn allowed() -> u64 {
     use rustix::process::{Resource, getrlimit};

@@ -1,7 +1,5 @@
-//! A language model's dimensions, from its Hugging Face `config.json`. The model runner shares this, so
-//! that it runs the very layers that `tune` has tuned. It is not public API.
-
-#![allow(missing_docs, reason = "it is hidden")]
+//! Reads a language model's dimensions from its Hugging Face `config.json`. The tuner and the model
+//! runner both use this crate, so the runner executes exactly the layers that were tuned.
 
 mod config;
 mod family;
@@ -19,69 +17,99 @@ use serde_json::Value;
 
 use self::family::{Heads, Mixture, Placement, Shared};
 
-/// Several times any model's.
+/// The most transformer blocks accepted: several times more than any real model has.
 const MAX_BLOCKS: usize = 1024;
 
+/// The dimensions of a decoder-only transformer.
 #[derive(Clone, Debug)]
 pub struct Architecture {
-    /// Its `model_type`.
+    /// The model's `model_type`.
     pub family: &'static str,
+    /// The hidden size.
     pub hidden: usize,
+    /// The number of tokens in the vocabulary.
     pub vocabulary: usize,
+    /// The number of query heads.
     pub heads: usize,
+    /// The kind of attention, with its sizes.
     pub attention: Attention,
-    /// Of the projections into attention, and of the one out of it.
+    /// Whether the Q, K and V projections have biases, and whether the output projection has one.
     pub attention_biases: [bool; 2],
+    /// Whether the MLP's projections have biases.
     pub has_mlp_bias: bool,
-    /// What follows attention, for each block.
+    /// The MLP of each transformer block.
     pub blocks: Vec<Mlp>,
+    /// The sliding attention window, if any block uses one.
     pub window: Option<Window>,
 }
 
+/// The kind of attention that a model uses.
 #[derive(Clone, Copy, Debug)]
 pub enum Attention {
+    /// Multi-head or grouped-query attention.
     Grouped {
+        /// The number of key and value heads.
         kv_heads: usize,
+        /// The width of one head.
         width: usize,
-        /// Each head of q and k is normalised.
+        /// Whether each query and key head is RMS-normalised.
         has_norms: bool,
     },
-    /// Queries, keys and values each pass through a narrow vector.
+    /// Multi-head latent attention, in which queries, keys and values pass through low-rank
+    /// projections.
     Latent(Latent),
 }
 
+/// The sizes of multi-head latent attention, as in DeepSeek's models.
 #[derive(Clone, Copy, Debug)]
 pub struct Latent {
+    /// The rank of the query projection, or `None` if it is not low-rank.
     pub q_rank: Option<usize>,
+    /// The rank of the joint key and value projection.
     pub kv_rank: usize,
-    /// The widths of the two parts of a head of q or k, and of a head of v.
+    /// The width of the part of a query or key head that is not rotated.
     pub plain: usize,
+    /// The width of the part of a query or key head that RoPE rotates.
     pub rotary: usize,
+    /// The width of a value head.
     pub value: usize,
 }
 
+/// The feed-forward part of a transformer block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mlp {
-    Dense { width: usize },
+    /// A single gated MLP.
+    Dense {
+        /// The intermediate width.
+        width: usize,
+    },
+    /// A mixture of experts.
     Sparse(Experts),
 }
 
+/// The sizes of a mixture-of-experts layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Experts {
+    /// The number of routed experts.
     pub count: usize,
+    /// The number of experts that each token is routed to.
     pub per_token: usize,
+    /// The intermediate width of one routed expert.
     pub width: usize,
-    /// Of those that every token goes through, side by side; 0 for none.
+    /// The combined intermediate width of the shared experts, which process every token; 0 if there
+    /// are none.
     pub shared_width: usize,
+    /// Whether a token's routing weights are normalised to sum to 1.
     pub normalises: bool,
 }
 
 impl Architecture {
+    /// Reads the dimensions from a configuration, using the family's defaults for omitted keys.
     pub fn of(config: &Config) -> Result<Self, String> {
         let family = Family::of(config)?;
         if config.section("per_layer_config")?.is_some_and(|it| it.entries().next().is_some()) {
             return Err(
-                "it has a `per_layer_config`, and blocks of differing sizes are not built".into()
+                "it has a `per_layer_config`, but blocks of differing sizes are not supported".into()
             );
         }
         let (hidden, heads) = (config.size("hidden_size")?, config.size("num_attention_heads")?);
@@ -117,7 +145,7 @@ fn attention(
         }));
     };
     let width = config.optional_or("head_dim", width)?.unwrap_or(hidden / heads);
-    // A family's number cannot be meant where the heads do not divide among it.
+    // Ignore the family's default if the query heads do not divide by it.
     let kv_heads = kv_heads.filter(|&count| heads.is_multiple_of(count));
     let kv_heads = config.optional_or("num_key_value_heads", kv_heads)?.unwrap_or(heads);
     if width == 0 {
@@ -131,7 +159,7 @@ fn attention(
 fn blocks(config: &Config, mixture: Option<Mixture>) -> Result<Vec<Mlp>, String> {
     let count = config.size("num_hidden_layers")?;
     if count > MAX_BLOCKS {
-        return Err(format!("`num_hidden_layers` is {count}, and may be {MAX_BLOCKS}"));
+        return Err(format!("`num_hidden_layers` is {count}, but the limit is {MAX_BLOCKS}"));
     }
     let mlp = |block| {
         let experts = mixture.map(|mixture| experts(config, mixture, block)).transpose()?;
@@ -160,7 +188,7 @@ fn has_experts(config: &Config, placement: Placement, block: usize) -> Result<bo
     })
 }
 
-/// Those of a block, unless it is dense.
+/// Returns the experts of a block, or `None` if the block is dense.
 fn experts(config: &Config, mixture: Mixture, block: usize) -> Result<Option<Experts>, String> {
     let Mixture { count_keys, count, per_token, width, shared, normalises, placement } = mixture;
     let key = count_keys.iter().find(|key| config.get(key).is_some()).or(count_keys.last());
@@ -170,7 +198,7 @@ fn experts(config: &Config, mixture: Mixture, block: usize) -> Result<Option<Exp
     }
     let per_token = config.size_or("num_experts_per_tok", per_token)?;
     if per_token > count {
-        return Err(format!("`num_experts_per_tok` is {per_token}, and there are {count} experts"));
+        return Err(format!("`num_experts_per_tok` is {per_token}, but there are only {count} experts"));
     }
     let width = match width {
         Some(width) => config.size_or("moe_intermediate_size", width)?,

@@ -1,4 +1,4 @@
-//! The marks that quantisers leave on a model, in its `config.json` or in a file beside it.
+//! Detects quantised models from their `config.json`, or from a quantiser's file beside it.
 
 use std::fmt;
 use std::path::Path;
@@ -7,28 +7,31 @@ use serde_json::Value;
 
 use super::Config;
 
-/// ModelSlim's. Its older versions add the scheme to the name: `quant_model_description_w8a8.json`.
+/// The stem of ModelSlim's description file. Older versions append the scheme:
+/// `quant_model_description_w8a8.json`.
 const DESCRIPTION: &str = "quant_model_description";
 
-/// ModelOpt's, AutoGPTQ's and AutoAWQ's.
+/// The settings files of ModelOpt, AutoGPTQ and AutoAWQ.
 const SETTINGS: [&str; 3] = ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
 
-/// In the order that they name a scheme best. `quantize` is MindIE's, and `quantization` is MLX's.
+/// The keys that mark quantisation, most informative first. `quantize` is MindIE's key, and
+/// `quantization` is MLX's.
 const KEYS: [&str; 4] = ["quantize", "quantization_config", "compression_config", "quantization"];
 
-/// That a model is quantised, and what says so.
+/// A model's quantisation scheme, and where it is declared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Quantisation {
-    /// As its quantiser spells it, such as `awq` or `W8A8`, if it does.
+    /// The scheme as the quantiser spells it, such as `awq` or `W8A8`, or `None` if it is unnamed.
     pub scheme: Option<String>,
-    /// The key that has the mark, unless that is the whole file.
+    /// The key that declares the quantisation, or `None` if the whole file does.
     pub key: Option<String>,
-    /// The file's name.
+    /// The name of the file that declares the quantisation.
     pub file: String,
 }
 
 impl Quantisation {
-    /// The files to ask for, where a model's files cannot be listed.
+    /// Returns the names of the quantisers' files, for sources such as the hub whose files cannot
+    /// be listed.
     pub fn side_files() -> impl Iterator<Item = String> {
         let schemes = [
             "",
@@ -44,7 +47,8 @@ impl Quantisation {
         descriptions.chain(SETTINGS.map(String::from))
     }
 
-    /// Of the configuration that was read from `path`. A mark that names its scheme wins.
+    /// Detects quantisation in `config`, which was read from `path`, and in the files beside it.
+    /// Prefers a declaration that names its scheme.
     pub(super) fn find(config: &Config, path: &Path) -> Result<Option<Self>, String> {
         let file = path.file_name().unwrap_or_default().display().to_string();
         let mut marks = Vec::new();
@@ -88,13 +92,13 @@ fn side_files_beside(config: &Path) -> Vec<String> {
     names
 }
 
-/// `None` if these settings quantise nothing; else their scheme, if they name one.
+/// Returns `None` if these settings quantise nothing, and otherwise the scheme, if they name one.
 fn mark(settings: &Value) -> Option<Option<String>> {
     let Some(keys) = settings.as_object() else {
         return is_set(settings).then(|| settings.as_str().map(String::from));
     };
     let mut set = Vec::from_iter(keys.iter().filter(|(_, value)| is_set(value)));
-    // ModelSlim gives every tensor's type by its name, and has its own version beside them.
+    // ModelSlim maps each tensor's name to its type, and stores its own version among those keys.
     let is_type = |key: &str| key.contains('.') || key.ends_with("_type") || key.ends_with("_algo");
     let lists_types = keys.iter().any(|(key, value)| {
         (key.contains('.') && value.is_string()) || key == "model_quant_type" || key == "quant_algo"
@@ -118,7 +122,7 @@ fn mark(settings: &Value) -> Option<Option<String>> {
     (!set.is_empty()).then(|| scheme.map(String::from))
 }
 
-/// MindIE and ModelSlim call what is not quantised `float`.
+/// Whether a setting is switched on. MindIE and ModelSlim write `float` for "not quantised".
 fn is_set(value: &Value) -> bool {
     match value {
         Value::Null => false,

@@ -1,14 +1,16 @@
-//! The header of a `.safetensors` file. The format's own crate only reads one with all its data in memory.
+//! Reads the header of a `.safetensors` file. The `safetensors` crate can only do so with the whole
+//! file in memory.
 
 use std::fs::File;
 use std::io::{BufReader, Error, Read, Result};
 
 use safetensors::tensor::Metadata;
 
-/// The format's own limit.
+/// The largest header that the format allows, in bytes.
 pub const MAX_BYTES: u64 = 100_000_000;
 
-/// Where the data starts, and the header, of a file that has all of that data.
+/// Returns the byte offset of the data section, and the parsed header. Fails if the file is shorter
+/// than its header says.
 pub fn read(mut file: &File) -> Result<(u64, Metadata)> {
     let (size, mut length) = (file.metadata()?.len(), [0; 8]);
     let length = file.read_exact(&mut length).map_or(0, |()| u64::from_le_bytes(length));

@@ -6,16 +6,17 @@ use super::family::Sliding;
 const WIDTH: usize = 4096;
 const MAX_WINDOW_LAYERS: usize = 28;
 
+/// A model's sliding attention window, and the blocks that use it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Window {
-    /// The tokens that one sees, with itself.
+    /// The number of tokens that a query can see, including itself.
     pub width: usize,
-    /// For each block, whether it has the window.
+    /// For each block, whether it uses the window.
     pub slides: Vec<bool>,
 }
 
 impl Window {
-    /// If any of the blocks has one.
+    /// Reads the window, or returns `None` if no block uses one.
     pub(super) fn of(
         config: &Config,
         sliding: Sliding,
@@ -55,14 +56,14 @@ fn layer_types(config: &Config, blocks: usize) -> Result<Option<Vec<bool>>, Stri
     let Some(types) = config.list("layer_types")? else { return Ok(None) };
     if types.len() != blocks {
         return Err(format!(
-            "`layer_types` has {} entries, and `num_hidden_layers` is {blocks}",
+            "`layer_types` has {} entries, but `num_hidden_layers` is {blocks}",
             types.len()
         ));
     }
     let slides = types.iter().map(|kind| match kind.as_str() {
         Some("full_attention" | "attention") => Ok(false),
         Some("sliding_attention") => Ok(true),
-        _ => Err(format!("`layer_types` has {kind}; full and sliding attention are built")),
+        _ => Err(format!("`layer_types` has {kind}; only full and sliding attention are supported")),
     });
     slides.collect::<Result<_, _>>().map(Some)
 }

@@ -1,25 +1,27 @@
-//! Sums, maxima and minima of a matrix in UB, in pairs and so with little rounding.
+//! Sums, maxima and minima of a matrix in UB. Values are combined pairwise, which keeps rounding
+//! error low.
 
 use catlass_runtime::DType;
 use catlass_runtime::kernel::{Core, Local, Slots};
 
-/// The `f32` elements of one repeat. The reducing instruction is slow, so rows are first folded to this.
+/// The `f32` elements in one vector repeat. The reduce instruction is slow, so rows are first
+/// folded down to this length with element-wise instructions.
 const LANES: usize = 64;
 
-/// How two values become one.
+/// A reduction: how two values are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fold {
-    /// By adding.
+    /// The sum.
     Sum,
-    /// By the greater, or NaN if either is.
+    /// The maximum, or NaN if either value is NaN.
     Max,
-    /// By the lesser, or NaN if either is.
+    /// The minimum, or NaN if either value is NaN.
     Min,
 }
 
 impl Fold {
-    /// The result for no values.
+    /// Returns the result of reducing no values.
     pub fn identity(self) -> f32 {
         match self {
             Self::Sum => 0.0,
@@ -28,7 +30,7 @@ impl Fold {
         }
     }
 
-    /// Element by element.
+    /// Combines `x` and `y` element by element into `to`.
     #[track_caller]
     pub fn pairs(self, core: &mut Core, to: Local, x: Local, y: Local) {
         match self {
@@ -38,7 +40,8 @@ impl Fold {
         }
     }
 
-    /// Each row of `x` to one element of the column `to`. `scratch` has the shape of `x`, or is `x`.
+    /// Reduces each row of `x` to one element of the column `to`. `scratch` has the shape of `x`,
+    /// and may be `x` itself.
     #[track_caller]
     pub fn rows(self, core: &mut Core, to: Local, x: Local, scratch: Local) {
         let x = self.halve(core, x, scratch, LANES);
@@ -54,18 +57,18 @@ impl Fold {
         }
     }
 
-    /// Likewise in `i32`, for which no instruction reduces a row, and with `x` as its own scratch. The
-    /// first slot of `turned` holds one block of each row as a column.
+    /// Like [`rows`](Self::rows) for `i32`, which has no row-reduce instruction. Overwrites `x`.
+    /// The first slot of `transposed` must hold the transpose of one 32-byte block from each row.
     #[track_caller]
-    pub fn integer_rows(self, core: &mut Core, to: Local, x: Local, turned: Slots) {
+    pub fn integer_rows(self, core: &mut Core, to: Local, x: Local, transposed: Slots) {
         let x = self.halve(core, x, x, DType::I32.per_block());
-        let turned = turned.slot(0, x.cols(), x.rows());
-        core.transpose(turned, x);
-        let row = self.columns(core, turned);
+        let transposed = transposed.slot(0, x.cols(), x.rows());
+        core.transpose(transposed, x);
+        let row = self.columns(core, transposed);
         core.transpose(to, row);
     }
 
-    /// Folds the rows onto themselves until they have at most `lanes` elements.
+    /// Repeatedly combines the two halves of each row until at most `lanes` elements remain.
     #[track_caller]
     fn halve(self, core: &mut Core, mut x: Local, scratch: Local, lanes: usize) -> Local {
         while x.cols() > lanes {
@@ -83,7 +86,7 @@ impl Fold {
         x
     }
 
-    /// Each column of `x` into its first row, which it gives.
+    /// Reduces each column of `x` into the first row of `x`, and returns that row.
     #[track_caller]
     pub fn columns(self, core: &mut Core, mut x: Local) -> Local {
         while x.rows() > 1 {

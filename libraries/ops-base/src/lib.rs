@@ -1,4 +1,5 @@
-//! What the operator libraries share. A third party may use it too, but needs only `catlass-runtime`.
+//! Building blocks shared by the operator libraries. Your own library may use them too, though it
+//! only needs `catlass-runtime`.
 //!
 //! An element-wise operator is a signature and a formula:
 //!
@@ -36,13 +37,13 @@ mod workers;
 pub use infer::{axis, broadcast, same_shape};
 pub use map::{Map, Piece};
 pub use op::{Op, floats};
-// For the shipped libraries alone.
+// Only for the shipped libraries.
 #[doc(hidden)]
 pub use {
     fold::Fold,
     infer::check_precision,
     op::SHIPPED,
-    ub::{Ports, Relay, Ub},
+    ub::{Ports, CopyRing, Ub},
     unpack::unpack,
     views::{copy, is_row_major, read_as, write_as},
     workers::Workers,

@@ -1,4 +1,4 @@
-//! The element-wise kernel: any formula, on tensors of any strides that broadcast.
+//! The element-wise kernel: applies any formula to tensors of any strides, with broadcasting.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -9,11 +9,12 @@ use catlass_runtime::{DType, Error, Order, Result, Soc};
 
 use crate::{Ports, Ub, Workers};
 
-/// Enough for two inputs to load while the last two are used.
+/// Enough stages to load two inputs while the previous two are in use.
 const INPUT_STAGES: usize = 4;
 const OUTPUT_STAGES: usize = 2;
 
-/// One launch that computes each element of an output from the same element of its inputs.
+/// An element-wise launch: each output element is computed from the matching elements of the
+/// inputs.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Map {
@@ -25,7 +26,8 @@ pub struct Map {
     saturates: bool,
 }
 
-/// The part of the tensors that a formula is at, and the registers that it may use for that.
+/// The piece of the tensors that a formula is working on, and its registers: UB buffers of the
+/// piece's size.
 #[derive(Debug)]
 pub struct Piece<'a> {
     buffers: Buffers,
@@ -39,8 +41,9 @@ pub struct Piece<'a> {
 #[derive(Debug)]
 struct Input {
     stack: Global,
-    /// If one row stands for all, its slot among the kept rows and the part of it that lies there.
-    /// Cores that all read it again for each piece would queue for its lines.
+    /// For an input that broadcasts one row, the UB slot that caches the row and the part of the
+    /// row now in it. If every core re-read the row for each piece, they would contend for its L2
+    /// lines.
     kept: Option<(usize, Cell<Option<Global>>)>,
 }
 
@@ -48,39 +51,42 @@ struct Input {
 struct Buffers {
     ports: Ports,
     registers: Slots,
-    /// Where a column-major input is turned.
-    turned: Slots,
+    /// Scratch for transposing a column-major input.
+    transposed: Slots,
     kept_rows: Slots,
 }
 
 impl Map {
-    /// With one register for each input.
+    /// Creates a launch from `inputs` to `output`, with one register per input.
     pub fn new(name: &'static str, output: &Operand, inputs: &[Operand]) -> Self {
         let (output, inputs, registers) = (output.clone(), inputs.to_vec(), inputs.len().max(1));
         Self { name, output, inputs, registers, dtype: DType::F32, saturates: false }
     }
 
-    /// Likewise, on an operator's own inputs and output.
+    /// Like [`new`](Self::new), with the operator's own inputs and output.
     pub fn of(name: &'static str, operands: &Operands) -> Self {
         Self::new(name, &operands.output, &operands.inputs)
     }
 
-    /// With this many registers. Each makes the pieces smaller.
+    /// Sets the number of registers. More registers mean smaller pieces.
     pub fn registers(self, registers: usize) -> Self {
         Self { registers, ..self }
     }
 
-    /// Makes a result that is too large for the output's type its largest value, and NaN zero.
+    /// Sets whether the output saturates: a result beyond the output type's range is clamped to it,
+    /// and NaN becomes zero.
     pub fn saturating(self, saturates: bool) -> Self {
         Self { saturates, ..self }
     }
 
-    /// With registers of this type and not `f32`, to keep every bit of inputs and an output that have it.
+    /// Sets the registers' type, which is `f32` by default. Inputs and an output of this type are
+    /// not converted, so they keep every bit.
     pub fn in_type(self, dtype: DType) -> Self {
         Self { dtype, ..self }
     }
 
-    /// Appends the launch. `formula` gives the register that has a piece's result.
+    /// Appends the launch to `tiling`. `formula` computes one piece and returns the register that
+    /// holds the result.
     pub fn tile(
         self,
         tiling: &mut Tiling,
@@ -89,7 +95,8 @@ impl Map {
         self.tile_with(tiling, |_| Ok(()), move |core, piece, ()| formula(core, piece))
     }
 
-    /// Likewise, for a formula with numbers that are only known at each run.
+    /// Like [`tile`](Self::tile), for a formula with run-time parameters. `numbers` computes them
+    /// at each run, and `formula` receives them.
     pub fn tile_with<T: Send + Sync + 'static>(
         self,
         tiling: &mut Tiling,
@@ -164,7 +171,7 @@ impl Map {
     fn cut(&self, soc: &Soc, workers: Workers) -> Result<(DataSlice, Buffers)> {
         let slicer = DataSlice::of(self.output.desc()).among(workers.count());
         let slicer = self.inputs.iter().fold(slicer, |slicer, input| slicer.source(input.desc()));
-        // Every slot is of 32-bit elements, so that any type fits with its rows padded alike.
+        // Size every slot for 32-bit elements, so that any type fits with the same row padding.
         let cut = |kept_rows| {
             let slots = INPUT_STAGES + OUTPUT_STAGES + self.registers + 1 + kept_rows;
             slicer.clone().within(soc.capacity(Space::Ub), 4 * slots).build()
@@ -178,8 +185,8 @@ impl Map {
         let ([_, rows, cols], mut ub) = (slice.pieces().tile(), Ub::default());
         let mut next = |count| ub.slots(DType::F32, [rows, cols], count);
         let ports = Ports::new(next(INPUT_STAGES), next(OUTPUT_STAGES));
-        let (registers, turned) = (next(self.registers), next(1));
-        Ok((slice, Buffers { ports, registers, turned, kept_rows: next(kept_rows) }))
+        let (registers, transposed) = (next(self.registers), next(1));
+        Ok((slice, Buffers { ports, registers, transposed, kept_rows: next(kept_rows) }))
     }
 }
 
@@ -189,15 +196,15 @@ fn repeats_a_row(plane: &Plane, slice: &DataSlice) -> bool {
 }
 
 impl Piece<'_> {
-    /// One of the registers, with whatever it held.
+    /// Returns register `index`, whose contents are unchanged.
     pub fn register(&self, index: usize) -> Local {
         self.buffers.registers.slot(index, self.size[1], self.size[2]).holding(self.dtype)
     }
 
-    /// Loads this piece of an input into a register, and gives that.
+    /// Loads this piece of input number `input` into a register, and returns the register.
     #[track_caller]
     pub fn load(&self, core: &mut Core, input: usize, register: usize) -> Local {
-        let (Buffers { ports, turned, kept_rows, .. }, input) = (self.buffers, &self.inputs[input]);
+        let (Buffers { ports, transposed, kept_rows, .. }, input) = (self.buffers, &self.inputs[input]);
         let (to, from) = (self.register(register), self.part_of(core, input.stack));
         if let Some((slot, kept)) = &input.kept {
             let row = kept_rows.slot(*slot, 1, from.cols()).holding(self.dtype);
@@ -212,20 +219,20 @@ impl Piece<'_> {
             return to;
         }
         let lines = ports.fetch(core, from.t());
-        let turned = turned.slot(0, from.rows(), from.cols()).holding(from.dtype());
-        core.transpose(if from.dtype() == self.dtype { to } else { turned }, lines);
+        let transposed = transposed.slot(0, from.rows(), from.cols()).holding(from.dtype());
+        core.transpose(if from.dtype() == self.dtype { to } else { transposed }, lines);
         core.release(lines);
         if from.dtype() != self.dtype {
-            core.cast(to, turned);
+            core.cast(to, transposed);
         }
         to
     }
 
-    /// Only this rounding saturates, and no step of the formula.
+    /// Writes the result. Only this final conversion saturates, not the steps of the formula.
     fn store(&self, core: &mut Core, output: Global, result: Local, saturates: bool) {
-        // The chip saturates only what it narrows.
+        // The hardware only saturates in narrowing casts, so clamp `f32` explicitly.
         if saturates && self.dtype == DType::F32 && output.dtype() == DType::F32 {
-            let is_number = self.buffers.turned.slot(0, result.rows(), result.cols());
+            let is_number = self.buffers.transposed.slot(0, result.rows(), result.cols());
             core.equal(is_number, result, result);
             core.mask(result, is_number, 0.0);
             core.max_scalar(result, result, f32::MIN);
@@ -236,7 +243,7 @@ impl Piece<'_> {
         core.set_saturation(false);
     }
 
-    /// A side of one index repeats.
+    /// This piece's block of `stack`. An axis of extent 1 is broadcast.
     fn part_of(&self, core: &Core, stack: Global) -> Global {
         let side = |axis: usize, extent| {
             if extent == 1 { [0, 1] } else { [self.start[axis], self.size[axis]] }

@@ -1,14 +1,16 @@
-//! A kernel that is two plain functions.
+//! A kernel defined by two plain functions.
 
 use catlass_runtime::boost_comm::{Kernel, Operands, Request, Signature, Tiling};
 use catlass_runtime::{DType, Result, Soc, TensorDesc};
 
 type Tile = fn(&Request, &Operands, &mut Tiling) -> Result<()>;
 
-/// The priority of the shipped libraries: below generated kernels, and above third parties.
+/// The priority of the shipped libraries: below generated kernels, and above the default for third
+/// parties.
 pub const SHIPPED: i32 = 50;
 
-/// A support check and a tiling, as a [`Kernel`]. It also refuses whatever its tiling fails on.
+/// A [`Kernel`] made of a support check and a tiling function. It also rejects any request for
+/// which the tiling function fails.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Op {
@@ -23,7 +25,7 @@ pub struct Op {
 }
 
 impl Op {
-    /// One that takes requests whose tensors are all [`floats`].
+    /// Creates a kernel that accepts requests whose tensors are all [`floats`].
     pub const fn new(
         name: &'static str,
         signature: Signature,
@@ -42,27 +44,28 @@ impl Op {
         }
     }
 
-    /// With another support check.
+    /// Replaces the support check.
     pub const fn checking(self, check: fn(&Request) -> Result<(), String>) -> Self {
         Self { check, ..self }
     }
 
-    /// With another [priority](Kernel::priority) than a third party's.
+    /// Sets the [priority](Kernel::priority). The default is that of a third-party kernel.
     pub const fn with_priority(self, priority: i32) -> Self {
         Self { priority, ..self }
     }
 
-    /// As one that [applies epilogues](Kernel::fuses).
+    /// Declares that the kernel [applies epilogues](Kernel::fuses) itself.
     pub const fn fusing(self) -> Self {
         Self { fuses: true, ..self }
     }
 
-    /// As one whose tiling needs the [registry](Tiling::registry), and so is not tried as a support check.
+    /// Declares that the tiling function calls other operators through the
+    /// [registry](Tiling::registry). It is then not run as part of the support check.
     pub const fn delegating(self) -> Self {
         Self { delegates: true, ..self }
     }
 
-    /// As a [fallback](Kernel::is_fallback).
+    /// Marks the kernel as a [fallback](Kernel::is_fallback).
     pub const fn fallback(self) -> Self {
         Self { is_fallback: true, ..self }
     }
@@ -99,7 +102,7 @@ impl Kernel for Op {
     }
 }
 
-/// Refuses tensors other than of f32, f16 or bf16, and those that the chip's vector unit lacks.
+/// Checks that every tensor is f32, f16 or bf16, and that the chip's vector unit supports its type.
 pub fn floats<'a>(
     soc: &Soc,
     tensors: impl IntoIterator<Item = &'a TensorDesc>,

@@ -1,17 +1,18 @@
-//! A vector core's buffer: its map, and the ways in and out.
+//! Helpers for a vector core's unified buffer (UB): allocating it, and copying data in and out.
 
 use catlass_runtime::DType;
 use catlass_runtime::boost_comm::TilingStrategy;
 use catlass_runtime::kernel::{Core, Global, Layout, Local, Pipe, Ring, Slots, Space};
 
-/// Lays slots out in UB, one after another.
+/// Allocates slots in UB, one after another.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ub {
     end: usize,
 }
 
 impl Ub {
-    /// The next `count` slots. Each also holds any other shape of no more padded bytes.
+    /// Allocates `count` slots. A slot can also hold any other shape whose padded size is no
+    /// larger.
     pub fn slots(&mut self, dtype: DType, [rows, cols]: [usize; 2], count: usize) -> Slots {
         let slots =
             Slots::new(Space::Ub, Layout::Rows, dtype, rows, cols).times(count).at(self.end);
@@ -19,13 +20,14 @@ impl Ub {
         slots
     }
 
-    /// The bytes that are taken so far.
+    /// Returns the bytes allocated so far.
     pub fn used(self) -> usize {
         self.end
     }
 }
 
-/// One ring into the vector unit and one out of it, for matrices of any type that fits their slots.
+/// An input ring (global memory to UB) and an output ring (UB to global memory), for matrices of
+/// any type that fit their slots.
 #[derive(Clone, Copy, Debug)]
 pub struct Ports {
     input: Ring,
@@ -33,13 +35,13 @@ pub struct Ports {
 }
 
 impl Ports {
-    /// They take the event ids from 0 on.
+    /// Creates the two rings, using event ids from 0 upwards.
     pub fn new(input: Slots, output: Slots) -> Self {
         let input = Ring::new(input, Pipe::Mte2, Pipe::Vector, 0);
         Self { input, output: Ring::new(output, Pipe::Vector, Pipe::Mte3, 0) }
     }
 
-    /// Opens both around a program.
+    /// Opens both rings, runs `program`, and closes them.
     #[track_caller]
     pub fn around(self, core: &mut Core, program: impl FnOnce(&mut Core)) {
         core.open(self.input);
@@ -49,7 +51,7 @@ impl Ports {
         core.close(self.output);
     }
 
-    /// Brings in a row-major block as it is. The caller releases it.
+    /// Copies a row-major block into UB without converting it. The caller must release the slot.
     #[track_caller]
     pub fn fetch(self, core: &mut Core, from: Global) -> Local {
         let slot = core.acquire(self.input, from.rows(), from.cols()).holding(from.dtype());
@@ -59,7 +61,7 @@ impl Ports {
         slot
     }
 
-    /// Brings in a block, and casts it into `to`. One row or one column is repeated.
+    /// Copies a block into UB and casts it into `to`. A single row or column is broadcast.
     #[track_caller]
     pub fn load(self, core: &mut Core, to: Local, from: Global) {
         let slot = self.fetch(core, from);
@@ -67,7 +69,7 @@ impl Ports {
         core.release(slot);
     }
 
-    /// Rounds a matrix to the type of `to`, and sends it there.
+    /// Casts `from` to the type of `to`, and copies it to global memory.
     #[track_caller]
     pub fn store(self, core: &mut Core, to: Global, from: Local) {
         let slot = core.acquire(self.output, to.rows(), to.cols()).holding(to.dtype());
@@ -79,15 +81,16 @@ impl Ports {
     }
 }
 
-/// A ring through which blocks go from one place in global memory to another, untouched.
+/// A ring in UB for copying blocks unchanged from one place in global memory to another.
 #[derive(Clone, Copy, Debug)]
-pub struct Relay {
+pub struct CopyRing {
     ring: Ring,
     tile: [usize; 2],
 }
 
-impl Relay {
-    /// For rows of up to `cols` elements. Longer ones go in several copies.
+impl CopyRing {
+    /// Allocates a ring for rows of `cols` elements. A row too long for a slot takes several
+    /// copies.
     pub fn new(ub: &mut Ub, dtype: DType, cols: usize) -> Self {
         const SLOT_BYTES: usize = 16 << 10;
         const STAGES: usize = 4;
@@ -97,12 +100,12 @@ impl Relay {
         Self { ring: Ring::new(ub.slots(dtype, tile, STAGES), Pipe::Mte2, Pipe::Mte3, 0), tile }
     }
 
-    /// The rows and columns of one copy.
+    /// Returns the most rows and columns that one copy can move.
     pub fn tile(self) -> [usize; 2] {
         self.tile
     }
 
-    /// Opens it around a program.
+    /// Opens the ring, runs `program`, and closes it.
     #[track_caller]
     pub fn around(self, core: &mut Core, program: impl FnOnce(&mut Core)) {
         core.open(self.ring);
@@ -110,7 +113,8 @@ impl Relay {
         core.close(self.ring);
     }
 
-    /// Fills a block of at most one [tile](Self::tile), with each of its rows from where `row` says.
+    /// Gathers rows into `to`, which is at most one [tile](Self::tile). `row` returns the source of
+    /// each row.
     #[track_caller]
     pub fn collect(self, core: &mut Core, to: Global, row: impl Fn(&mut Core, usize) -> Global) {
         let slot = core.acquire(self.ring, to.rows(), to.cols());

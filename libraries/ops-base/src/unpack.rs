@@ -1,4 +1,4 @@
-//! Widening 4-bit integers. They share bytes, so only whole rows of them can be moved.
+//! Widens 4-bit integers. Two share a byte, so they can only be moved as whole rows.
 
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{MAX_ROWS, Space};
@@ -6,13 +6,13 @@ use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 use crate::{Ports, Ub, Workers, is_row_major, write_as};
 
-/// Casts `x`, which is of `i4`, into `y`.
+/// Casts the `i4` tensor `x` into `y`.
 pub fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
     let (soc, missing) = (tiling.soc(), 2_usize.saturating_sub(x.shape().len()));
     if !soc.vector_reads(x.dtype()) || !soc.vector_writes(y.dtype()) {
         let (name, to) = (soc.name(), y.dtype());
         return Err(Error::Invalid(format!(
-            "the vector unit of {name} does not turn i4 into {to}"
+            "the vector unit of {name} cannot convert i4 to {to}"
         )));
     }
     let x = x.broadcast_to([&[1, 1][..missing], x.shape()].concat())?;

@@ -1,24 +1,25 @@
-//! Bringing operands into the layout that a kernel needs: by a view if there is one, and otherwise by a
-//! copy, which is a launch of its own and so shows in reports.
+//! Brings operands into the layout that a kernel needs: by a view where possible, and otherwise by
+//! a copy. The copy is a separate launch, so it shows in reports.
 
 use catlass_runtime::boost_comm::{Operand, Tiling};
 use catlass_runtime::{DType, Order, Result, TensorDesc};
 
 use crate::Map;
 
-/// Whether each row is contiguous.
+/// Returns whether each row is contiguous.
 pub fn is_row_major(desc: &TensorDesc) -> bool {
     desc.pitch(Order::RowMajor).is_some()
 }
 
-/// Copies `from` into `to`, which it broadcasts to. Another type is rounded to nearest.
+/// Copies `from` into `to`, broadcasting if needed. A conversion between types rounds to nearest.
 pub fn copy(tiling: &mut Tiling, to: &Operand, from: &Operand) -> Result<()> {
     let dtype = if to.dtype() == from.dtype() { to.dtype() } else { DType::F32 };
     let map = Map::new("copy", to, std::slice::from_ref(from)).in_type(dtype);
     map.tile(tiling, |core, piece| piece.load(core, 0, 0))
 }
 
-/// An input in `shape`, with a layout that `suits`. A dense one must.
+/// Returns `input` reshaped to `shape`, in a layout that `suits` accepts, copying it if needed.
+/// `suits` must accept a dense layout.
 pub fn read_as(
     tiling: &mut Tiling,
     input: &Operand,
@@ -33,7 +34,9 @@ pub fn read_as(
     dense.reshape(shape)
 }
 
-/// Has `write` fill an output in the type and shape of `dense`, with a layout that `suits`.
+/// Calls `write` with an output that has the type and shape of `dense`, in a layout that `suits`
+/// accepts. If `output` cannot be viewed that way, `write` fills a scratch tensor, which is then
+/// copied to `output`.
 pub fn write_as(
     tiling: &mut Tiling,
     output: &Operand,

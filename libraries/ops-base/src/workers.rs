@@ -1,4 +1,4 @@
-//! Dealing blocks out to the vector cores.
+//! Distributes tasks across the vector cores.
 
 use catlass_runtime::boost_comm::{Block, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Launch};
@@ -11,22 +11,22 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// Those of the request that is being tiled.
+    /// Returns the vector cores available to the request being tiled.
     pub fn of(tiling: &Tiling) -> Self {
         Self { blocks: tiling.cores(), lanes: tiling.soc().vectors_per_cube().max(1) }
     }
 
-    /// How many there are.
+    /// Returns the number of vector cores.
     pub fn count(self) -> usize {
         self.blocks * self.lanes
     }
 
-    /// A launch on no more of them than there are tasks, since each costs time to start.
+    /// Creates a launch on no more cores than the tasks need, since each core takes time to start.
     pub fn launch<const DIM: usize>(self, name: &str, tasks: TilingStrategy<DIM>) -> Launch {
         Launch::new(name, tasks.blocks().div_ceil(self.lanes).clamp(1, self.blocks))
     }
 
-    /// The tasks that fall to one core.
+    /// Returns the tasks assigned to `core`.
     pub fn share<const DIM: usize>(
         core: &Core,
         tasks: TilingStrategy<DIM>,

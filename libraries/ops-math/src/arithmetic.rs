@@ -1,4 +1,4 @@
-//! Element-wise arithmetic: of floats in `f32` with one rounding, and of integers exactly.
+//! Element-wise arithmetic. Floats are computed in `f32` and rounded once; integers are exact.
 
 use catlass_ops_base::{Map, Op, broadcast, same_shape};
 use catlass_runtime::Result;
@@ -6,7 +6,8 @@ use catlass_runtime::boost_comm::{AMP_LOSS_SCALE, OpType, Operands, Request, Sig
 
 use crate::integer::{self, floats_or_integers};
 
-/// Combines the inputs from the left: floats by the instruction `$method`, and integers by `$exactly`.
+/// Defines a kernel that folds its inputs left to right: floats with the instruction `$method`,
+/// integers with `$exactly`.
 macro_rules! combining {
     ($signature:expr, $method:ident) => {
         combining!($signature, $method, |core, a, b, _| core.$method(a, a, b))
@@ -95,7 +96,8 @@ fn neg(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     })
 }
 
-/// Multiplies by a function of the context's loss scale, as that is at each run.
+/// Multiplies by `factor(scale)`, where `scale` is the context's loss scale at the time of each
+/// run.
 fn by_loss_scale(
     name: &'static str,
     operands: &Operands,

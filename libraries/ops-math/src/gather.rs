@@ -1,6 +1,6 @@
-//! `Gather(data, indices)`: the slices along one axis that an `i32` tensor names.
+//! `Gather(data, indices)`: selects slices along one axis by an `i32` index tensor.
 
-use catlass_ops_base::{Op, Relay, Ub, Workers, axis, is_row_major, read_as, write_as};
+use catlass_ops_base::{Op, CopyRing, Ub, Workers, axis, is_row_major, read_as, write_as};
 use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling, TilingStrategy,
 };
@@ -47,26 +47,26 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     })
 }
 
-/// Between stacks of matrices.
+/// Copies the indexed rows of each matrix in `rows` to the matching matrix in `picked`.
 fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Operand) {
     let [matrices, count, cols] = [0, 1, 2].map(|axis| picked.shape()[axis]);
-    let (workers, relay) =
-        (Workers::of(tiling), Relay::new(&mut Ub::default(), rows.dtype(), cols));
-    // Short rows leave together, as far as every core still has some.
-    let together = relay.tile()[0].min(matrices.saturating_mul(count).div_ceil(workers.count()));
+    let (workers, copy_ring) =
+        (Workers::of(tiling), CopyRing::new(&mut Ub::default(), rows.dtype(), cols));
+    // Write short rows out in batches, as long as every core still gets work.
+    let together = copy_ring.tile()[0].min(matrices.saturating_mul(count).div_ceil(workers.count()));
     let tasks =
-        TilingStrategy::new([matrices, count, cols]).at_most([1, together, relay.tile()[1]]);
-    tiling.launch(&relay.tile()[1..], move |dispatch| {
+        TilingStrategy::new([matrices, count, cols]).at_most([1, together, copy_ring.tile()[1]]);
+    tiling.launch(&copy_ring.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("Gather", tasks);
         let from = launch.input("data", &dispatch.tensor(&rows)?, Order::RowMajor)?;
         let to = launch.output("y", &dispatch.tensor(&picked)?, Order::RowMajor)?;
         let indices = launch.positions("indices", &dispatch.tensor(&indices)?, from.rows())?;
         launch.on_vector(move |core| {
-            relay.around(core, |core| {
+            copy_ring.around(core, |core| {
                 for task in Workers::share(core, tasks) {
                     let ([matrix, first, col], [_, rows, cols]) = (task.start, task.size);
                     let [from, to] = [from, to].map(|stack| core.matrix(stack, matrix));
-                    relay.collect(core, to.block(first, col, rows, cols), |core, row| {
+                    copy_ring.collect(core, to.block(first, col, rows, cols), |core, row| {
                         from.block(core.index(indices, first + row), col, 1, cols)
                     });
                 }

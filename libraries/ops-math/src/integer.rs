@@ -1,24 +1,25 @@
-//! Element-wise arithmetic of `i32` and `i8`, which wraps. Both are computed in `i32`.
+//! Wrapping element-wise arithmetic on `i32` and `i8`. Both are computed in `i32`.
 
 use catlass_ops_base::{Map, Piece, floats};
 use catlass_runtime::boost_comm::{Operands, Request, Tiling};
 use catlass_runtime::kernel::{Core, Local};
 use catlass_runtime::{DType, Result};
 
-/// Two operands, and what a division needs beside them.
+/// Two operands, plus four temporaries for division.
 const REGISTERS: usize = 6;
 
-/// Passes tensors that are all floats, or all of one type of integer.
+/// Accepts a request whose tensors are all floats, or all of the same integer type.
 pub(crate) fn floats_or_integers(request: &Request) -> Result<(), String> {
     let dtype = request.inputs[0].dtype();
     if !matches!(dtype, DType::I32 | DType::I8) {
         return floats(&request.soc, request.tensors());
     }
     let other = request.tensors().find(|desc| desc.dtype() != dtype);
-    other.map_or(Ok(()), |other| Err(format!("it gives {dtype} from {dtype}, not {other}")))
+    other.map_or(Ok(()), |other| Err(format!("it needs every tensor to be {dtype}, not {other}")))
 }
 
-/// `step` changes its first matrix in place, and has the second as scratch.
+/// Tiles a unary operator. `step` updates its first matrix in place, and may use the second as
+/// scratch.
 pub(crate) fn apply(
     name: &'static str,
     operands: &Operands,
@@ -28,7 +29,8 @@ pub(crate) fn apply(
     tile(name, operands, tiling, move |core, piece, x| step(core, x, word(piece, 1)))
 }
 
-/// `step` takes each further input into the result so far, in place.
+/// Tiles an operator of several inputs. `step` combines each further input into the running result,
+/// in place.
 pub(crate) fn combine(
     name: &'static str,
     operands: &Operands,
@@ -44,14 +46,14 @@ pub(crate) fn combine(
     })
 }
 
-/// `formula` turns the first input into the result.
+/// Tiles an integer operator. `formula` overwrites the loaded first input with the result.
 fn tile(
     name: &'static str,
     operands: &Operands,
     tiling: &mut Tiling,
     formula: impl Fn(&mut Core, &Piece, Local) + Send + Sync + 'static,
 ) -> Result<()> {
-    // Casts go through f32, so that is how i8 comes and goes.
+    // Casts go through f32, so i8 is loaded and stored as f32.
     let is_narrow = operands.output.dtype() == DType::I8;
     let map = Map::of(name, operands).registers(REGISTERS);
     map.in_type(if is_narrow { DType::F32 } else { DType::I32 }).tile(tiling, move |core, piece| {
@@ -73,7 +75,8 @@ fn load(core: &mut Core, piece: &Piece, input: usize, register: usize) -> Local 
     words
 }
 
-/// As `f32`, for a cast that would otherwise saturate. `x` is small enough to be exact there.
+/// Wraps `x` to the range of `i8` and returns it as `f32`; a plain cast would saturate instead. `x`
+/// is small enough to be exact in `f32`.
 fn low_byte(core: &mut Core, x: Local, scratch: Local) -> Local {
     let [value, turns] = [x, scratch].map(|it| it.holding(DType::F32));
     core.cast(value, x);
@@ -85,8 +88,8 @@ fn low_byte(core: &mut Core, x: Local, scratch: Local) -> Local {
     value
 }
 
-/// `a /= b`, towards zero; and 0 where `b` is. The chip only divides floats, so a quotient in `f32` is
-/// refined by that of its exact remainder.
+/// Computes `a /= b`, rounding towards zero, with 0 where `b` is 0. The chip only divides floats,
+/// so the `f32` quotient is refined by dividing its exact remainder again.
 pub(crate) fn divide(core: &mut Core, a: Local, b: Local, piece: &Piece) {
     let [rest, product] = [2, 3].map(|register| word(piece, register));
     let [divisor, sign] = [4, 5].map(|register| word(piece, register).holding(DType::F32));
@@ -106,8 +109,8 @@ pub(crate) fn divide(core: &mut Core, a: Local, b: Local, piece: &Piece) {
         core.sub(rest, rest, product);
     }
 
-    // A remainder whose sign is not the dividend's means one step too far from zero. Clamping a whole
-    // number gives its sign.
+    // If the remainder's sign differs from the dividend's, the quotient is one too far from zero.
+    // Clamping an integer to [-1, 1] gives its sign.
     core.cast(ratio, rest);
     core.mul(sign, sign, ratio);
     core.max_scalar(sign, sign, -1.0);

@@ -1,4 +1,5 @@
-//! Arithmetic, reductions and data movement. Inputs, options and defaults are ONNX's.
+//! Arithmetic, reductions and data movement. The operators' inputs, options and defaults follow
+//! ONNX.
 //!
 //! ```
 //! use catlass_runtime::{Device, Registry};
@@ -21,7 +22,7 @@ mod reduce;
 use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};
 
-/// Registers every kernel here as the library `ops-math`: all of them, or on an error none.
+/// Registers this crate's kernels as the library `ops-math`. On an error, none is registered.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let kernels = [arithmetic::KERNELS, movement::KERNELS, reduce::KERNELS, &[gather::KERNEL]];
     let kernels = kernels.concat().into_iter().map(|kernel| kernel.with_priority(SHIPPED));

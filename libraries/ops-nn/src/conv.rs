@@ -1,4 +1,5 @@
-//! `Conv2D` for any strides, with groups and a bias. The generated kernels take NHWC, and other layouts are converted.
+//! `Conv2D` for any strides, with groups and a bias. The generated kernels take NHWC, so other
+//! layouts are converted.
 
 use catlass_ops_base::{Op, copy, floats, write_as};
 use catlass_runtime::boost_comm::{DataSlice, Operand, Operands, Request, Tiling};
@@ -10,11 +11,11 @@ use crate::kernels::*;
 
 pub(crate) const KERNEL: Op = Op::new("conv2d", CONV2D, tile).checking(check).fallback();
 
-/// From [N, C, H, W] to the order of NHWC in memory, and back.
+/// The permutations from [N, C, H, W] to NHWC order, and back.
 const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 const CHANNELS_SECOND: [usize; 4] = [0, 3, 1, 2];
 
-/// Each group is a launch of its own.
+/// The limit on groups, each of which is a separate launch.
 const MOST_GROUPS: usize = 4096;
 
 fn groups(request: &Request) -> usize {
@@ -27,10 +28,10 @@ fn check(request: &Request) -> Result<(), String> {
         return Err(format!("it takes up to {MOST_GROUPS} groups"));
     }
     let [x, w] = [0, 1].map(|index| request.inputs[index].dtype());
-    (x == w).then_some(()).ok_or_else(|| format!("it takes x and w alike, not {x} and {w}"))
+    (x == w).then_some(()).ok_or_else(|| format!("it needs x and w of the same type, not {x} and {w}"))
 }
 
-/// A kernel that gives `output`, if there is one.
+/// The generated kernel for these input and output types, if there is one.
 fn kernel(dtype: DType, output: DType, has_bias: bool) -> Option<Gemm> {
     use DType::*;
     Some(match (dtype, output, has_bias) {
@@ -59,14 +60,14 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     }
 
     let kernel = kernel(x.dtype(), DType::F32, false).expect("each float has one that gives f32");
-    let sums = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
-    convolve(tiling, request, &kernel, [&sums, &x, &w], None)?;
-    let last = bias.into_iter().fold(Operands::new(&[&sums], &y), |it, b| it.input("bias", b));
+    let accumulator = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
+    convolve(tiling, request, &kernel, [&accumulator, &x, &w], None)?;
+    let last = bias.into_iter().fold(Operands::new(&[&accumulator], &y), |it, b| it.input("bias", b));
     let steps = Vec::from_iter(bias.map(|_| Step::Bias));
     epilogue::apply("Conv2D", steps, saturates(request), &last, tiling)
 }
 
-/// Group by group, into a `y` that has its channels last.
+/// Convolves one group at a time. `y` is indexed as NHWC.
 fn convolve(
     tiling: &mut Tiling,
     request: &Request,

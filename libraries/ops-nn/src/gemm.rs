@@ -47,22 +47,22 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let [a, b] = factors(&request.inputs, &request.options);
     let (a, b, y) = (operands.inputs[0].view(a), operands.inputs[1].view(b), &operands.output);
     let [alpha, beta] = ["alpha", "beta"].map(|name| request.options.number(name).unwrap_or(1.0));
-    // With beta at 0, C is not read, so that a NaN there cannot spread.
+    // When beta is 0, C is not read, so a NaN in it cannot reach the output.
     let c = operands.named_input("c").filter(|_| beta != 0.0);
     if alpha == 1.0 && c.is_none() {
         return matmul::multiply(tiling, y, [&a, &b], false);
     }
 
-    let sums = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
-    matmul::multiply(tiling, &sums, [&a, &b], false)?;
-    let (adds, inputs) = (c.is_some(), Vec::from_iter([sums].into_iter().chain(c.cloned())));
+    let accumulator = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
+    matmul::multiply(tiling, &accumulator, [&a, &b], false)?;
+    let (adds, inputs) = (c.is_some(), Vec::from_iter([accumulator].into_iter().chain(c.cloned())));
     Map::new("Gemm", y, &inputs).tile(tiling, move |core, piece| {
-        let sums = piece.load(core, 0, 0);
-        core.mul_scalar(sums, sums, alpha);
+        let accumulator = piece.load(core, 0, 0);
+        core.mul_scalar(accumulator, accumulator, alpha);
         if adds {
             let c = piece.load(core, 1, 1);
-            core.axpy(sums, c, beta);
+            core.axpy(accumulator, c, beta);
         }
-        sums
+        accumulator
     })
 }

@@ -1,5 +1,5 @@
-//! Generic matrix products and convolutions, normalisations and activations. Inputs, options and defaults
-//! are ONNX's.
+//! Generic matrix multiplications and convolutions, normalisations and activations. The operators'
+//! inputs, options and defaults follow ONNX.
 //!
 //! ```
 //! use catlass_runtime::{Device, Fused, Registry};
@@ -32,7 +32,7 @@ use catlass_ops_base::SHIPPED;
 use catlass_runtime::boost_comm::Library;
 use catlass_runtime::{Registry, Result};
 
-/// Registers every kernel here as the library `ops-nn`: all of them, or on an error none.
+/// Registers this crate's kernels as the library `ops-nn`. On an error, none is registered.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let products = [matmul::KERNEL, gemm::KERNEL, conv::KERNEL, epilogue::KERNEL];
     let kernels = [&products, activation::KERNELS, normalise::KERNELS].concat();

@@ -1,5 +1,5 @@
-//! `MatMul` for any strides. The generated kernels take A and C row-major, and B either way; whatever
-//! lies otherwise is copied first or afterwards.
+//! `MatMul` for any strides. The generated kernels need row-major A and C, and take B in either
+//! order; an operand in any other layout is copied.
 
 use catlass_ops_base::{Map, Op, copy, is_row_major};
 use catlass_runtime::boost_comm::{
@@ -25,16 +25,17 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
     let ([a, b], soc) = ([0, 1].map(|index| request.inputs[index].dtype()), &request.soc);
     let factor = factor_type(a, b).filter(|&it| kernel(it, it.product(), false).is_some());
     let factor = factor.ok_or_else(|| {
-        format!("it takes A and B alike, as f32, f16, bf16 or i8, or narrower; not {a} and {b}")
+        format!("it needs A and B of the same type (f32, f16, bf16 or i8), or narrower types that widen to one; not {a} and {b}")
     })?;
-    let (is_scaled, sums) = (group_size(request).is_some(), factor.accumulator());
+    let (is_scaled, accumulator) = (group_size(request).is_some(), factor.accumulator());
     if is_scaled && factor.is_integer() {
-        return Err("it takes B unscaled beside integers".into());
+        return Err("it cannot apply group scales to B when A is an integer type".into());
     }
-    // This is for the sums that an unfused epilogue needs. It is too slow to stand in for a recipe.
+    // Converted operands are only supported to produce the accumulators for an unfused epilogue.
+    // This path is too slow to stand in for a recipe.
     let is_ready = |x: &TensorDesc| x.dtype() == factor && x.is_plain();
-    if (is_scaled || !request.inputs.iter().all(is_ready)) && request.output.dtype() != sums {
-        return Err(format!("from a narrow, scaled or blocked factor, it only gives {sums}"));
+    if (is_scaled || !request.inputs.iter().all(is_ready)) && request.output.dtype() != accumulator {
+        return Err(format!("with a narrow, scaled or blocked operand, it can only output {accumulator}"));
     }
     let multiplies = soc.multiplies(factor, factor);
     multiplies.then_some(()).ok_or_else(|| format!("{} cannot multiply {factor}", soc.name()))
@@ -52,7 +53,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     multiply(tiling, &c, [&a, &b], saturates(request))
 }
 
-/// A, B and C, with an axis of one index wherever a vector leaves one out.
+/// Returns A, B and C as matrices, adding an axis of extent 1 where an operand is a vector.
 fn as_matrices(operands: &Operands) -> Result<[Operand; 3]> {
     let (mut a, mut b) = (operands.inputs[0].clone(), operands.inputs[1].clone());
     let mut shape = operands.output.shape().to_vec();
@@ -67,7 +68,7 @@ fn as_matrices(operands: &Operands) -> Result<[Operand; 3]> {
     Ok([a, b, operands.output.reshape(shape)?])
 }
 
-/// If B is `n_by_k`, it is column-major.
+/// The generated kernel for these types, if there is one. `n_by_k` means that B is column-major.
 fn kernel(dtype: DType, output: DType, n_by_k: bool) -> Option<fn() -> Gemm> {
     use DType::*;
     let both: [fn() -> Gemm; 2] = match (dtype, output) {
@@ -95,17 +96,17 @@ pub(crate) fn multiply(
     let Some(kernel) = direct.filter(|_| !saturates) else {
         if c.dtype().is_integer() && c.dtype() != a.dtype().accumulator() {
             return Err(Error::Invalid(format!(
-                "it does not give {} from {}",
+                "it cannot output {} from {}",
                 c.dtype(),
                 a.dtype()
             )));
         }
-        let sums = tiling.scratch(TensorDesc::new(a.dtype().accumulator(), c.shape()));
-        multiply(tiling, &sums, [a, b], false)?;
+        let accumulator = tiling.scratch(TensorDesc::new(a.dtype().accumulator(), c.shape()));
+        multiply(tiling, &accumulator, [a, b], false)?;
         if !saturates {
-            return copy(tiling, c, &sums);
+            return copy(tiling, c, &accumulator);
         }
-        let map = Map::new("saturate", c, &[sums]).saturating(true);
+        let map = Map::new("saturate", c, &[accumulator]).saturating(true);
         return map.tile(tiling, |core, piece| piece.load(core, 0, 0));
     };
     let (a, b) = (row_major(tiling, a)?, if n_by_k { b.clone() } else { row_major(tiling, b)? });
@@ -122,7 +123,8 @@ fn row_major(tiling: &mut Tiling, matrices: &Operand) -> Result<Operand> {
     copy(tiling, &repacked, matrices).map(|()| repacked)
 }
 
-/// A batch that shares one B, as one tall product; if that has fewer tiles, each of which reads B.
+/// Merges a batch that shares one B into a single tall GEMM, if that needs fewer tiles and so fewer
+/// reads of B.
 fn as_one_matrix(a: &Operand, b: &Operand, c: &Operand) -> Option<[Operand; 3]> {
     let (&[.., m, k], &[.., n]) = (a.shape(), b.shape()) else { return None };
     let rows = c.desc().elements() / n;

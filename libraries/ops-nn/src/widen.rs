@@ -1,11 +1,12 @@
-//! Narrow or blocked factors as plain matrices of a type that the cube multiplies. A generated kernel
-//! takes them slice by slice; here each goes whole through global memory.
+//! Converts narrow or zN operands to plain matrices of a type that the cube unit can multiply. A
+//! generated kernel would convert them slice by slice; here each whole operand goes through global
+//! memory.
 
 use catlass_ops_base::{Map, copy, is_row_major, unpack};
 use catlass_runtime::boost_comm::{Operand, Tiling};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
-/// The type that A and B are multiplied in, if it holds every value of both.
+/// The type to multiply A and B in, or `None` if it cannot represent every value of both.
 pub(crate) fn factor_type(a: DType, b: DType) -> Option<DType> {
     let factor = match a {
         DType::I4 => DType::I8,
@@ -16,7 +17,7 @@ pub(crate) fn factor_type(a: DType, b: DType) -> Option<DType> {
     holds_b.then_some(factor)
 }
 
-/// Plain matrices in `dtype`, in the order that they have.
+/// Converts `x` to plain matrices of `dtype`, keeping its row- or column-major order.
 pub(crate) fn widened(tiling: &mut Tiling, x: &Operand, dtype: DType) -> Result<Operand> {
     if let Some(pitch) = x.desc().pitch(Order::Zn) {
         return unblocked(tiling, x, dtype, pitch);
@@ -34,7 +35,7 @@ pub(crate) fn widened(tiling: &mut Tiling, x: &Operand, dtype: DType) -> Result<
     Ok(wide)
 }
 
-/// From zN, whose strips have room for `pitch` rows.
+/// Converts from the zN layout, whose column strips each have room for `pitch` rows.
 fn unblocked(tiling: &mut Tiling, x: &Operand, dtype: DType, pitch: usize) -> Result<Operand> {
     if !x.desc().is_like(&TensorDesc::matrix(x.dtype(), x.shape(), Order::Zn, Some(pitch))?) {
         return Err(Error::Invalid("it takes a stack of zN matrices with no gaps".into()));
@@ -59,15 +60,15 @@ fn unblocked(tiling: &mut Tiling, x: &Operand, dtype: DType, pitch: usize) -> Re
     Ok(plain)
 }
 
-/// Cuts `extent` into parts of `size`. Gives the whole ones and then a shorter last one, each as the
-/// first part, the number of parts and their size.
+/// Splits `extent` into parts of `size`. Returns up to two runs, the full parts and then a shorter
+/// last part, each as [first part, number of parts, part size].
 fn runs(extent: usize, size: usize) -> impl Iterator<Item = [usize; 3]> {
     let both = [[0, extent / size, size], [extent / size, 1, extent % size]];
     both.into_iter().filter(|[_, count, size]| count * size > 0)
 }
 
-/// `(b - zero) * scale` in `dtype`. `factors` has the scales and any zeros, each with a row for every
-/// `group` rows of B.
+/// Computes `(b - zero) * scale` in `dtype`. `factors` holds the scales and, optionally, the zero
+/// points, each with one row per `group` rows of B.
 pub(crate) fn dequantised(
     tiling: &mut Tiling,
     b: &Operand,

@@ -1,14 +1,15 @@
-//! A paged KV cache: where a sequence's tokens lie, and the operator that writes them there.
+//! The paged KV cache: locating a sequence's tokens, and the operator that writes them.
 
-use catlass_ops_base::{Op, Relay, Ub, Workers, is_row_major, read_as};
+use catlass_ops_base::{Op, CopyRing, Ub, Workers, is_row_major, read_as};
 use catlass_runtime::boost_comm::{
     OpType, Operands, Options, Request, Signature, Tiling, TilingStrategy,
 };
 use catlass_runtime::kernel::{Core, Global, Indices, Launch};
 use catlass_runtime::{DType, Order, Result, Tensor, TensorDesc};
 
-/// `KvCacheWrite(cache, x, block_table, lengths)`: stores `x`, of [batch, heads, tokens, d], as the last
-/// tokens of each sequence. The cache is [blocks, heads, tokens in a block, d], and is the output.
+/// `KvCacheWrite(cache, x, block_table, lengths)`: stores `x`, of shape [batch, heads, tokens, d],
+/// as the last tokens of each sequence. The cache has shape [blocks, heads, tokens per block, d],
+/// and is updated in place.
 const KV_CACHE_WRITE: Signature = Signature::new(
     "KvCacheWrite",
     OpType::Transformer,
@@ -23,7 +24,7 @@ pub(crate) const KERNEL: Op = Op::new("kv_cache_write", KV_CACHE_WRITE, tile).ch
     suits.then_some(()).ok_or_else(|| "it takes a cache whose rows are contiguous".into())
 });
 
-/// Checks an `i32` tensor of `rank` axes, with a row or an element for each sequence.
+/// Checks that `given` is an `i32` tensor of `rank` axes whose first axis is the batch.
 pub(crate) fn check_per_sequence(
     name: &str,
     given: &TensorDesc,
@@ -36,7 +37,7 @@ pub(crate) fn check_per_sequence(
     fits.then_some(()).ok_or_else(|| format!("`{name}` must be i32[{batch}{rest}], not {given}"))
 }
 
-/// The number of tokens in each sequence, which is from `least` to `most`.
+/// Binds the tensor of sequence lengths, each of which must be from `least` to `most`.
 pub(crate) fn bind_lengths(
     launch: &mut Launch,
     name: &str,
@@ -66,8 +67,8 @@ impl Pages {
         Ok(Self { table, width, heads: cache[1], tokens: cache[2] })
     }
 
-    /// The page that has a sequence's token for one head, the token's place there, and the places left
-    /// from that one on.
+    /// Locates one head of a sequence's token. Returns its page, its row in the page, and the
+    /// number of rows from there to the page's end.
     pub fn find(
         self,
         core: &mut Core,
@@ -89,7 +90,7 @@ fn infer(inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String> {
             check_per_sequence("block_table", &inputs[2], batch, 2)?;
             check_per_sequence("lengths", &inputs[3], batch, 1)?;
             let room = inputs[2].shape()[1].saturating_mul(tokens);
-            let full = || format!("`block_table` has room for {room} tokens, and x has {new}");
+            let full = || format!("`block_table` has room for {room} tokens, but x has {new}");
             (new <= room).then(|| cache.clone()).ok_or_else(full)
         }
         _ => Err(format!(
@@ -105,9 +106,9 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
         return Ok(());
     }
     let x = read_as(tiling, &x, x.shape(), is_row_major)?;
-    let (workers, relay) = (Workers::of(tiling), Relay::new(&mut Ub::default(), x.dtype(), d));
-    let tasks = TilingStrategy::new([batch, heads, new]).at_most([1, 1, relay.tile()[0]]);
-    tiling.launch(&relay.tile()[..1], move |dispatch| {
+    let (workers, copy_ring) = (Workers::of(tiling), CopyRing::new(&mut Ub::default(), x.dtype(), d));
+    let tasks = TilingStrategy::new([batch, heads, new]).at_most([1, 1, copy_ring.tile()[0]]);
+    tiling.launch(&copy_ring.tile()[..1], move |dispatch| {
         let mut launch = workers.launch("KvCacheWrite", tasks);
         let room = table.shape()[1] * cache.shape()[2];
         let lengths =
@@ -116,7 +117,7 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
         let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
         let cache = launch.output("cache", &dispatch.tensor(&cache)?, Order::RowMajor)?;
         launch.on_vector(move |core| {
-            relay.around(core, |core| {
+            copy_ring.around(core, |core| {
                 for task in Workers::share(core, tasks) {
                     let ([sequence, head, mut row], end) =
                         (task.start, task.start[2] + task.size[2]);
@@ -128,7 +129,7 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
                         let (page, [place, room]) =
                             pages.find(core, cache, [sequence, head, before + row]);
                         let rows = room.min(end - row);
-                        relay.copy(core, page.block(place, 0, rows, d), x.block(row, 0, rows, d));
+                        copy_ring.copy(core, page.block(place, 0, rows, d), x.block(row, 0, rows, d));
                         row += rows;
                     }
                 }

@@ -1,5 +1,6 @@
-//! FlashAttention, rotary embeddings, the KV cache, mixtures of experts, and products merged with
-//! collectives. Where ONNX has the operator, its inputs, options and defaults are ONNX's.
+//! FlashAttention, rotary embeddings, the KV cache, mixtures of experts, and matrix multiplications
+//! fused with collectives. Where ONNX has the same operator, the inputs, options and defaults
+//! follow ONNX.
 //!
 //! ```
 //! use catlass_runtime::boost_comm::{Options, Selection};
@@ -31,7 +32,8 @@ mod kernels {
 use catlass_ops_base::SHIPPED;
 use catlass_runtime::{Registry, Result};
 
-/// Registers every kernel here as the library `ops-transformer`: all of them, or on an error none.
+/// Registers this crate's kernels as the library `ops-transformer`. On an error, none is
+/// registered.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
     let kernels = [attention::KERNEL, cache::KERNEL, moe::KERNEL, rope::KERNEL];
     let kernels =

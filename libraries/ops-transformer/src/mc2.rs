@@ -1,5 +1,6 @@
-//! Products merged with collectives. Rows go in chunks, so that one chunk is on the links while the cubes
-//! are at another. Both halves are the router's choice, so a user's recipes serve here too.
+//! Matrix multiplications fused with collectives (MC2). Rows are processed in chunks, so that one
+//! chunk's communication overlaps another's computation. The router picks both the GEMM and the
+//! collective, so a user's recipes apply here too.
 
 use catlass_ops_base::{Op, copy};
 use catlass_runtime::boost_comm::{
@@ -8,10 +9,10 @@ use catlass_runtime::boost_comm::{
 use catlass_runtime::kernel::LINE_BYTES;
 use catlass_runtime::{Order, Result, TensorDesc};
 
-/// Each costs a launch and a collective's steps, and more would hide little more.
+/// Each chunk costs a launch and a collective, and more chunks would hide little extra time.
 const MOST_CHUNKS: usize = 16;
 
-/// The rows and columns of a usual tile.
+/// The rows and columns of a typical GEMM tile.
 const TILE: [usize; 2] = [128, 256];
 
 pub(crate) const KERNELS: [Op; 3] = [
@@ -46,7 +47,7 @@ const fn kernel(
     Op::new(name, signature, tile).delegating()
 }
 
-/// `rows` gives the output's from those of A, and from the number of ranks.
+/// Infers the output, which has `rows(rows of A, ranks)` rows.
 fn infer(
     inputs: &[TensorDesc],
     options: &Options,
@@ -54,9 +55,9 @@ fn infer(
 ) -> Result<TensorDesc, String> {
     let (a, b) = (&inputs[0], &inputs[1]);
     let ranks = options.size("ranks").filter(|&ranks| ranks > 0);
-    let ranks = ranks.ok_or("`ranks` is needed where there is no device to ask")?;
+    let ranks = ranks.ok_or("the option `ranks` is required when there is no device")?;
     if options.size("chunks").is_some_and(|chunks| !(1..=MOST_CHUNKS).contains(&chunks)) {
-        return Err(format!("`chunks` is from 1 to {MOST_CHUNKS}"));
+        return Err(format!("`chunks` must be from 1 to {MOST_CHUNKS}"));
     }
     match (a.shape(), b.shape()) {
         (&[m, k], &[depth, n]) if k == depth => Ok(TensorDesc::new(a.dtype(), [rows(m, ranks), n])),
@@ -77,12 +78,12 @@ fn all_reduce(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Re
     Ok(())
 }
 
-/// A chunk has some of each rank's rows.
+/// All-gathers A and multiplies it by B. Each chunk holds some of every rank's rows.
 fn all_gather(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let (a, b, y) = (&operands.inputs[0], &operands.inputs[1], &operands.output);
     let (ranks, [m, k]) = (request.rank.count(), [0, 1].map(|axis| a.shape()[axis]));
     let mut gathered = Vec::new();
-    // One chunk after another, so that the first is whole early.
+    // Gather the chunks in sequence, so that the first one completes early.
     tiling.fork(|tiling| {
         for rows in chunks(request, m, ranks) {
             let all = tiling.scratch(TensorDesc::new(a.dtype(), [ranks * rows.len(), k]));
@@ -107,7 +108,8 @@ fn all_gather(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Re
     Ok(())
 }
 
-/// A chunk has some of the rows that each rank is to get. If those do not divide, it is the only one.
+/// Multiplies, then reduce-scatters. Each chunk holds some of the rows destined for every rank. If
+/// the rows do not divide among the ranks, there is only one chunk.
 fn reduce_scatter(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let (a, b, y) = (&operands.inputs[0], &operands.inputs[1], &operands.output);
     let (ranks, m, [share, n]) =
@@ -132,7 +134,8 @@ fn reduce_scatter(request: &Request, operands: &Operands, tiling: &mut Tiling) -
     Ok(())
 }
 
-/// Cuts `rows` so that `stacks` products of a chunk each fill their last wave of tiles well.
+/// Splits `rows` into chunks such that a batch of `stacks` GEMMs on one chunk nearly fills its last
+/// wave of tiles.
 fn chunks(request: &Request, rows: usize, stacks: usize) -> Vec<std::ops::Range<usize>> {
     const GOOD_FILL: f64 = 0.85;
     let across = stacks * request.output.shape()[1].div_ceil(TILE[1]);
@@ -150,7 +153,7 @@ fn chunks(request: &Request, rows: usize, stacks: usize) -> Vec<std::ops::Range<
     (0..rows).step_by(size).map(|first| first..rows.min(first + size)).collect()
 }
 
-/// B with rows that start on lines of L2. Each chunk's product would otherwise pad it again.
+/// Pads the rows of B to whole L2 lines once, so that each chunk's GEMM does not pad them again.
 fn for_chunks(tiling: &mut Tiling, b: &Operand, chunks: usize) -> Result<Operand> {
     let line = LINE_BYTES / b.dtype().bytes(1);
     let is_off =

@@ -22,7 +22,7 @@ const ROPE: Signature =
 pub(crate) const KERNEL: Op = Op::new("rope", ROPE, tile)
     .checking(|request| floats(&request.soc, request.inputs.iter().chain([&request.output])));
 
-/// The batch, the tokens, the heads and a head's width; and the pairs of that which turn.
+/// Returns [batch, tokens, heads, head width], and the number of pairs in a head that are rotated.
 fn sizes(x: &TensorDesc, options: &Options) -> Result<([usize; 4], usize), String> {
     let sizes @ [.., d] = match (x.shape(), options.size("num_heads").unwrap_or(0)) {
         (&[batch, heads, tokens, d], given) if given == 0 || given == heads => {
@@ -37,9 +37,9 @@ fn sizes(x: &TensorDesc, options: &Options) -> Result<([usize; 4], usize), Strin
             ));
         }
     };
-    match options.size("rotary_embedding_dim").filter(|&turned| turned > 0).unwrap_or(d) {
-        turned if turned <= d && turned % 2 == 0 => Ok((sizes, turned / 2)),
-        turned => Err(format!("an even number of a head's {d} elements turn, not {turned}")),
+    match options.size("rotary_embedding_dim").filter(|&rotated| rotated > 0).unwrap_or(d) {
+        rotated if rotated <= d && rotated % 2 == 0 => Ok((sizes, rotated / 2)),
+        rotated => Err(format!("the rotary dimension must be even and at most the head's {d} elements, not {rotated}")),
     }
 }
 
@@ -74,13 +74,13 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let (x, y) = (by_token(&operands.inputs[0])?, by_token(&operands.output)?);
     copy(tiling, &y.narrow(3, 2 * pairs..d)?, &x.narrow(3, 2 * pairs..d)?)?;
 
-    // Each pair's two elements on an axis of their own, before that of the pairs.
+    // View the two elements of each pair as an axis of extent 2, placed before the axis of pairs.
     let halves =
         |it: Operand| match (it.narrow(3, 0..2 * pairs)?, request.options.flag("interleaved")) {
-            (turned, Some(true)) => {
-                turned.reshape([batch, tokens, heads, pairs, 2])?.permute(&[0, 1, 2, 4, 3])
+            (rotated, Some(true)) => {
+                rotated.reshape([batch, tokens, heads, pairs, 2])?.permute(&[0, 1, 2, 4, 3])
             }
-            (turned, _) => turned.reshape([batch, tokens, heads, 2, pairs]),
+            (rotated, _) => rotated.reshape([batch, tokens, heads, 2, pairs]),
         };
     let (x, y) = (halves(x)?, halves(y)?);
     let suits =
@@ -103,12 +103,12 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let tables = [table(&operands.inputs[1])?, table(&operands.inputs[2])?];
     let dense = TensorDesc::new(y.dtype(), y.shape());
     write_as(tiling, &y, dense, suits, |tiling, y| {
-        turn(tiling, [y.permute(&[0, 1, 3, 2, 4])?, x.permute(&[0, 1, 3, 2, 4])?], tables, ids)
+        rotate(tiling, [y.permute(&[0, 1, 3, 2, 4])?, x.permute(&[0, 1, 3, 2, 4])?], tables, ids)
     })
 }
 
-/// `y` and `x` are [batch, tokens, 2, heads, pairs].
-fn turn(
+/// Appends the launch that rotates `x` into `y`. Both are [batch, tokens, 2, heads, pairs].
+fn rotate(
     tiling: &mut Tiling,
     [y, x]: [Operand; 2],
     tables: [Operand; 2],
@@ -157,7 +157,7 @@ struct Kernel {
 }
 
 impl Kernel {
-    /// Some heads of one token.
+    /// Rotates some heads of one token.
     fn run(&self, core: &mut Core, task: Block<3>) {
         let ([token, head, pair], [_, rows, cols]) = (task.start, task.size);
         let half = |core: &Core, stack, half| {

@@ -1,6 +1,6 @@
-"""NumPy's arithmetic, as casts to the promoted type and calls of operators.
+"""NumPy's arithmetic: casts the operands to the promoted type, then calls an operator.
 
-An operand here is a view, or a Python number, which adapts to the other's type.
+An operand is either a view or a Python number, which adapts to the other operand's type.
 """
 
 from typing import TypeAlias
@@ -39,7 +39,7 @@ def _promoted(operands: list[Operand], dtype: DType) -> list[Tensor]:
 
 def _compute(operator: str, operands: list[Operand], dtype: DType, out: View | None) -> View:
     if dtype == np.bool_ and operator in ("Sub", "Neg"):
-        raise TypeError("booleans are not subtracted or negated; cast them to integers")
+        raise TypeError("booleans cannot be subtracted or negated; cast them to integers")
     operator = "Max" if dtype == np.bool_ and operator == "Add" else operator
     if out is not None:
         check_output(dtype, out)
@@ -48,7 +48,7 @@ def _compute(operator: str, operands: list[Operand], dtype: DType, out: View | N
     checked = exactly(operator, inputs, dtype) if is_checked else None
     if out is None or not _takes_as_it_is(out, dtype):
         return deliver(View(checked or run(operator, *inputs), dtype), out)
-    # A copy of the checked result could undo what another thread has written since.
+    # Compute in place: copying the checked result could overwrite another thread's later write.
     run(operator, *(apart(x, out.tensor) for x in inputs), out=out.tensor)
     return out
 
@@ -72,7 +72,7 @@ def binary(operator: str, a: Operand, b: Operand, out: View | None = None) -> Vi
 
 
 def power(x: View, exponent: object) -> View:
-    """By squaring, in 32 bits for floats."""
+    """Raises `x` to a power by repeated squaring. Floats are computed in float32."""
     if not isinstance(exponent, int | float) or not (exponent == 0.5 or exponent % 1 == 0):
         raise TypeError("an exponent must be 0.5 or a whole number, given as a Python number")
     is_typed = isinstance(exponent, np.generic)
@@ -108,7 +108,7 @@ def _matmul(a: Operand, b: Operand) -> View:
 
 
 def _sum_of_products(a: View, b: View, dtype: DType) -> View:
-    """The cube multiplies no int32, so the vector cores make all m × k × n products."""
+    """An int32 matmul. The cube unit has no int32, so the vector cores compute every product."""
     depth = -2 if len(b.shape) > 1 else -1
     if a.shape[-1] != b.shape[depth]:
         raise ValueError(f"A is {a.shape}, so B needs {a.shape[-1]} rows, but it is {b.shape}")

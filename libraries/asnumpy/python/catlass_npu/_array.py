@@ -1,4 +1,4 @@
-"""The array. Its methods unwrap their arguments, and leave the work to the other modules."""
+"""The `Array` class. Its methods unwrap their arguments and call the other modules."""
 
 from __future__ import annotations
 
@@ -37,12 +37,12 @@ _BINARY: dict[np.ufunc, str] = {
 
 
 def device_of(*given: object) -> Device:
-    """Where host data goes that meets these."""
+    """The device of the first array in `given`, or else the current device."""
     return next((it.device for it in given if isinstance(it, Array)), None) or get_device()
 
 
 def view_of(given: object, device: Device | None = None, dtype: DTypeLike | None = None) -> View:
-    """An array's own, which `device` and `dtype` do not concern; or that of an upload."""
+    """The view behind an array. Anything else is uploaded to `device` as `dtype`."""
     if isinstance(given, Array):
         return given._view
     values = np.asarray(given, None if dtype is None else _dtypes.parse(dtype))
@@ -80,7 +80,7 @@ def _method(operator: str, form: str = "plain") -> Callable[[Array, ArrayLike], 
 
 
 class Array(Reducible):
-    """An array in a device's memory. Make one with `asarray`, `zeros`, `random.randn` and the like."""
+    """An array in device memory. Create one with `asarray`, `zeros`, `random.randn` and so on."""
 
     __slots__ = ()
     __module__ = "catlass_npu"
@@ -90,19 +90,20 @@ class Array(Reducible):
 
     @property
     def _base(self) -> View:
-        """What a view of it is taken from."""
+        """The view to derive other views from. A scalar is copied, since it shares no memory."""
         return self._view.copy() if self._is_scalar else self._view
 
     # Copies.
 
     def copy(self) -> Array:
-        """A dense copy on the device."""
+        """Returns a dense copy on the same device."""
         return Array._of(self._view.copy(), is_scalar=self._is_scalar)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
-        """In another type. Integers wrap, and floats become integers towards zero."""
+        """Casts to another type. Integers wrap, and floats are truncated towards zero."""
         wanted = _dtypes.parse(dtype)
-        # A float64 is held as float32 and computes as one, but each integer type has its own range.
+        # float64 is stored and computed as float32, so the two count as equal. Integer types do
+        # not, because each has its own range.
         own = self._view.dtype if _dtypes.is_whole(wanted) else self.dtype
         if not copy and wanted in (own, self._view.dtype):
             return self
@@ -111,7 +112,7 @@ class Array(Reducible):
         return Array._of(view.copy() if is_shared else view, is_scalar=self._is_scalar)
 
     def to_device(self, device: DeviceLike) -> Array:
-        """A copy through the host, or this array if it is there already."""
+        """Copies the array to `device` through the host, unless it is there already."""
         if resolve(device) == self.device:
             return self
         return Array._of(
@@ -129,11 +130,11 @@ class Array(Reducible):
     # Views.
 
     def reshape(self, *shape: ShapeLike) -> Array:
-        """A view if the strides allow one, and otherwise a copy."""
+        """Returns a view with this shape if the strides allow one, and otherwise a copy."""
         return Array._of(_shapes.reshape(self._base, _one_or_many(shape)))
 
     def ravel(self) -> Array:
-        """A view if the array is contiguous, and otherwise a copy."""
+        """Returns a 1-D view if the array is contiguous, and otherwise a copy."""
         return Array._of(_shapes.ravel(self._base))
 
     def flatten(self) -> Array:
@@ -169,7 +170,7 @@ class Array(Reducible):
         dtype = self._view.dtype
         is_scalar = isinstance(value, np.generic) or isinstance(value, Array) and value._is_scalar
         if is_scalar and dtype.kind == "i":
-            # NumPy wraps an array that does not fit, but refuses such a scalar.
+            # NumPy wraps out-of-range values in an array, but raises for an out-of-range scalar.
             np.empty((), dtype)[()] = np.asarray(value)[()]
         _indexing.put(self._view, _items(index), view_of(value, self.device, dtype))
 
@@ -212,7 +213,7 @@ class Array(Reducible):
         )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **extra: Any) -> Any:
-        """Runs on the device those that it has, and refuses the rest."""
+        """Runs the supported NumPy ufuncs on the device, and raises `TypeError` for the rest."""
         out = extra.pop("out", (None,))[0]
         if method != "__call__" or extra or not (ufunc in _UNARY or ufunc in _BINARY):
             raise TypeError(f"this use of {ufunc.__name__} has no operator; call `.numpy()` first")
@@ -221,9 +222,9 @@ class Array(Reducible):
         return binary(_BINARY[ufunc], inputs[0], inputs[1], out)
 
     def _compare(self, other: object) -> Any:
-        # Left to Python, `==` would quietly compare identities.
+        # Python's default `==` would silently compare identities.
         if _is_operand(other):
-            raise TypeError("arrays are not compared on the device; use `.numpy()` or `.item()`")
+            raise TypeError("the device cannot compare arrays; use `.numpy()` or `.item()`")
         return NotImplemented
 
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
@@ -240,7 +241,7 @@ def _items(index: object) -> tuple[object, ...]:
 
 
 def _item(index: Array) -> object:
-    """A scalar of integers selects a view, as a Python number does."""
+    """An integer scalar becomes a Python number, so that indexing with it gives a view."""
     return index.item() if index._is_scalar and index._view.dtype.kind in "iu" else index._view
 
 

@@ -1,4 +1,4 @@
-"""Any registered operator, by its name."""
+"""Calls any registered operator by name."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ StepLike: TypeAlias = str | Mapping[str, str | float | Sequence[float]]
 
 
 def signature(name: str) -> str:
-    """An operator's inputs, the optional ones in brackets, and its options."""
+    """Returns an operator's signature as text: inputs (optional ones in brackets) and options."""
     return _native.signature(name)["text"]
 
 
@@ -36,16 +36,16 @@ def call(
 ) -> Array:
     """Runs an operator on the kernel that the router picks.
 
-    Inputs and options are those of the matching ONNX operator. An optional input may be `None`, or
-    be given by its name. Host data is uploaded, but no input is cast to another's type.
+    Inputs and options follow the matching ONNX operator. An optional input may be `None`, or
+    be passed by name. Host data is uploaded, but input types are never promoted.
 
     Args:
-        backend: Forces a library.
-        variant: Forces a kernel.
-        epilogue: Steps as a recipe writes them. The arrays that they read are given by name.
+        backend: The library to use, instead of the router's choice.
+        variant: The kernel to use, instead of the router's choice.
+        epilogue: Epilogue steps, written as in a recipe. Pass the arrays they read by name.
         dtype: The output's type, if not the one that the operator infers.
-        hf32: Asks for a kernel that rounds float32 factors to multiply faster.
-        out: Where the result goes.
+        hf32: Asks for a kernel that rounds float32 operands to HF32 to multiply faster.
+        out: The array to write the result into.
     """
     known = _native.signature(name)
     own, named = _bind(known, inputs, options)
@@ -73,9 +73,9 @@ def call(
     )
     result = submit(request)
     if result.dtype not in _dtypes.ON_HOST:
-        raise TypeError(f"{name} would give {result.dtype}, which only a product's factors can be")
+        raise TypeError(f"{name} would give {result.dtype}, which is only valid as a GEMM input")
     if target is not None and target.flipped:
-        # What the operator has filled is a copy.
+        # The operator wrote to a temporary copy, because the target has a negative step.
         target.write(result)
     return Array._of(View(result, _dtypes.ON_HOST[result.dtype])) if out is None else out
 
@@ -83,7 +83,7 @@ def call(
 def _bind(
     known: _native.Signature, inputs: Sequence[object], options: Mapping[str, object]
 ) -> tuple[Sequence[object], dict[str, object]]:
-    """The operator's own inputs, and all else that is given, by name."""
+    """Splits the arguments into the required inputs and a dict of everything else, by name."""
     count = max(len(inputs), 1) if known["is_variadic"] else len(known["inputs"])
     own, rest = inputs[:count], inputs[count:]
     optional = known["named_inputs"] + known["positional_options"]
@@ -102,7 +102,7 @@ def _bind(
 def _is_input(known: _native.Signature, key: str, value: object, has_epilogue: bool) -> bool:
     if key in known["options"] or key in known["named_inputs"]:
         return key in known["named_inputs"]
-    # The registry refuses an unknown name of either kind, with the nearest that it knows.
+    # Either guess is safe: the registry rejects an unknown name and suggests the nearest one.
     return isinstance(value, Array | np.ndarray) or (has_epilogue and isinstance(value, list))
 
 

@@ -1,6 +1,6 @@
-"""NumPy's casts, and the checks that keep an integer type that the device lacks from going wrong.
+"""NumPy's casts, and overflow checks for the integer types that the device emulates with int32.
 
-The device computes what is checked, and the host reads only its least and greatest element.
+The checks are computed on the device; the host only reads back a minimum and a maximum.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from ._native import Tensor
 from ._transfer import check_fits, download, upload
 from ._view import View
 
-# A result that has wrapped is off by a multiple of 2³², and its estimate in float32 by far less.
+# A wrapped result is off by a multiple of 2³², while a float32 estimate is off by far less.
 _MOST_ROUNDING = 2.0**28
 
 
@@ -24,7 +24,7 @@ def _extremes(x: Tensor) -> list[float]:
 
 
 def exactly(operator: str, inputs: list[Tensor], dtype: DType, **options: Setting) -> Tensor:
-    """Runs an operator whose integers wrap. It raises where NumPy's `dtype` would have others."""
+    """Runs a wrapping integer operator. Raises `OverflowError` if NumPy's result would differ."""
     result = run(operator, *inputs, out=None, **options)
     if not _dtypes.is_borrowing(dtype):
         return result
@@ -41,12 +41,12 @@ def exactly(operator: str, inputs: list[Tensor], dtype: DType, **options: Settin
 
 
 def needs_check(source: DType, target: DType) -> bool:
-    """Whether a cast could give a value that the target's int32 does not stand for."""
+    """Whether a cast could produce a value that the int32 emulation of `target` gets wrong."""
     return _dtypes.is_borrowing(target) and not np.can_cast(source, target)
 
 
 def castable(x: View, dtype: DType) -> Tensor:
-    """The elements, such that the device's cast of them gives NumPy's."""
+    """Prepares `x` so that the device's cast to `dtype` gives the same values as NumPy's."""
     if dtype == np.bool_ and x.dtype != np.bool_:
         raise TypeError("the device has no bool, and a cast to int8 would keep other values")
     values = x.read()
@@ -60,12 +60,12 @@ def castable(x: View, dtype: DType) -> Tensor:
 
 
 def convert(x: View, dtype: DType) -> View:
-    """It shares the memory of `x` where the device holds both types alike."""
+    """Casts `x`. The result shares its memory if the device stores both types the same way."""
     return View(cast(castable(x, dtype), _dtypes.nearest(dtype)), dtype)
 
 
 def check_output(dtype: DType, out: View) -> None:
-    """As in NumPy, a result only goes into an array of its own kind or a higher one."""
+    """Checks that `out` is of the result's kind (bool, int, float) or a higher one, as in NumPy."""
     out.check_writable()
     if _dtypes.kind(dtype) > _dtypes.kind(out.dtype):
         raise TypeError(f"the result is {dtype}, which cannot go into an array of {_name(out)}")
@@ -77,7 +77,7 @@ def _name(x: View) -> str:
 
 
 def deliver(result: View, out: View | None) -> View:
-    """Moves a result to where the caller wants it, if anywhere."""
+    """Writes `result` into `out` if there is one, and returns the view that holds it."""
     if out is None:
         return result
     check_output(result.dtype, out)

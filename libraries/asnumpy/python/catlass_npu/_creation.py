@@ -1,4 +1,4 @@
-"""New arrays. Each is made on the current device, unless `device` names another."""
+"""Array creation. Arrays go on the current device unless `device` names another."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def generated(
     shape: ShapeLike,
     make: Callable[[_dtypes.DType], object],
 ) -> View:
-    """What NumPy's `make` gives for the type, which is float64 by default."""
+    """Uploads the host array that `make(dtype)` returns. The default type is float64."""
     host = _dtypes.parse(float if dtype is None else dtype)
     return View(generate(resolve(device), host, _shapes.checked(shape), lambda: make(host)), host)
 
@@ -29,7 +29,7 @@ def generated(
 def asarray(
     data: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
-    """Uploads anything that NumPy takes. An array that needs no change is given back."""
+    """Uploads anything that NumPy accepts. An `Array` that needs no change is returned as is."""
     if not isinstance(data, Array):
         return Array._of(view_of(data, resolve(device), dtype))
     data = Array._of(data._base) if data._is_scalar else data
@@ -40,7 +40,7 @@ def asarray(
 def array(
     data: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
-    """As `asarray`, but always a copy."""
+    """Like `asarray`, but always copies."""
     result = asarray(data, dtype, device=device)
     return result.copy() if result is data else result
 
@@ -71,7 +71,7 @@ def ones(
 def empty(
     shape: ShapeLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
-    """As `zeros`, since the simulator refuses to read memory that nothing has written."""
+    """The same as `zeros`, because the simulator rejects reads of uninitialised memory."""
     return zeros(shape, dtype, device=device)
 
 

@@ -1,4 +1,4 @@
-"""The choice of the chip on which new arrays are made."""
+"""Selects the device that new arrays are created on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,19 +21,19 @@ def resolve(device: DeviceLike | None) -> Device:
 
 
 def get_device() -> Device:
-    """The device on which this thread makes new arrays."""
+    """Returns the device that this thread creates new arrays on."""
     return _chosen.get(_default)
 
 
 def set_device(device: DeviceLike) -> None:
-    """Chooses the device for all threads, by a chip's name or a SoC file. Arrays stay on theirs."""
+    """Sets the default device of all threads, by chip name or SoC file. Arrays do not move."""
     global _default
     _default = resolve(device)
 
 
 @contextmanager
 def use_device(device: DeviceLike) -> Iterator[Device]:
-    """Chooses the device for this thread, until the block ends."""
+    """Sets this thread's device for the duration of a `with` block."""
     token = _chosen.set(resolve(device))
     try:
         yield _chosen.get()

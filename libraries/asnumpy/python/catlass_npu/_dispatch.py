@@ -1,4 +1,4 @@
-"""The one way by which anything is computed: a request to the registry."""
+"""Sends requests to the registry. All computation goes through here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ def copy(x: Tensor) -> Tensor:
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:
-    """`x` itself, if it has the type."""
+    """Casts `x`, or returns `x` itself if it already has this type."""
     return x if x.dtype == dtype else _cast(x, dtype, None)
 
 
@@ -59,7 +59,7 @@ def _cast(x: Tensor, dtype: str, out: Tensor | None) -> Tensor:
 
 
 def apart(x: Tensor, out: Tensor | None) -> Tensor:
-    """An element-wise operator's input, copied if writing `out` would change it under way."""
+    """Returns an element-wise input, copied if writing `out` would overwrite unread elements."""
     clashes = out is not None and x.overlaps(out) and not x.is_same_view(out)
     return copy(x) if clashes else x
 

@@ -1,13 +1,13 @@
-"""The two exceptions that Python lacks. Each is also the ordinary one that a caller would catch."""
+"""The package's two exceptions. Each subclasses the built-in one that a caller would catch."""
 
 
 class NoKernelError(TypeError, ValueError):
-    """No kernel serves these types or sizes. The message has each kernel's reason."""
+    """No kernel supports these types or sizes. The message gives each kernel's reason."""
 
     __module__ = "catlass_npu"
 
 
 class RecipeError(ValueError):
-    """A recipe is rejected. The message has the diagnostics, as `catlass-gen check` prints them."""
+    """A recipe was rejected. The message holds the diagnostics that `catlass-gen check` prints."""
 
     __module__ = "catlass_npu"

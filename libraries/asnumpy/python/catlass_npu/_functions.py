@@ -71,7 +71,7 @@ def tanh(x: ArrayLike, /, out: Array | None = None) -> Array:
 def clip(a: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
     x = asarray(a)
     if x._view.dtype.kind in "iu":
-        # A Python number beyond the type's range bounds nothing, and need not fit it.
+        # A Python bound outside the type's range clips nothing, so drop it instead of casting it.
         limits = np.iinfo(x._view.dtype)
         min = None if type(min) is int and min <= limits.min else min
         max = None if type(max) is int and max >= limits.max else max

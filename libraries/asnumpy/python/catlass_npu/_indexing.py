@@ -39,13 +39,13 @@ def put(x: View, index: tuple[object, ...], value: View) -> None:
     extra = len(value.shape) - len(target.shape)
     if extra > 0 and set(value.shape[:extra]) == {1}:
         value = _shapes.reshape(value, value.shape[extra:])
-    # Python ends `a[index] += b` by assigning that view to itself.
+    # Skip the self-assignment with which Python ends `a[index] += b`.
     if not (value.tensor.is_same_view(target.tensor) and value.flipped == target.flipped):
         target.write(castable(value, target.dtype))
 
 
 def _item(x: View, given: Any) -> Any:
-    """`None`, `...`, a slice, an `int`, or a tensor of indices."""
+    """Normalises one index item to `None`, `...`, a slice, an `int` or a tensor of indices."""
     if given is None or given is Ellipsis or isinstance(given, slice):
         return given
     if isinstance(given, View) and given.tensor.dtype == "i32":
@@ -96,7 +96,7 @@ def _select(x: View, items: list[Any]) -> _Selection:
 
 
 def _narrow(x: Tensor, axis: int, taken: range) -> Tensor:
-    """The same indices, from the lowest."""
+    """Slices `x` to the indices in `taken`, in ascending order."""
     if not taken:
         return x.slice(axis, 0, 0, 1)
     first, last = sorted([taken[0], taken[-1]])
@@ -104,13 +104,13 @@ def _narrow(x: Tensor, axis: int, taken: range) -> Tensor:
 
 
 def _take(x: View, indices: Tensor, axis: int, *, leads: bool) -> View:
-    # Along the first axis, each index is one long copy and not many short ones.
+    # Gather along the first axis, so that each index is one long copy instead of many short ones.
     taken = View(run("Gather", _shapes.moveaxis(x, axis, 0).read(), indices), x.dtype)
     new = range(len(indices.shape))
     return taken if leads else _shapes.moveaxis(taken, new, [axis + it for it in new])
 
 
 def _are_apart(items: list[Any]) -> bool:
-    """Whether anything parts the array from an integer. NumPy then puts the array's axes first."""
+    """Whether the array and integer indices are not adjacent; NumPy then puts their axes first."""
     places = [place for place, it in enumerate(items) if isinstance(it, int | Tensor)]
     return places[-1] - places[0] >= len(places)

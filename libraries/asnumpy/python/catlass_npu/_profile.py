@@ -1,4 +1,4 @@
-"""What ran, why, and for how long on the simulated device."""
+"""Records which kernels ran, why they were chosen, and their simulated time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +9,24 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Candidate:
-    """One kernel's standing for a call. The chosen one has neither reason."""
+    """A kernel that the router considered. Both reasons are `None` for the chosen kernel."""
 
     kernel: str
     library: str
     rejected: str | None
-    """The first rule that it fails."""
+    """Why the kernel cannot run the call: the first rule that it fails."""
     outranked: str | None
-    """Why it was not chosen, although it could have run."""
+    """Why the kernel was not chosen, although it could have run the call."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """One launch of a call, such as a copy into the layout that its kernel needs."""
+    """One launch within a call. A call may have several, such as a layout copy and a GEMM."""
 
     name: str
     simulated_us: float
     bound: str
-    """What takes the most time: a pipe, `l2`, `hbm` or `launch`."""
+    """The bottleneck: the name of a pipe, `l2`, `hbm` or `launch`."""
     blocks: int
 
 
@@ -36,16 +36,16 @@ class Record:
 
     operator: str
     request: str
-    """The types, shapes, options and chip, in words."""
+    """The call's types, shapes, options and chip, as text."""
     kernel: str
     library: str
     is_fallback: bool
     unfused_epilogue: str | None
-    """The kernel that applied the epilogue afterwards, if none fuses it."""
+    """The kernel that applied the epilogue in a separate launch, if it was not fused."""
     route: str = field(repr=False)
-    """The router's whole answer, in words."""
+    """The router's full explanation, as text."""
     candidates: tuple[Candidate, ...] = field(repr=False)
-    """The operator's kernels: those that could run, best first, and then the rest."""
+    """The operator's kernels: first the ones that could run, best first, then the rest."""
     launches: tuple[Launch, ...] = field(repr=False)
 
     @property
@@ -62,7 +62,7 @@ class Record:
 
 @dataclass
 class Profile:
-    """The calls of a `profile` block, in their order. It prints as a table."""
+    """The operator calls made in a `profile` block, in order. It prints as a table."""
 
     records: list[Record] = field(default_factory=list)
 
@@ -71,7 +71,7 @@ class Profile:
         return sum((record.simulated_us for record in self.records), 0.0)
 
     def explain(self) -> str:
-        """Each call's launches and route, with why each other kernel did not run."""
+        """Returns each call's route and launches, and why each other kernel was not chosen."""
         return "\n\n".join(map(str, self.records))
 
     def __str__(self) -> str:
@@ -92,7 +92,7 @@ _active: ContextVar[tuple[Profile, ...]] = ContextVar("profiles", default=())
 
 @contextmanager
 def profile() -> Iterator[Profile]:
-    """Records each operator that this thread runs until the block ends. Blocks may nest."""
+    """Records every operator that this thread runs inside a `with` block. Blocks may nest."""
     new = Profile()
     token = _active.set((*_active.get(), new))
     try:

@@ -1,4 +1,4 @@
-"""The part of an array that launches nothing: its description, and its values on the host."""
+"""The `Array` methods that launch no kernel: shape and type, and reading values to the host."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Readable:
     __slots__ = ("__weakref__", "_is_scalar", "_view")
     _view: View
     _is_scalar: bool
-    """Whether NumPy would have a scalar, which `+=` replaces and no view shares."""
+    """Whether NumPy would have a scalar here. `+=` rebinds a scalar, and views never share it."""
 
     @classmethod
     def _of(cls, view: View, *, is_scalar: bool = False) -> Self:
@@ -37,7 +37,7 @@ class Readable:
 
     @classmethod
     def _result(cls, view: View, out: Self | None = None) -> Self:
-        """What an operation gives back, after it has written any `out`."""
+        """An operation's return value: `out` if given (already written), or else a new array."""
         return cls._of(view, is_scalar=not view.shape) if out is None else out
 
     @property
@@ -62,7 +62,7 @@ class Readable:
 
     @property
     def nbytes(self) -> int:
-        """The size of a copy on the host."""
+        """The size in bytes of a copy on the host."""
         return self.size * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -71,14 +71,14 @@ class Readable:
         return self.shape[0]
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host."""
+        """Copies the array to the host."""
         values, flipped = download(self._view.tensor), self._view.flipped
         return np.flip(values, tuple(flipped)).copy() if flipped else values
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
-            raise ValueError("an array on the device reaches the host only as a copy")
-        # NumPy goes on to compute with it, where int32 would wrap and int8 would not be a mask.
+            raise ValueError("an array on the device cannot be read from the host without a copy")
+        # Hand NumPy the original integer or bool type: int32 could wrap, and int8 is not a mask.
         own = self._view.dtype if _dtypes.is_whole(self.dtype) else None
         return np.asarray(self.numpy(), own if dtype is None else dtype)
 
@@ -86,7 +86,7 @@ class Readable:
         return self.numpy().tolist()
 
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """Returns the only element as a Python number."""
         if self.size != 1:
             raise ValueError(f"an array of {self.size} elements is not one number")
         return self.numpy().item()

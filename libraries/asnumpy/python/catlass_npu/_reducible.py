@@ -1,6 +1,6 @@
-"""An array's reductions.
+"""The reduction methods of `Array`.
 
-NumPy's functions of the same names call these, and so need this order of arguments.
+NumPy's functions of the same names call these methods, so the argument order must match NumPy's.
 """
 
 from __future__ import annotations

@@ -79,7 +79,7 @@ def _spread(
     *,
     is_root: bool,
 ) -> View:
-    """The variance, or its root."""
+    """The variance, or with `is_root` the standard deviation."""
     result_type, axes, values = _statistic_type(x, dtype, out), axes_of(x, axis), x.read()
     wide = cast(_centred(values, axes) if values.dtype == "i32" else values, "f32")
     offsets = run("Sub", wide, _reduce("ReduceMean", wide, axes, keepdims=True))
@@ -95,7 +95,7 @@ deviation = partial(_spread, is_root=True)
 
 
 def _centred(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """Integers less the middle of their range, so that float32 can tell large neighbours apart."""
+    """Subtracts the midpoint of the range, so that float32 can tell large, close integers apart."""
     greatest, least = (_reduce(it, x, axes, keepdims=True) for it in ("ReduceMax", "ReduceMin"))
     two = upload(x.device, 2)
     radius = run("Sub", run("Div", greatest, two), run("Div", least, two))

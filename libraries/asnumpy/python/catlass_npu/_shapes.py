@@ -14,7 +14,7 @@ from ._view import View
 
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
-# NumPy's limit, so that every array can go back there.
+# NumPy's limit, so that every array can be copied back to NumPy.
 _MOST_AXES = 64
 
 
@@ -36,7 +36,7 @@ def checked(given: ShapeLike) -> tuple[int, ...]:
 
 
 def axes_of(x: View, given: ShapeLike | None) -> tuple[int, ...]:
-    """From 0, and all of them for `None`."""
+    """Normalises axes to non-negative numbers. `None` means all axes."""
     rank = len(x.shape)
     return tuple(range(rank)) if given is None else normalize_axis_tuple(integers(given), rank)
 
@@ -56,7 +56,7 @@ def reshape(x: View, given: ShapeLike) -> View:
 
 
 def _flipped_as(x: View, shape: tuple[int, ...]) -> frozenset[int] | None:
-    """The flipped axes in another shape; `None` if one would join a flipped axis to another."""
+    """The flipped axes after a reshape; `None` if it would merge flipped and unflipped axes."""
     if not x.flipped:
         return x.flipped
     old, flipped = _spans(x.shape), set()
@@ -69,13 +69,13 @@ def _flipped_as(x: View, shape: tuple[int, ...]) -> frozenset[int] | None:
 
 
 def _spans(shape: tuple[int, ...]) -> dict[int, tuple[int, int]]:
-    """For each axis of several indices, the elements under one of them and under all."""
+    """For each axis longer than 1, the elements spanned by one index and by the whole axis."""
     axes = (axis for axis, extent in enumerate(shape) if extent > 1)
     return {axis: (math.prod(shape[axis + 1 :]), math.prod(shape[axis:])) for axis in axes}
 
 
 def ravel(x: View) -> View:
-    """Unlike `reshape`, it copies all that is not contiguous."""
+    """Flattens `x`. Unlike `reshape`, this copies any array that is not contiguous."""
     return reshape(x if x.tensor.is_dense and not x.flipped else x.copy(), -1)
 
 

@@ -1,4 +1,4 @@
-"""Values between the host and a device."""
+"""Copies values between the host and a device."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,7 +14,7 @@ from ._native import Device, Tensor
 def generate(
     device: Device, dtype: DType, shape: tuple[int, ...], make: Callable[[], object]
 ) -> Tensor:
-    """Uploads what `make` gives. Room is taken first, so a huge size costs the host nothing."""
+    """Uploads the result of `make`. Allocates first, so a huge size fails before `make` runs."""
     tensor = device._empty(_dtypes.nearest(dtype), shape)
     values = np.asarray(make(), dtype)
     if values.shape != shape:
@@ -31,7 +31,7 @@ def generate(
 
 
 def check_fits(values: Iterable[float], dtype: DType) -> None:
-    """Whole parts must fit both an integer type of NumPy and the int32 that holds it."""
+    """Checks that the truncated values fit both `dtype` and the int32 that stores it."""
     for value in values:
         for whose, limits in [("the device's", np.iinfo(np.int32)), ("NumPy's", np.iinfo(dtype))]:
             if not limits.min - 1 < value < limits.max + 1:
@@ -39,7 +39,7 @@ def check_fits(values: Iterable[float], dtype: DType) -> None:
 
 
 def upload(device: Device, data: object, dtype: DTypeLike | None = None) -> Tensor:
-    """What NumPy makes of `data`, in the device's nearest type."""
+    """Converts `data` with NumPy and uploads it in the device's nearest type."""
     values = np.asarray(data, None if dtype is None else _dtypes.parse(dtype))
     return generate(device, _dtypes.parse(values.dtype), values.shape, lambda: values)
 

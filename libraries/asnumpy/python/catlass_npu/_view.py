@@ -1,4 +1,4 @@
-"""What an array is: a tensor, and what NumPy knows of it that the device does not."""
+"""The state behind an array: a device tensor, plus the NumPy properties that the device lacks."""
 
 import math
 from collections.abc import Iterable
@@ -18,9 +18,9 @@ _MOST_ROWS = 1 << 14
 class View:
     tensor: Tensor
     dtype: DType
-    """The type that NumPy would have. The tensor has the device's nearest."""
+    """The type that NumPy would have. The tensor holds the nearest device type."""
     flipped: frozenset[int] = frozenset()
-    """The axes that run backwards through the tensor, as the device has no negative strides."""
+    """The axes that are reversed relative to the tensor. The device has no negative strides."""
     is_writable: bool = True
 
     @property
@@ -28,7 +28,7 @@ class View:
         return self.tensor.shape
 
     def read(self) -> Tensor:
-        """The elements in their order, which takes a copy if an axis is flipped."""
+        """Returns the elements in logical order, which needs a copy if an axis is flipped."""
         return _flip(self.tensor, self.flipped)
 
     def copy(self) -> "View":
@@ -39,7 +39,7 @@ class View:
             raise ValueError("the array is read-only, as it comes from `broadcast_to`; copy it")
 
     def write(self, x: Tensor) -> None:
-        """Broadcasts and casts `x` into it."""
+        """Broadcasts and casts `x` into this view."""
         self.check_writable()
         missing = len(self.shape) - len(x.shape)
         assign(self.tensor, _flip(x, [axis - missing for axis in self.flipped if axis >= missing]))
@@ -58,7 +58,8 @@ def _flip_first(x: Tensor) -> Tensor:
     extent, *others = x.shape
     if extent <= _MOST_ROWS:
         return run("Gather", x, upload(x.device, np.arange(extent)[::-1]))
-    # Each index is a copy, so a long axis is folded into a square whose two sides are flipped.
+    # Each gathered index is a separate copy, so reshape a long axis into a square and flip both of
+    # its sides.
     flipped, side = x.device._empty(x.dtype, x.shape), math.isqrt(extent)
     square, rest = side * side, extent - side * side
     source = x.slice(0, 0, square, 1).reshape([side, side, *others])

@@ -1,6 +1,6 @@
 """Random arrays, drawn on the host and uploaded.
 
-After the same `seed`, they have the numbers of `numpy.random`, rounded to the device's type.
+For the same `seed`, the values match `numpy.random`, rounded to the device's type.
 """
 
 import operator
@@ -27,22 +27,22 @@ def _draw(
 
 
 def seed(seed: int | None = None) -> None:
-    """Restarts the numbers of this module. Those of `numpy.random` are apart."""
+    """Seeds this module's generator, which is independent of `numpy.random`."""
     _state.seed(seed)
 
 
 def randn(*shape: int) -> Array:
-    """From the standard normal distribution."""
+    """Draws from the standard normal distribution."""
     return _draw(shape or None, float, _state.standard_normal)
 
 
 def rand(*shape: int) -> Array:
-    """From 0 and below 1."""
+    """Draws uniformly from [0, 1)."""
     return random(shape or None)
 
 
 def random(size: ShapeLike | None = None) -> Array:
-    """From 0 and below 1."""
+    """Draws uniformly from [0, 1)."""
     # Rounding to float32 could reach 1.
     return _draw(size, float, lambda shape: np.minimum(_state.random_sample(shape), 1 - 2**-24))
 
@@ -58,12 +58,12 @@ def uniform(low: float = 0.0, high: float = 1.0, size: ShapeLike | None = None) 
 def randint(
     low: int, high: int | None = None, size: ShapeLike | None = None, dtype: DTypeLike = int
 ) -> Array:
-    """From `low` and below `high`; or from 0 and below `low`."""
-    # NumPy's numbers depend on the type.
+    """Draws integers from [low, high), or from [0, low) if `high` is omitted."""
+    # NumPy's random stream depends on the type.
     drawn = _dtypes.parse(dtype)
     return _draw(size, dtype, lambda shape: _state.randint(low, high, shape, drawn))
 
 
 def permutation(n: int) -> Array:
-    """The numbers below `n`, shuffled."""
+    """Returns the integers from 0 to `n` - 1 in random order."""
     return _draw(operator.index(n), int, lambda _: _state.permutation(n))

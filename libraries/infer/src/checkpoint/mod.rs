@@ -19,8 +19,8 @@ use crate::{Error, Model, Result};
 const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 
-/// What quantisers store beside a layer's `weight`, or in its place. Even a weight of floats does not
-/// mean its values then.
+/// Tensors that quantisers store beside a layer's `weight`, or instead of it. If one is present,
+/// even a float `weight` does not hold the real values.
 const QUANTISED_PARTS: [&str; 8] = [
     "qweight",
     "scales",
@@ -33,11 +33,11 @@ const QUANTISED_PARTS: [&str; 8] = [
 ];
 
 pub(crate) struct Checkpoint {
-    /// The one file, or the index.
+    /// The single weights file, or the index of the shards.
     path: PathBuf,
-    /// By [`canonical`] name.
+    /// The stored tensors, keyed by [`canonical`] name.
     tensors: HashMap<String, Stored>,
-    /// Whether the embedding serves as the head.
+    /// Whether the LM head shares the embedding's weights.
     pub ties_embeddings: bool,
 }
 
@@ -51,7 +51,7 @@ impl Checkpoint {
     pub fn open(model: &Model) -> Result<Self> {
         if let Some(path) = model.source.optional("adapter_config.json")? {
             return Err(Error::in_file(&path)(
-                "adapters are not applied; merge it into the weights",
+                "adapters are not supported; merge the adapter into the weights",
             ));
         }
         let beside = |name: &str, naming: &Path| match is_plain(name) {
@@ -76,7 +76,8 @@ impl Checkpoint {
             let (start, header) = header.map_err(Error::in_file(&file))?;
             for (name, info) in BTreeMap::from_iter(header.tensors()) {
                 let key = canonical(&name);
-                // A shard may keep a stale copy of what the index has elsewhere.
+                // A shard may hold a stale copy of a tensor that the index assigns to another
+                // shard.
                 let is_named = index.weight_map.get(&name).is_some_and(|it| file.ends_with(it));
                 if is_named || !tensors.contains_key(&key) {
                     tensors.insert(
@@ -90,17 +91,18 @@ impl Checkpoint {
         Ok(Self { path, tensors, ties_embeddings })
     }
 
-    /// That of its embedding, if it can be read.
+    /// The type of the stored embedding, if it is a supported type.
     pub fn dtype(&self) -> Option<DType> {
         self.tensors.get(&canonical(EMBEDDING))?.dtype().ok()
     }
 
-    /// Whether it has a weight's tensors, in their shape and in a type that can be read.
+    /// Checks that a weight's tensors exist, with the right shape and a supported type.
     pub fn check(&self, weight: &Weight) -> Result<()> {
         (0..weight.experts.unwrap_or(1)).try_for_each(|expert| self.find(weight, expert).map(drop))
     }
 
-    /// Fills `tensor`, which is [`Weight::desc`], with its part of the weight, a few rows at a time.
+    /// Loads this device's part of `weight` into `tensor`, a few rows at a time. `tensor` must
+    /// match [`Weight::desc`].
     pub fn load(&self, weight: &Weight, npu: &mut Device, tensor: &Tensor) -> Result<()> {
         let ([rows, cols], width) = (&weight.part, weight.sides()[1]);
         let (experts, step) = (weight.experts.unwrap_or(1), CHUNK_ELEMENTS.div_ceil(width));
@@ -127,7 +129,8 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// The tensor that has a weight, or one expert's, and the rows that come before it there.
+    /// Finds the stored tensor that holds a weight, or one expert's matrix of it. Also returns the
+    /// row at which the matrix starts.
     fn find(&self, weight: &Weight, expert: usize) -> Result<(&Stored, usize)> {
         let name = weight.name.replace("{}", &expert.to_string());
         let key = canonical(&name);
@@ -138,7 +141,7 @@ impl Checkpoint {
         let missing = || Error::in_file(&self.path)(format!("it has no tensor `{name}`"));
         let (mixture, matrix) =
             key.split_once(&format!(".experts.{expert}.")).ok_or_else(missing)?;
-        // Stacked, each expert has its gate's rows and then those of its `up`.
+        // In a stacked tensor, each expert's `gate` rows are followed by its `up` rows.
         let (stack, matrices, place) = match matrix {
             "gate_proj.weight" => ("gate_up_proj", 2, 0),
             "up_proj.weight" => ("gate_up_proj", 2, 1),
@@ -154,19 +157,19 @@ impl Checkpoint {
         Ok((stored, (expert * matrices + place) * rows))
     }
 
-    /// `layer` ends with its dot.
+    /// Rejects a quantised layer. `layer` is a name prefix, including the final dot.
     fn check_is_plain(&self, layer: &str) -> Result<()> {
         QUANTISED_PARTS.iter().try_for_each(|part| self.refuse_part(&format!("{layer}{part}")))
     }
 
     fn refuse_part(&self, key: &str) -> Result<()> {
-        let problem = "is part of a quantised weight, and only plain floats are run";
+        let problem = "is part of a quantised weight, but only plain float weights are supported";
         self.tensors.get(key).map_or(Ok(()), |part| Err(part.fault(problem)))
     }
 }
 
-/// One name for those that `transformers` takes to be the same: with or without the base model's
-/// prefix, and in Mixtral's words or the others'.
+/// Normalises tensor names that `transformers` treats as equal: drops the `model.` prefix and
+/// replaces Mixtral's names with the usual ones.
 fn canonical(name: &str) -> String {
     let words = name.strip_prefix("model.").unwrap_or(name).split('.').map(|word| match word {
         "block_sparse_moe" => "mlp",
@@ -178,8 +181,8 @@ fn canonical(name: &str) -> String {
     Vec::from_iter(words).join(".")
 }
 
-/// Where the configuration ties them, either of the embedding and the head serves for both. Says whether
-/// it does: two that are stored and differ stay apart.
+/// Ties the embedding and the LM head, so that whichever is stored serves as both. Returns `false`,
+/// and leaves them untied, if both are stored and differ.
 fn tie(tensors: &mut HashMap<String, Stored>) -> Result<bool> {
     let Some(head) = tensors.get(HEAD).cloned() else { return Ok(true) };
     if let Some(embedding) = tensors.get(&canonical(EMBEDDING)) {

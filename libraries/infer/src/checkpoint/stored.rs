@@ -14,15 +14,15 @@ use safetensors::tensor::TensorInfo;
 
 use crate::{Error, Result};
 
-/// How many to read at a time, so that the host never holds a second copy of a weight.
+/// The elements to read at a time, so that the host never holds a second copy of a weight.
 pub(super) const CHUNK_ELEMENTS: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Stored {
-    /// As the file has it.
+    /// The tensor's name as spelled in the file.
     pub name: String,
     pub file: Arc<Path>,
-    /// Where the file's data starts.
+    /// The byte offset of the file's data section.
     pub start: u64,
     pub info: TensorInfo,
 }
@@ -34,16 +34,16 @@ impl Stored {
             Dtype::F16 => Ok(DType::F16),
             Dtype::BF16 => Ok(DType::Bf16),
             other => {
-                Err(self.fault(&format!("is {other}, and only F32, F16 and BF16 weights are read")))
+                Err(self.fault(&format!("is {other}, but only F32, F16 and BF16 weights are supported")))
             }
         }
     }
 
-    /// Whether it can be read, as a tensor of this shape.
+    /// Checks that the tensor has this shape and a supported type.
     pub fn check(&self, shape: &[usize]) -> Result<()> {
         let own = &self.info.shape;
         let misfit =
-            || self.fault(&format!("is {own:?}, and the configuration calls for {shape:?}"));
+            || self.fault(&format!("is {own:?}, but the configuration calls for {shape:?}"));
         self.dtype().and_then(|_| (own == shape).then_some(()).ok_or_else(misfit))
     }
 

@@ -22,7 +22,7 @@ use self::summary::{Step, Summary};
 #[command(name = "catlass-infer", version)]
 #[command(after_help = "Exit status: 0 done; 1 bad input, or a failed run; 2 wrong usage.")]
 struct Arguments {
-    /// A model's folder, its config.json, or its name on the hub
+    /// A model folder, its config.json, or a model name on the Hugging Face hub
     #[arg(long, value_name = "DIR|NAME")]
     model: PathBuf,
 
@@ -35,27 +35,28 @@ struct Arguments {
     )]
     prompt: Option<String>,
 
-    /// The most tokens to generate, each the likeliest
+    /// The maximum number of tokens to generate, by greedy decoding
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..))]
     tokens: u32,
 
-    /// Go on after a token that ends the text
+    /// Keep generating after an end-of-sequence token
     #[arg(long)]
     ignore_eos: bool,
 
-    /// Give times and memory from config.json alone, without values
+    /// Estimate time and memory from config.json alone, without loading weights
     #[arg(long, conflicts_with = "prompt", requires = "prompt_tokens")]
     estimate: bool,
 
-    /// The length of the prompt to estimate for
+    /// The prompt length for --estimate, in tokens
     #[arg(long, value_name = "N", conflicts_with = "prompt")]
     prompt_tokens: Option<usize>,
 
-    /// f32, f16 or bf16; of a quantised model, this asks for the unquantised one [default: the model's own]
+    /// f32, f16 or bf16; for a quantised model, selects the unquantised version [default: the
+    /// model's own]
     #[arg(long)]
     dtype: Option<DType>,
 
-    /// A recipe or a folder of them, whose kernels join the shipped ones
+    /// A recipe or a folder of recipes, whose kernels are added to the shipped ones
     #[arg(long, value_name = "DIR")]
     recipes: Vec<PathBuf>,
 
@@ -63,19 +64,21 @@ struct Arguments {
     #[arg(long, value_name = "NAME|FILE", default_value = "Ascend910B2")]
     soc: String,
 
-    /// Share the model among this many devices, by tensor parallelism [default: 1, or all of --cluster]
+    /// Split the model across this many devices, by tensor parallelism [default: 1, or all of
+    /// --cluster]
     #[arg(long, value_name = "N")]
     devices: Option<usize>,
 
-    /// How they are linked: a cluster file, mesh8, ring8 or two_servers [default: servers of eight]
+    /// How the devices are linked: a cluster file, mesh8, ring8 or two_servers [default: servers of
+    /// eight]
     #[arg(long, value_name = "NAME|FILE")]
     cluster: Option<PathBuf>,
 
-    /// Keep each bias, residual and collective apart from its product
+    /// Do not fuse biases, residuals or collectives into matrix multiplications
     #[arg(long)]
     no_fusion: bool,
 
-    /// After a run, also show where the time goes
+    /// After a run, also show the simulated time of each operator
     #[arg(long)]
     profile: bool,
 
@@ -144,7 +147,7 @@ fn execute(arguments: &Arguments) -> Result<()> {
 
     if !arguments.recipes.is_empty() && !summary.uses_any(&own) {
         tell(&format!(
-            "note: no layer went to a kernel of --recipes; they need {dtype} and a column-major B on {}, and `catlass-gen route` tells why one loses",
+            "note: no layer used a kernel from --recipes; the layers need {dtype} and a column-major B on {}, and `catlass-gen route` explains why a kernel is not chosen",
             soc.name()
         ));
     }
@@ -157,7 +160,7 @@ fn execute(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Continues the prompt, and prints the text as it comes.
+/// Continues the prompt, printing each token's text as it is generated.
 fn generate(
     arguments: &Arguments,
     prompt: &str,
@@ -193,7 +196,7 @@ fn generate(
     Ok(show("\n")?)
 }
 
-/// Writes a line to stderr. If that is closed there is nobody left to tell.
+/// Writes a line to stderr, ignoring errors: there is nowhere left to report them.
 fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{message}");
 }

@@ -1,4 +1,4 @@
-//! What a run or an estimate has found, for people and as JSON.
+//! The results of a run or an estimate, as text and as JSON.
 
 use catlass_infer::{Cost, Costs, Memory};
 use catlass_runtime::{DType, Registry, Soc, text};
@@ -19,10 +19,10 @@ pub struct Summary {
     soc: Soc,
     devices: usize,
     dtype: DType,
-    /// The model's, which `--dtype` has set aside.
+    /// The model's quantisation scheme, if `--dtype` overrode it.
     ignored_quantisation: Option<String>,
     prompt_tokens: usize,
-    /// The passes after the first.
+    /// The number of decode passes.
     decoded: usize,
     prefill: Costs,
     decode: Costs,
@@ -68,7 +68,8 @@ impl Summary {
         (self.prefill, self.decode) = (prefill, decode);
     }
 
-    /// Whether a kernel of this registry has run, or may have run inside another.
+    /// Whether any kernel of `registry` ran. A `GroupedMatMul` kernel counts if an `MoE` node,
+    /// which calls that operator internally, ran.
     pub fn uses_any(&self, registry: &Registry) -> bool {
         let mut costs = self.prefill.nodes().iter().chain(self.decode.nodes());
         let kernels = registry.descriptors();
@@ -108,7 +109,7 @@ impl Summary {
         })
     }
 
-    /// A line, if there are several devices.
+    /// The line that splits a time into compute and communication; empty for a single device.
     fn split(&self, costs: &Costs) -> String {
         let [all, communication] = [costs.time_us(), costs.communication_us()].map(|us| us / 1e3);
         let line = format!(
@@ -162,7 +163,7 @@ fn size(bytes: u64) -> String {
     format!("{:.1} {name}", bytes as f64 / f64::from(unit))
 }
 
-/// The costliest first.
+/// Renders a table of the nodes, slowest first.
 fn table(phase: &str, costs: &Costs) -> String {
     let mut nodes = costs.nodes().to_vec();
     nodes.sort_by(|a, b| b.time_us.total_cmp(&a.time_us));

@@ -1,4 +1,4 @@
-//! Requests to the hub: who gets the token, and what is tried again.
+//! HTTP requests to the hub: which servers get the token, and which failures are retried.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -19,24 +19,24 @@ const LONGEST_WAIT: Duration = Duration::from_secs(310);
 
 pub(super) const LINKED_ETAG: &str = "x-linked-etag";
 
-/// Why a request has not given a file.
+/// Why a request failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
-    /// The hub cannot be asked, or does not let us in.
+    /// The hub is unreachable or denies access.
     #[error("{0}")]
-    Closed(String),
-    /// It may pass, perhaps after a time that the server names.
+    Unavailable(String),
+    /// A transient failure, with the delay before a retry if the server gave one.
     #[error("{0}")]
-    Passing(String, Option<Duration>),
+    Transient(String, Option<Duration>),
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
 pub(super) struct Client {
     agent: Agent,
     token: Option<String>,
     has_been_served: AtomicBool,
-    /// Why the first request got no answer. Later ones need not wait for the same.
+    /// Why the first request got no answer. Later requests fail at once with the same reason.
     outage: OnceLock<String>,
 }
 
@@ -47,13 +47,13 @@ impl Client {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(provider);
-        // Redirects are followed here, since `ureq` takes another port for the same server.
+        // We follow redirects ourselves, because `ureq` treats another port as the same server.
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_per_read(Some(environment::patience()));
+            .timeout_per_read(Some(environment::read_timeout()));
         let (has_been_served, outage) = Default::default();
         Self { agent: config.build().into(), token: environment::token(), has_been_served, outage }
     }
@@ -63,7 +63,8 @@ impl Client {
         self.has_been_served.load(Ordering::Relaxed)
     }
 
-    /// A success, a redirect that describes the file, or the hub's 404.
+    /// Sends a HEAD request, with retries. Returns a success, a redirect whose headers describe the
+    /// file, or the hub's 404.
     pub fn head(&self, url: &str) -> Result<Response<Body>, Failure> {
         let mut retries = Retries::default();
         loop {
@@ -74,20 +75,21 @@ impl Client {
         }
     }
 
-    /// One try for the bytes from `first` on. The server may send all the same.
+    /// Requests the bytes from `first` on, without retries. The server may send the whole file
+    /// anyway.
     pub fn get(&self, url: &str, first: u64) -> Result<Response<Body>, Failure> {
         let response = self.follow(Method::GET, url, first)?;
         match response.status() {
-            status @ StatusCode::NOT_FOUND => Err(Failure::Lasting(status.to_string())),
+            status @ StatusCode::NOT_FOUND => Err(Failure::Permanent(status.to_string())),
             _ => Ok(response),
         }
     }
 
     fn follow(&self, method: Method, url: &str, first: u64) -> Result<Response<Body>, Failure> {
         if let Some(name) = environment::offline_switch() {
-            return Err(Failure::Closed(format!("it is not cached, and {name} is set")));
+            return Err(Failure::Unavailable(format!("it is not cached, and {name} is set")));
         } else if let Some(outage) = self.outage.get() {
-            return Err(Failure::Closed(outage.clone()));
+            return Err(Failure::Unavailable(outage.clone()));
         }
         let hub = parse(url)?;
         let mut uri = hub.clone();
@@ -102,26 +104,27 @@ impl Client {
             }
             match (status.as_u16(), location) {
                 (300..=399, Some(location)) => uri = parse(&resolve(&uri, location))?,
-                // From a store that the hub has sent us to, it says nothing of the model.
+                // Only the hub's own 404 means that the file is missing; a storage server's does
+                // not.
                 (404, _) if is_hub || header(&response, "x-error-code").is_some() => {
                     return Ok(response);
                 }
                 (401 | 403, _) if is_hub => {
                     let advice = match self.token {
-                        Some(_) => "your token does not open it",
+                        Some(_) => "your token has no access to it",
                         None => "it needs HF_TOKEN",
                     };
-                    return Err(Failure::Closed(format!(
+                    return Err(Failure::Unavailable(format!(
                         "{status}; there is no such folder, and if the hub has that model {advice}"
                     )));
                 }
                 (408 | 429 | 500 | 502..=504, _) => {
-                    return Err(Failure::Passing(status.to_string(), asked_wait(&response)));
+                    return Err(Failure::Transient(status.to_string(), asked_wait(&response)));
                 }
-                _ => return Err(Failure::Lasting(status.to_string())),
+                _ => return Err(Failure::Permanent(status.to_string())),
             }
         }
-        Err(Failure::Lasting("it is redirected without end".into()))
+        Err(Failure::Permanent("too many redirects".into()))
     }
 
     fn send(
@@ -138,37 +141,37 @@ impl Client {
         if first > 0 {
             request = request.header("range", format!("bytes={first}-"));
         }
-        let unusable = |_| Failure::Lasting("the token has characters that no token has".into());
+        let unusable = |_| Failure::Permanent("the token contains invalid characters".into());
         self.agent.run(request.body(()).map_err(unusable)?).map_err(|cause| match cause {
             _ if self.has_been_served() || was_cut_off(&cause) => {
-                Failure::Passing(cause.to_string(), None)
+                Failure::Transient(cause.to_string(), None)
             }
-            _ => Failure::Closed(self.outage.get_or_init(|| cause.to_string()).clone()),
+            _ => Failure::Unavailable(self.outage.get_or_init(|| cause.to_string()).clone()),
         })
     }
 }
 
-/// Without the token.
+/// Omits the token.
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Client").finish_non_exhaustive()
     }
 }
 
-/// The failures in a row.
+/// Counts consecutive failures.
 #[derive(Default)]
 pub(super) struct Retries(u32);
 
 impl Retries {
-    /// Gives the failure back if another try is not worth it.
+    /// Sleeps until the next attempt, or returns an error if retrying is pointless.
     pub fn wait(&mut self, failure: Failure) -> Result<(), Failure> {
-        let Failure::Passing(problem, asked) = &failure else { return Err(failure) };
+        let Failure::Transient(problem, asked) = &failure else { return Err(failure) };
         let wait = asked.unwrap_or(Duration::from_millis(500) * (1 << self.0));
         let seconds = wait.as_secs_f32().ceil();
         if wait > LONGEST_WAIT {
-            return Err(Failure::Lasting(format!("{problem}; try again in {seconds} s")));
+            return Err(Failure::Permanent(format!("{problem}; try again in {seconds} s")));
         } else if self.0 == MAX_RETRIES {
-            return Err(Failure::Lasting(format!("{problem}, after {MAX_RETRIES} more tries")));
+            return Err(Failure::Permanent(format!("{problem}, after {MAX_RETRIES} more tries")));
         }
         self.0 += 1;
         let notice = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
@@ -188,7 +191,8 @@ fn was_cut_off(cause: &ureq::Error) -> bool {
     matches!(cause, ureq::Error::Io(it) if [ConnectionAborted, ConnectionReset, UnexpectedEof].contains(&it.kind()))
 }
 
-/// By `Retry-After`, or by the hub's `RateLimit: "resolvers";r=0;t=55` once no request remains.
+/// The delay that the server asks for: from `Retry-After`, or from the hub's
+/// `RateLimit: "resolvers";r=0;t=55` when the quota is used up.
 fn asked_wait(response: &Response<Body>) -> Option<Duration> {
     let limit = |key| {
         let mut fields = header(response, "ratelimit")?.split(';');
@@ -201,7 +205,7 @@ fn asked_wait(response: &Response<Body>) -> Option<Duration> {
 fn parse(url: &str) -> Result<Uri, Failure> {
     let uri =
         url.parse().ok().filter(|uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")));
-    uri.ok_or_else(|| Failure::Lasting(format!("{url:?} is not an http or https address")))
+    uri.ok_or_else(|| Failure::Permanent(format!("{url:?} is not an http or https address")))
 }
 
 fn resolve(from: &Uri, location: &str) -> String {
@@ -218,7 +222,7 @@ fn resolve(from: &Uri, location: &str) -> String {
     }
 }
 
-/// The same host and port, or that host's step from plain HTTP up to HTTPS.
+/// Whether `other` has the hub's host and port, or only upgrades it from HTTP to HTTPS.
 fn is_same_server(hub: &Uri, other: &Uri) -> bool {
     let door = |uri: &Uri| {
         let is_secure = uri.scheme_str() == Some("https");

@@ -1,4 +1,4 @@
-//! A download that goes on where it broke off, in this run or in a later one.
+//! Resumable downloads, within one run or across runs.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -9,14 +9,14 @@ use ureq::http::StatusCode;
 
 use super::client::{Client, Failure, Retries, header};
 
-/// Makes `draft` the whole file. It may have the file's start already.
+/// Downloads the file into `draft`, resuming after any bytes that `draft` already holds.
 pub(super) fn complete(
     client: &Client,
     url: &str,
     size: Option<u64>,
     draft: &Path,
 ) -> Result<(), Failure> {
-    let unwritable = |cause| Failure::Lasting(format!("cannot write {}: {cause}", draft.display()));
+    let unwritable = |cause| Failure::Permanent(format!("cannot write {}: {cause}", draft.display()));
     let file = OpenOptions::new().create(true).append(true).open(draft).map_err(unwritable)?;
     let style = ProgressStyle::with_template("{bar:24} {bytes}/{total_bytes} {msg}");
     let bar = ProgressBar::new(size.unwrap_or(0))
@@ -34,7 +34,7 @@ pub(super) fn complete(
     }
 }
 
-/// One try. The outer error is the disk's.
+/// Makes one download attempt. The outer error is from the disk, the inner one from the network.
 fn append(
     client: &Client,
     url: &str,
@@ -55,7 +55,7 @@ fn append(
     let range = header(&response, "content-range").unwrap_or_default();
     if is_rest && !range.starts_with(&format!("bytes {first}-")) {
         file.set_len(0)?;
-        return Ok(Err(Failure::Passing("the server sends another part of it".into(), None)));
+        return Ok(Err(Failure::Transient("the server sent the wrong byte range".into(), None)));
     }
     bar.set_position(if is_rest { first } else { 0 });
     file.set_len(bar.position())?;
@@ -65,16 +65,16 @@ fn append(
         match body.read(&mut buffer) {
             Ok(0) => break,
             Ok(count) => file.write_all(&buffer[..count]).map(|()| bar.inc(count as u64))?,
-            Err(cause) => return Ok(Err(Failure::Passing(cause.to_string(), None))),
+            Err(cause) => return Ok(Err(Failure::Transient(cause.to_string(), None))),
         }
         if let Some(size) = size.filter(|&size| bar.position() > size) {
             file.set_len(0)?;
-            return Ok(Err(Failure::Lasting(format!(
+            return Ok(Err(Failure::Permanent(format!(
                 "it has more than the {size} bytes announced"
             ))));
         }
     }
     let short =
-        |size| Failure::Passing(format!("it ends after {} of {size} bytes", bar.position()), None);
+        |size| Failure::Transient(format!("it ends after {} of {size} bytes", bar.position()), None);
     Ok(size.filter(|&size| bar.position() < size).map(short).map_or(Ok(()), Err))
 }

@@ -1,10 +1,10 @@
-//! The variables that the hub's clients share, read as `huggingface_hub` reads them.
+//! The hub's environment variables, read as `huggingface_hub` reads them.
 
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
-/// An empty one counts as unset.
+/// Reads a variable. An empty value counts as unset.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
@@ -13,7 +13,7 @@ fn is_on(value: String) -> bool {
     ["1", "on", "yes", "true"].contains(&&*value.to_lowercase())
 }
 
-/// With `~` and `$NAME` expanded, which no shell has done in a `.env` file or a Dockerfile.
+/// Reads a path, expanding `~` and `$NAME`: no shell does so for a `.env` file or a Dockerfile.
 fn path(name: &str) -> Option<PathBuf> {
     let given = env::var_os(name).filter(|value| !value.is_empty())?;
     let Some(text) = given.to_str() else { return Some(given.into()) };
@@ -56,7 +56,7 @@ pub(super) fn offline_switch() -> Option<&'static str> {
 }
 
 /// How long a server may stay silent.
-pub(super) fn patience() -> Duration {
+pub(super) fn read_timeout() -> Duration {
     let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|it| it.parse::<u32>().ok());
     Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(60).into())
 }

@@ -20,14 +20,14 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub(crate) struct Repository {
     name: String,
-    /// Its part of the cache.
+    /// The repository's folder in the cache.
     folder: PathBuf,
     locks: PathBuf,
     client: Client,
 }
 
 impl Repository {
-    /// If the name is of the form `owner/model`.
+    /// Returns the repository if `name` has the form `owner/model`.
     pub fn named(name: &str) -> Option<Self> {
         let (owner, model) = name.split_once('/')?;
         (is_plain(owner) && is_plain(model) && !model.ends_with(".json")).then_some(())?;
@@ -40,7 +40,8 @@ impl Repository {
         })
     }
 
-    /// While the hub is closed to us, a model is what the cache has of it.
+    /// Returns the path of a file that the model may lack. If the hub is unreachable, a file that
+    /// is not cached counts as missing.
     pub fn optional(&self, file: &str) -> Result<Option<PathBuf>> {
         let commit = self.commit()?;
         let cached = self.cached(&commit, file);
@@ -48,12 +49,13 @@ impl Repository {
             return Ok(cached);
         }
         match self.fetch(&commit, file) {
-            Err(Failure::Closed(_)) if !self.client.has_been_served() => Ok(None),
+            Err(Failure::Unavailable(_)) if !self.client.has_been_served() => Ok(None),
             fetched => fetched.map_err(self.failed(&commit, file)),
         }
     }
 
-    /// The first of these that the model has. It must have one, so no record of an absence is final.
+    /// Returns the first of `files` that the model has. One is required, so if none is cached the
+    /// hub is asked again, even for files recorded as missing.
     pub fn first_of(&self, files: &[&str]) -> Result<PathBuf> {
         let commit = self.commit()?;
         if files.iter().any(|file| self.cached(&commit, file).is_some()) {
@@ -65,7 +67,7 @@ impl Repository {
         found.unwrap_or_else(|| Err(self.lacks(files[0])))
     }
 
-    /// A model keeps the revision that it was first cached at.
+    /// Returns the revision to use. A model stays at the revision that was first cached.
     fn commit(&self) -> Result<String> {
         let reference = self.folder.join("refs/main");
         let recorded = fs::read_to_string(&reference).unwrap_or_default();
@@ -79,14 +81,14 @@ impl Repository {
         }
         let commit = header(&response, "x-repo-commit").filter(|commit| is_plain(commit));
         let commit =
-            commit.ok_or_else(|| failed(Failure::Lasting("the answer names no commit".into())))?;
+            commit.ok_or_else(|| failed(Failure::Permanent("the answer names no commit".into())))?;
         let draft = reference.with_extension(format!("{}.tmp", std::process::id()));
         let saved = create_parent(&draft).and_then(|()| fs::write(&draft, commit));
         saved.and_then(|()| fs::rename(&draft, &reference)).map_err(Error::in_file(&reference))?;
         Ok(commit.to_owned())
     }
 
-    /// `None` if the hub has no such file.
+    /// Downloads a file into the cache. Returns `None` if the hub has no such file.
     fn fetch(&self, commit: &str, file: &str) -> Result<Option<PathBuf>, Failure> {
         let url = self.url(commit, file);
         let response = self.client.head(&url)?;
@@ -101,11 +103,12 @@ impl Repository {
         let (place, blob) = (self.place(commit, file), self.folder.join("blobs").join(&key));
         let draft = blob.with_added_extension("incomplete");
         let unwritable =
-            |cause| Failure::Lasting(format!("cannot write in {}: {cause}", self.folder.display()));
+            |cause| Failure::Permanent(format!("cannot write in {}: {cause}", self.folder.display()));
 
         create_parent(&blob).and_then(|()| create_parent(&place)).map_err(unwritable)?;
         let _lock = lock(&self.locks.join(format!("{key}.lock"))).map_err(unwritable)?;
-        // Another process may have fetched it while we waited, or for another revision.
+        // Another process may have fetched the file while we waited, or another revision may share
+        // its blob.
         if !place.exists() {
             if !blob.exists() {
                 download::complete(&self.client, &url, size, &draft)?;
@@ -118,8 +121,9 @@ impl Repository {
         Ok(Some(place))
     }
 
-    /// Every client believes the record for good, so it takes the hub's own word that this commit lacks
-    /// this file. A mirror's or a proxy's bare 404 holds for this run only.
+    /// Records that a file does not exist. Every hub client trusts that record permanently, so it
+    /// is only written when the hub itself says that this commit lacks the file. A bare 404 from a
+    /// mirror or proxy is not recorded.
     fn note_absence(
         &self,
         commit: &str,
@@ -128,13 +132,13 @@ impl Repository {
     ) -> Result<(), Failure> {
         match header(response, "x-error-code") {
             Some("EntryNotFound") if header(response, "x-repo-commit") == Some(commit) => {
-                // A cache that cannot take the record still serves.
+                // Ignore errors: a read-only cache is still usable.
                 let record = self.absence(commit, file);
                 let _ = create_parent(&record).and_then(|()| fs::write(&record, ""));
                 Ok(())
             }
-            Some("RepoNotFound") => Err(Failure::Closed("the hub shows no such model".into())),
-            Some("RevisionNotFound") => Err(Failure::Closed(format!(
+            Some("RepoNotFound") => Err(Failure::Unavailable("the hub shows no such model".into())),
+            Some("RevisionNotFound") => Err(Failure::Unavailable(format!(
                 "the hub has dropped that revision; remove {} to take the latest",
                 self.folder.join("refs/main").display()
             ))),
@@ -158,7 +162,7 @@ impl Repository {
         format!("{}/{}/resolve/{revision}/{file}", environment::endpoint(), self.name)
     }
 
-    /// For `map_err`.
+    /// Returns a closure for `map_err` that names the file's URL.
     fn failed(&self, revision: &str, file: &str) -> impl Fn(Failure) -> Error + use<> {
         let url = self.url(revision, file);
         move |failure| Error::Download { url: url.clone(), problem: failure.to_string() }
@@ -172,13 +176,14 @@ impl Repository {
     }
 }
 
-/// Whether it can be one part of a path or of an address as it is.
+/// Whether `name` is safe to use, unescaped, as one component of a path or URL.
 pub(crate) fn is_plain(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-/// The hub's tags are a SHA-1 or a SHA-256. A mirror's own need not tell two files apart.
+/// Returns the ETag if it is a SHA-1 or SHA-256, as the hub's are. A mirror's own ETags may not be
+/// unique to a file.
 fn content_hash(response: &Response<Body>) -> Option<&str> {
     let tag = header(response, LINKED_ETAG).or(header(response, "etag"))?;
     let tag = tag.trim_start_matches("W/").trim_matches('"');
@@ -192,7 +197,7 @@ fn create_parent(path: &Path) -> io::Result<()> {
 /// Waits for any other client that is fetching the same file.
 fn lock(path: &Path) -> io::Result<File> {
     create_parent(path)?;
-    // Another user's can be locked without being written.
+    // Another user's lock file may be read-only, but can still be locked.
     let file =
         File::options().create(true).append(true).open(path).or_else(|_| File::open(path))?;
     match file.lock() {
@@ -201,12 +206,12 @@ fn lock(path: &Path) -> io::Result<File> {
     }
 }
 
-/// Where there are no links, the snapshot has the file itself.
+/// Links a snapshot entry to its blob. Without symbolic links, moves the blob there instead.
 fn link(blob: &Path, place: &Path) -> io::Result<()> {
     if place.exists() {
         return Ok(());
     }
-    // A link whose blob has been pruned is in the way.
+    // Remove any dangling link to a pruned blob.
     let _ = fs::remove_file(place);
     #[cfg(unix)]
     if std::os::unix::fs::symlink(

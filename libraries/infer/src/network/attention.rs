@@ -1,11 +1,11 @@
-//! The first half of a block: attention over a paged cache.
+//! The first half of a transformer block: attention over a paged KV cache.
 
 use catlass_atb::{Graph, Op, Value, View};
 use catlass_models::{Architecture, Attention, Latent};
 
 use super::{Builder, Cut, Shard};
 
-/// What a block knows of earlier tokens, and of where the new ones stand.
+/// A block's inputs for attention: the KV cache, and the positions of the new tokens.
 #[derive(Clone, Copy)]
 pub(super) struct Memory {
     keys: Value,
@@ -18,7 +18,7 @@ pub(super) struct Memory {
     window: Option<Visible>,
 }
 
-/// What a sliding window leaves of the cache.
+/// The part of the KV cache that is inside the sliding window.
 #[derive(Clone, Copy)]
 struct Visible {
     table: Value,
@@ -38,7 +38,7 @@ impl Memory {
     }
 }
 
-/// The heads that a device's cache holds for each token, and their width.
+/// The number and width of the heads in one device's KV cache.
 pub(crate) fn cache_shape(model: &Architecture, shard: Shard) -> [usize; 2] {
     match model.attention {
         Attention::Grouped { kv_heads, width, .. } => [kv_heads.div_ceil(shard.ranks), width],
@@ -77,7 +77,8 @@ impl Builder<'_> {
         self.linear("self_attn.o_proj", y, shape, model.attention_biases[1])
     }
 
-    /// The queries, and the caches with the new keys and values in them.
+    /// Grouped-query attention. Returns the queries, and the K and V caches with the new tokens
+    /// added.
     fn grouped(
         &mut self,
         x: Value,
@@ -109,13 +110,14 @@ impl Builder<'_> {
         [q, self.store("k", memory.keys, k, memory), self.store("v", memory.values, v, memory)]
     }
 
-    /// The shape of a layer from `k` inputs to heads, of which the device has its own.
+    /// The shape and per-device split of a linear layer from `k` inputs to attention heads.
     fn layer_to_heads(&self, heads @ [count, width]: [usize; 2], k: usize) -> ([usize; 2], Cut) {
         ([count * width, k], Cut::Outputs(self.shard.of_heads(heads)))
     }
 
-    /// Likewise. Keys and values are cached at their full width, as `transformers` does it. The rotary
-    /// part of a head comes first here and last in checkpoints, so this only serves for time.
+    /// Multi-head latent attention. Returns the queries and the updated K and V caches, which hold
+    /// keys and values at full width, as in `transformers`. The rotary part of a head comes first
+    /// here but last in checkpoints, so this graph is only valid for timing.
     fn latent(&mut self, x: Value, memory: Memory, latent: Latent) -> [Value; 3] {
         let Latent { q_rank, kv_rank, plain, rotary, value } = latent;
         let Architecture { hidden, heads, attention_biases: [has_bias, _], .. } =
@@ -162,7 +164,7 @@ impl Builder<'_> {
         [q, keys, self.store("v", values, v, memory)]
     }
 
-    /// Gives [1, tokens, heads × width].
+    /// Applies RoPE. The result is [1, tokens, heads × width].
     fn rotate(&mut self, name: &str, x: Value, [heads, width]: [usize; 2], it: Memory) -> Value {
         let x = self.graph.view(x, View::Reshape(vec![1, -1, (heads * width) as isize]));
         let op = Op::new("RoPE")
@@ -171,7 +173,7 @@ impl Builder<'_> {
         self.graph.node(&format!("{name}_rope"), op, &[x, it.cos, it.sin, it.positions])
     }
 
-    /// As [1, heads, tokens, width].
+    /// Views `x` as [1, heads, tokens, width].
     fn by_head(&mut self, x: Value, [heads, width]: [usize; 2]) -> Value {
         let x = self.graph.view(x, View::Reshape(vec![1, -1, heads as isize, width as isize]));
         self.graph.view(x, View::Permute(vec![0, 2, 1, 3]))

@@ -1,4 +1,4 @@
-//! The second half of a block: a gated perceptron, or a mixture of them.
+//! The second half of a transformer block: a gated MLP, or a mixture of experts.
 
 use catlass_atb::{Op, Value};
 use catlass_models::{Architecture, Experts, Mlp};
@@ -21,7 +21,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The device's share of a perceptron's inner layer.
+    /// This device's slice of a gated MLP's hidden activations.
     fn gated(&mut self, path: &str, x: Value, width: usize) -> Value {
         let Architecture { hidden, has_mlp_bias, .. } = self.model.architecture;
         let shape = ([width, hidden], Cut::Outputs(self.shard.of(width)));
@@ -31,7 +31,8 @@ impl Builder<'_> {
         self.graph.node(title(&format!("{path}.swiglu")), "SwiGLU", &[gate, up])
     }
 
-    /// The device's term of the result. It has a slice of every expert.
+    /// This device's partial sum of a mixture of experts. Each device holds a slice of every
+    /// expert.
     fn mixture(&mut self, x: Value, experts: Experts) -> Value {
         let Architecture { family, hidden, .. } = self.model.architecture;
         let Experts { count, per_token, width, shared_width, normalises } = experts;

@@ -1,5 +1,5 @@
-//! The network, as graphs of registry operators. A graph notes the weights that it reads, so one
-//! description serves for running, loading and sizing.
+//! The network, as graphs of registry operators. Each graph lists the weights it reads, so one
+//! description is used to run the model, load it and size its memory.
 
 mod attention;
 mod mlp;
@@ -21,9 +21,9 @@ pub(crate) const HEAD: &str = "lm_head.weight";
 /// A matrix, a vector, or a stack of one matrix for each expert.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Weight {
-    /// In the checkpoint. `{}` stands for an expert's number.
+    /// The tensor's name in the checkpoint. `{}` stands for an expert's index.
     pub name: String,
-    /// Of one tensor there.
+    /// The shape of one tensor in the checkpoint.
     pub shape: Vec<usize>,
     pub experts: Option<usize>,
     /// The rows and the columns that the device holds.
@@ -42,12 +42,13 @@ impl Weight {
         self
     }
 
-    /// A vector is one row.
+    /// The rows and columns. A vector counts as one row.
     pub fn sides(&self) -> [usize; 2] {
         [if self.shape.len() == 2 { self.shape[0] } else { 1 }, self.shape[self.shape.len() - 1]]
     }
 
-    /// On the device. Vectors stay in `f32`, in which recipes take a bias.
+    /// The tensor as stored on the device. Vectors stay in `f32`, the type in which recipes take a
+    /// bias.
     pub fn desc(&self, dtype: DType) -> TensorDesc {
         let [rows, cols] = self.part.each_ref().map(Range::len);
         match (self.shape.len(), self.experts) {
@@ -58,13 +59,13 @@ impl Weight {
     }
 }
 
-/// What a device has of a linear layer.
+/// How a linear layer is split across devices.
 #[derive(Clone)]
 enum Cut {
     Whole,
-    /// Some of its outputs.
+    /// Column-parallel: the device computes these outputs.
     Outputs(Range<usize>),
-    /// Some of its inputs, and so one term of each output.
+    /// Row-parallel: the device reads these inputs and computes a partial sum of every output.
     Inputs(Range<usize>),
 }
 
@@ -80,11 +81,11 @@ pub(crate) struct Network {
     pub stages: Vec<Stage>,
 }
 
-/// One use of a part.
+/// One execution of a `Part` within a forward pass.
 pub(crate) struct Stage {
     pub part: usize,
     pub block: Option<usize>,
-    /// Whether its attention has the sliding window.
+    /// Whether this block uses sliding-window attention.
     pub slides: bool,
 }
 
@@ -107,7 +108,7 @@ impl Network {
         Self { parts, stages }
     }
 
-    /// Under their whole names.
+    /// The weights of a stage, under their full checkpoint names.
     pub fn weights(&self, &Stage { part, block, .. }: &Stage) -> impl Iterator<Item = Weight> {
         let prefix = block.map_or(String::new(), |block| format!("model.layers.{block}."));
         let weights = self.parts[part].weights.iter();
@@ -126,7 +127,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// Token ids to a row each.
+    /// Looks up the embedding row of each token id.
     fn embedding(mut self) -> Part {
         let Architecture { vocabulary, hidden, .. } = self.model.architecture;
         let ids = self.graph.input("ids");
@@ -149,7 +150,7 @@ impl Builder<'_> {
         self.finish(x)
     }
 
-    /// The logits of the token after the last, as a row for each device.
+    /// Computes the logits for the next token. The result has one row per device.
     fn head(mut self, ties_embeddings: bool) -> Part {
         let Architecture { vocabulary, hidden, .. } = self.model.architecture;
         let x = self.graph.input("x");
@@ -178,7 +179,7 @@ impl Builder<'_> {
         self.graph.node(title(path), op, &[x, scale])
     }
 
-    /// `x · Wᵀ`, with W as n × k. Where the devices each have a term, this adds those up.
+    /// Computes `x · Wᵀ`, where W is n × k. All-reduces the partial sums of a row-parallel layer.
     fn linear(
         &mut self,
         path: &str,

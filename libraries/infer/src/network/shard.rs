@@ -1,4 +1,4 @@
-//! Tensor parallelism: each device has some heads, and a slice of each perceptron's width.
+//! Tensor parallelism: each device gets some of the heads and a slice of each MLP's width.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    /// Whether a model's heads can be shared out.
+    /// Checks that the model's heads can be split across `ranks` devices.
     pub fn check(model: &Architecture, ranks: usize) -> Result<(), String> {
         let kv_heads = match model.attention {
             Attention::Grouped { kv_heads, .. } => kv_heads,
@@ -25,24 +25,25 @@ impl Shard {
         suits(ranks).then_some(()).ok_or_else(|| {
             let fitting = catlass_runtime::text::list((1..=model.heads.min(128)).filter(|&ranks| suits(ranks)));
             format!(
-                "the model's {} heads, with {kv_heads} of keys, do not divide among {ranks} devices; these numbers do: {fitting}",
+                "the model's {} heads, with {kv_heads} KV heads, do not divide among {ranks} devices; these device counts work: {fitting}",
                 model.heads
             )
         })
     }
 
-    /// Its share of a width. Shares differ by at most one.
+    /// This device's slice of `0..width`. Slices differ in length by at most one.
     pub fn of(self, width: usize) -> Range<usize> {
         (self.rank * width).div_ceil(self.ranks)..((self.rank + 1) * width).div_ceil(self.ranks)
     }
 
-    /// The elements of its heads. Of fewer heads than devices, several devices have each.
+    /// The elements of this device's heads. With fewer heads than devices, heads are replicated.
     pub fn of_heads(self, [heads, width]: [usize; 2]) -> Range<usize> {
         let first = self.rank * heads / self.ranks;
         first * width..(first + heads.div_ceil(self.ranks)) * width
     }
 
-    /// Its rows of the vocabulary. All have as many, to be gathered, so the last ones may overlap.
+    /// This device's rows of the vocabulary. All-gather needs equal sizes, so the last devices'
+    /// rows may overlap.
     pub fn of_vocabulary(self, vocabulary: usize) -> Range<usize> {
         let share = vocabulary.div_ceil(self.ranks);
         let first = (self.rank * share).min(vocabulary - share);

@@ -132,13 +132,13 @@ fn the_token_follows_redirects_on_the_hub_and_never_leaves_it() {
         () => answer,
     });
     folder.fails_from(&hub, &[], "it needs HF_TOKEN");
-    folder.fails_from(&hub, &[("HF_TOKEN", "old")], "your token does not open it");
+    folder.fails_from(&hub, &[("HF_TOKEN", "old")], "your token has no access to it");
     folder.runs_from(&hub, &[("HF_TOKEN", "secret")]);
     let stored = store.requests();
     assert!(!stored.is_empty() && stored.iter().all(|it| it.authorization.is_none()));
 
     let circle = folder.hub(|request, _| Answer::bare(302, &[("location", &request.path)]));
-    assert_says(folder.run_named("owner/other", &circle, &[]), "redirected without end");
+    assert_says(folder.run_named("owner/other", &circle, &[]), "too many redirects");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_users_recipe_takes_its_layers_and_fuses_their_bias() {
     assert_close(&after["steps"][1], &before["steps"][1], 1e-4);
 
     let unused = folder.run(&["--prompt", "t1", "--recipes", "mine.yaml", "--dtype", "f16"]);
-    assert!(String::from_utf8(unused.stderr).unwrap().contains("no layer went to a kernel"));
+    assert!(String::from_utf8(unused.stderr).unwrap().contains("no layer used a kernel"));
     folder.write("mine.yaml", "dtype: f32\nbufering: 2");
     folder.refuses(&["--prompt", "t1", "--recipes", "mine.yaml"], "did you mean `buffering`");
 }
@@ -143,7 +143,7 @@ fn several_devices_give_the_logits_of_one_and_show_their_communication() {
     assert!((estimate["communication_us"].as_f64().unwrap() / quick - 1.0).abs() < 0.01);
     folder.refuses(
         &["--prompt", "t1", "--devices", "2"],
-        "among 2 devices; these numbers do: 1, 3, 6",
+        "among 2 devices; these device counts work: 1, 3, 6",
     );
     folder.refuses(
         &["--prompt", "t1", "--devices", "6", "--cluster", "line.yaml"],
@@ -156,7 +156,7 @@ fn several_devices_give_the_logits_of_one_and_show_their_communication() {
 fn what_cannot_run_is_refused_with_its_cause() {
     let folder = Folder::new();
     let cases = [
-        (json!({"model_type": "gpt2"}), "`model_type` \"gpt2\" are not known, only those of llama"),
+        (json!({"model_type": "gpt2"}), "`model_type` \"gpt2\" is not supported; the supported families are llama"),
         (json!({"hidden_act": "gelu"}), "`hidden_act` is \"gelu\""),
         (json!({"num_key_value_heads": 4}), "6 heads do not divide among 4"),
         (json!({"rope_scaling": {"rope_type": "longrope"}}), "`rope_type` is \"longrope\""),
@@ -164,9 +164,9 @@ fn what_cannot_run_is_refused_with_its_cause() {
         (json!({"rope_scaling": {"factor": 8}}), "lacks `rope_type`"),
         (json!({"rope_scaling": {"type": "linear"}}), "lacks `factor`"),
         (json!({"tie_word_embeddings": "maybe"}), "not true or false"),
-        (json!({"head_dim": 7}), "7 elements, which cannot turn in pairs"),
+        (json!({"head_dim": 7}), "7 elements, but RoPE needs an even number"),
         (json!({"partial_rotary_factor": 0.5}), "`partial_rotary_factor` is 0.5"),
-        (json!({"rope_parameters": {"full_attention": {}}}), "has a part for `full_attention`"),
+        (json!({"rope_parameters": {"full_attention": {}}}), "has a section for `full_attention`"),
         (json!({"rope_theta": 0}), "cannot be 0"),
         (json!({"is_causal": false}), "only causal attention"),
         (json!({"per_layer_config": {"1": {"intermediate_size": 8}}}), "`per_layer_config`"),
@@ -183,7 +183,7 @@ fn what_cannot_run_is_refused_with_its_cause() {
             "context of 8 (its rotary scaling)",
         ),
         (json!({"intermediate_size": 1 << 24, "hidden_size": 6000}), "too large for the chip"),
-        (json!({"intermediate_size": 64}), "is [96, 48], and the configuration calls for [64, 48]"),
+        (json!({"intermediate_size": 64}), "is [96, 48], but the configuration calls for [64, 48]"),
         (json!({"num_hidden_layers": 3}), "no tensor `model.layers.2.input_layernorm.weight`"),
     ];
     for (changes, expected) in cases {
@@ -196,7 +196,7 @@ fn what_cannot_run_is_refused_with_its_cause() {
     folder.refuses(&["--prompt", "t1", "--dtype", "i8"], "runs in f32, f16 or bf16, not i8");
 
     folder.write("adapter_config.json", "{}");
-    folder.refuses(&["--prompt", "t1"], "adapters are not applied");
+    folder.refuses(&["--prompt", "t1"], "adapters are not supported");
     fs::remove_file(folder.path("adapter_config.json")).unwrap();
 
     let whole = fs::read(folder.path(SHARDS[1])).unwrap();

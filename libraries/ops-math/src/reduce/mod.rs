@@ -1,5 +1,5 @@
-//! `ReduceSum`, `ReduceMax`, `ReduceMin` and `ReduceMean`, over any axes. Each run of neighbouring axes is
-//! one pass, and what goes from pass to pass is `f32`, or `i32` for that type.
+//! `ReduceSum`, `ReduceMax`, `ReduceMin` and `ReduceMean`, over any axes. Each run of adjacent
+//! reduced axes takes one pass. Intermediate results are `f32`, or `i32` for `i32` inputs.
 
 mod pass;
 
@@ -66,7 +66,7 @@ fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>
     Ok(TensorDesc::new(x.dtype(), Vec::from_iter(shape)))
 }
 
-/// The result is multiplied by `scale`.
+/// Tiles a reduction whose result is then multiplied by `scale`.
 fn tile(
     request: &Request,
     operands: &Operands,
@@ -89,7 +89,7 @@ fn tile(
         .map(|(&extent, &is_reduced)| if is_reduced { 1 } else { extent });
     let y = y.reshape(Vec::from_iter(kept))?;
 
-    // In the order of memory, a transposed tensor is as dense as any.
+    // Sort the axes by stride, so that a transposed tensor is dense too.
     let mut order = Vec::from_iter(0..reduced.len());
     order.sort_by_key(|&axis| Reverse(x.desc().strides()[axis]));
     let (x, y) = (x.permute(&order)?, y.permute(&order)?);
@@ -110,7 +110,8 @@ fn tile(
     })
 }
 
-/// `runs` has the extents of dense `x`, each with whether it is reduced. The longest goes first.
+/// Reduces the dense tensor `x` one run of axes at a time, longest run first. `runs` lists each
+/// run's extent and whether it is reduced.
 fn passes(
     tiling: &mut Tiling,
     y: &Operand,

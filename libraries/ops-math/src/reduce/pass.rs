@@ -5,16 +5,17 @@ use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
 use catlass_runtime::{DType, Order, Result};
 
-/// A part of the reduced axis is at least this many pieces, or it is not worth a second launch.
+/// The reduced axis is only split into parts of at least this many pieces; smaller parts are not
+/// worth a second launch.
 const LEAST_PIECES: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pass {
     fold: Fold,
-    /// With `inner` at 1, the tensor is one matrix whose rows are reduced. Otherwise it is `outer`
-    /// matrices whose columns are.
+    /// If `inner` is 1, the tensor is one matrix whose rows are reduced. Otherwise it is `outer`
+    /// matrices whose columns are reduced.
     is_along_rows: bool,
-    /// Over the matrices, the axis that is kept and the one that is reduced.
+    /// The tasks, over three axes: the matrices, the kept axis and the reduced axis.
     tasks: TilingStrategy<3>,
     /// The rows and columns of one load.
     piece: [usize; 2],
@@ -24,12 +25,12 @@ pub(super) struct Pass {
 #[derive(Clone, Copy)]
 struct Buffers {
     ports: Ports,
-    /// The piece, and what has been gathered so far.
+    /// The loaded piece, and the running result.
     values: Slots,
-    /// What one piece gives for each of its rows.
+    /// The result of one piece, one value per row.
     partial: Slots,
-    /// Only integers need it.
-    turned: Option<Slots>,
+    /// Scratch for a transpose, which only integers need.
+    transposed: Option<Slots>,
 }
 
 impl Buffers {
@@ -37,13 +38,13 @@ impl Buffers {
         let mut ub = Ub::default();
         let ports = Ports::new(ub.slots(DType::F32, piece, 2), ub.slots(DType::F32, piece, 1));
         let (values, partial) = (ub.slots(dtype, piece, 2), ub.slots(dtype, [rows, 1], 1));
-        let turned = dtype.is_integer().then(|| ub.slots(dtype, [dtype.per_block(), rows], 1));
-        (Self { ports, values, partial, turned }, ub.used())
+        let transposed = dtype.is_integer().then(|| ub.slots(dtype, [dtype.per_block(), rows], 1));
+        (Self { ports, values, partial, transposed }, ub.used())
     }
 }
 
 impl Pass {
-    /// One that computes in `dtype`, which has 32 bits.
+    /// Plans a pass that computes in `dtype`, a 32-bit type.
     pub fn new(
         tiling: &Tiling,
         fold: Fold,
@@ -51,7 +52,7 @@ impl Pass {
         [outer, reduced, inner]: [usize; 3],
     ) -> Result<Self> {
         let (is_along_rows, workers) = (inner == 1, Workers::of(tiling).count());
-        // The kept axis is cut so that every core has work, but a row stays a few lines of L2 long.
+        // Split the kept axis so that every core has work, but keep rows a few L2 lines long.
         let (shape, unit, most) = match is_along_rows {
             true => ([outer, reduced], 256, [outer.div_ceil(workers), usize::MAX]),
             false => (
@@ -77,7 +78,8 @@ impl Pass {
         Ok(Self { fold, is_along_rows, tasks, piece, buffers: Buffers::new(dtype, piece).0 })
     }
 
-    /// What is left of the reduced axis. It is cut into parts where cores would otherwise be idle.
+    /// The extent of the reduced axis after this pass. It exceeds 1 if the axis was split to keep
+    /// cores busy.
     pub fn parts(self) -> usize {
         self.tasks.counts()[2]
     }
@@ -122,14 +124,14 @@ impl Pass {
     }
 
     fn along_rows(self, core: &mut Core, x: Global) -> Local {
-        let (Buffers { ports, values, partial, turned }, rows) = (self.buffers, x.rows());
+        let (Buffers { ports, values, partial, transposed }, rows) = (self.buffers, x.rows());
         let (result, partial) = (values.slot(1, rows, 1), partial.slot(0, rows, 1));
         core.fill(result, self.fold.identity());
         for col in (0..x.cols()).step_by(self.piece[1]) {
             let piece = values.slot(0, rows, self.piece[1].min(x.cols() - col));
             ports.load(core, piece, x.block(0, col, rows, piece.cols()));
-            match turned {
-                Some(turned) => self.fold.integer_rows(core, partial, piece, turned),
+            match transposed {
+                Some(transposed) => self.fold.integer_rows(core, partial, piece, transposed),
                 None => self.fold.rows(core, partial, piece, piece),
             }
             self.fold.pairs(core, result, result, partial);

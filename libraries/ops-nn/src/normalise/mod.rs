@@ -1,4 +1,5 @@
-//! `Softmax`, `LayerNorm` and `RMSNorm`: each row is scaled by statistics of its own, kept in `f32`.
+//! `Softmax`, `LayerNorm` and `RMSNorm`, which normalise each row by its own statistics. The
+//! statistics are kept in `f32`.
 
 mod rows;
 
@@ -14,14 +15,14 @@ const AXIS: (&str, OptionType) = ("axis", OptionType::Integer);
 const NORM_OPTIONS: &[(&str, OptionType)] =
     &[AXIS, ("epsilon", OptionType::Number), ("stash_type", OptionType::DType)];
 
-/// Along one axis.
+/// Normalises along one axis.
 const SOFTMAX: Signature =
     Signature::new("Softmax", OpType::Normalization, &["x"], |inputs, options| {
         first_axis(&inputs[0], options).and(same_shape(inputs, options))
     })
     .with_options(&[AXIS]);
 
-/// Over `axis` and all after it.
+/// Normalises over `axis` and all later axes.
 const LAYER_NORM: Signature =
     Signature::new("LayerNorm", OpType::Normalization, &["x", "scale"], infer_norm)
         .with_options(NORM_OPTIONS)
@@ -50,7 +51,7 @@ fn first_axis(x: &TensorDesc, options: &Options) -> Result<usize, String> {
     axis(options.integer("axis").unwrap_or(-1), x)
 }
 
-/// One row's shape, with an axis of one index for each of the others.
+/// The shape of one normalised row: the shape of `x`, with every earlier axis set to 1.
 fn row_shape(x: &TensorDesc, options: &Options) -> Result<Vec<usize>, String> {
     let (first, mut shape) = (first_axis(x, options)?, x.shape().to_vec());
     shape[..first].fill(1);

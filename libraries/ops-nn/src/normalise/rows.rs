@@ -1,21 +1,21 @@
-//! The kernel that normalises the rows of a matrix. A row that fits UB is read once. A longer one is
-//! read again for each statistic, and once more to be written.
+//! The kernel that normalises the rows of a matrix. A row that fits in UB is read once. A longer
+//! row is read once per statistic, and once more to write the result.
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
 use catlass_runtime::{DType, Order, Result};
 
-/// A number of each row, and what it does to that row.
+/// A per-row statistic, and how it is applied to the row.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Statistic {
-    /// The row becomes `exp(x - max)`.
+    /// The maximum; the row becomes `exp(x - max)`.
     Max,
-    /// It is divided by its sum.
+    /// The sum; the row is divided by it.
     Sum,
-    /// It loses its mean.
+    /// The mean; it is subtracted from the row.
     Mean,
-    /// It is divided by the root of its mean square plus epsilon.
+    /// The row is divided by `sqrt(mean(x²) + epsilon)`.
     Spread,
 }
 
@@ -24,7 +24,7 @@ impl Statistic {
         if self == Self::Max { Fold::Max } else { Fold::Sum }
     }
 
-    /// What `x` adds to it.
+    /// Computes the contribution of the piece `x` to the statistic.
     fn measure(self, core: &mut Core, to: Local, x: Local, scratch: Local) {
         if self == Self::Spread {
             core.mul(scratch, x, x);
@@ -32,7 +32,8 @@ impl Statistic {
         self.fold().rows(core, to, if self == Self::Spread { scratch } else { x }, scratch);
     }
 
-    /// Turns the total into what [`Self::apply`] needs. A factor is quicker than a divisor.
+    /// Turns the total into the value that [`Self::apply`] needs. Divisors are inverted, because
+    /// multiplying is faster.
     fn finish(self, core: &mut Core, total: Local, scratch: Local, cols: usize, epsilon: f32) {
         if matches!(self, Self::Mean | Self::Spread) {
             core.fill(scratch, cols as f32);
@@ -61,27 +62,27 @@ impl Statistic {
 
 pub(super) struct Normaliser {
     pub name: &'static str,
-    /// Each is measured after those before it have been applied.
+    /// The statistics in order. Each is measured after the earlier ones have been applied.
     pub statistics: &'static [Statistic],
     pub epsilon: f32,
-    /// Rows that then multiply the result, and are added to it; or fewer.
+    /// Up to two rows: a scale that multiplies the result, then a bias that is added to it.
     pub weights: Vec<Operand>,
 }
 
 #[derive(Clone, Copy)]
 struct Buffers {
-    /// One stage each is enough, since a piece leaves its slot as it is widened.
+    /// One stage each is enough, because widening a piece frees its slot at once.
     ports: Ports,
     /// The piece, and scratch.
     values: Slots,
-    /// Scratch, and each statistic.
+    /// One scratch column, then one column per statistic.
     columns: Slots,
     weights: Slots,
 }
 
 impl Normaliser {
     pub fn tile(self, tiling: &mut Tiling, y: Operand, x: Operand) -> Result<()> {
-        /// The elements that a piece of a row is a multiple of.
+        /// A piece of a row is a multiple of this many elements.
         const UNIT: usize = 256;
 
         let (workers, shape) = (Workers::of(tiling), [x.shape()[0], x.shape()[1]]);
@@ -184,7 +185,8 @@ impl Kernel {
         statistic.finish(core, total, partial, x.cols(), self.epsilon);
     }
 
-    /// The piece of some rows from `col` on, with the first `applied` statistics applied.
+    /// Returns the piece of `x` that starts at column `col`, with the first `applied` statistics
+    /// applied.
     fn piece(&self, core: &mut Core, x: Global, col: usize, applied: usize) -> Local {
         let piece = self.buffers.values.slot(0, x.rows(), self.width.min(x.cols() - col));
         let is_held = self.is_resident() && applied > 0;

@@ -1,4 +1,5 @@
-//! The cube core's program: q kᵀ for each step, and later its weights times v.
+//! The cube core's program. For each step it computes the scores q kᵀ, and later multiplies the
+//! softmax weights by v.
 
 use std::ops::Range;
 
@@ -8,11 +9,11 @@ use catlass_runtime::kernel::{
 };
 
 use super::Args;
-use super::steps::{self, SCORES_READY, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
+use super::steps::{self, SCORES_READY, PRODUCT_READY, Step, WEIGHTS_READY, follow_loads};
 use super::tainted::Taint;
 use super::tiling::Problem;
 
-/// Four rings of two slots lead into L1.
+/// The event ids needed: four double-buffered rings lead into L1.
 pub(super) const EVENT_IDS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -23,8 +24,8 @@ pub(super) struct Buffers {
     weights: Ring,
     left: Ring,
     right: Ring,
-    sums: Ring,
-    /// That of one multiplication.
+    accumulator: Ring,
+    /// The k extent of one `mmad`.
     depth: usize,
 }
 
@@ -53,7 +54,7 @@ impl Buffers {
             weights: staged(Layout::Zn, [side, side], v.end(), 6),
             left: fed(two(Space::L0a, left_layout, dtype, [side, depth]), 0),
             right: fed(two(Space::L0b, Layout::Nz, dtype, [depth, widest]), 2),
-            sums: Ring::new(
+            accumulator: Ring::new(
                 two(Space::L0c, Layout::Zn, DType::F32, [side, widest]),
                 Pipe::Cube,
                 Pipe::Fixpipe,
@@ -68,18 +69,18 @@ impl Buffers {
             Space::L1 => self.weights.end(),
             Space::L0a => self.left.end(),
             Space::L0b => self.right.end(),
-            _ => self.sums.end(),
+            _ => self.accumulator.end(),
         }
     }
 
-    /// `sums = a × b`, or `sums += a × b`, from L1.
-    fn multiply(&self, core: &mut Core, sums: Local, [a, b]: [Local; 2], accumulates: bool) {
+    /// Computes `accumulator = a × b`, or `accumulator += a × b`, from operands in L1.
+    fn multiply(&self, core: &mut Core, accumulator: Local, [a, b]: [Local; 2], accumulates: bool) {
         for start in (0..a.cols()).step_by(self.depth) {
             let depth = self.depth.min(a.cols() - start);
             let a = feed(core, self.left, a.block(0, start, a.rows(), depth));
             let b = feed(core, self.right, b.block(start, 0, depth, b.cols()));
-            core.mmad(sums, a, b, accumulates || start > 0, UnitFlag::Off);
-            if sums.fractals() < SHORT_MMAD {
+            core.mmad(accumulator, a, b, accumulates || start > 0, UnitFlag::Off);
+            if accumulator.fractals() < SHORT_MMAD {
                 core.barrier(Pipe::Cube);
             }
             core.release(a);
@@ -87,17 +88,17 @@ impl Buffers {
         }
     }
 
-    fn drain(&self, core: &mut Core, to: Global, sums: Local) {
-        core.publish(sums);
-        core.take(self.sums);
-        core.fixpipe(to, sums, Activation::Identity, UnitFlag::Off);
-        core.release(sums);
+    fn drain(&self, core: &mut Core, to: Global, accumulator: Local) {
+        core.publish(accumulator);
+        core.take(self.accumulator);
+        core.fixpipe(to, accumulator, Activation::Identity, UnitFlag::Off);
+        core.release(accumulator);
     }
 }
 
 pub(super) fn run(core: &mut Core, args: &Args) {
-    let Buffers { q, k, v, weights, left, right, sums, .. } = args.tiles.cube;
-    let rings = [q, k, v, weights, left, right, sums];
+    let Buffers { q, k, v, weights, left, right, accumulator, .. } = args.tiles.cube;
+    let rings = [q, k, v, weights, left, right, accumulator];
     rings.into_iter().for_each(|ring| core.open(ring));
     steps::for_each(core, args, score, weigh_values);
     rings.into_iter().for_each(|ring| core.close(ring));
@@ -122,10 +123,10 @@ fn score(core: &mut Core, args: &Args, step: Step) {
             let tokens = tokens(step, start, count);
             args.sequences.for_pages(core, args.k, step.task.kv_head, tokens, copy);
         });
-        let sums = core.acquire(buffers.sums, rows, count);
-        buffers.multiply(core, sums, [q, k], false);
+        let accumulator = core.acquire(buffers.accumulator, rows, count);
+        buffers.multiply(core, accumulator, [q, k], false);
         core.release(k);
-        buffers.drain(core, scores.block(0, start, rows, count), sums);
+        buffers.drain(core, scores.block(0, start, rows, count), accumulator);
     }
     if step.is_last {
         core.release(q);
@@ -138,17 +139,18 @@ fn weigh_values(core: &mut Core, args: &Args, step: Step) {
     if step.keys == 0 {
         follow_loads(core, Pipe::Fixpipe);
     } else if let Some(taint) = Taint::of(core, args, step) {
-        add_up(core, args, step, [args.sums, args.weights], Some(taint.finite));
+        add_up(core, args, step, [args.accumulator, args.weights], Some(taint.finite));
         for (counts, marks) in taint.counts.into_iter().zip(taint.marks) {
             add_up(core, args, step, [counts, taint.seen], Some(marks));
         }
     } else {
-        add_up(core, args, step, [args.sums, args.weights], None);
+        add_up(core, args, step, [args.accumulator, args.weights], None);
     }
-    core.signal(Pipe::Fixpipe, Peers::Partners, SUMS_READY);
+    core.signal(Pipe::Fixpipe, Peers::Partners, PRODUCT_READY);
 }
 
-/// `to = weights × values`, in the step's slots of those rings. With no ring of values, they are v's.
+/// Computes `to = weights × values` on this step's slots of those rings. If `values` is `None`, it
+/// reads v.
 fn add_up(
     core: &mut Core,
     args: &Args,
@@ -157,8 +159,8 @@ fn add_up(
     values: Option<Global>,
 ) {
     let (buffers, rows, width) = (&args.tiles.cube, step.task.rows(), args.problem.width);
-    let (sums, weights) =
-        (core.acquire(buffers.sums, rows, width), step.slot_in(core, weights, step.keys));
+    let (accumulator, weights) =
+        (core.acquire(buffers.accumulator, rows, width), step.slot_in(core, weights, step.keys));
     for (start, count) in chunks(args, step) {
         let v = stage(core, buffers.v, [count, width], |core, slot| {
             let copy = |core: &mut Core, from: Global, at| {
@@ -173,25 +175,25 @@ fn add_up(
         let weights = stage(core, buffers.weights, [rows, count], |core, slot| {
             core.copy_in(slot, weights.block(0, start, rows, count));
         });
-        buffers.multiply(core, sums, [weights, v], start > 0);
+        buffers.multiply(core, accumulator, [weights, v], start > 0);
         core.release(weights);
         core.release(v);
     }
-    buffers.drain(core, step.slot_in(core, to, width), sums);
+    buffers.drain(core, step.slot_in(core, to, width), accumulator);
 }
 
-/// The parts of a step's keys that L1 stages, each as its start and its count.
+/// Splits a step's keys into the chunks staged in L1, each as (start, count).
 fn chunks(args: &Args, step: Step) -> impl Iterator<Item = (usize, usize)> {
     let side = args.tiles.side;
     (0..step.keys).step_by(side).map(move |start| (start, side.min(step.keys - start)))
 }
 
-/// A chunk's keys among those of the sequence.
+/// The positions of a chunk's keys in the sequence.
 fn tokens(step: Step, start: usize, count: usize) -> Range<usize> {
     step.first_key + start..step.first_key + start + count
 }
 
-/// Has `fill` write a ring's next slot, and makes the consumer wait for it.
+/// Acquires a ring's next slot, calls `fill` to write it, and makes the consuming pipe wait for it.
 fn stage(
     core: &mut Core,
     ring: Ring,

@@ -1,9 +1,14 @@
-//! `FlashAttention`: softmax(q kᵀ) v, with no score matrix.
+//! `FlashAttention`: softmax(q kᵀ) v, without storing the whole score matrix.
 //!
-//! A block of cores takes some rows of q, and goes through the keys that they see in steps. In each step
-//! the cube computes scores, the vector cores turn them into weights against a running maximum, the cube
-//! multiplies those by v, and the vector cores add that to the rescaled sums so far. Only a few steps'
-//! scores exist at once, in a ring that stays in L2.
+//! Each block (a cube core and its vector cores) takes some rows of q, and walks through their
+//! visible keys in steps. In each step:
+//!
+//! 1. The cube core computes the scores.
+//! 2. The vector cores turn the scores into weights, using a running maximum.
+//! 3. The cube core multiplies the weights by v.
+//! 4. The vector cores rescale the output accumulator and add that product.
+//!
+//! Only a few steps' scores exist at once, in a workspace ring that stays in L2.
 
 mod cube;
 mod scan;
@@ -27,23 +32,23 @@ use self::tiling::{Problem, Tiles};
 
 pub(crate) const KERNEL: Op = Op::new("flash_attention", FLASH_ATTENTION, tile).checking(check);
 
-/// What the host hands to every core.
+/// The kernel arguments that every core receives.
 #[derive(Clone, Copy)]
 struct Args {
     problem: Problem,
     tiles: Tiles,
     q: Global,
-    /// Transposed.
+    /// The keys, transposed.
     k: Global,
     v: Global,
     y: Global,
     mask: Option<Global>,
     sequences: Sequences,
     taint: Option<Taint>,
-    /// The rings between a cube core and its vector cores.
+    /// The workspace rings between a cube core and its vector cores.
     scores: Global,
     weights: Global,
-    sums: Global,
+    accumulator: Global,
 }
 
 fn check(request: &Request) -> Result<(), String> {
@@ -109,7 +114,7 @@ fn by_head(x: &Operand, [batch, heads, tokens, d]: [usize; 4]) -> Result<Operand
     }
 }
 
-/// As a copy to L1 can read it, after any tokens of the past.
+/// Returns `x` in a layout that can be copied to L1, appended to `past` if there is one.
 fn staged(tiling: &mut Tiling, x: &Operand, past: Option<&Operand>) -> Result<Operand> {
     let Some(past) = past else {
         return read_as(tiling, x, x.shape(), |desc| {
@@ -123,7 +128,7 @@ fn staged(tiling: &mut Tiling, x: &Operand, past: Option<&Operand>) -> Result<Op
     copy(tiling, &all.narrow(2, before..shape[2])?, x).map(|()| all)
 }
 
-/// A matrix for each head, which has one row if all queries share that.
+/// Returns the mask as one matrix per head. The matrix has a single row if all queries share it.
 fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Operand> {
     let mut shape = [1, 1, 1, problem.unmasked];
     shape
@@ -166,7 +171,7 @@ impl Tensors {
                 .transpose()?,
             scores: launch.workspace(DType::F32, rows, tiles.step)?,
             weights: launch.workspace(problem.dtype, rows, tiles.step)?,
-            sums: launch.workspace(DType::F32, rows, problem.width)?,
+            accumulator: launch.workspace(DType::F32, rows, problem.width)?,
         };
         launch.on_cube(move |core| cube::run(core, &args));
         launch.on_vector(move |core| vector::run(core, &args));

@@ -1,5 +1,6 @@
-//! The launch that finds the tainted steps: those with an infinity or NaN among the values of keys that
-//! some query may not see. Only what an earlier launch has written can steer a program.
+//! A preliminary launch that finds the "tainted" steps: those in which a key that some query must
+//! not see has an infinite or NaN value. It is a separate launch because a kernel can only branch
+//! on data that an earlier launch wrote.
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
@@ -9,10 +10,11 @@ use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 use super::sequences::Lists;
 use super::tiling::{Problem, Tiles};
 
-/// With more rows in a piece, folding the last one would outlast the loads.
+/// The most rows in a piece. With more, reducing the last piece would take longer than the loads.
 const MOST_ROWS: usize = 64;
 
-/// Gives 1 or 0 for each step of each head of v; or nothing, if every query sees every key that is read.
+/// Returns a tensor with a flag, 1 or 0, for each step of each head of v. Returns `None` if no
+/// query is masked from any key that is read.
 pub(super) fn tile(
     tiling: &mut Tiling,
     problem: Problem,
@@ -59,7 +61,7 @@ pub(super) fn tile(
                     if tokens.is_empty() {
                         core.fill(flag, 0.0);
                     } else {
-                        // Zero times a value is NaN unless that is finite.
+                        // 0 × value is NaN exactly when the value is not finite.
                         let zeros = values.slot(0, tokens.len().min(height), width);
                         core.fill(zeros, 0.0);
                         sequences.for_values(core, v, head, tokens, height, |core, from, _| {
@@ -78,7 +80,7 @@ pub(super) fn tile(
     Ok(Some(flags))
 }
 
-/// It uses up `x`.
+/// Sets `flag` to 1 if `x` contains a NaN, and to 0 otherwise. Overwrites `x`.
 fn has_nan(core: &mut Core, flag: Local, x: Local) {
     let row = Fold::Sum.columns(core, x);
     Fold::Sum.rows(core, flag, row, row);

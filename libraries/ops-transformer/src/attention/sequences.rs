@@ -1,4 +1,4 @@
-//! How many keys each sequence has, and where they lie.
+//! The number of keys in each sequence, and where they are stored.
 
 use std::ops::Range;
 
@@ -35,7 +35,8 @@ impl Lists {
     }
 }
 
-/// A `head` here is one of k and v, counted among those of all sequences.
+/// Locates the keys and values of each sequence. A `head` argument is a KV head, numbered across
+/// all sequences.
 #[derive(Clone, Copy)]
 pub(super) struct Sequences {
     problem: Problem,
@@ -44,8 +45,8 @@ pub(super) struct Sequences {
 }
 
 impl Sequences {
-    /// The keys that are past neither the length nor the mask's end; and those that the first query
-    /// sees, if attention is causal.
+    /// Returns the number of keys within both the sequence's length and the mask. For causal
+    /// attention, also returns the number of keys that the first query sees.
     pub fn reach(&self, core: &mut Core, head: usize) -> (usize, Option<isize>) {
         let Problem { kv_heads, queries, keys, unmasked, past, is_causal, .. } = self.problem;
         let length = self.lengths.map(|lengths| core.index(lengths, head / kv_heads));
@@ -53,8 +54,8 @@ impl Sequences {
         (length.unwrap_or(keys).min(unmasked), is_causal.then_some(past + 1))
     }
 
-    /// Visits the matrices of k or v that have some tokens: with each, where its tokens go among
-    /// those, where they lie in it, and how many they are.
+    /// Calls `visit` for each page of k or v that holds some of `tokens`, with the page and [offset
+    /// within `tokens`, offset within the page, token count].
     pub fn for_pages(
         &self,
         core: &mut Core,
@@ -75,7 +76,8 @@ impl Sequences {
         }
     }
 
-    /// Visits some tokens' rows of v in blocks of up to `height`, each with its place among them.
+    /// Calls `visit` with the rows of v for `tokens`, in blocks of at most `height` rows, and with
+    /// each block's offset within `tokens`.
     pub fn for_values(
         &self,
         core: &mut Core,

@@ -1,4 +1,4 @@
-//! What `FlashAttention` takes: ONNX's Attention, and a paged cache.
+//! The signature of `FlashAttention`: ONNX's Attention, plus a paged KV cache.
 
 use catlass_ops_base::check_precision;
 use catlass_runtime::boost_comm::{OpType, OptionType, Options, Request, Signature};
@@ -15,7 +15,8 @@ pub(super) const FLASH_ATTENTION: Signature =
             ("is_causal", OptionType::Flag),
             ("kv_num_heads", OptionType::Size),
             ("q_num_heads", OptionType::Size),
-            // It chooses among further outputs, and so changes nothing here.
+            // Accepted and ignored: it only selects an extra output, which this operator does not
+            // have.
             ("qk_matmul_output_mode", OptionType::Size),
             ("scale", OptionType::Number),
             ("softcap", OptionType::Number),
@@ -26,7 +27,8 @@ pub(super) const FLASH_ATTENTION: Signature =
             validate,
         );
 
-/// The shapes of q, k and v as [batch, heads, tokens, d]. Those of three axes have their heads side by side.
+/// The shapes of q, k and v as [batch, heads, tokens, d]. A 3-D input has its heads side by side in
+/// the last axis.
 pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize; 4]; 3], String> {
     let split = |x: &TensorDesc, heads: Option<usize>| match (x.shape(), heads) {
         (&[batch, heads, tokens, d], _) => Ok([batch, heads, tokens, d]),
@@ -60,7 +62,7 @@ pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize
     check_precision(options, "softmax_precision")?;
     match () {
         _ if options.size("qk_matmul_output_mode").is_some_and(|mode| mode > 3) => {
-            Err("`qk_matmul_output_mode` is from 0 to 3".into())
+            Err("`qk_matmul_output_mode` must be from 0 to 3".into())
         }
         _ if options.number("softcap").is_some_and(|cap| cap < 0.0) => {
             Err("`softcap` cannot be negative".into())
@@ -73,7 +75,7 @@ pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize
             q[3], k[3]
         )),
         _ if k[..3] != v[..3] => Err(format!(
-            "k and v may only differ in width, and are {} and {}",
+            "k and v may only differ in width, but are {} and {}",
             inputs[1], inputs[2]
         )),
         _ if k[1] == 0 || q[1] % k[1] != 0 => {
@@ -92,7 +94,7 @@ fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>
     })
 }
 
-/// The keys before those of `k`, and the most that a sequence can have in all.
+/// The number of past keys before `k`, and the most keys that a sequence can have in total.
 pub(super) fn keys(request: &Request, [.., tokens, _]: [usize; 4]) -> [usize; 2] {
     let extent =
         |name, axis: usize| request.named_input(name).and_then(|it| it.shape().get(axis).copied());
@@ -104,7 +106,8 @@ pub(super) fn keys(request: &Request, [.., tokens, _]: [usize; 4]) -> [usize; 2]
     ]
 }
 
-/// The keys that a query may see. A mask that is too short hides the rest, unless it is one to repeat.
+/// The number of keys that the mask covers. A short mask hides the remaining keys, unless it has
+/// one column, which is broadcast.
 pub(super) fn unmasked(request: &Request, keys: usize) -> usize {
     let covered = request.named_input("attn_mask").and_then(|mask| mask.shape().last());
     covered.filter(|&&covered| covered > 1).map_or(keys, |&covered| covered.min(keys))
@@ -116,7 +119,7 @@ fn validate(request: &Request) -> Result<(), String> {
     named(LENGTHS).map_or(Ok(()), |lengths| check_per_sequence(LENGTHS, lengths, batch, 1))?;
     match named("block_table") {
         None if k[0] != batch => {
-            return Err(format!("q has a batch of {batch}, and k of {}", k[0]));
+            return Err(format!("q has a batch of {batch}, but k has {}", k[0]));
         }
         Some(_) if named(LENGTHS).is_none() => {
             return Err(format!("`block_table` needs `{LENGTHS}`"));

@@ -1,4 +1,5 @@
-//! The steps that a block goes through. Its cube core and its vector cores each work out the same list.
+//! The sequence of steps that a block runs. Its cube core and vector cores each compute the same
+//! sequence independently.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,23 +8,23 @@ use catlass_runtime::kernel::{Core, Flag, Global, Pipe};
 
 use super::Args;
 
-/// The steps by which the first half of the work runs ahead of the second, so that neither kind of core
-/// waits for the other.
+/// The software pipeline's depth: the first half of each step runs this many steps ahead of the
+/// second, so that cube and vector cores do not wait for each other.
 const LEAD: usize = 2;
 
-/// The slots in each ring between cores. No signal frees one: the next step to use it is one that the
-/// other side's last signal has already cleared.
+/// The slots in each ring between cores. Slots need no "free" signal: by the time one is reused,
+/// the other side's latest signal already implies that it has been read.
 pub(super) const STAGES: usize = LEAD + 1;
 
-/// Cross-core counters.
+/// The ids of the cross-core signals.
 pub(super) const SCORES_READY: usize = 0;
 pub(super) const WEIGHTS_READY: usize = 1;
-pub(super) const SUMS_READY: usize = 2;
+pub(super) const PRODUCT_READY: usize = 2;
 
-/// Some queries of some heads. Its rows go head by head.
+/// A range of queries for a range of heads. Its rows are ordered by head, then by query.
 #[derive(Clone, Copy)]
 pub(super) struct Task {
-    /// Both are counted among the heads of all sequences.
+    /// This and `first_head` are numbered across all sequences.
     pub kv_head: usize,
     first_head: usize,
     heads: usize,
@@ -35,7 +36,7 @@ pub(super) struct Task {
 
 /// Rows of a task that belong to one head.
 pub(super) struct Run {
-    /// Counted from the first that was asked for.
+    /// The offset from the first row that was requested.
     pub row: usize,
     pub head: usize,
     pub query: usize,
@@ -63,7 +64,7 @@ impl Task {
     }
 }
 
-/// Some keys of a task. A task that sees none still has one step, which writes its zeros.
+/// A range of a task's keys. A task that sees no keys still has one step, which writes zeros.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
     pub task: Task,
@@ -78,12 +79,12 @@ impl Step {
         self.first_key == 0
     }
 
-    /// Its place in a ring between cores that has a row for each of the task's.
+    /// This step's slot in a workspace ring that has one row per task row.
     pub fn slot_in(&self, core: &Core, ring: Global, cols: usize) -> Global {
         ring.block(self.first_row(core, ring), 0, self.task.rows(), cols)
     }
 
-    /// Its place in one that has a row for each key.
+    /// This step's slot in a workspace ring that has one row per key.
     pub fn keys_in(&self, core: &Core, ring: Global) -> Global {
         ring.block(self.first_row(core, ring), 0, self.keys, ring.cols())
     }
@@ -93,7 +94,7 @@ impl Step {
     }
 }
 
-/// Does the `first` half of each of the block's steps, and a little later its `second`.
+/// Runs the `first` half of each of the block's steps, and its `second` half `LEAD` steps later.
 pub(super) fn for_each(
     core: &mut Core,
     args: &Args,
@@ -117,8 +118,8 @@ pub(super) fn for_each(
     waiting.into_iter().for_each(|step| second(core, args, step));
 }
 
-/// The block's task in a round, and the keys that it sees. Causal tasks grow along a sequence, so they
-/// are dealt from the last, there and back.
+/// The block's task in `round`, and the number of keys it sees. Causal tasks get longer along a
+/// sequence, so they are assigned longest first, reversing the order of the blocks each round.
 fn task_in(core: &mut Core, args: &Args, round: usize) -> Option<(Task, usize)> {
     let (tasks, blocks) = (args.tiles.tasks, core.blocks());
     let place = if round.is_multiple_of(2) { core.block() } else { blocks - 1 - core.block() };
@@ -131,8 +132,8 @@ fn task_in(core: &mut Core, args: &Args, round: usize) -> Option<(Task, usize)> 
     Some((task, task.sees(queries - 1).min(keys)))
 }
 
-/// A signal vouches for what its pipe has waited for. In a step with no work, no data orders that pipe
-/// after the loads, so this does.
+/// A cross-core signal only covers work that its pipe waited on. An empty step has no data
+/// dependency on MTE2, so this adds a flag from MTE2 to `pipe`.
 pub(super) fn follow_loads(core: &mut Core, pipe: Pipe) {
     let flag = Flag::new(Pipe::Mte2, pipe, 0);
     core.set_flag(flag);

@@ -1,8 +1,10 @@
-//! The further work of a step that the [scan](super::scan) has found tainted.
+//! The extra work for a step that the [scan](super::scan) has flagged as tainted: one in which a
+//! masked key may have a non-finite value.
 //!
-//! The cube would multiply a hidden key's weight of 0 by its value, and get NaN. So it gets only the
-//! finite values. For each sign, it also counts the infinities that a query does see, and the vector
-//! cores then add one such to the sum. NaN counts as both, as their sum is NaN.
+//! The cube would multiply that value by the key's weight of 0 and get NaN, so it is given only the
+//! finite values. For each sign, it also counts the infinities that each query does see, and the
+//! vector cores add that infinity to the output where the count is not zero. A NaN counts as both
+//! infinities, whose sum is NaN.
 
 use catlass_runtime::kernel::{Core, Global, Indices, Launch, Local};
 use catlass_runtime::{DType, Result, Tensor};
@@ -14,7 +16,7 @@ use super::tiling::{Problem, Tiles};
 
 const INFINITIES: [f32; 2] = [f32::INFINITY, f32::NEG_INFINITY];
 
-/// The scan's result, and further rings between a cube core and its vector cores.
+/// The scan's flags, and the extra workspace rings that tainted steps use.
 #[derive(Clone, Copy)]
 pub(super) struct Taint {
     flags: Indices,
@@ -23,7 +25,7 @@ pub(super) struct Taint {
     pub finite: Global,
     /// 1 where a query sees a key.
     pub seen: Global,
-    /// For each sign: 1 where a value is that infinity, and the product of `seen` and that.
+    /// For each sign, `marks` is 1 where a value is that infinity, and `counts` is `seen × marks`.
     pub marks: [Global; 2],
     pub counts: [Global; 2],
 }
@@ -50,7 +52,7 @@ impl Taint {
         })
     }
 
-    /// Itself, if the step is tainted.
+    /// Returns the extra workspace if `step` is tainted.
     pub fn of<'a>(core: &mut Core, args: &'a Args, step: Step) -> Option<&'a Self> {
         let taint = args.taint.as_ref().filter(|_| step.keys > 0)?;
         let at = step.task.kv_head * taint.steps_per_head + step.first_key / args.tiles.step;
@@ -70,7 +72,7 @@ impl Taint {
             };
             buffers.ports.load(core, x, from);
             for (ring, infinity) in self.marks.into_iter().zip(INFINITIES) {
-                // Only that infinity and NaN fail to lie short of it.
+                // The comparison fails only for this infinity and for NaN.
                 let [upper, lower] = if infinity > 0.0 { [marks, x] } else { [x, marks] };
                 core.fill(marks, infinity);
                 core.greater(marks, upper, lower);
@@ -85,16 +87,16 @@ impl Taint {
         args.sequences.for_values(core, args.v, step.task.kv_head, tokens, height, split);
     }
 
-    /// Adds the infinities to `sums`, which are a task's from `first_row` on.
-    pub fn restore(&self, core: &mut Core, args: &Args, step: Step, first_row: usize, sums: Local) {
-        let (buffers, rows, width) = (&args.tiles.vector, sums.rows(), sums.cols());
+    /// Adds the visible infinities to `accumulator`, which holds the task's rows from `first_row` on.
+    pub fn restore(&self, core: &mut Core, args: &Args, step: Step, first_row: usize, accumulator: Local) {
+        let (buffers, rows, width) = (&args.tiles.vector, accumulator.rows(), accumulator.cols());
         let [count, term] = buffers.registers(rows, width);
         for (ring, infinity) in self.counts.into_iter().zip(INFINITIES) {
             let from = step.slot_in(core, ring, width).block(first_row, 0, rows, width);
             buffers.ports.load(core, count, from);
             core.fill(term, infinity);
             core.mask(term, count, 0.0);
-            core.add(sums, sums, term);
+            core.add(accumulator, accumulator, term);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The sizes of attention's tiles, from the chip's buffers.
+//! Chooses attention's tile sizes from the chip's buffer capacities.
 
 use catlass_runtime::boost_comm::{Tiling, TilingStrategy};
 use catlass_runtime::kernel::{FRACTAL, Space};
@@ -6,13 +6,14 @@ use catlass_runtime::{DType, Error, Result};
 
 use super::{cube, vector};
 
-/// Two tiles of sums of this side fill L0C on A2.
+/// Two accumulator tiles with this side fill L0C on A2.
 const LONGEST_SIDE: usize = 128;
 
-/// In a step of fewer, the signals between cores and the rescaling of the sums would show.
+/// With fewer chunks per step, cross-core signals and accumulator rescaling would cost noticeable
+/// time.
 const CHUNKS_IN_A_STEP: usize = 4;
 
-/// Past this, no tile fits any chip.
+/// No chip's buffers can hold a tile for a wider head.
 const WIDEST_HEAD: usize = 4095;
 
 #[derive(Clone, Copy)]
@@ -23,13 +24,13 @@ pub(super) struct Problem {
     pub heads: usize,
     pub kv_heads: usize,
     pub queries: usize,
-    /// The most in one sequence.
+    /// The most keys in one sequence.
     pub keys: usize,
-    /// Those of them that are not past the end of the mask.
+    /// The number of keys that the mask covers.
     pub unmasked: usize,
-    /// The keys before the first query, unless the sequences have lengths.
+    /// The number of keys before the first query. Unused when per-sequence lengths are given.
     pub past: usize,
-    /// The width of a head of q and k, and of v.
+    /// `depth` is the head width of q and k; `width` is the head width of v.
     pub depth: usize,
     pub width: usize,
     pub has_mask: bool,
@@ -40,8 +41,9 @@ pub(super) struct Problem {
 
 #[derive(Clone, Copy)]
 pub(super) struct Tiles {
-    /// Over the heads of k in all sequences, the heads of q that share each, and the queries. A task of
-    /// few queries takes several heads, which then read k and v once.
+    /// The tasks, over three axes: the KV heads of all sequences, the query heads that share each
+    /// KV head, and the queries. A task with few queries takes several query heads, so that they
+    /// read k and v only once.
     pub tasks: TilingStrategy<3>,
     pub blocks: usize,
     /// The most rows in a task, and the keys that L1 stages at once.
@@ -114,7 +116,7 @@ impl Tiles {
         })
     }
 
-    /// Those of the largest task.
+    /// The number of rows in the largest task.
     pub fn rows(&self) -> usize {
         self.tasks.tile().iter().product()
     }

@@ -1,4 +1,5 @@
-//! A vector core's program: the online softmax of its share of each step's rows, and later their sums.
+//! A vector core's program. For its share of each step's rows, it computes the online softmax and
+//! later accumulates the output.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use catlass_runtime::DType;
 use catlass_runtime::kernel::{Core, FRACTAL, Global, Local, Peers, Pipe, Slots};
 
 use super::Args;
-use super::steps::{self, SCORES_READY, STAGES, SUMS_READY, Step, WEIGHTS_READY, follow_loads};
+use super::steps::{self, SCORES_READY, STAGES, PRODUCT_READY, Step, WEIGHTS_READY, follow_loads};
 use super::tainted::Taint;
 use super::tiling::Problem;
 
@@ -19,11 +20,12 @@ pub(super) struct Buffers {
     pub ports: Ports,
     /// A piece of scores, and scratch.
     values: Slots,
-    /// The weighted values so far.
-    sums: Slots,
-    /// For each row: the greatest score so far, the sum of its weights, and scratch.
+    /// The output accumulator: the weighted sum of values so far.
+    accumulator: Slots,
+    /// Three columns: each row's running maximum score, its running sum of weights, and scratch.
     running: Slots,
-    /// For each step that waits for its sums: the factor for the sums before it, and the sum of all weights.
+    /// For each step in flight: the factor that rescales the accumulator, and the final sum of
+    /// weights.
     corrections: Slots,
     totals: Slots,
     /// The elements of a slot of `ports`.
@@ -32,7 +34,7 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
-    /// For a share of `rows`, which are taken in pieces.
+    /// Allocates buffers for `rows` rows, processed `piece_rows` at a time.
     pub fn new(problem: Problem, rows: usize, [piece_rows, keys]: [usize; 2]) -> Self {
         let cols = keys.max(problem.width).next_multiple_of(FRACTAL);
         let widest = if problem.output.bits() > problem.dtype.bits() {
@@ -44,7 +46,7 @@ impl Buffers {
         Self {
             ports: Ports::new(ub.slots(DType::F32, piece, 1), ub.slots(widest, piece, 2)),
             values: ub.slots(DType::F32, piece, 2),
-            sums: ub.slots(DType::F32, [rows, problem.width], 1),
+            accumulator: ub.slots(DType::F32, [rows, problem.width], 1),
             running: ub.slots(DType::F32, [rows, 1], 3),
             corrections: ub.slots(DType::F32, [rows, 1], STAGES),
             totals: ub.slots(DType::F32, [rows, 1], STAGES),
@@ -58,13 +60,13 @@ impl Buffers {
         self.piece / cols.max(1).next_multiple_of(FRACTAL)
     }
 
-    /// Room for a piece, and scratch.
+    /// Two matrices of this size: one for a piece, and one for scratch.
     pub fn registers(&self, rows: usize, cols: usize) -> [Local; 2] {
         [0, 1].map(|index| self.values.slot(index, rows, cols))
     }
 }
 
-/// This core's part of some rows that the block's vector cores divide.
+/// This core's range when `rows` rows are split across the block's vector cores.
 pub(super) fn share(core: &Core, rows: usize) -> Range<usize> {
     let each = rows.div_ceil(core.lanes());
     rows.min(core.lane() * each)..rows.min((core.lane() + 1) * each)
@@ -72,13 +74,13 @@ pub(super) fn share(core: &Core, rows: usize) -> Range<usize> {
 
 /// Some rows of this core's share of a task.
 struct Piece {
-    /// Among the task's rows.
+    /// The piece's rows, numbered within the task.
     rows: Range<usize>,
     share: Range<usize>,
 }
 
 impl Piece {
-    /// Those that cover the share, when each row has `cols` elements.
+    /// The pieces that cover this core's share, for rows of `cols` elements.
     fn all(
         core: &Core,
         args: &Args,
@@ -93,13 +95,13 @@ impl Piece {
         })
     }
 
-    /// Its rows of a matrix that has the whole share.
+    /// This piece's rows of a UB matrix that holds the core's whole share.
     fn own(&self, slots: Slots, index: usize, cols: usize) -> Local {
         let share = slots.slot(index, self.share.len(), cols);
         share.block(self.rows.start - self.share.start, 0, self.rows.len(), cols)
     }
 
-    /// Its rows of a matrix that has the whole task.
+    /// This piece's rows of a global matrix that holds the whole task.
     fn of(&self, task: Global) -> Global {
         task.block(self.rows.start, 0, self.rows.len(), task.cols())
     }
@@ -160,7 +162,7 @@ fn add_mask(core: &mut Core, args: &Args, step: Step, piece: &Piece, [x, scratch
         ports.load(core, scratch.block(run.row, 0, run.count, step.keys), from);
     }
     if mask.dtype() != DType::I8 {
-        // Adding -inf hides no score of inf or NaN, so the mask then becomes one of booleans.
+        // Adding -inf does not hide a score of +inf or NaN, so also apply the mask as booleans.
         let hidden = piece.own(args.tiles.vector.running, 2, 1);
         core.add(x, x, scratch);
         core.fill(hidden, f32::NEG_INFINITY);
@@ -176,7 +178,8 @@ fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local;
     if least == step.keys {
         return;
     }
-    // A row's end cannot be addressed from any element, but its start can be cut anywhere.
+    // A vector operand must start on an aligned element but may have any length, so fill the
+    // visible prefix of each row instead of the hidden suffix.
     let start = least / UNIT * UNIT;
     let [x, mask] = [x, scratch].map(|it| it.block(0, start, it.rows(), step.keys - start));
     core.fill(mask, 0.0);
@@ -186,7 +189,8 @@ fn hide_future(core: &mut Core, step: Step, piece: &Piece, [x, scratch]: [Local;
     core.mask(x, mask, f32::NEG_INFINITY);
 }
 
-/// Scores become weights against the greatest score so far, and what was summed before is corrected to that.
+/// One step of the online softmax: turns scores into weights relative to the running maximum, and
+/// computes the factor that rescales the earlier steps' results.
 fn exponentiate(
     core: &mut Core,
     buffers: &Buffers,
@@ -197,7 +201,8 @@ fn exponentiate(
     let [greatest, total, new] = [0, 1, 2].map(|index| piece.own(buffers.running, index, 1));
     let correction = piece.own(buffers.corrections, step.slot, 1);
     if step.is_first() {
-        // It is finite, so that a row with no key yet has weights of 0 and not NaN.
+        // Start from a finite maximum, so that a row with no visible key yet gets weights of 0, not
+        // NaN.
         core.fill(greatest, f32::MIN);
         core.fill(total, 0.0);
     }
@@ -220,36 +225,36 @@ fn exponentiate(
 fn accumulate(core: &mut Core, args: &Args, step: Step) {
     let (buffers, width) = (&args.tiles.vector, args.problem.width);
     let taint = Taint::of(core, args, step);
-    core.await_signal(Pipe::Mte2, SUMS_READY);
+    core.await_signal(Pipe::Mte2, PRODUCT_READY);
     for piece in Piece::all(core, args, step, width) {
-        let (sums, new) =
-            (piece.own(buffers.sums, 0, width), piece.of(step.slot_in(core, args.sums, width)));
+        let (accumulator, new) =
+            (piece.own(buffers.accumulator, 0, width), piece.of(step.slot_in(core, args.accumulator, width)));
         if step.keys == 0 {
-            core.fill(sums, 0.0);
+            core.fill(accumulator, 0.0);
         } else if step.is_first() {
-            buffers.ports.load(core, sums, new);
+            buffers.ports.load(core, accumulator, new);
         } else {
             let new = buffers.ports.fetch(core, new);
-            core.mul(sums, sums, piece.own(buffers.corrections, step.slot, 1));
-            core.add(sums, sums, new);
+            core.mul(accumulator, accumulator, piece.own(buffers.corrections, step.slot, 1));
+            core.add(accumulator, accumulator, new);
             core.release(new);
         }
         if let Some(taint) = taint {
-            taint.restore(core, args, step, piece.rows.start, sums);
+            taint.restore(core, args, step, piece.rows.start, accumulator);
         }
         if step.is_last {
-            finish(core, args, step, &piece, sums);
+            finish(core, args, step, &piece, accumulator);
         }
     }
 }
 
-fn finish(core: &mut Core, args: &Args, step: Step, piece: &Piece, sums: Local) {
-    let (buffers, width) = (&args.tiles.vector, sums.cols());
+fn finish(core: &mut Core, args: &Args, step: Step, piece: &Piece, accumulator: Local) {
+    let (buffers, width) = (&args.tiles.vector, accumulator.cols());
     if step.keys > 0 {
-        core.div(sums, sums, piece.own(buffers.totals, step.slot, 1));
+        core.div(accumulator, accumulator, piece.own(buffers.totals, step.slot, 1));
     }
     for run in step.task.runs(piece.rows.clone()) {
         let to = core.matrix(args.y, run.head).block(run.query, 0, run.count, width);
-        buffers.ports.store(core, to, sums.block(run.row, 0, run.count, width));
+        buffers.ports.store(core, to, accumulator.block(run.row, 0, run.count, width));
     }
 }

@@ -1,4 +1,5 @@
-//! Top-k gating: a softmax over each token's logits, and its `k` greatest. The lower expert wins a tie.
+//! Top-k gating: takes a softmax over each token's logits and picks the `k` largest. The lower
+//! expert index wins a tie.
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
@@ -7,7 +8,7 @@ use catlass_runtime::{DType, Order, Result, TensorDesc};
 
 use super::Sizes;
 
-/// Gives each token's experts and their weights, both [tokens, k].
+/// Returns each token's chosen experts and their weights, both of shape [tokens, k].
 pub(super) fn tile(
     tiling: &mut Tiling,
     sizes: Sizes,
@@ -62,9 +63,10 @@ struct Buffers {
     ports: Ports,
     /// The probabilities, and scratch.
     values: Slots,
-    /// From the number of experts down to 1, so that the first has the greatest.
+    /// Tie-breaking ranks, from the number of experts down to 1, so that the first expert ranks
+    /// highest.
     ranks: Local,
-    /// Scratch, and the weight of each choice.
+    /// One scratch column, then one column for the weight of each choice.
     columns: Slots,
 }
 
@@ -87,11 +89,11 @@ impl Buffers {
             core.mul(scratch, scratch, self.ranks);
             Fold::Max.rows(core, column, scratch, scratch);
 
-            // Less 2, its probability is below all others.
+            // Subtract 2 from the chosen expert's probability, so that it is not chosen again.
             core.equal(scratch, self.ranks, column);
             core.axpy(x, scratch, -2.0);
 
-            // A row of NaN has no rank. It gets the last expert, and a weight of NaN.
+            // A row of NaNs matches no rank. It gets the last expert, with a weight of NaN.
             core.max_scalar(column, column, 1.0);
             core.add_scalar(column, column, -(experts as f32));
             core.abs(column, column);

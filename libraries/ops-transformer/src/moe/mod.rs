@@ -1,8 +1,9 @@
-//! `MoE(x, router_logits, w_gate, w_up, w_down)`: each token goes through its `k` likeliest experts.
+//! `MoE(x, router_logits, w_gate, w_up, w_down)`: sends each token through its `k` most likely
+//! experts.
 //!
-//! An expert is `down(silu(gate(x)) * up(x))`, with its weights stored n × k. Addresses may only depend on
-//! what an earlier launch has written, so gating, dispatch, each product and the combination are launches
-//! of their own.
+//! An expert computes `down(silu(gate(x)) * up(x))`, with its weights stored n × k. A kernel's
+//! addresses may only depend on data that an earlier launch wrote, so gating, dispatch, each GEMM
+//! and the final combination are separate launches.
 
 mod gate;
 mod shuffle;
@@ -58,11 +59,11 @@ impl Sizes {
         }
         match options.size("k").unwrap_or(1) {
             k if (1..=experts).contains(&k) => Ok(Self { tokens, hidden, inner, experts, k }),
-            k => Err(format!("`k` is from 1 to the {experts} experts, not {k}")),
+            k => Err(format!("`k` must be from 1 to the {experts} experts, not {k}")),
         }
     }
 
-    /// One for each token and each of its experts.
+    /// The number of dispatched rows: one per token and chosen expert.
     fn rows(self) -> usize {
         self.tokens.saturating_mul(self.k)
     }
@@ -73,7 +74,8 @@ fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>
 }
 
 fn check(request: &Request) -> Result<(), String> {
-    /// A token's logits are one piece in UB, and counts pass through `f32`.
+    /// The limits on experts, `k` and rows. A token's logits must fit in one UB piece, and row
+    /// counts must be exact in `f32`.
     const MOST: [usize; 3] = [2048, 64, 1 << 24];
     floats(&request.soc, request.tensors())?;
     let sizes = Sizes::of(&request.inputs, &request.options)?;
@@ -113,7 +115,8 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     })
 }
 
-/// Each expert's rows of `x` by its weights: by a registered kernel, such as a tuned one, or else by ours.
+/// Multiplies each expert's rows of `x` by that expert's weights. Uses a registered kernel, such as
+/// a tuned one, if any fits, and otherwise this crate's own.
 fn multiply(
     tiling: &mut Tiling,
     x: &Operand,

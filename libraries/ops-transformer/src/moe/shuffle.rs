@@ -1,13 +1,14 @@
-//! Dispatch and combination: tokens' rows into the order of their experts, and back.
+//! Dispatch and combine: permutes the tokens' rows into expert order, and back.
 
-use catlass_ops_base::{Ports, Relay, Ub, Workers};
+use catlass_ops_base::{Ports, CopyRing, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Indices, Space};
 use catlass_runtime::{DType, Order, Result, TensorDesc};
 
 use super::Sizes;
 
-/// By a counting sort on the scalar unit: the sorted row of each choice, and where each expert's rows end.
+/// Counting-sorts the choices by expert on the scalar unit. Returns the sorted row of each choice,
+/// and the end of each expert's rows.
 fn sort(core: &mut Core, chosen: Indices, sizes: Sizes) -> (Vec<usize>, Vec<usize>) {
     let experts = Vec::from_iter((0..sizes.rows()).map(|at| core.index(chosen, at)));
     let mut next = vec![0; sizes.experts];
@@ -20,7 +21,7 @@ fn sort(core: &mut Core, chosen: Indices, sizes: Sizes) -> (Vec<usize>, Vec<usiz
     (experts.iter().map(place).collect(), next)
 }
 
-/// Gives a row of `x` for each choice, sorted by expert; and the group list of those.
+/// Returns one row of `x` per choice, sorted by expert, and the matching group list.
 pub(super) fn dispatch(
     tiling: &mut Tiling,
     sizes: Sizes,
@@ -28,7 +29,7 @@ pub(super) fn dispatch(
     chosen: Operand,
 ) -> [Operand; 2] {
     let (workers, mut ub) = (Workers::of(tiling), Ub::default());
-    let relay = Relay::new(&mut ub, x.dtype(), sizes.hidden);
+    let copy_ring = CopyRing::new(&mut ub, x.dtype(), sizes.hidden);
     let ports = Ports::new(ub.slots(DType::I32, [0, 0], 0), ub.slots(DType::I32, [1, 1], 4));
     let count = ub.slots(DType::I32, [1, 1], 1).slot(0, 1, 1);
     let [rows, experts] =
@@ -40,7 +41,7 @@ pub(super) fn dispatch(
     ];
     let outputs = descs.map(|desc| tiling.scratch(desc));
     let [sorted, list] = outputs.clone();
-    tiling.launch(&relay.tile()[1..], move |dispatch| {
+    tiling.launch(&copy_ring.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("MoE dispatch", rows);
         let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts)?;
         let x = launch.input("x", &dispatch.tensor(&x)?, Order::RowMajor)?;
@@ -48,9 +49,9 @@ pub(super) fn dispatch(
         let list = launch.output("group_list", &dispatch.tensor(&list)?, Order::RowMajor)?;
         launch.on_vector(move |core| {
             let (places, ends) = sort(core, chosen, sizes);
-            relay.around(core, |core| {
+            copy_ring.around(core, |core| {
                 for [row] in Workers::share(core, rows).map(|task| task.start) {
-                    relay.copy(core, sorted.line(places[row]), x.line(row / sizes.k));
+                    copy_ring.copy(core, sorted.line(places[row]), x.line(row / sizes.k));
                 }
             });
             ports.around(core, |core| {
@@ -65,7 +66,8 @@ pub(super) fn dispatch(
     outputs
 }
 
-/// Adds up each token's results by their weights, in `f32` and in the order of its choices.
+/// Computes the weighted sum of each token's expert outputs, in `f32` and in the order they were
+/// chosen.
 pub(super) fn combine(
     tiling: &mut Tiling,
     sizes: Sizes,
@@ -103,7 +105,8 @@ pub(super) fn combine(
                     for choice in 0..sizes.k {
                         ports.load(core, weight, weights.block(token, choice, 1, 1));
                         ports.load(core, result, part(results, places[token * sizes.k + choice]));
-                        // An expert of no weight, as under a logit of -inf, may give anything.
+                        // Ignore an expert with zero weight, as from a logit of -inf, even if its
+                        // output is not finite.
                         core.mask(result, weight, 0.0);
                         core.mul(result, result, weight);
                         core.add(sum, sum, result);
