@@ -96,10 +96,14 @@ impl From<OptionValue> for boost_comm::Setting {
     }
 }
 
-fn spec(plan: &Plan) -> Spec {
+pub(crate) fn spec(plan: &Plan) -> Spec {
     let recipe = &plan.config.recipe;
     let bare = Spec::new(&recipe.name, recipe.soc.architecture());
-    settings(plan).into_iter().fold(bare, |spec, setting| match setting {
+    settings(plan).into_iter().fold(bare, with_setting)
+}
+
+pub(crate) fn with_setting(spec: Spec, setting: Setting) -> Spec {
+    match setting {
         Setting::Operand(index, dtype, order) => {
             [Spec::a, Spec::b, Spec::c][index](spec, dtype, order)
         }
@@ -112,6 +116,8 @@ fn spec(plan: &Plan) -> Spec {
         Setting::Option(name, value) => spec.option(name, value),
         Setting::WidensTo(dtype) => spec.widens_to(dtype),
         Setting::MostK(k) => spec.most_k(k),
+        Setting::ADepth(depth) => spec.a_depth(depth),
+        Setting::SplitsStatically => spec.splits_statically(),
         Setting::SplitsK => spec.splits_k(),
         Setting::StreamsK => spec.streams_k(),
         Setting::SplitsTail => spec.splits_tail(),
@@ -123,5 +129,5 @@ fn spec(plan: &Plan) -> Spec {
             let [m, n, k] = ranges.map(|range| range.unwrap_or(0..=usize::MAX));
             spec.prefer(Ranges::ANY.m(m).n(n).k(k))
         }
-    })
+    }
 }

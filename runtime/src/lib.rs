@@ -20,6 +20,7 @@
 // This file alone knows them all, and gives their items the paths that users see.
 pub mod boost_comm;
 mod gemm;
+mod interface;
 mod sim;
 
 /// What kernels call. Generated kernels use nothing else, and hand-written ones can use the same.

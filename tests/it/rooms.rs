@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use crate::support::files;
 
 /// The top-level modules of a crate, from the bottom up.
-const RUNTIME: &[&str] = &["sim", "kernel", "boost_comm", "gemm"];
+const RUNTIME: &[&str] = &["interface", "sim", "kernel", "boost_comm", "gemm"];
 const GENERATOR: &[&str] = &[
     "diagnostic",
     "error",

@@ -209,7 +209,11 @@ fn a_workload_that_cannot_be_read_says_what_is_missing() {
         config.to_string()
     };
     for (contents, options, why) in [
-        (changed("model_type", json!("gpt2")), "", "\"gpt2\" is not supported; the supported families are llama"),
+        (
+            changed("model_type", json!("gpt2")),
+            "",
+            "\"gpt2\" is not supported; the supported families are llama",
+        ),
         (changed("model_type", Value::Null), "", "`model_type` is missing"),
         (changed("intermediate_size", Value::Null), "", "`intermediate_size` is missing"),
         (changed("hidden_size", json!(-1)), "", "not a whole number"),

@@ -3,7 +3,7 @@
 use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_base::{DType, Extent, Layout, Order, Pipe, Space};
 
-use super::{Config, Conversion, Dataflow, Handover, Input, Program, group_inputs};
+use super::{Config, Conversion, Dataflow, Handover, Input, group_inputs, vector_program};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
@@ -38,8 +38,13 @@ impl Buffer {
     }
 
     pub fn bytes(&self) -> usize {
-        let slot = self.layout.bytes(self.space, self.dtype, self.shape[0].0, self.shape[1].0);
-        self.stages * slot.next_multiple_of(self.space.alignment())
+        self.bytes_as(self.shape.map(|(size, _)| size), self.stages)
+    }
+
+    /// The bytes that this buffer would take with another shape and number of stages.
+    pub fn bytes_as(&self, [rows, cols]: [usize; 2], stages: usize) -> usize {
+        let slot = self.layout.bytes(self.space, self.dtype, rows, cols);
+        stages * slot.next_multiple_of(self.space.alignment())
     }
 }
 
@@ -158,7 +163,7 @@ impl Buffers {
     fn add_epilogue(&mut self, config: &Config) {
         let Config { recipe, l1, ub, .. } = config;
         let (placement, program, stages) =
-            (config.placement(), Program::of(config), config.stages[Stage::Ub]);
+            (config.placement(), vector_program(config), config.stages[Stage::Ub]);
         let (sums, piece) =
             (in_ub(config.dataflow().accumulator), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
         if placement.handover == Handover::Partners {

@@ -27,7 +27,7 @@ pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
 pub(crate) use self::epilogue::{Handover, Input, Placement};
 pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
 pub(crate) use self::plan::{Draft, Plan};
-pub(crate) use self::program::{Instruction, Operand, Program};
+pub(crate) use self::program::vector_program;
 pub(crate) use self::tiles::cut_units;
 pub(crate) use self::tiles::units as tile_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};

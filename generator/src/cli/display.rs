@@ -1,7 +1,4 @@
-//! How results are put for people.
-
-use catlass_runtime::{Soc, text};
-use indicatif::{ProgressBar, ProgressStyle};
+//! Tables and bars for the terminal and for Markdown.
 
 /// Columns with no borders. The first row is the header.
 pub(crate) fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -18,7 +15,7 @@ pub(crate) fn gauge(share: f64) -> String {
     format!("{}{} {:>3.0} %", "█".repeat(filled), "·".repeat(WIDTH - filled), share * 100.0)
 }
 
-/// The same, for GitHub.
+/// A Markdown table. The first row is the header.
 pub(crate) fn markdown_table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
     let mut lines = String::new();
@@ -37,29 +34,12 @@ pub(crate) fn markdown_code(text: &str) -> String {
     format!("{fence}{gap}{text}{gap}{fence}")
 }
 
-/// Users' text as a cell that a spreadsheet does not take for a formula.
-pub(crate) fn inert(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{text}", if is_formula { "'" } else { "" })
-}
-
-/// What to call a time on this chip.
-pub(crate) fn simulated(soc: &Soc) -> String {
-    text::list(["simulated".to_owned()].into_iter().chain(soc.provenance().caveat()))
-}
-
-/// Microseconds, with no more digits than the model can stand behind.
-pub(crate) fn micros(us: f64) -> String {
-    format!("{us:.*}", if us < 1000.0 { 1 } else { 0 })
-}
-
 /// From `old` to `new`, as a percentage.
 pub(crate) fn change(old: f64, new: f64) -> String {
     format!("{:+.1} %", if old == new { 0.0 } else { (new / old - 1.0) * 100.0 })
 }
 
-/// A bar on stderr, if that is a terminal. It goes when it is dropped.
-pub(crate) fn progress(steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}");
-    ProgressBar::new(steps as u64).with_style(style.expect("the template is well formed"))
+/// A row of words, such as a table's header.
+pub(crate) fn cells(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
 }

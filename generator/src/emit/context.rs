@@ -245,7 +245,7 @@ fn host(plan: &Plan) -> serde_json::Value {
         "parameters": parameters,
         "operator": recipe.op.operator().name(),
         "spec": spec::expression(plan).to_string(),
-        "lints": literal::lints(recipe.steps().flat_map(literal::numbers)),
+        "lints": literal::lints(recipe.steps().flat_map(|step| step.numbers())),
         "library": literal::string(&recipe.registration.library),
         "version": literal::string(&recipe.registration.version),
     })

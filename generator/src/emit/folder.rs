@@ -17,17 +17,29 @@ const DRAFTS: &str = ".catlass-gen-drafts-";
 const BACKUPS: &str = ".catlass-gen-backup";
 
 /// What generating does to one file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Change {
-    /// It was missing.
+    /// The file was missing.
     Created,
-    /// It had other contents.
+    /// The file had other contents.
     Updated,
-    /// It was already right.
+    /// The file was already right.
     Unchanged,
-    /// No recipe gives it any more.
+    /// No recipe gives the file any more.
     Removed,
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Created => "created",
+            Self::Updated => "updated",
+            Self::Unchanged => "unchanged",
+            Self::Removed => "removed",
+        })
+    }
 }
 
 /// What is to happen to a folder. Its paths start from there.

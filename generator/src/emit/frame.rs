@@ -19,6 +19,8 @@ pub(crate) struct Manifest {
 }
 
 const REGENERATE: &str = "Do not edit: run `catlass-gen generate`.";
+/// Fails to compile, with advice, against a runtime that has another interface.
+const INTERFACE_CHECK: &str = "catlass_runtime::require_interface!(1);";
 const LAUNCH: &str = "pub use self::register::launch;\n";
 
 pub(crate) fn whole_crate(
@@ -34,7 +36,7 @@ pub(crate) fn whole_crate(
         modules.iter().map(|module| format!("pub mod {};\n", module.name)).collect();
     let about = "//! Matrix kernels for the simulated Ascend NPU, one module for each recipe.";
     let root = format!(
-        "// {BANNER}. {REGENERATE}\n\n{about}\n\n{declarations}\n{}",
+        "// {BANNER}. {REGENERATE}\n\n{about}\n\n{INTERFACE_CHECK}\n\n{declarations}\n{}",
         register_all(modules, templates)?
     );
     let style = "# The generator has its own printer, so that it needs no rustfmt.\ndisable_all_formatting = true";
@@ -77,7 +79,9 @@ fn inline(module @ Module { name, summary, banner, other_builds, .. }: &Module) 
 }
 
 pub(crate) fn single_file(modules: &[Module], templates: &Templates) -> Result<Files> {
-    let mut text = format!("// {BANNER}. Do not edit: change the recipes, and build again.\n\n");
+    let mut text = format!(
+        "// {BANNER}. Do not edit: change the recipes, and build again.\n\n{INTERFACE_CHECK}\n\n"
+    );
     text.extend(modules.iter().map(inline));
     text += &register_all(modules, templates)?;
     Ok(Files::from([("kernels.rs".into(), text)]))

@@ -2,7 +2,6 @@
 
 use std::f32::consts;
 
-use catlass_base::Step;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
@@ -19,15 +18,6 @@ pub(super) fn float(value: f32) -> TokenStream {
         f32::INFINITY => quote!(f32::INFINITY),
         f32::NEG_INFINITY => quote!(f32::NEG_INFINITY),
         _ => format!("{value:?}").parse().unwrap_or_default(),
-    }
-}
-
-/// The constants in a step.
-pub(super) fn numbers(step: &Step) -> Vec<f32> {
-    match *step {
-        Step::LeakyRelu(x) | Step::Scale(x) | Step::Shift(x) => vec![x],
-        Step::Clamp(low, high) => vec![low, high],
-        _ => Vec::new(),
     }
 }
 

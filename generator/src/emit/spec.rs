@@ -6,7 +6,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::buffers::variant;
-use super::literal::{float, integer, numbers};
+use super::literal::{float, integer};
 use crate::check::{Draft, Input, Plan, group_inputs};
 use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Schedule, Stage};
 
@@ -23,6 +23,8 @@ pub(crate) enum Setting {
     GroupInput(&'static str, DType),
     WidensTo(DType),
     MostK(usize),
+    ADepth(usize),
+    SplitsStatically,
     SplitsK,
     StreamsK,
     SplitsTail,
@@ -49,6 +51,43 @@ pub(crate) fn options(recipe: &Recipe) -> Vec<(&'static str, OptionValue)> {
     options
 }
 
+/// The policy keys that the estimate depends on. The tuner estimates far more of these than it checks.
+pub(crate) struct Tiling<'a> {
+    pub l1: [usize; 3],
+    pub l0: [usize; 3],
+    pub stages: &'a dyn Fn(Stage) -> usize,
+    /// `l1_a_k`, as it is given and as a number.
+    pub a_depth: Option<(Depth, usize)>,
+    pub schedule: Schedule,
+    pub shuffle_k: bool,
+    pub pad: bool,
+}
+
+impl Tiling<'_> {
+    pub fn settings(&self) -> impl Iterator<Item = Setting> + use<> {
+        let Self { l1, l0, stages, a_depth, schedule, shuffle_k, pad } = *self;
+        let fewer = |a, b| stages(a).min(stages(b));
+        let settings = [
+            a_depth.map(|(given, depth)| match given {
+                Depth::Full => Setting::MostK(depth),
+                Depth::Of(_) => Setting::ADepth(depth),
+            }),
+            match schedule {
+                Schedule::RoundRobin | Schedule::Greedy => None,
+                Schedule::Static(_) => Some(Setting::SplitsStatically),
+                Schedule::SplitK(_) => Some(Setting::SplitsK),
+                Schedule::StreamK => Some(Setting::StreamsK),
+                Schedule::SplitTail => Some(Setting::SplitsTail),
+            },
+            shuffle_k.then_some(Setting::ShufflesK),
+            pad.then_some(Setting::Pads),
+            Some(Setting::Tiles(l1, l0)),
+            Some(Setting::Stages(fewer(Stage::L1a, Stage::L1b), fewer(Stage::L0a, Stage::L0b))),
+        ];
+        settings.into_iter().flatten()
+    }
+}
+
 pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
     let (recipe, stages) = (&config.recipe, config.stages);
     let mut settings = Vec::new();
@@ -62,21 +101,17 @@ pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
     settings.extend(
         group_inputs(recipe).into_iter().map(|(name, dtype)| Setting::GroupInput(name, dtype)),
     );
-    let keeps_a = recipe.sizes.l1_a_k == Some(Depth::Full) && recipe.op != Op::Conv2d;
-    settings.extend(keeps_a.then(|| Setting::MostK(config.a_k())));
-    settings.extend(match recipe.policy.schedule {
-        Schedule::RoundRobin | Schedule::Static(_) | Schedule::Greedy => None,
-        Schedule::SplitK(_) => Some(Setting::SplitsK),
-        Schedule::StreamK => Some(Setting::StreamsK),
-        Schedule::SplitTail => Some(Setting::SplitsTail),
-    });
-    settings.extend(recipe.policy.shuffle_k.then_some(Setting::ShufflesK));
-    settings.extend(recipe.policy.pad.then_some(Setting::Pads));
-    settings.push(Setting::Tiles(config.l1, config.l0));
-    settings.push(Setting::Stages(
-        stages[Stage::L1a].min(stages[Stage::L1b]),
-        stages[Stage::L0a].min(stages[Stage::L0b]),
-    ));
+    let a_depth = recipe.sizes.l1_a_k.filter(|_| recipe.op != Op::Conv2d);
+    let tiling = Tiling {
+        l1: config.l1,
+        l0: config.l0,
+        stages: &|stage| stages[stage],
+        a_depth: a_depth.map(|depth| (depth, config.a_k())),
+        schedule: recipe.policy.schedule,
+        shuffle_k: recipe.policy.shuffle_k,
+        pad: recipe.policy.pad,
+    };
+    settings.extend(tiling.settings());
     settings.extend(recipe.steps().cloned().map(Setting::Step));
     settings.extend(
         Input::of(recipe, &recipe.epilogue)
@@ -131,6 +166,11 @@ fn call(setting: Setting) -> TokenStream {
             let k = integer(k);
             quote!(most_k(#k))
         }
+        Setting::ADepth(depth) => {
+            let depth = integer(depth);
+            quote!(a_depth(#depth))
+        }
+        Setting::SplitsStatically => quote!(splits_statically()),
         Setting::SplitsK => quote!(splits_k()),
         Setting::StreamsK => quote!(streams_k()),
         Setting::SplitsTail => quote!(splits_tail()),
@@ -142,7 +182,7 @@ fn call(setting: Setting) -> TokenStream {
         Setting::Step(step) => {
             let debug = format!("{step:?}");
             let name = format_ident!("{}", debug.split('(').next().unwrap_or(&debug));
-            let numbers: Vec<_> = numbers(&step).into_iter().map(float).collect();
+            let numbers: Vec<_> = step.numbers().into_iter().map(float).collect();
             let arguments = (!numbers.is_empty()).then(|| quote!((#(#numbers),*)));
             quote!(step(Step::#name #arguments))
         }

@@ -1,10 +1,11 @@
 //! An epilogue's vector instructions, as Rust.
 
+use catlass_base::epilogue::{Instruction, Opcode, Operand};
 use catlass_base::{Extent, text};
 use serde::Serialize;
 
 use super::literal;
-use crate::check::{Config, Input, Instruction, Operand, Program, constant};
+use crate::check::{Config, Input, constant, vector_program};
 
 /// The `vector` of a template's context.
 #[derive(Serialize)]
@@ -34,7 +35,7 @@ struct Load {
 }
 
 pub(super) fn of(config: &Config) -> Vector {
-    let (placement, program) = (config.placement(), Program::of(config));
+    let (placement, program) = (config.placement(), vector_program(config));
     let inputs = Input::of(&config.recipe, placement.vector);
     let uses = |operand: Operand| {
         program.instructions().any(|instruction| instruction.operands.contains(&operand))
@@ -111,9 +112,19 @@ fn name(operand: Operand) -> String {
     }
 }
 
+/// The name of an opcode's method: `mul_scalar` for `MulScalar`.
+fn method(opcode: Opcode) -> String {
+    let mut name = String::new();
+    for letter in format!("{opcode:?}").chars() {
+        name.extend((letter.is_uppercase() && !name.is_empty()).then_some('_'));
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
+
 fn statements(step: &[Instruction]) -> String {
-    let statement = |Instruction { name: function, operands, .. }: &Instruction| {
-        format!("core.{function}({});", text::list(operands.iter().copied().map(name)))
+    let statement = |Instruction { opcode, operands, .. }: &Instruction| {
+        format!("core.{}({});", method(*opcode), text::list(operands.iter().copied().map(name)))
     };
     let run = |run: &[Instruction]| {
         let statements: String = run.iter().map(statement).collect();

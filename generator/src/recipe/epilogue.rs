@@ -2,32 +2,13 @@
 
 use catlass_base::{Extent, Step};
 
-use super::formula::{CALLS, Formula, Mistake};
+use super::formula::{self, Mistake, function_names};
 use super::reader::{Field, Reader};
 use super::yaml::{Kind, Node};
 use super::{EpilogueStep, GROUP_INPUTS};
 use crate::diagnostic::{Code, Diagnostic, Span};
 
-/// Every step but `expr`. Those that take numbers have the ones that messages show as an example.
-pub(super) const STEPS: &[Step] = &[
-    Step::Bias,
-    Step::Residual,
-    Step::RowScale,
-    Step::ColScale,
-    Step::LinearCombination,
-    Step::Relu,
-    Step::Gelu,
-    Step::GeluTanh,
-    Step::Silu,
-    Step::Sigmoid,
-    Step::Tanh,
-    Step::LeakyRelu(0.1),
-    Step::Clamp(0.0, 6.0),
-    Step::Scale(0.5),
-    Step::Shift(1.0),
-];
-
-pub(super) const MAX_STEPS: usize = 64;
+pub(crate) const MAX_STEPS: usize = 64;
 const MAX_INPUTS: usize = 64;
 
 pub(crate) const EXTENTS: [(&str, Extent); 3] =
@@ -74,10 +55,6 @@ pub(super) struct Declared {
     span: Span,
 }
 
-pub(super) fn takes_numbers(step: &Step) -> bool {
-    matches!(step, Step::LeakyRelu(_) | Step::Clamp(..) | Step::Scale(_) | Step::Shift(_))
-}
-
 impl Reader {
     pub(super) fn declared_inputs(&mut self, field: &Field) -> Vec<Declared> {
         let Kind::Map(entries) = &field.node.kind else {
@@ -102,9 +79,9 @@ impl Reader {
             let is_taken = TAKEN
                 .iter()
                 .chain(&GROUP_INPUTS)
-                .chain(CALLS.iter().map(|(name, _)| name))
+                .chain(&function_names())
                 .any(|taken| *taken == name)
-                || STEPS
+                || Step::ALL
                     .iter()
                     .filter_map(Step::input)
                     .any(|known| known.0 == name && known.1 != extent)
@@ -164,9 +141,9 @@ impl Reader {
             .text()
             .or_else(|| self.expected(field, "a formula in quotes, such as \"x * gate\""))?;
         let own = declared.iter().map(|input| (input.name.as_str(), input.extent));
-        match Formula::parse(
+        match formula::parse(
             text,
-            &own.chain(STEPS.iter().filter_map(|step| step.input())).collect::<Vec<_>>(),
+            &own.chain(Step::ALL.iter().filter_map(|step| step.input())).collect::<Vec<_>>(),
         ) {
             Ok(formula) => Some(EpilogueStep { step: Step::expr(text), formula }),
             Err(Mistake { bytes, message, help }) => {
@@ -205,41 +182,31 @@ impl Reader {
     }
 
     fn named_step(&mut self, item: &Field, name: &Field, argument: Option<&Node>) -> Option<Step> {
-        let Some(example) = STEPS.iter().find(|step| name.is_one_of(&[step.name()])).cloned()
+        let Some(example) = Step::ALL.iter().find(|step| name.is_one_of(&[step.name()])).cloned()
         else {
-            let names: Vec<&str> = STEPS.iter().map(Step::name).chain(["expr"]).collect();
+            let names: Vec<&str> = Step::ALL.iter().map(Step::name).chain(["expr"]).collect();
             return self.unknown(Code::BadValue, "an epilogue step", name.node, &names);
         };
 
         let argument = argument.map(|node| Field { path: example.name().to_owned(), node });
-        match (example, argument.map(|field| field.items()).as_deref()) {
-            (Step::LeakyRelu(_), Some([slope])) => self.number(slope, false).map(Step::LeakyRelu),
-            (Step::Scale(_), Some([factor])) => self.number(factor, false).map(Step::Scale),
-            (Step::Shift(_), Some([offset])) => self.number(offset, false).map(Step::Shift),
-            (Step::Clamp(..), Some([low, high])) => {
-                let (low, high) = self.number(low, true).zip(self.number(high, true))?;
-                if low > high {
-                    let empty = Diagnostic::new(
-                        Code::BadValue,
-                        format!("the range from {low} to {high} is empty"),
-                    );
-                    self.report(
-                        empty.at(&item.node.span, "").help(format!("write [{high}, {low}]")),
-                    );
-                }
-                Some(Step::Clamp(low, high))
-            }
-            (step, None) if !takes_numbers(&step) => Some(step),
-            (step, _) => {
-                let message = format!("the step `{}` is not written this way", step.name());
-                self.report(
-                    Diagnostic::new(Code::BadValue, message)
-                        .at(&item.node.span, "")
-                        .help(format!("write `{step}`")),
-                );
-                None
-            }
+        let items = argument.as_ref().map(Field::items).unwrap_or_default();
+        if items.len() != example.numbers().len() || (items.is_empty() && argument.is_some()) {
+            let message = format!("the step `{}` is not written this way", example.name());
+            let misspelt = Diagnostic::new(Code::BadValue, message).at(&item.node.span, "");
+            self.report(misspelt.help(format!("write `{example}`")));
+            return None;
         }
+        let is_range = matches!(example, Step::Clamp(..));
+        let numbers = Vec::from_iter(items.iter().map(|item| self.number(item, is_range)));
+        let step = Step::named(example.name(), &numbers.into_iter().collect::<Option<Vec<_>>>()?)?;
+        if let Step::Clamp(low, high) = step
+            && low > high
+        {
+            let empty =
+                Diagnostic::new(Code::BadValue, format!("the range from {low} to {high} is empty"));
+            self.report(empty.at(&item.node.span, "").help(format!("write [{high}, {low}]")));
+        }
+        Some(step)
     }
 
     fn number(&mut self, field: &Field, may_be_infinite: bool) -> Option<f32> {

@@ -1,7 +1,8 @@
-//! What a step of an epilogue computes, as a tree; and the parser of `expr` steps.
+//! The parser of `expr` steps.
 
 use std::ops::Range;
 
+use catlass_base::epilogue::{Binary, Formula, Unary};
 use catlass_base::{Extent, Step, text};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr};
@@ -11,56 +12,55 @@ use super::synonyms::help_for;
 const MAX_LENGTH: usize = 500;
 const MAX_BRACKETS: usize = 32;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Formula {
-    /// The result so far.
-    X,
-    Input(String, Extent),
-    Number(f32),
-    Apply(Function, Vec<Formula>),
+/// A function that a formula may call.
+#[derive(Clone)]
+enum Function {
+    Unary(Unary),
+    Binary(Binary),
+    Rsqrt,
+    Relu,
+    /// Unlike the step, it takes formulas as its bounds.
+    Clamp,
+    /// The step's numbers follow the value as further arguments.
+    Step(Step),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Max,
-    Min,
-    Abs,
-    Exp,
-    Ln,
-    Sqrt,
-    LeakyRelu,
-    Gelu,
-    GeluTanh,
-    Silu,
-    Sigmoid,
-    Tanh,
-    /// `alpha * x + beta * y`, with no look at `y` when `beta` is zero.
-    Combine,
+impl Function {
+    fn arity(&self) -> usize {
+        match self {
+            Self::Unary(_) | Self::Rsqrt | Self::Relu => 1,
+            Self::Binary(_) => 2,
+            Self::Clamp => 3,
+            Self::Step(step) => 1 + step.numbers().len(),
+        }
+    }
 }
 
-/// What a formula may call, each with its number of arguments.
-pub(crate) const CALLS: [(&str, usize); 16] = [
-    ("abs", 1),
-    ("exp", 1),
-    ("ln", 1),
-    ("log", 1),
-    ("sqrt", 1),
-    ("rsqrt", 1),
-    ("min", 2),
-    ("max", 2),
-    ("clamp", 3),
-    ("relu", 1),
-    ("leaky_relu", 2),
-    ("gelu", 1),
-    ("gelu_tanh", 1),
-    ("silu", 1),
-    ("sigmoid", 1),
-    ("tanh", 1),
-];
+/// Every function by its name. A step that takes nothing but `x` is a function too.
+fn functions() -> Vec<(&'static str, Function)> {
+    let mut all = vec![
+        ("abs", Function::Unary(Unary::Abs)),
+        ("exp", Function::Unary(Unary::Exp)),
+        ("ln", Function::Unary(Unary::Ln)),
+        ("log", Function::Unary(Unary::Ln)),
+        ("sqrt", Function::Unary(Unary::Sqrt)),
+        ("rsqrt", Function::Rsqrt),
+        ("min", Function::Binary(Binary::Min)),
+        ("max", Function::Binary(Binary::Max)),
+        ("clamp", Function::Clamp),
+        ("relu", Function::Relu),
+        ("leaky_relu", Function::Step(Step::LeakyRelu(0.0))),
+    ];
+    let is_activation =
+        |step: &&Step| step.input().is_none() && step.numbers().is_empty() && **step != Step::Relu;
+    let activations = Step::ALL.iter().filter(is_activation);
+    all.extend(activations.map(|step| (step.name(), Function::Step(step.clone()))));
+    all
+}
+
+pub(super) fn function_names() -> Vec<&'static str> {
+    functions().into_iter().map(|(name, _)| name).collect()
+}
 
 /// What is wrong with a formula, and with which of its bytes.
 pub(super) struct Mistake {
@@ -69,215 +69,153 @@ pub(super) struct Mistake {
     pub help: Option<String>,
 }
 
-impl Formula {
-    /// What a step other than `expr` stands for.
-    pub fn of(step: &Step) -> Self {
-        let with = |function, y| Self::Apply(function, vec![Self::X, y]);
-        let input =
-            || step.input().map_or(Self::X, |(name, extent)| Self::Input(name.to_owned(), extent));
-        match *step {
-            Step::Bias | Step::Residual => with(Function::Add, input()),
-            Step::RowScale | Step::ColScale => with(Function::Mul, input()),
-            Step::LinearCombination => with(Function::Combine, input()),
-            Step::Scale(factor) => with(Function::Mul, Self::Number(factor)),
-            Step::Shift(offset) => with(Function::Add, Self::Number(offset)),
-            Step::LeakyRelu(slope) => with(Function::LeakyRelu, Self::Number(slope)),
-            Step::Clamp(low, high) => {
-                Self::call("clamp", vec![Self::X, Self::Number(low), Self::Number(high)])
-            }
-            _ => Self::call(step.name(), vec![Self::X]),
+/// `inputs` are the tensors that the formula may name.
+pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+    let whole = |message: String| Mistake { bytes: 0..text.len(), message, help: None };
+    let depths = text.chars().scan(0_usize, |depth, c| {
+        *depth = (*depth + usize::from("([{".contains(c))).saturating_sub(")]}".contains(c).into());
+        Some(*depth)
+    });
+    if text.len() > MAX_LENGTH || depths.max() > Some(MAX_BRACKETS) {
+        return Err(whole(format!(
+            "a formula may have {MAX_LENGTH} bytes, and nest {MAX_BRACKETS} deep"
+        )));
+    }
+    match syn::parse_str(text) {
+        Ok(expression) => from_syntax(&expression, inputs),
+        Err(error) => {
+            let bytes = Some(error.span().byte_range()).filter(|bytes| !bytes.is_empty());
+            let problem = match error.to_string() {
+                problem if problem.contains("token stream") => {
+                    "a bracket is unmatched, or a character is foreign".into()
+                }
+                problem => problem,
+            };
+            let is_at_point =
+                bytes.as_ref().is_some_and(|bytes| text.get(bytes.clone()) == Some("."));
+            Err(Mistake {
+                help: is_at_point.then(|| "start a number with a digit, as in `0.5`".to_owned()),
+                bytes: bytes.unwrap_or(0..text.len()),
+                ..whole(format!("this is not a formula: {problem}"))
+            })
         }
     }
+}
 
-    /// `inputs` are the tensors that it may name.
-    pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Self, Mistake> {
-        let whole = |message: String| Mistake { bytes: 0..text.len(), message, help: None };
-        let depths = text.chars().scan(0_usize, |depth, c| {
-            *depth =
-                (*depth + usize::from("([{".contains(c))).saturating_sub(")]}".contains(c).into());
-            Some(*depth)
-        });
-        if text.len() > MAX_LENGTH || depths.max() > Some(MAX_BRACKETS) {
-            return Err(whole(format!(
-                "a formula may have {MAX_LENGTH} bytes, and nest {MAX_BRACKETS} deep"
-            )));
+fn from_syntax<'a>(expression: &'a Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+    let lower = |expression| from_syntax(expression, inputs);
+    let name_of = |expression: &Expr| match expression {
+        Expr::Path(path) => path.path.get_ident().map(|ident| ident.to_string().to_lowercase()),
+        _ => None,
+    };
+    let (name, place, arguments): (String, _, Vec<&Expr>) = match expression {
+        Expr::Paren(inner) => return lower(&inner.expr),
+        Expr::Lit(literal) => return number(&literal.lit),
+        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
+            return Ok(binary(Binary::Mul, lower(&unary.expr)?, Formula::Number(-1.0)));
         }
-        match syn::parse_str(text) {
-            Ok(expression) => Self::lower(&expression, inputs),
-            Err(error) => {
-                let bytes = Some(error.span().byte_range()).filter(|bytes| !bytes.is_empty());
-                let problem = match error.to_string() {
-                    problem if problem.contains("token stream") => {
-                        "a bracket is unmatched, or a character is foreign".into()
-                    }
-                    problem => problem,
+        Expr::Binary(operation) => {
+            let function = match operation.op {
+                BinOp::Add(_) => Binary::Add,
+                BinOp::Sub(_) => Binary::Sub,
+                BinOp::Mul(_) => Binary::Mul,
+                BinOp::Div(_) => Binary::Div,
+                _ => {
+                    return Err(mistake(
+                        operation.op,
+                        "a formula lacks this operator",
+                        "use `+`, `-`, `*` and `/`",
+                    ));
+                }
+            };
+            return Ok(binary(function, lower(&operation.left)?, lower(&operation.right)?));
+        }
+        Expr::Call(call) if let Some(name) = name_of(&call.func) => {
+            (name, call.func.span(), call.args.iter().collect())
+        }
+        Expr::MethodCall(call) => {
+            let arguments = std::iter::once(&*call.receiver).chain(&call.args).collect();
+            (call.method.to_string().to_lowercase(), call.method.span(), arguments)
+        }
+        _ if let Some(name) = name_of(expression) => {
+            let found = inputs
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|&(_, extent)| Formula::Input(name.clone(), extent));
+            return found.or((name == "x").then_some(Formula::X)).ok_or_else(|| {
+                let help = match text::closest(&name, inputs.iter().map(|(known, _)| *known)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("declare it, as in `inputs: {{{name}: matrix}}`"),
                 };
-                let is_at_point =
-                    bytes.as_ref().is_some_and(|bytes| text.get(bytes.clone()) == Some("."));
-                Err(Mistake {
-                    help: is_at_point
-                        .then(|| "start a number with a digit, as in `0.5`".to_owned()),
-                    bytes: bytes.unwrap_or(0..text.len()),
-                    ..whole(format!("this is not a formula: {problem}"))
-                })
-            }
+                mistake(expression, format!("`{name}` is neither `x` nor an input"), help)
+            });
         }
-    }
-
-    fn lower(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Self, Mistake> {
-        let lower = |expression| Self::lower(expression, inputs);
-        let name_of = |expression: &Expr| match expression {
-            Expr::Path(path) => path.path.get_ident().map(|ident| ident.to_string().to_lowercase()),
-            _ => None,
-        };
-        let (name, place, arguments): (String, _, Vec<&Expr>) = match expression {
-            Expr::Paren(inner) => return lower(&inner.expr),
-            Expr::Lit(literal) => return number(&literal.lit),
-            Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
-                return Ok(Self::apply(
-                    Function::Mul,
-                    vec![lower(&unary.expr)?, Self::Number(-1.0)],
-                ));
-            }
-            Expr::Binary(binary) => {
-                let function = match binary.op {
-                    BinOp::Add(_) => Function::Add,
-                    BinOp::Sub(_) => Function::Sub,
-                    BinOp::Mul(_) => Function::Mul,
-                    BinOp::Div(_) => Function::Div,
-                    _ => {
-                        return Err(mistake(
-                            binary.op,
-                            "a formula lacks this operator",
-                            "use `+`, `-`, `*` and `/`",
-                        ));
-                    }
-                };
-                return Ok(Self::apply(
-                    function,
-                    vec![lower(&binary.left)?, lower(&binary.right)?],
-                ));
-            }
-            Expr::Call(call) if let Some(name) = name_of(&call.func) => {
-                (name, call.func.span(), call.args.iter().collect())
-            }
-            Expr::MethodCall(call) => {
-                let arguments = std::iter::once(&*call.receiver).chain(&call.args).collect();
-                (call.method.to_string().to_lowercase(), call.method.span(), arguments)
-            }
-            _ if let Some(name) = name_of(expression) => {
-                let found = inputs
-                    .iter()
-                    .find(|(known, _)| *known == name)
-                    .map(|&(_, extent)| Self::Input(name.clone(), extent));
-                return found.or((name == "x").then_some(Self::X)).ok_or_else(|| {
-                    let help = match text::closest(&name, inputs.iter().map(|(known, _)| *known)) {
-                        Some(near) => format!("did you mean `{near}`?"),
-                        None => format!("declare it, as in `inputs: {{{name}: matrix}}`"),
-                    };
-                    mistake(expression, format!("`{name}` is neither `x` nor an input"), help)
-                });
-            }
-            _ => {
-                return Err(mistake(
-                    expression,
-                    "a formula cannot hold this",
-                    "use numbers, `x`, inputs, arithmetic and calls",
-                ));
-            }
-        };
-
-        let Some(&(_, count)) = CALLS.iter().find(|(known, _)| *known == name) else {
-            let help = help_for(&name, &CALLS.map(|(known, _)| known));
-            return Err(mistake(place, format!("there is no function `{name}`"), help));
-        };
-        if arguments.len() != count {
-            let wanted = text::count(count, "argument");
-            let message = format!("`{name}` takes {wanted}, not {}", arguments.len());
-            return Err(Mistake { bytes: place.byte_range(), message, help: None });
-        }
-        let lowered =
-            arguments.iter().map(|argument| lower(argument)).collect::<Result<Vec<_>, _>>()?;
-        if name == "leaky_relu" && !matches!(lowered[1], Self::Number(_)) {
+        _ => {
             return Err(mistake(
-                arguments[1],
-                "the slope must be a number",
-                "write `max(x, 0) + slope * min(x, 0)`",
+                expression,
+                "a formula cannot hold this",
+                "use numbers, `x`, inputs, arithmetic and calls",
             ));
         }
-        Ok(Self::call(&name, lowered))
-    }
+    };
 
-    /// One of [`CALLS`].
-    fn call(name: &str, mut arguments: Vec<Self>) -> Self {
-        let function = match name {
-            "relu" => {
-                arguments.push(Self::Number(0.0));
-                Function::Max
-            }
-            "clamp" => {
-                let high = arguments.split_off(2);
-                arguments = [vec![Self::Apply(Function::Max, arguments)], high].concat();
-                Function::Min
-            }
-            "rsqrt" => {
-                arguments = vec![Self::Number(1.0), Self::apply(Function::Sqrt, arguments)];
-                Function::Div
-            }
-            "abs" => Function::Abs,
-            "exp" => Function::Exp,
-            "ln" | "log" => Function::Ln,
-            "sqrt" => Function::Sqrt,
-            "min" => Function::Min,
-            "max" => Function::Max,
-            "leaky_relu" => Function::LeakyRelu,
-            "gelu" => Function::Gelu,
-            "gelu_tanh" => Function::GeluTanh,
-            "silu" => Function::Silu,
-            "sigmoid" => Function::Sigmoid,
-            _ => Function::Tanh,
-        };
-        Self::apply(function, arguments)
+    let Some((_, function)) = functions().into_iter().find(|(known, _)| *known == name) else {
+        let help = help_for(&name, &function_names());
+        return Err(mistake(place, format!("there is no function `{name}`"), help));
+    };
+    if arguments.len() != function.arity() {
+        let wanted = text::count(function.arity(), "argument");
+        let message = format!("`{name}` takes {wanted}, not {}", arguments.len());
+        return Err(Mistake { bytes: place.byte_range(), message, help: None });
     }
-
-    /// Does at once the arithmetic on numbers that every host does alike.
-    fn apply(function: Function, arguments: Vec<Self>) -> Self {
-        let folded = match (function, &arguments[..]) {
-            (Function::Add, &[Self::Number(a), Self::Number(b)]) => a + b,
-            (Function::Sub, &[Self::Number(a), Self::Number(b)]) => a - b,
-            (Function::Mul, &[Self::Number(a), Self::Number(b)]) => a * b,
-            (Function::Div, &[Self::Number(a), Self::Number(b)]) => a / b,
-            (Function::Sqrt, &[Self::Number(a)]) => a.sqrt(),
-            _ => f32::NAN,
-        };
-        if folded.is_finite() { Self::Number(folded) } else { Self::Apply(function, arguments) }
-    }
-
-    /// Its leaves, from left to right.
-    pub fn leaves(&self) -> Vec<&Self> {
-        let (mut leaves, mut left) = (Vec::new(), vec![self]);
-        while let Some(next) = left.pop() {
-            match next {
-                Self::Apply(_, arguments) => left.extend(arguments.iter().rev()),
-                leaf => leaves.push(leaf),
-            }
+    let first = lower(arguments[0])?;
+    Ok(match function {
+        Function::Unary(function) => unary(function, first),
+        Function::Binary(function) => binary(function, first, lower(arguments[1])?),
+        Function::Rsqrt => binary(Binary::Div, Formula::Number(1.0), unary(Unary::Sqrt, first)),
+        Function::Relu => binary(Binary::Max, first, Formula::Number(0.0)),
+        Function::Clamp => {
+            let raised = binary(Binary::Max, first, lower(arguments[1])?);
+            binary(Binary::Min, raised, lower(arguments[2])?)
         }
-        leaves
-    }
+        Function::Step(example) => {
+            let slope = |argument: &&'a Expr| match lower(argument)? {
+                Formula::Number(number) => Ok(number),
+                _ => Err(mistake(
+                    argument,
+                    "the slope must be a number",
+                    "write `max(x, 0) + slope * min(x, 0)`",
+                )),
+            };
+            let numbers = arguments[1..].iter().map(slope).collect::<Result<Vec<_>, _>>()?;
+            Formula::Step(Step::named(&name, &numbers).unwrap_or(example), first.into())
+        }
+    })
+}
 
-    /// The tensors that it reads, as often as it names them.
-    pub fn inputs(&self) -> Vec<(&str, Extent)> {
-        let leaves = self.leaves().into_iter();
-        leaves
-            .filter_map(|leaf| {
-                if let Self::Input(name, extent) = leaf {
-                    Some((name.as_str(), *extent))
-                } else {
-                    None
-                }
-            })
-            .collect()
+/// Folds a square root of a constant, which every host rounds alike.
+fn unary(function: Unary, argument: Formula) -> Formula {
+    match (function, &argument) {
+        (Unary::Sqrt, Formula::Number(number)) if *number >= 0.0 => Formula::Number(number.sqrt()),
+        _ => Formula::Unary(function, argument.into()),
     }
+}
+
+/// Folds arithmetic on constants, unless its result is not finite.
+fn binary(function: Binary, left: Formula, right: Formula) -> Formula {
+    if let (&Formula::Number(a), &Formula::Number(b)) = (&left, &right) {
+        let folded = match function {
+            Binary::Add => Some(a + b),
+            Binary::Sub => Some(a - b),
+            Binary::Mul => Some(a * b),
+            Binary::Div => Some(a / b),
+            Binary::Max | Binary::Min => None,
+        };
+        if let Some(folded) = folded.filter(|number| number.is_finite()) {
+            return Formula::Number(folded);
+        }
+    }
+    Formula::Binary(function, [left, right].into())
 }
 
 fn number(literal: &syn::Lit) -> Result<Formula, Mistake> {

@@ -9,7 +9,7 @@ use super::yaml::{Kind, Node};
 use super::{DEFAULT_SOC, FORMAT, Groups, Op, Preset, Recipe, find_soc, is_path};
 use crate::diagnostic::{Code, Diagnostic};
 
-pub(super) const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "format",
     "name",
     "op",
@@ -34,7 +34,7 @@ pub(super) const KEYS: &[&str] = &[
     "register",
 ];
 
-pub(super) const OVERFLOWS: [(&str, bool); 2] = [("ieee", false), ("saturate", true)];
+pub(crate) const OVERFLOWS: [(&str, bool); 2] = [("ieee", false), ("saturate", true)];
 
 const MAX_CHIPS: usize = 16;
 

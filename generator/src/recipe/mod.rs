@@ -4,13 +4,12 @@ mod epilogue;
 mod find;
 mod formula;
 mod ident;
-mod keys;
+pub(crate) mod keys;
 mod model;
-mod policy;
+pub(crate) mod policy;
 mod preset;
 mod reader;
 mod register;
-pub(crate) mod schema;
 mod synonyms;
 mod tensors;
 mod yaml;
@@ -23,12 +22,11 @@ use catlass_base::{Soc, text};
 
 pub(crate) use self::find::find;
 pub(crate) use self::find::has_recipe_extension;
-pub(crate) use self::formula::{Formula, Function};
 pub(crate) use self::ident::module_name;
 pub(crate) use self::model::*;
 use self::reader::Reader;
 pub(crate) use self::tensors::OPERANDS;
-pub(crate) use self::{epilogue::EXTENTS, tensors::named_orders};
+pub(crate) use self::{epilogue::EXTENTS, epilogue::MAX_STEPS, tensors::named_orders};
 use crate::diagnostic::{Code, Diagnostic, Source, Span};
 
 /// The version of the recipe format.
@@ -67,7 +65,7 @@ pub(crate) fn read(path: &Path, soc: Option<&Soc>) -> Reading {
     parse(path, text::read(path), soc)
 }
 
-/// Likewise, as if reading the file had given `text`.
+/// Reads a recipe as if reading the file at `path` had given `text`.
 pub(crate) fn parse(path: &Path, text: std::io::Result<String>, soc: Option<&Soc>) -> Reading {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let mut source = Source { path: path.display().to_string(), text: String::new() };

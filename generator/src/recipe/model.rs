@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use catlass_base::{DType, Operator, Order, Soc, Step};
 
-use super::Formula;
 use crate::diagnostic::Source;
+use catlass_base::epilogue::Formula;
 
 /// Indices into a tile's sizes.
 pub(crate) const M: usize = 0;
@@ -155,7 +155,7 @@ pub(crate) struct EpilogueStep {
 impl EpilogueStep {
     /// Any step but `expr`, whose formula has to be parsed.
     pub fn named(step: Step) -> Self {
-        Self { formula: Formula::of(&step), step }
+        Self { formula: Formula::Step(step.clone(), Formula::X.into()), step }
     }
 }
 

@@ -12,12 +12,12 @@ use super::{
 };
 use crate::diagnostic::{Code, Diagnostic, Source};
 
-pub(super) const STAGE_WORDS: [(&str, usize); 3] = [("single", 1), ("double", 2), ("triple", 3)];
-pub(super) const PROLOGUES: [&str; 2] = ["prefetch", "pad"];
+pub(crate) const STAGE_WORDS: [(&str, usize); 3] = [("single", 1), ("double", 2), ("triple", 3)];
+pub(crate) const PROLOGUES: [&str; 2] = ["prefetch", "pad"];
 
 /// Far past any buffer, and small enough that no product of sizes overflows.
-pub(super) const MAX_SIZE: usize = 65536;
-pub(super) const MAX_STAGES: usize = 1024;
+pub(crate) const MAX_SIZE: usize = 65536;
+pub(crate) const MAX_STAGES: usize = 1024;
 
 impl Reader {
     pub(super) fn sizes(&mut self, keys: &Fields) -> Sizes {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use catlass_base::{DType, ImageLayout, Operator, Order, Step};
 
-use super::epilogue::{Declared, STEPS};
+use super::epilogue::Declared;
 use super::policy::MAX_SIZE;
 use super::reader::{Field, Reader};
 use super::{EpilogueStep, GROUP_INPUTS, Op};
@@ -43,7 +43,7 @@ impl Reader {
             return Some(([dtype, dtype, dtype.product()], BTreeMap::new()));
         }
 
-        let named = STEPS.iter().filter_map(Step::input).map(|(name, _)| name);
+        let named = Step::ALL.iter().filter_map(Step::input).map(|(name, _)| name);
         let inputs: Vec<&str> =
             named.chain(GROUP_INPUTS).chain(declared.iter().map(|input| &*input.name)).collect();
         let fields = self.map(field, &[&OPERANDS[..], &inputs].concat())?;

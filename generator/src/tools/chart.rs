@@ -1,8 +1,9 @@
 //! Plots with two logarithmic axes, as SVG.
 
-use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::tools::error::Result;
 
 const TEMPLATE: &str = include_str!("../../../templates/report/chart.svg.tera");
 

@@ -122,10 +122,12 @@ fn step(step: &Step) -> Value {
     // Through text, 0.1 stays 0.1; and JSON has no infinity.
     let number =
         |x: f32| serde_json::from_str(&format!("{x:?}")).unwrap_or_else(|_| json!(x.to_string()));
-    match *step {
-        Step::LeakyRelu(x) | Step::Scale(x) | Step::Shift(x) => json!({step.name(): number(x)}),
-        Step::Clamp(low, high) => json!({step.name(): [number(low), number(high)]}),
-        _ if let Some(formula) = step.formula() => json!({step.name(): formula}),
-        _ => json!(step.name()),
+    match (step.formula(), &step.numbers()[..]) {
+        (Some(formula), _) => json!({step.name(): formula}),
+        (None, []) => json!(step.name()),
+        (None, &[only]) => json!({step.name(): number(only)}),
+        (None, numbers) => {
+            json!({step.name(): Vec::from_iter(numbers.iter().copied().map(number))})
+        }
     }
 }

@@ -1,16 +1,56 @@
-//! A problem, as the command line gives it.
+//! Shapes, and the options that complete one.
 
 use std::fmt;
 use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use serde::Deserialize;
 
-use super::number;
+use super::error::bail;
+use super::{Error, Result, number};
 
-/// Whole numbers with `x` or a comma between them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Sizes(pub Vec<usize>);
+/// A list of sizes, such as a shape. It parses from `1024x4096x512` or `1024,4096,512`.
+///
+/// A shape is m, n, k; or batch, m, n, k; or N, C, H, W for a convolution.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct Sizes(pub Vec<usize>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "sizes are whole numbers from 0, as in [64, 32, 16] or \"64x32x16\"")]
+enum Written {
+    One(usize),
+    List(Vec<usize>),
+    Text(String),
+}
+
+impl TryFrom<Written> for Sizes {
+    type Error = Error;
+
+    fn try_from(written: Written) -> Result<Self> {
+        match written {
+            Written::One(size) => Ok(Self(vec![size])),
+            Written::List(sizes) => Ok(Self(sizes)),
+            Written::Text(text) => text.parse(),
+        }
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Sizes {
+    fn from(sizes: [usize; N]) -> Self {
+        Self(sizes.into())
+    }
+}
+
+impl FromStr for Sizes {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        sizes(text, 1..=usize::MAX, "sizes with `x` between them, as in 1024x4096x512")
+            .map_err(|how| Error::Invalid(format!("`{text}` is not a list of sizes; {how}")))
+    }
+}
 
 impl fmt::Display for Sizes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -44,41 +84,64 @@ pub(crate) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Res
         .ok_or_else(|| format!("write {form}"))
 }
 
-pub(crate) fn shape(text: &str) -> Result<Sizes, String> {
-    sizes(text, 3..=4, "MxNxK, as in 1024x4096x512; or BxMxNxK for a batch, or NxCxHxW for conv2d")
+/// How many sizes an option takes, and how to write them.
+pub(crate) struct Form(RangeInclusive<usize>, &'static str);
+
+impl Form {
+    pub const SHAPE: Self =
+        Self(3..=4, "MxNxK, as in 1024x4096x512; or BxMxNxK for a batch, or NxCxHxW for conv2d");
+    pub const GROUPS: Self = Self(1..=usize::MAX, "sizes, as in 128,0,37, or a count");
+    pub const FILTER: Self = Self(3..=3, "OxRxS, as in 64x3x3");
+    pub const STRIDE: Self = Self(1..=2, "2, or 2x1");
+    pub const PADDING: Self = Self(1..=4, "1, or 1x0, or 1,1,0,0");
+
+    pub fn parse(&self, text: &str) -> Result<Sizes, String> {
+        sizes(text, self.0.clone(), self.1)
+    }
+
+    /// For sizes that a program gives, which have not been through `parse`.
+    pub fn check(&self, name: &str, sizes: Option<&Sizes>) -> Result<()> {
+        let misfit = sizes.filter(|sizes| !self.0.contains(&sizes.0.len()));
+        if let Some(Sizes(sizes)) = misfit {
+            bail!("`{name}` is {sizes:?}; write {}", self.1);
+        }
+        Ok(())
+    }
 }
 
-/// What completes a shape.
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
-pub(crate) struct Details {
-    /// grouped_gemm: each group's size, as in 128,0,37; or a count, for an even split [default: 4]
-    #[arg(long, value_name = "SIZES|COUNT", value_parser = |text: &str| sizes(text, 1..=usize::MAX, "sizes, as in 128,0,37, or a count"))]
+pub(crate) fn shape(text: &str) -> Result<Sizes, String> {
+    Form::SHAPE.parse(text)
+}
+
+/// What a problem needs besides its shape: groups, a convolution's geometry, and pitches.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// For a grouped GEMM: each group's size, or one count for an even split. The default is 4.
     pub groups: Option<Sizes>,
-
-    /// conv2d: the number of filters, and their rows and columns [default: 64x3x3]
-    #[arg(long, value_name = "OxRxS", value_parser = |text: &str| sizes(text, 3..=3, "OxRxS, as in 64x3x3"))]
+    /// For a convolution: the number of filters, and their rows and columns. The default is 64x3x3.
     pub filter: Option<Sizes>,
-
-    /// conv2d: one stride, or down and across [default: 1]
-    #[arg(long, value_name = "N|YxX", value_parser = |text: &str| sizes(text, 1..=2, "2, or 2x1"))]
+    /// For a convolution: one stride, or down and across.
     pub stride: Option<Sizes>,
-
-    /// conv2d: one padding, or down and across, or top, left, bottom and right [default: 0]
-    #[arg(long, value_name = "N|YxX|T,L,B,R", value_parser = |text: &str| sizes(text, 1..=4, "1, or 1x0, or 1,1,0,0"))]
+    /// For a convolution: one padding; or down and across; or top, left, bottom and right.
     pub padding: Option<Sizes>,
-
-    /// conv2d: one dilation, or down and across [default: 1]
-    #[arg(long, value_name = "N|YxX", value_parser = |text: &str| sizes(text, 1..=2, "2, or 2x1"))]
+    /// For a convolution: one dilation, or down and across.
     pub dilation: Option<Sizes>,
-
-    /// The elements from one line of a matrix to the next, as in a=4100
-    #[arg(long = "pitch", value_name = "NAME=N", value_parser = assignment::<usize>, value_delimiter = ',')]
+    /// For each named matrix, the number of elements from the start of one line to the next.
     pub pitches: Vec<(String, usize)>,
 }
 
 impl Details {
+    pub(super) fn check(&self) -> Result<()> {
+        Form::GROUPS.check("groups", self.groups.as_ref())?;
+        Form::FILTER.check("filter", self.filter.as_ref())?;
+        Form::STRIDE.check("stride", self.stride.as_ref())?;
+        Form::PADDING.check("padding", self.padding.as_ref())?;
+        Form::STRIDE.check("dilation", self.dilation.as_ref())
+    }
+
     /// The options of a convolution that are given, each by its name here and in the operator.
-    pub fn sliding(&self) -> impl Iterator<Item = (&'static str, &'static str, &Sizes)> {
+    pub(super) fn sliding(&self) -> impl Iterator<Item = (&'static str, &'static str, &Sizes)> {
         let all = [
             ("--stride", "strides", &self.stride),
             ("--padding", "pads", &self.padding),
@@ -87,7 +150,7 @@ impl Details {
         all.into_iter().filter_map(|(flag, option, sizes)| Some((flag, option, sizes.as_ref()?)))
     }
 
-    pub fn is_for_conv(&self) -> bool {
+    pub(super) fn is_for_conv(&self) -> bool {
         self.filter.is_some() || self.sliding().next().is_some()
     }
 }

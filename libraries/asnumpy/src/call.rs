@@ -54,10 +54,11 @@ impl Request {
         let selection = Selection::new().backend(self.backend.as_deref().unwrap_or("auto"));
         let selection = self.variant.iter().fold(selection, |it, variant| it.variant(variant));
         let options = self.options.iter().fold(Options::new(), |it, (name, to)| it.with(name, to));
-        let steps = self.epilogue.iter().map(|step| epilogue::step(step, &self.named_inputs));
 
         let mut operation = CONTEXT.create_operation(&self.operator, selection, options)?;
-        operation = operation.epilogue(steps.collect::<PyResult<Vec<_>>>()?);
+        for step in &self.epilogue {
+            operation = epilogue::add_step(operation, step, &self.named_inputs)?;
+        }
         for (name, tensor) in &self.named_inputs {
             operation = operation.input(name, &tensor.view);
         }

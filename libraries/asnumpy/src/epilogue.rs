@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use catlass_runtime::Fused;
+use catlass_runtime::boost_comm::Operation;
+use catlass_runtime::{Fused, Step, text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::tensor::Tensor;
-
-const FORMS: &str = "bias, residual, row_scale, col_scale, relu, gelu, gelu_tanh, silu, sigmoid, tanh, \
-    {leaky_relu: slope}, {clamp: [low, high]}, {scale: factor}, {shift: offset}, \
-    {linear_combination: [alpha, beta]}, {expr: formula}";
 
 #[derive(FromPyObject)]
 pub(crate) enum Argument {
@@ -18,39 +15,34 @@ pub(crate) enum Argument {
     Numbers(Vec<f32>),
 }
 
-/// A step, with the tensor that it reads from among `named`.
-pub(crate) fn step<'a>(
-    (name, argument): &'a (String, Argument),
-    named: &'a BTreeMap<String, Tensor>,
-) -> PyResult<Fused<'a>> {
-    let input = |input: &str| {
+/// Adds a step to an operation, with the tensor that the step reads from among `named`.
+pub(crate) fn add_step(
+    operation: Operation,
+    (name, argument): &(String, Argument),
+    named: &BTreeMap<String, Tensor>,
+) -> PyResult<Operation> {
+    // A step takes either constants or run-time numbers, and Python writes both the same way.
+    let found = match argument {
+        Argument::Formula(formula) => (name == "expr").then(|| (Step::expr(formula), &[][..])),
+        Argument::Numbers(numbers) => match Step::named(name, numbers) {
+            Some(step) => Some((step, &[][..])),
+            None => Step::named(name, &[]).map(|step| (step, &numbers[..])),
+        },
+    };
+    let (step, scalars) = found.ok_or_else(|| unknown(name))?;
+    let input = step.input().map(|(input, _)| {
         let missing = || format!("the step `{name}` needs the input `{input}`");
         named.get(input).map(|it| &it.view).ok_or_else(|| PyValueError::new_err(missing()))
+    });
+    let fused = Fused::new(&step, input.transpose()?, scalars).ok_or_else(|| unknown(name))?;
+    Ok(operation.epilogue([fused]))
+}
+
+fn unknown(name: &str) -> PyErr {
+    let form = |step: &Step| match step.scalars() {
+        [] => step.to_string(),
+        scalars => format!("{{{}: [{}]}}", step.name(), text::list(scalars)),
     };
-    let unknown = || PyValueError::new_err(format!("`{name}` is none of the steps {FORMS}"));
-    let numbers = match argument {
-        Argument::Formula(formula) if name == "expr" => return Ok(Fused::Expr(formula)),
-        Argument::Formula(_) => return Err(unknown()),
-        Argument::Numbers(numbers) => &numbers[..],
-    };
-    Ok(match (name.as_str(), numbers) {
-        ("bias", []) => Fused::Bias(input(name)?),
-        ("residual", []) => Fused::Residual(input(name)?),
-        ("row_scale", []) => Fused::RowScale(input(name)?),
-        ("col_scale", []) => Fused::ColScale(input(name)?),
-        ("linear_combination", &[alpha, beta]) => {
-            Fused::LinearCombination { alpha, beta, c_in: input("c_in")? }
-        }
-        ("relu", []) => Fused::Relu,
-        ("gelu", []) => Fused::Gelu,
-        ("gelu_tanh", []) => Fused::GeluTanh,
-        ("silu", []) => Fused::Silu,
-        ("sigmoid", []) => Fused::Sigmoid,
-        ("tanh", []) => Fused::Tanh,
-        ("leaky_relu", &[slope]) => Fused::LeakyRelu(slope),
-        ("clamp", &[low, high]) => Fused::Clamp(low, high),
-        ("scale", &[factor]) => Fused::Scale(factor),
-        ("shift", &[offset]) => Fused::Shift(offset),
-        _ => return Err(unknown()),
-    })
+    let forms = text::list(Step::ALL.iter().map(form));
+    PyValueError::new_err(format!("`{name}` is none of the steps {forms}, {{expr: formula}}"))
 }

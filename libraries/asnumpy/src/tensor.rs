@@ -1,8 +1,8 @@
 //! Views of device memory, and the copies to and from the host.
 
 use bytemuck::{cast_slice, try_cast_slice};
-use catlass_runtime::{DType, Element, bf16, f8e4m3, f8e5m2, f16};
-use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
+use catlass_runtime::{Element, for_element};
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyTuple};
 
@@ -10,22 +10,6 @@ use crate::device::Device;
 use crate::error::Result;
 
 /// Calls a method for the host's type of the tensor's elements. Each 4-bit one has a byte there.
-macro_rules! for_element {
-    ($tensor:ident.$method:ident($($argument:expr),*)) => {
-        match $tensor.view.dtype() {
-            DType::F32 | DType::Hf32 => $tensor.$method::<f32>($($argument),*),
-            DType::F16 => $tensor.$method::<f16>($($argument),*),
-            DType::Bf16 => $tensor.$method::<bf16>($($argument),*),
-            DType::F8e4m3 => $tensor.$method::<f8e4m3>($($argument),*),
-            DType::F8e5m2 => $tensor.$method::<f8e5m2>($($argument),*),
-            DType::I32 => $tensor.$method::<i32>($($argument),*),
-            DType::I8 | DType::I4 => $tensor.$method::<i8>($($argument),*),
-            other => Err(PyTypeError::new_err(format!("the host has no {other}")).into()),
-        }
-    };
-}
-
-/// A view of a device's memory. No method but `write` and `read` touches an element.
 #[pyclass(module = "catlass_npu._native", frozen, from_py_object)]
 #[derive(Clone)]
 pub(crate) struct Tensor {
@@ -83,11 +67,11 @@ impl Tensor {
 
     /// Takes `bytes` because no other thread can change those while the GIL is released.
     fn write(&self, py: Python, data: &[u8]) -> Result<()> {
-        for_element!(self.write_as(py, data))
+        for_element!(self.view.dtype(), Self::write_as(self, py, data))
     }
 
     fn read<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyByteArray>> {
-        for_element!(self.read_as(py))
+        for_element!(self.view.dtype(), Self::read_as(self, py))
     }
 }
 
@@ -96,14 +80,14 @@ impl Tensor {
         Self { device: self.device.clone(), view }
     }
 
-    fn write_as<T: Element + Sync>(&self, py: Python, data: &[u8]) -> Result<()> {
+    fn write_as<T: Element>(&self, py: Python, data: &[u8]) -> Result<()> {
         let values = try_cast_slice::<u8, T>(data).map_err(|cause| {
             PyValueError::new_err(format!("the bytes are no {}: {cause}", T::DTYPE))
         })?;
         self.device.with(py, |npu| Ok(npu.write(&self.view, values)?))
     }
 
-    fn read_as<'py, T: Element + Send>(&self, py: Python<'py>) -> Result<Bound<'py, PyByteArray>> {
+    fn read_as<'py, T: Element>(&self, py: Python<'py>) -> Result<Bound<'py, PyByteArray>> {
         // A broadcast view may stand for more than the host holds, and a failed allocation would abort.
         let desc = self.view.desc();
         Vec::<T>::new()

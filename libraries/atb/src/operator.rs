@@ -28,7 +28,10 @@ impl Graph {
         let signatures = self.signatures(registry)?;
         let is_result = |index: usize| matches!(self.sources[index], Source::Node(_));
         if !matches!(self.outputs[..], [only] if is_result(only.index)) {
-            return Err(Error::of(&self.name, "an operator must have one output, which is a node's result"));
+            return Err(Error::of(
+                &self.name,
+                "an operator must have one output, which is a node's result",
+            ));
         }
         for (node, signature) in self.nodes().zip(&signatures) {
             if signature.updates_first_input() || !node.op.scalars.is_empty() {

@@ -62,7 +62,9 @@ impl Kernel for Variant {
         let (x, y) = (&request.inputs[0], &request.output);
         let adds = matches!(x.dtype(), DType::F32 | DType::F16 | DType::Bf16 | DType::I32);
         if x.dtype() != y.dtype() || !x.is_plain() || !y.is_plain() {
-            return Err(format!("it only copies whole bytes unchanged, so it cannot turn {x} into {y}"));
+            return Err(format!(
+                "it only copies whole bytes unchanged, so it cannot turn {x} into {y}"
+            ));
         } else if self.collective.reduces() && !adds {
             return Err(format!("it adds f32, f16, bf16 or i32, not {}", x.dtype()));
         }

@@ -59,7 +59,9 @@ impl Model {
         }
         let turning = rotary_width(&architecture);
         if turning % 2 == 1 {
-            return Err(format!("its heads have {turning} elements, but RoPE needs an even number"));
+            return Err(format!(
+                "its heads have {turning} elements, but RoPE needs an even number"
+            ));
         }
         let rotary = Rotary::of(&config, turning);
         let reach = rotary.as_ref().ok().and_then(Rotary::reach);

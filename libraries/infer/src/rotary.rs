@@ -44,7 +44,9 @@ impl Rotary {
         let (family, keys) = (Family::of(config)?, parameters(config)?);
         let either = |key| Ok::<_, String>(keys.number(key)?.or(config.number(key)?));
         if let Some(share) = either("partial_rotary_factor")?.filter(|&share| share != 1.0) {
-            return Err(format!("`partial_rotary_factor` is {share}, but only rotating whole heads is supported"));
+            return Err(format!(
+                "`partial_rotary_factor` is {share}, but only rotating whole heads is supported"
+            ));
         }
         let needed = |key| keys.number(key)?.ok_or(format!("its rotary scaling lacks `{key}`"));
         let base = either("rope_theta")?.unwrap_or(family.rope_theta);
@@ -152,7 +154,9 @@ fn parameters(config: &Config) -> Result<Config, String> {
             continue;
         };
         if let Some((kind, _)) = keys.entries().find(|(_, value)| value.is_object()) {
-            return Err(format!("`{key}` has a section for `{kind}`, but all blocks must use the same RoPE settings"));
+            return Err(format!(
+                "`{key}` has a section for `{kind}`, but all blocks must use the same RoPE settings"
+            ));
         }
         return Ok(keys);
     }

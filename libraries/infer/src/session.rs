@@ -172,7 +172,9 @@ impl Session {
     pub fn feed(&mut self, ids: &[u32]) -> Result<Pass> {
         let (vocabulary, room) = (self.vocabulary, self.positions - self.fed);
         if let Some(id) = ids.iter().find(|&&id| id as usize >= vocabulary) {
-            return Err(Error::Invalid(format!("token id {id} is outside the model's vocabulary of {vocabulary} tokens")));
+            return Err(Error::Invalid(format!(
+                "token id {id} is outside the model's vocabulary of {vocabulary} tokens"
+            )));
         } else if !(1..=room).contains(&ids.len()) {
             let given = text::count(ids.len(), "token");
             return Err(Error::Invalid(format!("the session has room for {room}, not {given}")));

@@ -109,7 +109,8 @@ impl Architecture {
         let family = Family::of(config)?;
         if config.section("per_layer_config")?.is_some_and(|it| it.entries().next().is_some()) {
             return Err(
-                "it has a `per_layer_config`, but blocks of differing sizes are not supported".into()
+                "it has a `per_layer_config`, but blocks of differing sizes are not supported"
+                    .into(),
             );
         }
         let (hidden, heads) = (config.size("hidden_size")?, config.size("num_attention_heads")?);
@@ -198,7 +199,9 @@ fn experts(config: &Config, mixture: Mixture, block: usize) -> Result<Option<Exp
     }
     let per_token = config.size_or("num_experts_per_tok", per_token)?;
     if per_token > count {
-        return Err(format!("`num_experts_per_tok` is {per_token}, but there are only {count} experts"));
+        return Err(format!(
+            "`num_experts_per_tok` is {per_token}, but there are only {count} experts"
+        ));
     }
     let width = match width {
         Some(width) => config.size_or("moe_intermediate_size", width)?,

@@ -63,7 +63,9 @@ fn layer_types(config: &Config, blocks: usize) -> Result<Option<Vec<bool>>, Stri
     let slides = types.iter().map(|kind| match kind.as_str() {
         Some("full_attention" | "attention") => Ok(false),
         Some("sliding_attention") => Ok(true),
-        _ => Err(format!("`layer_types` has {kind}; only full and sliding attention are supported")),
+        _ => {
+            Err(format!("`layer_types` has {kind}; only full and sliding attention are supported"))
+        }
     });
     slides.collect::<Result<_, _>>().map(Some)
 }

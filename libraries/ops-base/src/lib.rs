@@ -43,7 +43,7 @@ pub use {
     fold::Fold,
     infer::check_precision,
     op::SHIPPED,
-    ub::{Ports, CopyRing, Ub},
+    ub::{CopyRing, Ports, Ub},
     unpack::unpack,
     views::{copy, is_row_major, read_as, write_as},
     workers::Workers,

@@ -204,7 +204,8 @@ impl Piece<'_> {
     /// Loads this piece of input number `input` into a register, and returns the register.
     #[track_caller]
     pub fn load(&self, core: &mut Core, input: usize, register: usize) -> Local {
-        let (Buffers { ports, transposed, kept_rows, .. }, input) = (self.buffers, &self.inputs[input]);
+        let (Buffers { ports, transposed, kept_rows, .. }, input) =
+            (self.buffers, &self.inputs[input]);
         let (to, from) = (self.register(register), self.part_of(core, input.stack));
         if let Some((slot, kept)) = &input.kept {
             let row = kept_rows.slot(*slot, 1, from.cols()).holding(self.dtype);

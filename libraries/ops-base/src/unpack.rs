@@ -11,9 +11,7 @@ pub fn unpack(tiling: &mut Tiling, y: &Operand, x: &Operand) -> Result<()> {
     let (soc, missing) = (tiling.soc(), 2_usize.saturating_sub(x.shape().len()));
     if !soc.vector_reads(x.dtype()) || !soc.vector_writes(y.dtype()) {
         let (name, to) = (soc.name(), y.dtype());
-        return Err(Error::Invalid(format!(
-            "the vector unit of {name} cannot convert i4 to {to}"
-        )));
+        return Err(Error::Invalid(format!("the vector unit of {name} cannot convert i4 to {to}")));
     }
     let x = x.broadcast_to([&[1, 1][..missing], x.shape()].concat())?;
     if !is_row_major(x.desc()) {

@@ -1,6 +1,6 @@
 //! `Gather(data, indices)`: selects slices along one axis by an `i32` index tensor.
 
-use catlass_ops_base::{Op, CopyRing, Ub, Workers, axis, is_row_major, read_as, write_as};
+use catlass_ops_base::{CopyRing, Op, Ub, Workers, axis, is_row_major, read_as, write_as};
 use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling, TilingStrategy,
 };
@@ -53,7 +53,8 @@ fn pick_rows(tiling: &mut Tiling, picked: Operand, rows: Operand, indices: Opera
     let (workers, copy_ring) =
         (Workers::of(tiling), CopyRing::new(&mut Ub::default(), rows.dtype(), cols));
     // Write short rows out in batches, as long as every core still gets work.
-    let together = copy_ring.tile()[0].min(matrices.saturating_mul(count).div_ceil(workers.count()));
+    let together =
+        copy_ring.tile()[0].min(matrices.saturating_mul(count).div_ceil(workers.count()));
     let tasks =
         TilingStrategy::new([matrices, count, cols]).at_most([1, together, copy_ring.tile()[1]]);
     tiling.launch(&copy_ring.tile()[1..], move |dispatch| {

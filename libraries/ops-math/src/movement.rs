@@ -5,7 +5,7 @@ use catlass_runtime::boost_comm::{
     OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
 };
 use catlass_runtime::kernel::{Core, Local};
-use catlass_runtime::{DType, Error, Result, TensorDesc, f8e4m3, f8e5m2};
+use catlass_runtime::{DType, Error, Result, TensorDesc};
 
 const IDENTITY: Signature =
     Signature::new("Identity", OpType::Movement, &["x"], same_shape).in_place();
@@ -48,12 +48,8 @@ fn convert(tiling: &mut Tiling, y: &Operand, x: &Operand, saturates: Option<bool
     }
     let truncates = y.dtype().is_integer() && !x.dtype().is_integer();
     // As in ONNX, only fp8 has the choice. The chip's own saturation would turn NaN into zero.
-    let largest = match y.dtype() {
-        _ if saturates == Some(false) => None,
-        DType::F8e4m3 => Some(f8e4m3::MAX.to_f32()),
-        DType::F8e5m2 => Some(f8e5m2::MAX.to_f32()),
-        _ => None,
-    };
+    let largest =
+        y.dtype().largest_float().filter(|_| y.dtype().is_fp8() && saturates != Some(false));
     let map = Map::new("Cast", y, std::slice::from_ref(x)).registers(if truncates { 4 } else { 1 });
     map.tile(tiling, move |core, piece| {
         let x = piece.load(core, 0, 0);

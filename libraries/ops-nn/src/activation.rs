@@ -46,5 +46,5 @@ const fn unary(name: &'static str) -> Signature {
 }
 
 fn tile(name: &'static str, step: Step, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
-    epilogue::apply(name, vec![step], false, operands, tiling)
+    epilogue::apply(name, &[step], false, operands, tiling)
 }

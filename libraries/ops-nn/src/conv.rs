@@ -28,7 +28,9 @@ fn check(request: &Request) -> Result<(), String> {
         return Err(format!("it takes up to {MOST_GROUPS} groups"));
     }
     let [x, w] = [0, 1].map(|index| request.inputs[index].dtype());
-    (x == w).then_some(()).ok_or_else(|| format!("it needs x and w of the same type, not {x} and {w}"))
+    (x == w)
+        .then_some(())
+        .ok_or_else(|| format!("it needs x and w of the same type, not {x} and {w}"))
 }
 
 /// The generated kernel for these input and output types, if there is one.
@@ -62,9 +64,10 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let kernel = kernel(x.dtype(), DType::F32, false).expect("each float has one that gives f32");
     let accumulator = tiling.scratch(TensorDesc::new(DType::F32, y.shape()));
     convolve(tiling, request, &kernel, [&accumulator, &x, &w], None)?;
-    let last = bias.into_iter().fold(Operands::new(&[&accumulator], &y), |it, b| it.input("bias", b));
+    let last =
+        bias.into_iter().fold(Operands::new(&[&accumulator], &y), |it, b| it.input("bias", b));
     let steps = Vec::from_iter(bias.map(|_| Step::Bias));
-    epilogue::apply("Conv2D", steps, saturates(request), &last, tiling)
+    epilogue::apply("Conv2D", &steps, saturates(request), &last, tiling)
 }
 
 /// Convolves one group at a time. `y` is indexed as NHWC.

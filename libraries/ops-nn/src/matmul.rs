@@ -34,8 +34,11 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
     // Converted operands are only supported to produce the accumulators for an unfused epilogue.
     // This path is too slow to stand in for a recipe.
     let is_ready = |x: &TensorDesc| x.dtype() == factor && x.is_plain();
-    if (is_scaled || !request.inputs.iter().all(is_ready)) && request.output.dtype() != accumulator {
-        return Err(format!("with a narrow, scaled or blocked operand, it can only output {accumulator}"));
+    if (is_scaled || !request.inputs.iter().all(is_ready)) && request.output.dtype() != accumulator
+    {
+        return Err(format!(
+            "with a narrow, scaled or blocked operand, it can only output {accumulator}"
+        ));
     }
     let multiplies = soc.multiplies(factor, factor);
     multiplies.then_some(()).ok_or_else(|| format!("{} cannot multiply {factor}", soc.name()))

@@ -1,6 +1,6 @@
 //! The paged KV cache: locating a sequence's tokens, and the operator that writes them.
 
-use catlass_ops_base::{Op, CopyRing, Ub, Workers, is_row_major, read_as};
+use catlass_ops_base::{CopyRing, Op, Ub, Workers, is_row_major, read_as};
 use catlass_runtime::boost_comm::{
     OpType, Operands, Options, Request, Signature, Tiling, TilingStrategy,
 };
@@ -106,7 +106,8 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
         return Ok(());
     }
     let x = read_as(tiling, &x, x.shape(), is_row_major)?;
-    let (workers, copy_ring) = (Workers::of(tiling), CopyRing::new(&mut Ub::default(), x.dtype(), d));
+    let (workers, copy_ring) =
+        (Workers::of(tiling), CopyRing::new(&mut Ub::default(), x.dtype(), d));
     let tasks = TilingStrategy::new([batch, heads, new]).at_most([1, 1, copy_ring.tile()[0]]);
     tiling.launch(&copy_ring.tile()[..1], move |dispatch| {
         let mut launch = workers.launch("KvCacheWrite", tasks);
@@ -129,7 +130,11 @@ fn tile(_: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
                         let (page, [place, room]) =
                             pages.find(core, cache, [sequence, head, before + row]);
                         let rows = room.min(end - row);
-                        copy_ring.copy(core, page.block(place, 0, rows, d), x.block(row, 0, rows, d));
+                        copy_ring.copy(
+                            core,
+                            page.block(place, 0, rows, d),
+                            x.block(row, 0, rows, d),
+                        );
                         row += rows;
                     }
                 }

@@ -39,7 +39,9 @@ fn sizes(x: &TensorDesc, options: &Options) -> Result<([usize; 4], usize), Strin
     };
     match options.size("rotary_embedding_dim").filter(|&rotated| rotated > 0).unwrap_or(d) {
         rotated if rotated <= d && rotated % 2 == 0 => Ok((sizes, rotated / 2)),
-        rotated => Err(format!("the rotary dimension must be even and at most the head's {d} elements, not {rotated}")),
+        rotated => Err(format!(
+            "the rotary dimension must be even and at most the head's {d} elements, not {rotated}"
+        )),
     }
 }
 

@@ -7,86 +7,77 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Error, text};
 
-/// The type of a tensor's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum DType {
-    /// IEEE single precision.
-    F32,
-    /// An `f32` that the cube may round to about half precision, to multiply it faster.
-    Hf32,
+/// Each line gives a type's variant, its width, its largest finite value if it is a float, its
+/// number in ONNX, and its names. To add a type, start here: the compiler then points at the rest.
+macro_rules! dtypes {
+    ($($(#[$doc:meta])* $variant:ident: $bits:literal, $largest:expr, $onnx:expr, $names:expr;)*) => {
+        /// The type of a tensor's elements.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum DType {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl DType {
+            /// Every type.
+            pub const ALL: &[DType] = &[$(Self::$variant),*];
+
+            /// The type's name in recipes, followed by its other common names.
+            pub const fn names(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$variant => &$names,)*
+                }
+            }
+
+            /// The width of one element.
+            #[inline]
+            pub const fn bits(self) -> usize {
+                match self {
+                    $(Self::$variant => $bits,)*
+                }
+            }
+
+            /// The largest finite value of a float type, or `None` for an integer type.
+            #[inline]
+            pub const fn largest_float(self) -> Option<f32> {
+                match self {
+                    $(Self::$variant => $largest,)*
+                }
+            }
+
+            /// The type that has this number in ONNX's `TensorProto.DataType`, if there is one.
+            pub const fn from_onnx(number: i64) -> Option<Self> {
+                $(if let Some::<i64>(own) = $onnx && own == number {
+                    return Some(Self::$variant);
+                })*
+                None
+            }
+        }
+    };
+}
+
+dtypes! {
     /// IEEE half precision.
-    F16,
+    F16: 16, Some(65504.0), Some(10), ["f16", "fp16", "half", "float16"];
     /// bfloat16: the upper half of an `f32`.
-    Bf16,
+    Bf16: 16, Some(f32::from_bits(0x7f7f_0000)), Some(16), ["bf16", "bfloat16"];
+    /// IEEE single precision.
+    F32: 32, Some(f32::MAX), Some(1), ["f32", "fp32", "float", "float32", "single"];
+    /// An `f32` that the cube may round to about half precision, to multiply it faster.
+    Hf32: 32, Some(f32::MAX), None, ["hf32", "hfloat32"];
     /// An 8-bit float with four bits of exponent, and no infinity: `float8_e4m3fn`.
-    F8e4m3,
+    F8e4m3: 8, Some(448.0), Some(17),
+        ["f8e4m3", "fp8e4m3", "fp8e4m3fn", "float8e4m3", "float8e4m3fn", "e4m3"];
     /// An 8-bit float with five bits of exponent: the upper half of an `f16`.
-    F8e5m2,
-    /// A signed 32-bit integer.
-    I32,
+    F8e5m2: 8, Some(57344.0), Some(19), ["f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"];
     /// A signed 8-bit integer.
-    I8,
+    I8: 8, None, Some(3), ["i8", "int8", "s8"];
     /// A signed 4-bit integer. Two share a byte, the first in its low half.
-    I4,
+    I4: 4, None, Some(22), ["i4", "int4", "s4"];
+    /// A signed 32-bit integer.
+    I32: 32, None, Some(6), ["i32", "int32", "s32"];
 }
 
 impl DType {
-    /// Every type.
-    pub const ALL: &[DType] = &[
-        Self::F16,
-        Self::Bf16,
-        Self::F32,
-        Self::Hf32,
-        Self::F8e4m3,
-        Self::F8e5m2,
-        Self::I8,
-        Self::I4,
-        Self::I32,
-    ];
-
-    /// The name in recipes, followed by the other names that people know it by.
-    pub const fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::F32 => &["f32", "fp32", "float", "float32", "single"],
-            Self::F16 => &["f16", "fp16", "half", "float16"],
-            Self::Bf16 => &["bf16", "bfloat16"],
-            Self::Hf32 => &["hf32", "hfloat32"],
-            Self::F8e4m3 => {
-                &["f8e4m3", "fp8e4m3", "fp8e4m3fn", "float8e4m3", "float8e4m3fn", "e4m3"]
-            }
-            Self::F8e5m2 => &["f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"],
-            Self::I32 => &["i32", "int32", "s32"],
-            Self::I8 => &["i8", "int8", "s8"],
-            Self::I4 => &["i4", "int4", "s4"],
-        }
-    }
-
-    /// The type that ONNX's `TensorProto.DataType` gives this number, if there is one here.
-    pub const fn from_onnx(number: i64) -> Option<Self> {
-        Some(match number {
-            1 => Self::F32,
-            3 => Self::I8,
-            6 => Self::I32,
-            10 => Self::F16,
-            16 => Self::Bf16,
-            17 => Self::F8e4m3,
-            19 => Self::F8e5m2,
-            22 => Self::I4,
-            _ => return None,
-        })
-    }
-
-    /// The width of one element.
-    #[inline]
-    pub const fn bits(self) -> usize {
-        match self {
-            Self::F32 | Self::Hf32 | Self::I32 => 32,
-            Self::F16 | Self::Bf16 => 16,
-            Self::F8e4m3 | Self::F8e5m2 | Self::I8 => 8,
-            Self::I4 => 4,
-        }
-    }
-
     /// The bytes that `count` elements take.
     #[inline]
     pub const fn bytes(self, count: usize) -> usize {
@@ -99,7 +90,7 @@ impl DType {
         1 << (8 - self.bits().trailing_zeros())
     }
 
-    /// The type in which the cube sums products of this type.
+    /// The type in which the cube accumulates products of this type.
     #[inline]
     pub const fn accumulator(self) -> DType {
         if self.is_integer() { Self::I32 } else { Self::F32 }
@@ -111,16 +102,16 @@ impl DType {
         if self.bits() == 16 { self } else { self.accumulator() }
     }
 
-    /// Whether it holds whole numbers only.
+    /// Whether the type holds whole numbers only.
     #[inline]
     pub const fn is_integer(self) -> bool {
-        matches!(self, Self::I32 | Self::I8 | Self::I4)
+        self.largest_float().is_none()
     }
 
-    /// Whether it is one of the 8-bit floats.
+    /// Whether the type is one of the 8-bit floats.
     #[inline]
     pub const fn is_fp8(self) -> bool {
-        matches!(self, Self::F8e4m3 | Self::F8e5m2)
+        self.bits() == 8 && !self.is_integer()
     }
 
     /// The elements in one byte, or 1 if an element takes more.

@@ -7,6 +7,7 @@
 mod bound;
 mod desc;
 mod dtype;
+pub mod epilogue;
 mod error;
 mod hazard;
 mod operator;
@@ -16,13 +17,13 @@ mod route;
 pub mod soc;
 pub mod space;
 mod stage;
-mod step;
 pub mod text;
 mod timeline;
 pub mod yaml;
 
 pub use desc::{ImageLayout, Order, TensorDesc};
 pub use dtype::DType;
+pub use epilogue::{Extent, Step};
 pub use error::{Error, Result};
 pub use hazard::{Hazard, HazardKind, Party};
 pub use operator::Operator;
@@ -31,5 +32,4 @@ pub use route::{Candidate, KernelInfo, Preference, Route};
 pub use soc::{Provenance, Soc, calibration};
 pub use space::{FRACTAL, LINE_BYTES, Layout, Pipe, Space};
 pub use stage::Stage;
-pub use step::{Extent, Step};
 pub use timeline::{Span, Timeline, Track};

@@ -50,6 +50,32 @@ pub enum Fused<'a> {
 }
 
 impl<'a> Fused<'a> {
+    /// A step with the tensor that it reads and its run-time numbers, or `None` if they do not fit
+    /// the step. This is for callers that have steps by name, from [`Step::named`].
+    pub fn new(step: &'a Step, input: Option<&'a Tensor>, scalars: &[f32]) -> Option<Self> {
+        (scalars.len() == step.scalars().len()).then_some(())?;
+        Some(match *step {
+            Step::Bias => Self::Bias(input?),
+            Step::Residual => Self::Residual(input?),
+            Step::RowScale => Self::RowScale(input?),
+            Step::ColScale => Self::ColScale(input?),
+            Step::LinearCombination => {
+                Self::LinearCombination { alpha: scalars[0], beta: scalars[1], c_in: input? }
+            }
+            Step::Relu => Self::Relu,
+            Step::Gelu => Self::Gelu,
+            Step::GeluTanh => Self::GeluTanh,
+            Step::Silu => Self::Silu,
+            Step::Sigmoid => Self::Sigmoid,
+            Step::Tanh => Self::Tanh,
+            Step::LeakyRelu(slope) => Self::LeakyRelu(slope),
+            Step::Clamp(low, high) => Self::Clamp(low, high),
+            Step::Scale(factor) => Self::Scale(factor),
+            Step::Shift(offset) => Self::Shift(offset),
+            Step::Expr { .. } => Self::Expr(step.formula()?),
+        })
+    }
+
     pub(super) fn split(self) -> (Step, Option<&'a Tensor>, Vec<f32>) {
         let plain = |step| (step, None, Vec::new());
         let reading = |step, tensor| (step, Some(tensor), Vec::new());

@@ -1,12 +1,12 @@
 //! From the tensors of a supported call to a kernel's arguments.
 
-use catlass_base::space::SECTOR_BYTES;
-use catlass_base::{DType, Error, LINE_BYTES, Operator, Order, Result, TensorDesc};
+use catlass_base::{DType, Error, Operator, Order, Result, TensorDesc};
 
 use super::operator::Groups;
+use super::padding::Lines;
 use super::{Problem, Spec};
 use crate::boost_comm::{Call, Request};
-use crate::kernel::{Global, Launch, MAX_PITCH};
+use crate::kernel::{Global, Launch};
 use crate::sim::Tensor;
 
 /// Turns a call's tensors into a kernel's arguments, and gathers them into its launch.
@@ -81,20 +81,11 @@ impl<'a> Binder<'a> {
 
     /// Room for a copy of `given` whose lines load fast; or `given` itself, if its own do.
     pub fn padded(&mut self, given: Global) -> Result<Global> {
-        let [lines, length] = given.lines_and_length();
-        let aliases =
-            |pitch| self.request.soc.timing().aliasing_cycles(given.dtype.bytes(pitch)) > 0.0;
-        let line = LINE_BYTES * 8 / given.dtype.bits();
-        let pitch = length.next_multiple_of(line);
-        let pitch = pitch + if aliases(pitch) { line } else { 0 };
-        let bytes = given.footprint();
-        let is_off =
-            |unit: usize| bytes.pitch > unit && !(bytes.start | bytes.pitch).is_multiple_of(unit);
-        let is_slow = is_off(SECTOR_BYTES) || is_off(LINE_BYTES) || aliases(given.pitch);
-        if lines > 1 && length > 0 && pitch <= MAX_PITCH && (is_slow || given.pitch > MAX_PITCH) {
-            self.copy_of(given, given.dtype, given.order, pitch)
-        } else {
-            Ok(given)
+        let ([count, length], start) = (given.lines_and_length(), given.footprint().start);
+        let lines = Lines { dtype: given.dtype, count, length, pitch: given.pitch, start };
+        match lines.faster_pitch(self.request.soc.timing()) {
+            Some(pitch) => self.copy_of(given, given.dtype, given.order, pitch),
+            None => Ok(given),
         }
     }
 

@@ -6,6 +6,7 @@ mod conv;
 mod estimate;
 mod matrices;
 mod operator;
+mod padding;
 mod spec;
 mod support;
 
@@ -170,8 +171,7 @@ impl Kernel for Gemm {
     }
 
     fn estimate_us(&self, request: &Request) -> f64 {
-        let (spec, _) = self.build_for(&request.soc);
-        estimate::time_us(spec, Problem::of(spec, request), request)
+        self.build_for(&request.soc).0.estimate_us(request, false)
     }
 
     fn tile(&self, request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {

@@ -24,6 +24,8 @@ pub(super) enum Tail {
     StreamK,
     /// Cuts them smaller in m and n.
     Cut,
+    /// There is no last wave, as each core has one rectangle of C.
+    Static,
 }
 
 /// What the router needs to know of a GEMM kernel. Generated `register` modules build one.
@@ -36,6 +38,8 @@ pub struct Spec {
     pub(super) options: Options,
     widened: Option<DType>,
     pub(super) most_k: usize,
+    /// The depth of A in L1, if it is not the L1 tile's.
+    pub(super) a_depth: Option<usize>,
     pub(super) tail: Tail,
     pub(super) shuffles_k: bool,
     pub(super) pads: bool,
@@ -64,6 +68,7 @@ impl Spec {
             options: Options::default(),
             widened: None,
             most_k: usize::MAX,
+            a_depth: None,
             tail: Tail::Whole,
             shuffles_k: false,
             pads: false,
@@ -116,6 +121,16 @@ impl Spec {
     /// Says that it cuts the last wave's tiles smaller in m and n.
     pub fn splits_tail(self) -> Self {
         Self { tail: Tail::Cut, ..self }
+    }
+
+    /// The kernel gives each core one rectangle of C.
+    pub fn splits_statically(self) -> Self {
+        Self { tail: Tail::Static, ..self }
+    }
+
+    /// The kernel loads A into L1 this deep at a time, which is deeper than it loads B.
+    pub fn a_depth(self, depth: usize) -> Self {
+        Self { a_depth: Some(depth), ..self }
     }
 
     /// Says that each core starts at another slice of k.

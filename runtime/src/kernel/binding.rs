@@ -320,6 +320,12 @@ macro_rules! constants {
 
 /// The value of a constant or variant that a kernel may name.
 pub fn constant(path: &str) -> Option<Value> {
+    if let Some(name) = path.strip_prefix("DType::") {
+        return DType::ALL
+            .iter()
+            .find(|dtype| format!("{dtype:?}") == name)
+            .map(|dtype| dtype.wrap());
+    }
     let all = constants![
         FRACTAL,
         MAX_PITCH,
@@ -327,15 +333,6 @@ pub fn constant(path: &str) -> Option<Value> {
         usize::MAX,
         f32::INFINITY,
         f32::NEG_INFINITY,
-        DType::F32,
-        DType::F16,
-        DType::Bf16,
-        DType::Hf32,
-        DType::F8e4m3,
-        DType::F8e5m2,
-        DType::I32,
-        DType::I8,
-        DType::I4,
         Order::RowMajor,
         Order::ColMajor,
         Order::Zn,

@@ -1,4 +1,8 @@
 //! The two 8-bit floats, as host values.
+//!
+//! They are not from a crate because the simulator converts every element of an fp8 kernel.
+//! `microfloat` 0.1.3 takes six times as long to encode and seven times as long to decode, and
+//! `float8` 0.7 always saturates, which the chip does only when asked.
 
 use std::fmt;
 
@@ -112,11 +116,11 @@ macro_rules! eight_bit_float {
 }
 
 eight_bit_float! {
-    /// A value of [`DType::F8e4m3`](catlass_base::DType::F8e4m3). What is too large for it becomes NaN.
+    /// A value of [`DType::F8e4m3`](catlass_base::DType::F8e4m3). A number that is too large becomes NaN.
     f8e4m3: Format { mantissa: 3, overflow: 0x7f, nan: 0x7f }
 }
 
 eight_bit_float! {
-    /// A value of [`DType::F8e5m2`](catlass_base::DType::F8e5m2). What is too large for it becomes infinite.
+    /// A value of [`DType::F8e5m2`](catlass_base::DType::F8e5m2). A number that is too large becomes infinite.
     f8e5m2: Format { mantissa: 2, overflow: 0x7c, nan: 0x7e }
 }

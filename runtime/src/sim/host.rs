@@ -11,9 +11,13 @@ use super::values::nibble;
 use crate::sim::{f8e4m3, f8e5m2};
 
 /// A host type that tensors can hold. `f32` also serves [`DType::Hf32`], and `i8` [`DType::I4`].
-pub trait Element: bytemuck::Pod + sealed::Sealed {
-    /// Its type on the device.
+pub trait Element: bytemuck::Pod + Into<f64> + Send + Sync + sealed::Sealed {
+    /// The type on the device.
     const DTYPE: DType;
+
+    /// The nearest value to `number`, with ties to even. An integer type takes whole numbers only.
+    #[doc(hidden)]
+    fn nearest(number: f64) -> Self;
 }
 
 mod sealed {
@@ -21,18 +25,60 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($host:ty => $dtype:ident),*) => {$(
+    ($($host:ty => $dtype:ident, $nearest:expr;)*) => {$(
         impl sealed::Sealed for $host {}
         impl Element for $host {
             const DTYPE: DType = DType::$dtype;
+
+            #[inline]
+            fn nearest(number: f64) -> Self {
+                $nearest(number)
+            }
         }
     )*};
 }
 
-elements!(f32 => F32, f16 => F16, bf16 => Bf16, f8e4m3 => F8e4m3, f8e5m2 => F8e5m2, i32 => I32, i8 => I8);
+elements! {
+    f32 => F32, |number| number as f32;
+    f16 => F16, |number| f16::from_f32(round_to_odd(number));
+    bf16 => Bf16, |number| bf16::from_f32(round_to_odd(number));
+    f8e4m3 => F8e4m3, |number| f8e4m3::from_f32(round_to_odd(number));
+    f8e5m2 => F8e5m2, |number| f8e5m2::from_f32(round_to_odd(number));
+    i32 => I32, |number| number as i32;
+    i8 => I8, |number| number as i8;
+}
+
+/// Calls a generic function with the [`Element`] type that holds a [`DType`] on the host.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! for_element {
+    ($dtype:expr, $($function:ident)::+($($argument:expr),*)) => {
+        match $dtype {
+            $crate::DType::F32 | $crate::DType::Hf32 => $($function)::+::<f32>($($argument),*),
+            $crate::DType::F16 => $($function)::+::<$crate::f16>($($argument),*),
+            $crate::DType::Bf16 => $($function)::+::<$crate::bf16>($($argument),*),
+            $crate::DType::F8e4m3 => $($function)::+::<$crate::f8e4m3>($($argument),*),
+            $crate::DType::F8e5m2 => $($function)::+::<$crate::f8e5m2>($($argument),*),
+            $crate::DType::I32 => $($function)::+::<i32>($($argument),*),
+            $crate::DType::I8 | $crate::DType::I4 => $($function)::+::<i8>($($argument),*),
+        }
+    };
+}
+
+/// After this, rounding to a narrower type gives what rounding the original once would.
+#[inline]
+fn round_to_odd(exact: f64) -> f32 {
+    let nearest = exact as f32;
+    match f64::from(nearest).partial_cmp(&exact) {
+        _ if nearest.to_bits() & 1 == 1 => nearest,
+        Some(std::cmp::Ordering::Less) => nearest.next_up(),
+        Some(std::cmp::Ordering::Greater) => nearest.next_down(),
+        _ => nearest,
+    }
+}
 
 /// Packs a row-major `rows` × `cols` matrix as [`Order::Zn`], padded with zeros to whole fractals:
-/// the bytes that a board takes. [`Device::upload_as`](crate::sim::Device::upload_as) packs likewise.
+/// the bytes that a board takes. [`Device::upload_as`](crate::sim::Device::upload_as) packs the same way.
 ///
 /// ```
 /// let packed = catlass_runtime::pack_zn(&[1.0_f32, 2.0, 3.0, 4.0], [2, 2])?;

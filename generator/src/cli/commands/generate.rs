@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::{Context, Outcome, complain, report_backups};
+use crate::cli::{Outcome, terminal};
 use crate::diagnostic::counted;
+use crate::tools::{self, Session};
 use crate::{Builder, Change, Error};
 
 #[derive(clap::Args)]
@@ -36,30 +37,30 @@ pub(crate) struct Arguments {
     crate_name: Option<String>,
 }
 
-pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
+pub(in crate::cli) fn execute(arguments: &Arguments, session: &Session) -> Result<Outcome> {
     let mut builder =
         arguments.paths.iter().fold(Builder::new(), Builder::recipes).out_dir(&arguments.out);
     builder = builder.force(arguments.force);
-    builder = context.soc_argument.iter().fold(builder, Builder::soc);
-    builder = context.templates_folder.iter().fold(builder, Builder::templates);
+    builder = session.soc_as_written().into_iter().fold(builder, Builder::soc);
+    builder = session.templates.iter().fold(builder, Builder::templates);
     builder = arguments.runtime.iter().fold(builder, Builder::runtime);
     builder = arguments.crate_name.iter().fold(builder, Builder::crate_name);
 
     let generated = if arguments.check { builder.check() } else { builder.generate() };
     if let Err(Error::Rejected(_)) = generated {
-        // Reading them again gives the JSON that `check` would.
-        context.plans(&arguments.paths, &context.templates()?)?;
+        // Checking them again gives the JSON that `check` would.
+        let report = session.check(&arguments.paths)?;
+        if !report.ok {
+            return Err(tools::Error::Rejected(report.into()).into());
+        }
     }
     let generated = generated?;
 
-    let word = |change| match (change, arguments.check) {
-        (Change::Unchanged, _) => "unchanged",
-        (Change::Created, false) => "created",
-        (Change::Updated, false) => "updated",
-        (Change::Removed, false) => "removed",
-        (Change::Created, true) => "missing",
-        (Change::Updated, true) => "stale",
-        (Change::Removed, true) => "orphaned",
+    let word = |change: Change| match (change, arguments.check) {
+        (_, false) | (Change::Unchanged, true) => change.to_string(),
+        (Change::Created, true) => "missing".to_owned(),
+        (Change::Updated, true) => "stale".to_owned(),
+        (Change::Removed, true) => "orphaned".to_owned(),
     };
     let files: Vec<(String, Change)> = generated
         .files()
@@ -82,12 +83,12 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
             changed.len()
         );
     } else {
-        complain(format!(
-            "error: {folder} is out of date; run `catlass-gen generate` without `--check`"
+        terminal::error(format!(
+            "{folder} is out of date; run `catlass-gen generate` without `--check`"
         ));
         for path in generated.edited() {
-            complain(format!(
-                "note: {} has been edited; only `--force` discards that",
+            terminal::note(format!(
+                "{} has been edited; only `--force` discards that",
                 path.display()
             ));
         }
@@ -96,7 +97,8 @@ pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> R
         .iter()
         .map(|(path, change)| json!({"path": path, "change": word(*change)}))
         .collect();
-    let backups = report_backups(generated.folder(), generated.backups());
+    terminal::backups(generated.folder(), generated.backups());
+    let backups = Vec::from_iter(generated.backups().iter().map(|path| path.to_string_lossy()));
     let json = json!({"ok": ok, "files": kept, "changes": changes, "backups": backups});
     Ok(Outcome { ok, text, json })
 }

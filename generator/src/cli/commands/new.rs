@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use crate::cli::{Context, Outcome, complain, save};
+use crate::cli::{Outcome, terminal};
 use crate::emit::inputs::real_path;
 use crate::recipe::{DEFAULT_SOC, has_recipe_extension, is_path};
+use crate::tools::Session;
+use crate::tools::reader::{Reader, save};
 
 const STARTER: &str = include_str!("../../../../templates/starter.yaml");
 
@@ -23,7 +25,7 @@ pub(crate) struct Arguments {
 
 pub(in crate::cli) fn execute(
     Arguments { name, force }: &Arguments,
-    context: &Context,
+    session: &Session,
 ) -> Result<Outcome> {
     let path = if has_recipe_extension(name) {
         name.clone()
@@ -35,22 +37,22 @@ pub(in crate::cli) fn execute(
     };
     let folder = path.parent().unwrap_or(Path::new(""));
 
-    let soc = match (&context.soc_argument, &context.soc) {
+    let soc = match (session.soc_as_written(), session.chip()) {
         (Some(file), _) if is_path(file) => {
             let (file, from) = (std::path::absolute(file)?, std::path::absolute(folder.join("."))?);
             json!(pathdiff::diff_paths(&file, from).unwrap_or(file).to_string_lossy()).to_string()
         }
-        (_, soc) => soc.as_ref().map_or(DEFAULT_SOC, |soc| soc.name()).to_owned(),
+        (_, soc) => soc.map_or(DEFAULT_SOC, |soc| soc.name()).to_owned(),
     };
     let text = STARTER.replacen(DEFAULT_SOC, &soc, 1);
 
-    context.check_outputs([("new", &path)])?;
+    Reader::new(session)?.check_outputs([("new", &path)])?;
     // A starter is there to be edited, so it has no stamp: it is the user's from the start.
     let exists =
         real_path(folder)?.join(path.file_name().unwrap_or_default()).symlink_metadata().is_ok();
     ensure!(*force || !exists, "{} already exists; `--force` replaces it", path.display());
     save(&path, &text)?;
-    complain(format!("wrote {}", path.display()));
+    terminal::say(format!("wrote {}", path.display()));
     Ok(Outcome {
         ok: true,
         json: json!({"path": path.display().to_string(), "recipe": text}),

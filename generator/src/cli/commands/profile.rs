@@ -1,16 +1,17 @@
-//! `profile`: time, without values or hazards.
+//! `profile`: prints a kernel's time, what bounds it, and advice.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use anyhow::Result;
 
-use crate::cli::display::{micros, progress, simulated};
-use crate::cli::{Context, Outcome, file_ending_in, save, table};
-use crate::tools::problems::{Problem, Problems};
-use crate::tools::profile::{Effort, Profile, page, trace, vendor};
+use crate::cli::Outcome;
+use crate::cli::display::{cells, gauge, table};
+use crate::cli::options::{Conditions, Problems, file_ending_in};
+use crate::tools::format::micros;
+use crate::tools::profile::NO_RACES;
 use crate::tools::shape::assignment;
-use crate::tools::simulate::{Conditions, Workload};
+use crate::tools::{self, ProfileOptions, Session, ShapeProfile, Suggestion, WrittenFile};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -44,98 +45,69 @@ pub(crate) struct Arguments {
     csv: Option<PathBuf>,
 }
 
-pub(in crate::cli) fn execute(arguments: &Arguments, context: &mut Context) -> Result<Outcome> {
-    let (plan, gemm) = context.kernel(&arguments.recipe)?;
-    let (templates, problems) =
-        (context.templates()?, arguments.problems.read_for(&plan.config.recipe)?);
-    let writes = [&arguments.html, &arguments.trace, &arguments.csv].into_iter().flatten().count();
-    ensure!(
-        writes == 0 || problems.len() == 1,
-        "--html, --trace and --csv show one launch, and there are {} shapes",
-        problems.len()
-    );
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Effort {
+    /// None
+    None,
+    /// The likeliest, for about half a second; none if the kernel is near its floor
+    Quick,
+    /// All
+    All,
+}
 
-    context.other_inputs.extend(arguments.problems.file.clone());
-    context.check_outputs(outputs(arguments))?;
-
-    let bar = progress(problems.len());
-    let profile = |Problem { shape, details }: &Problem| {
-        let workload =
-            Workload::new(&plan.config.recipe, Some(shape), details, &mut [], &arguments.scalars)?;
-        let mut profile = Profile::measure(&plan, &gemm, workload, arguments.conditions)?;
-        profile.advise(&templates, arguments.advice, shape, details);
-        bar.inc(u64::from(problems.len() > 1));
-        Ok(profile)
+pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result<Outcome> {
+    let Arguments { recipe, problems, conditions, scalars, advice, html, trace, csv } = arguments;
+    let advice = match advice {
+        Effort::None => tools::Effort::None,
+        Effort::Quick => tools::Effort::Quick,
+        Effort::All => tools::Effort::All,
     };
-    let profiles = problems.iter().map(profile).collect::<Result<Vec<Profile>>>()?;
+    let conditions = conditions.into();
+    let options = ProfileOptions { conditions, scalars, advice, html, trace, csv };
+    let report = session.profile(recipe, &problems.into(), &options)?;
 
-    let (mut text, mut json) = match (&profiles[..], &arguments.problems.file) {
-        ([only], None) => (only.to_string(), only.json()),
-        _ => overview(&profiles),
-    };
-    let files = write_files(arguments, &profiles[0])?;
-    text.extend(files.iter().map(|(path, cut)| match cut {
+    let mut text =
+        if report.is_table { overview(&report.shapes) } else { detail(&report.shapes[0]) };
+    text.extend(report.files.iter().map(|WrittenFile { path, cut }| match cut {
         Some(cut) => format!("wrote {}: {cut}\n", path.display()),
         None => format!("wrote {}\n", path.display()),
     }));
-    let file = |(path, cut): &(PathBuf, _)| json!({"path": path.display().to_string(), "cut": cut});
-    json["files"] = files.iter().map(file).collect();
-    Ok(Outcome { ok: true, text, json })
+    Outcome::new(true, text, &report)
 }
 
-/// Each file to write, with the option that names it.
-fn outputs(arguments: &Arguments) -> impl Iterator<Item = (&str, PathBuf)> {
-    let pictures = [("--html", &arguments.html), ("--trace", &arguments.trace)];
-    let tables =
-        arguments.csv.iter().flat_map(|folder| vendor::FILES.map(|name| folder.join(name)));
-    let pictures = pictures.into_iter().filter_map(|(option, path)| Some((option, path.clone()?)));
-    pictures.chain(tables.map(|path| ("--csv", path)))
+fn detail(profile: &ShapeProfile) -> String {
+    let [summary, advice] = profile.lines.clone();
+    let shares = profile.shares.iter().map(|&(name, share)| (name, gauge(share)));
+    let rows = summary.into_iter().chain(shares).chain(advice);
+    let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
+    format!("{}\n{}", profile.problem.title(), table(rows))
 }
 
 /// A line for each shape.
-fn overview(profiles: &[Profile]) -> (String, Value) {
-    let Profile { plan, conditions, .. } = &profiles[0];
-    let (recipe, cache) = (&plan.config.recipe, conditions.cache.name());
-    let (name, soc) = (&recipe.name, &recipe.soc);
-    let header = ["shape", "cold", "warm", "floor", "of peak", "bound", "advice"];
-    let row = |profile: &Profile| {
-        let advice = profile.advice.better.first();
+fn overview(profiles: &[ShapeProfile]) -> String {
+    let ShapeProfile { problem, cache, .. } = &profiles[0];
+    let (name, soc, cache) = (&problem.name, &problem.soc, cache.name());
+    let header = cells(&["shape", "cold", "warm", "floor", "of peak", "bound", "advice"]);
+    let row = |profile: &ShapeProfile| {
+        let advice = |best: &Suggestion| format!("`{}`: {}", best.change, micros(best.time_us));
         vec![
-            profile.workload.to_string(),
+            profile.problem.description.clone(),
             micros(profile.cold_us),
             micros(profile.warm_us),
-            micros(profile.floor_us()),
-            format!("{:.0} %", profile.peak_fraction() * 100.0),
-            profile.report.bound().to_owned(),
-            advice.map_or_else(String::new, |best| {
-                format!("`{}`: {}", best.change, micros(best.time_us))
-            }),
+            micros(profile.floor_us),
+            format!("{:.0} %", profile.peak_fraction * 100.0),
+            profile.bound.to_owned(),
+            profile.advice.first().map_or_else(String::new, advice),
         ]
     };
-    let rows = std::iter::once(header.map(String::from).to_vec()).chain(profiles.iter().map(row));
-    let title = format!("{name} on {}, {cache} cache; µs, {}\n", soc.name(), simulated(soc));
-    let shapes: Vec<Value> = profiles.iter().map(Profile::json).collect();
-    (title + &table(rows) + &Profile::footnotes(profiles), json!({"ok": true, "shapes": shapes}))
-}
-
-/// Each file's path, and what it leaves out of a long launch.
-fn write_files(arguments: &Arguments, profile: &Profile) -> Result<Vec<(PathBuf, Option<String>)>> {
-    let mut files = Vec::new();
-    let pictures = [
-        (&arguments.html, page::SPANS, page::render as fn(&_, &_) -> _),
-        (&arguments.trace, trace::SPANS, trace::render),
-    ];
-    for (path, spans, render) in pictures {
-        let Some(path) = path else { continue };
-        let timeline = profile.timeline(spans)?;
-        save(path, &render(profile, &timeline)?)?;
-        files.push((path.clone(), profile.describe_cut(&timeline)));
-    }
-    if let Some(folder) = &arguments.csv {
-        for (name, contents) in vendor::render(profile)? {
-            save(&folder.join(name), &contents)?;
-            files.push((folder.join(name), None));
-        }
-    }
-    Ok(files)
+    let caveat =
+        |best: &Suggestion| Some(format!("`{}`: {}\n", best.change, best.caveat.as_ref()?));
+    let caveats: BTreeSet<String> =
+        profiles.iter().filter_map(|profile| caveat(profile.advice.first()?)).collect();
+    format!(
+        "{name} on {soc}, {cache} cache; µs, {}\n{}{}races: {NO_RACES}\n",
+        problem.time_label,
+        table(std::iter::once(header).chain(profiles.iter().map(row))),
+        String::from_iter(caveats)
+    )
 }

@@ -5,10 +5,13 @@ use catlass_runtime::kernel::Space;
 use catlass_runtime::{DType, Provenance, Soc, text};
 use serde_json::{Map, Value, json};
 
-use crate::cli::{Context, Outcome, table};
+use crate::cli::Outcome;
+use crate::cli::display::table;
+use crate::tools::Session;
+use crate::tools::check::key_of;
 
-pub(in crate::cli) fn execute(context: &Context) -> Result<Outcome> {
-    let socs = match &context.soc {
+pub(in crate::cli) fn execute(session: &Session) -> Result<Outcome> {
+    let socs = match session.chip() {
         Some(soc) => vec![soc.clone()],
         None => Soc::names().map(Soc::named).collect::<Result<_, _>>()?,
     };
@@ -48,10 +51,8 @@ fn provenance(soc: &Soc) -> (&'static str, Option<&str>) {
 
 fn describe(soc: &Soc) -> Value {
     let peak = |&dtype: &DType| Some((dtype.to_string(), json!(soc.peak_tflops(dtype)?)));
-    let mut bytes: Map<_, _> = Space::ALL
-        .iter()
-        .map(|&space| (super::check::key_of(space), json!(soc.capacity(space))))
-        .collect();
+    let mut bytes: Map<_, _> =
+        Space::ALL.iter().map(|&space| (key_of(space), json!(soc.capacity(space)))).collect();
     bytes.extend([
         ("l2".to_owned(), json!(soc.l2_bytes())),
         ("hbm".to_owned(), json!(soc.hbm_bytes())),

@@ -4,7 +4,6 @@
 //! A simulation is dear, so the optimiser works on a linear model of the simulator. Each of its
 //! answers is then simulated, and the model is moved there.
 
-use anyhow::Result;
 use catlass_runtime::calibration::Parameter;
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::storage::Owned;
@@ -12,6 +11,7 @@ use nalgebra::{DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 
 use super::Measurement;
+use crate::tools::error::Result;
 
 const MOST_STEPS: usize = 12;
 

@@ -4,21 +4,19 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{Soc, calibration};
-use clap::ValueEnum;
 
 use super::probe::{self, Probe};
-use crate::check::{self, Plan};
-use crate::cli::Context;
-use crate::cli::display::micros;
-use crate::emit::Templates;
+use crate::check::Plan;
+use crate::recipe;
+use crate::tools::error::{Context, Result, bail, ensure, invalid};
+use crate::tools::format::micros;
 use crate::tools::problems::{Columns, Problem};
+use crate::tools::reader::Reader;
 use crate::tools::shape::Details;
 use crate::tools::sheet::{Row, Sheet};
 use crate::tools::simulate::{Cache, Conditions, Roofline, Workload};
-use crate::{load, recipe};
 
 /// A fit simulates each about a hundred times.
 const MAX_ROWS: usize = 5000;
@@ -118,46 +116,45 @@ impl Measurement {
 }
 
 /// The rows of all files. Paths in a file start from its folder.
-pub(crate) fn read(files: &[PathBuf], context: &mut Context) -> Result<Vec<Measurement>> {
-    context.other_inputs.extend_from_slice(files);
-    let mut reader =
-        Reader { templates: context.templates()?, context, kernels: HashMap::new(), rows: 0 };
+pub(super) fn read(files: &[PathBuf], reader: &mut Reader) -> Result<Vec<Measurement>> {
+    reader.files_read.extend_from_slice(files);
+    let session = reader.session;
+    let mut rows = Rows { reader, kernels: HashMap::new(), count: 0 };
     let mut all = Vec::new();
     for file in files {
         let forms: [&[&str]; 2] =
             [&["recipe", "shape", "time_us"], &["recipe", "m", "n", "k", "time_us"]];
         let folder = file.parent().unwrap_or(Path::new(""));
-        let sheet = Sheet::read(file, &forms, MAX_ROWS)?;
+        let sheet = Sheet::read(session, file, &forms, MAX_ROWS)?;
         let columns = Columns::of(&sheet);
-        columns.print_notes();
-        all.extend(sheet.try_map(|row| reader.measurement(row, &columns, folder))?);
+        columns.notes.iter().for_each(|note| session.note(note));
+        all.extend(sheet.try_map(|row| rows.measurement(row, &columns, folder))?);
     }
     Ok(all)
 }
 
-struct Reader<'a> {
-    context: &'a mut Context,
-    templates: Templates,
+struct Rows<'a, 's> {
+    reader: &'a mut Reader<'s>,
     /// By the recipe's path, and the cell that names its chip.
     kernels: HashMap<(PathBuf, Option<String>), Arc<Built>>,
-    rows: usize,
+    count: usize,
 }
 
-impl Reader<'_> {
+impl Rows<'_, '_> {
     fn measurement(&mut self, row: Row, columns: &Columns, folder: &Path) -> Result<Measurement> {
-        self.rows += 1;
-        ensure!(self.rows <= MAX_ROWS, "there may be {MAX_ROWS} measurements");
+        self.count += 1;
+        ensure!(self.count <= MAX_ROWS, "there may be {MAX_ROWS} measurements");
         let (recipe, chip) = (row.require("recipe")?, row.get("soc")?);
-        let soc = match &self.context.soc {
+        let soc = match self.reader.session.chip() {
             None => chip.map(|name| recipe::find_soc(name, folder)).transpose()?,
-            given => given.clone(),
+            given => given.cloned(),
         };
         let soc_file = chip.filter(|name| recipe::is_path(name)).map(|name| folder.join(name));
-        self.context.other_inputs.extend(soc_file);
+        self.reader.files_read.extend(soc_file);
         let (kernel, soc, shape) = match recipe.to_lowercase().strip_prefix(probe::PREFIX) {
             Some(name) => (
                 Kernel::Probe(Probe::of_row(name, row)?),
-                soc.ok_or_else(|| anyhow!("a probe needs a `soc`"))?,
+                soc.ok_or_else(|| invalid!("a probe needs a `soc`"))?,
                 row.require("shape")?.to_owned(),
             ),
             None => {
@@ -169,8 +166,10 @@ impl Reader<'_> {
             }
         };
         let cache = row.get("cache")?.map(|cell| {
-            Cache::from_str(cell, true)
-                .map_err(|_| anyhow!("`cache` is cold or warm, not `{cell}`"))
+            Cache::ALL
+                .into_iter()
+                .find(|cache| cell.eq_ignore_ascii_case(cache.name()))
+                .ok_or_else(|| invalid!("`cache` is cold or warm, not `{cell}`"))
         });
         let measurement = Measurement {
             place: row.place(),
@@ -198,11 +197,7 @@ impl Reader<'_> {
         if let Some(kernel) = self.kernels.get(&key) {
             return Ok(kernel.clone());
         }
-        self.context.recipes =
-            crate::recipes::read(std::slice::from_ref(&key.0), soc.as_ref(), &self.templates)?;
-        let plan = check::plans(&mut self.context.recipes)?[0].for_first_chip();
-        self.context.other_inputs.extend_from_slice(&self.context.recipes[0].files_read);
-        let gemm = load::kernel(&plan, &self.templates)?;
+        let (plan, gemm) = self.reader.kernel((&key.0).into(), soc.as_ref())?;
         Ok(self.kernels.entry(key).or_insert(Arc::new((plan, gemm))).clone())
     }
 }

@@ -1,10 +1,10 @@
 //! Small kernels that each load one part of the chip. Their times pin down parameters that a GEMM
 //! only shows in sum.
 
-use anyhow::{Result, anyhow, ensure};
 use catlass_runtime::kernel::{Core, Global, Launch, Layout, Pipe, Ring, Slots, Space};
 use catlass_runtime::{DType, Device, Order, Soc, TensorDesc, text};
 
+use crate::tools::error::{Result, ensure, invalid};
 use crate::tools::shape::{Sizes, sizes};
 use crate::tools::sheet::Row;
 use crate::tools::simulate::{Cache, hbm_bytes};
@@ -61,7 +61,7 @@ fn choose<T: Copy>(what: &str, typed: &str, named: &[(&str, T)]) -> Result<T> {
     let names = || text::list(named.iter().map(|(name, _)| name));
     found
         .map(|&(_, choice)| choice)
-        .ok_or_else(|| anyhow!("`{typed}` is no {what}; use {}", names()))
+        .ok_or_else(|| invalid!("`{typed}` is no {what}; use {}", names()))
 }
 
 impl Probe {
@@ -69,7 +69,7 @@ impl Probe {
         let sides = |column| {
             let cell = row.require(column)?;
             let Sizes(sides) = sizes(cell, 2..=2, "ROWSxCOLUMNS for a probe")
-                .map_err(|how| anyhow!("`{column}` is `{cell}`; {how}"))?;
+                .map_err(|how| invalid!("`{column}` is `{cell}`; {how}"))?;
             ensure!(
                 sides.iter().all(|side| (1..1 << 24).contains(side)),
                 "`{column}` is empty or too large"

@@ -1,15 +1,12 @@
 //! The SoC file that a fit is written to.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde_json::Value;
-
-use crate::cli::report_backups;
 use crate::emit::BANNER;
 use crate::emit::folder::{Output, Update};
 use crate::emit::inputs::Inputs;
 use crate::emit::ownership::Writer;
+use crate::tools::error::Result;
 
 pub(crate) struct SocFile<'a> {
     writer: Writer<'a>,
@@ -30,10 +27,10 @@ impl<'a> SocFile<'a> {
         file.update("").map(|_| file)
     }
 
-    /// Returns the backups, as JSON.
-    pub fn write(&self, keys: &str) -> Result<Value> {
+    /// Returns the backups.
+    pub fn write(&self, keys: &str) -> Result<Vec<PathBuf>> {
         let output = Output::open(self.writer.folder)?;
-        Ok(report_backups(self.writer.folder, &output.apply(&self.update(keys)?)?))
+        Ok(output.apply(&self.update(keys)?)?)
     }
 
     fn update(&self, keys: &str) -> Result<Update> {

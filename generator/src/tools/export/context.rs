@@ -4,7 +4,7 @@ use catlass_runtime::{DType, Order, Soc, Step, text};
 use serde_json::{Map, Value, json};
 
 use super::design::{Design, Family};
-use super::graph::{self, Node};
+use super::graph::{self, Node, Visitor};
 use crate::check::Input;
 use crate::recipe::{Along, K, OPERANDS, Preferred, Schedule, Stage, name_of};
 
@@ -147,7 +147,8 @@ fn element(dtype: DType) -> &'static str {
         DType::F8e5m2 => "float8_e5m2_t",
         DType::I8 => "int8_t",
         DType::I32 => "int32_t",
-        _ => "float",
+        DType::I4 => "int4b_t",
+        DType::F32 | DType::Hf32 => "float",
     }
 }
 
@@ -157,18 +158,23 @@ fn node((index, node): (usize, Node)) -> Value {
     let (definition, arguments) = match node {
         Node::Widen => (format!("Widen<{x}>"), None),
         Node::Round(_) => (format!("Round<ElementC, {x}>"), None),
-        Node::Step(Step::Relu, _) => (format!("Compute<Fusion::Relu, {x}>"), None),
-        Node::Step(step, None) => {
-            let tile = if *step == Step::Silu { "TileElemWiseSilu" } else { "TileElemWiseGelu" };
+        Node::Step(step, input) => step_node(step, input, &x),
+    };
+    json!({"definition": definition, "arguments": arguments.as_deref().unwrap_or("{}")})
+}
+
+fn step_node(step: &Step, input: Option<DType>, x: &str) -> (String, Option<String>) {
+    match (graph::visitor(step).expect("only exportable steps have a design"), input) {
+        (Visitor::Tile(tile), _) => {
             (format!("Compute<Activation<Epilogue::Tile::{tile}, ArchTag, PIECE>::Of, {x}>"), None)
         }
-        Node::Step(Step::RowScale, _) => (
+        (Visitor::ScaleRows, _) => (
             format!("Tree<ScaleRows<ElementRowScale>, {x}>"),
             Some("{address(call.row_scale.data), {}}".to_owned()),
         ),
-        Node::Step(step, Some(dtype)) => {
+        (Visitor::Fusion(operation), None) => (format!("Compute<Fusion::{operation}, {x}>"), None),
+        (Visitor::Fusion(operation), Some(dtype)) => {
             let (name, alias) = (step.name(), alias(step.name()));
-            let operation = if *step == Step::ColScale { "Mul" } else { "Add" };
             let (loader, rows) =
                 if *step == Step::Residual { ("Matrix", "call.m") } else { ("PerColumn", "1") };
             let mut input = format!("{loader}<{alias}>");
@@ -179,8 +185,7 @@ fn node((index, node): (usize, Node)) -> Value {
             }
             (format!("Compute<Fusion::{operation}, {x}, {input}>"), Some(given + ", {}"))
         }
-    };
-    json!({"definition": definition, "arguments": arguments.as_deref().unwrap_or("{}")})
+    }
 }
 
 fn ranges(preferred: &Preferred) -> String {

@@ -25,9 +25,30 @@ pub(super) fn is_f32(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::Hf32)
 }
 
-pub(super) fn has_node(step: &Step) -> bool {
-    use Step::{Bias, ColScale, GeluTanh, Relu, Residual, RowScale, Silu};
-    matches!(step, Bias | Residual | RowScale | ColScale | Relu | GeluTanh | Silu)
+/// How CATLASS computes a step.
+#[derive(Clone, Copy)]
+pub(super) enum Visitor {
+    /// An operation of `Fusion`, on the result so far and on the step's input if it has one.
+    Fusion(&'static str),
+    /// A tile epilogue, wrapped as a node.
+    Tile(&'static str),
+    /// Our own node, which scales each row.
+    ScaleRows,
+}
+
+/// The steps that can be exported. Any other step is refused.
+const VISITORS: [(Step, Visitor); 7] = [
+    (Step::Bias, Visitor::Fusion("Add")),
+    (Step::Residual, Visitor::Fusion("Add")),
+    (Step::RowScale, Visitor::ScaleRows),
+    (Step::ColScale, Visitor::Fusion("Mul")),
+    (Step::Relu, Visitor::Fusion("Relu")),
+    (Step::GeluTanh, Visitor::Tile("TileElemWiseGelu")),
+    (Step::Silu, Visitor::Tile("TileElemWiseSilu")),
+];
+
+pub(super) fn visitor(step: &Step) -> Option<Visitor> {
+    VISITORS.iter().find(|(known, _)| known == step).map(|&(_, visitor)| visitor)
 }
 
 impl Node<'_> {

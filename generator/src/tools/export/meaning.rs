@@ -5,7 +5,7 @@ use catlass_runtime::{DType, Order, Soc, Step};
 use super::design::{A2, Architecture, is_wide_float, leading_bias, stores_directly};
 use super::{Limit, graph};
 use crate::check::{Dataflow, Input};
-use crate::recipe::{EpilogueStep, Formula, Groups, Op, Recipe};
+use crate::recipe::{EpilogueStep, Groups, Op, Recipe};
 
 struct Rule {
     keys: &'static [&'static str],
@@ -105,12 +105,12 @@ const RULES: &[Rule] = &[
         keys: &["epilogue"],
         why: "only bias, residual, row_scale, col_scale, relu, gelu_tanh and silu are exported",
         is_broken: |recipe| {
-            !recipe.steps().all(|step| graph::has_node(step) || *step == Step::Gelu)
+            !recipe.steps().all(|step| graph::visitor(step).is_some() || *step == Step::Gelu)
         },
         mend: |recipe| {
             set_steps(
                 recipe,
-                recipe.steps().filter(|step| graph::has_node(step)).cloned().collect(),
+                recipe.steps().filter(|step| graph::visitor(step).is_some()).cloned().collect(),
             );
         },
     },
@@ -172,7 +172,7 @@ fn set_groups(recipe: &mut Recipe, along_k: bool) {
 }
 
 fn set_steps(recipe: &mut Recipe, steps: Vec<Step>) {
-    let steps = steps.into_iter().map(|step| EpilogueStep { formula: Formula::of(&step), step });
+    let steps = steps.into_iter().map(EpilogueStep::named);
     recipe.epilogue = steps.collect();
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each function here judges a plan on its own chip, whatever others its recipe lists.
 
+mod command;
 mod context;
 mod design;
 mod graph;
@@ -11,8 +12,10 @@ mod policy;
 mod project;
 mod refusal;
 
-pub(crate) use self::project::{Project, one_for_each_architecture};
-pub(crate) use self::refusal::{changes, refusal};
+pub use self::command::{ExportOptions, ExportReport, FileChange, Target};
+use self::project::{Project, one_for_each_architecture};
+use self::refusal::changes;
+pub(crate) use self::refusal::refusal;
 use crate::check::Plan;
 
 /// Something that CATLASS cannot do.

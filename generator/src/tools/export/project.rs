@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
 use catlass_runtime::Soc;
 use serde_json::{Value, json};
 use tera::{Context, Tera};
@@ -16,6 +15,7 @@ use crate::emit::frame::Files;
 use crate::emit::inputs::Inputs;
 use crate::emit::ownership::Writer;
 use crate::recipe::module_name;
+use crate::tools::error::{Context as _, Result, ensure};
 use crate::tools::resolved::{flow, resolved};
 
 /// The commit of CATLASS that the templates were type-checked against.

@@ -1,8 +1,8 @@
 //! The words that the cells of a table of shapes may have.
 
-use anyhow::{Context, Result, ensure};
 use catlass_runtime::{DType, text};
 
+use crate::tools::error::{Context, Result, ensure};
 use crate::tools::number;
 use crate::tools::sheet::Row;
 

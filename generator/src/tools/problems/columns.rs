@@ -1,17 +1,15 @@
 //! The problem and the operands that a row of a table describes.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, text};
-use clap::Parser;
 
 use super::cell::{FLAGS, filled, flag, is_like_a_type, quote, settle, settle_count};
 use super::meaning::{Meaning, meanings};
 use super::operands::NAMES;
 use super::{Operands, Problem, Storage};
-use crate::cli::complain;
 use crate::recipe::{AXES, K, M, N, OPERANDS};
+use crate::tools::error::{Context, Result, bail, ensure, invalid};
 use crate::tools::number;
-use crate::tools::shape::{Details, Sizes, shape};
+use crate::tools::shape::{Details, Form, Sizes, assignment, shape};
 use crate::tools::sheet::{Row, Sheet};
 
 /// The axes of the rows and the columns of A, B and C.
@@ -48,10 +46,6 @@ impl Columns {
             }));
         }
         columns
-    }
-
-    pub fn print_notes(&self) {
-        self.notes.iter().for_each(|note| complain(format!("note: {note}")));
     }
 
     /// A column that is named like an option of `details` overrides it. `m` stands in for that column.
@@ -91,10 +85,10 @@ impl Columns {
     fn shape(&self, row: Row, m: Option<usize>) -> Result<Sizes> {
         let size = |axis| {
             let size = row.whole(axis)?.or(m.filter(|_| axis == "m"));
-            size.ok_or_else(|| anyhow!("`{axis}` is empty"))
+            size.ok_or_else(|| invalid!("`{axis}` is empty"))
         };
         let Sizes(mut sizes) = match row.get("shape")? {
-            Some(cell) => shape(cell).map_err(|how| anyhow!("`shape` is `{cell}`; {how}"))?,
+            Some(cell) => shape(cell).map_err(|how| invalid!("`shape` is `{cell}`; {how}"))?,
             None => Sizes(AXES.into_iter().map(size).collect::<Result<_>>()?),
         };
         match (self.batch(row)?, &sizes[..]) {
@@ -271,21 +265,23 @@ fn line(sizes: &[usize], side: usize, is_transposed: bool) -> usize {
 
 /// `details` with the options that the row has columns for.
 fn options(row: Row, details: &Details) -> Result<Details> {
-    #[derive(Parser)]
-    #[command(no_binary_name = true)]
-    struct Cells {
-        #[command(flatten)]
-        details: Details,
+    let mut details = details.clone();
+    let misread = |column: &str, cell: &str, how: String| invalid!("`{column}` is `{cell}`; {how}");
+    let read = |column, form: Form, sizes: &mut Option<Sizes>| -> Result<()> {
+        if let Some(cell) = row.get(column)? {
+            *sizes = Some(form.parse(cell).map_err(|how| misread(column, cell, how))?);
+        }
+        Ok(())
+    };
+    read("group_count", Form::GROUPS, &mut details.groups)?;
+    read("groups", Form::GROUPS, &mut details.groups)?;
+    read("filter", Form::FILTER, &mut details.filter)?;
+    read("stride", Form::STRIDE, &mut details.stride)?;
+    read("padding", Form::PADDING, &mut details.padding)?;
+    read("dilation", Form::STRIDE, &mut details.dilation)?;
+    if let Some(cell) = row.get("pitch")? {
+        let pitches = cell.split(',').map(assignment).collect::<Result<_, _>>();
+        details.pitches = pitches.map_err(|how| misread("pitch", cell, how))?;
     }
-
-    let mut cells = Cells { details: details.clone() };
-    for column in ["group_count", "groups", "filter", "stride", "padding", "dilation", "pitch"] {
-        let Some(cell) = row.get(column)? else { continue };
-        let option = if column == "group_count" { "groups" } else { column };
-        cells.try_update_from([format!("--{option}={cell}")]).map_err(|error| {
-            let how = std::error::Error::source(&error).map(ToString::to_string);
-            anyhow!("`{column}` is `{cell}`; {}", how.unwrap_or_default())
-        })?;
-    }
-    Ok(cells.details)
+    Ok(details)
 }

@@ -8,15 +8,15 @@ mod storage;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-
 pub(crate) use self::columns::Columns;
 pub(crate) use self::operands::Operands;
 pub(crate) use self::storage::Storage;
-use super::shape::{Details, Sizes, shape};
+use super::Session;
+use super::shape::{Details, Sizes};
 use super::sheet::Sheet;
 use super::simulate::Workload;
 use crate::recipe::Recipe;
+use crate::tools::error::{Context, Result, ensure};
 
 /// More are a mistake, and would take hours.
 const MAX_PROBLEMS: usize = 10_000;
@@ -29,46 +29,53 @@ pub(crate) struct Problem {
     pub details: Details,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Problems {
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d. It may be given several times
-    #[arg(long = "shape", value_name = "SHAPE", value_parser = shape, num_args = 1, required_unless_present = "file")]
-    shapes: Vec<Sizes>,
+/// The problems to time: some shapes, the rows of a table, or both.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Problems {
+    /// The shapes.
+    pub shapes: Vec<Sizes>,
+    /// A CSV file with the column `shape`, or the columns `m`, `n` and `k`.
+    pub table: Option<PathBuf>,
+    /// What completes each shape. A table's columns of the same names take precedence.
+    pub details: Details,
+}
 
-    /// A CSV file with the column `shape`, or `m`, `n` and `k`
-    #[arg(long = "shapes", value_name = "FILE.csv")]
-    pub file: Option<PathBuf>,
-
-    #[command(flatten)]
-    details: Details,
+impl<const N: usize> From<[usize; N]> for Problems {
+    /// One shape.
+    fn from(shape: [usize; N]) -> Self {
+        Self { shapes: vec![shape.into()], ..Self::default() }
+    }
 }
 
 impl Problems {
     /// Each problem, with what its row says of the operands. `check` may refuse a row.
-    pub fn read(
+    pub(super) fn read(
         &self,
+        session: &Session,
         check: impl Fn(&Problem, &Operands) -> Result<()>,
     ) -> Result<Vec<(Problem, Operands)>> {
         let given = |shape: &Sizes| Problem { shape: shape.clone(), details: self.details.clone() };
         let mut problems =
             Vec::from_iter(self.shapes.iter().map(|shape| (given(shape), Operands::default())));
-        if let Some(file) = &self.file {
-            let sheet = Sheet::read(file, &FORMS, MAX_PROBLEMS)?;
+        if let Some(file) = &self.table {
+            let sheet = Sheet::read(session, file, &FORMS, MAX_PROBLEMS)?;
             let columns = Columns::of(&sheet);
-            columns.print_notes();
+            columns.notes.iter().for_each(|note| session.note(note));
             problems.extend(sheet.try_map(|row| {
                 let (problem, operands) = columns.read(row, &self.details, None)?;
                 check(&problem, &operands).map(|()| (problem, operands))
             })?);
         }
         let count = problems.len();
+        ensure!(count > 0, "no shape is given");
         ensure!(count <= MAX_PROBLEMS, "there are {count} shapes; the most is {MAX_PROBLEMS}");
         Ok(problems)
     }
 
     /// The problems for a recipe that is timed as it is.
-    pub fn read_for(&self, recipe: &Recipe) -> Result<Vec<Problem>> {
-        let problems = self.read(|problem, operands| problem.check(operands, recipe))?;
+    pub(super) fn read_for(&self, session: &Session, recipe: &Recipe) -> Result<Vec<Problem>> {
+        let problems = self.read(session, |problem, operands| problem.check(operands, recipe))?;
         Ok(problems.into_iter().map(|(problem, _)| problem).collect())
     }
 }

@@ -1,11 +1,11 @@
 //! What a table, a model or an option says of a product's operands, and what that makes of a recipe.
 
-use anyhow::{Result, bail, ensure};
 use catlass_runtime::{DType, Order, Step};
 
 use super::Storage;
 use crate::check::Input;
 use crate::recipe::{EpilogueStep, Op, Recipe};
+use crate::tools::error::{Result, bail, ensure};
 
 pub(crate) const NAMES: [&str; 3] = ["A", "B", "C"];
 
@@ -65,7 +65,11 @@ impl Operands {
     /// For a command that times a recipe as it is.
     pub fn check(&self, recipe: &Recipe) -> Result<()> {
         let Recipe { dtypes, epilogue, .. } = self.apply_to(recipe, [true; 3])?;
-        ensure!(dtypes == recipe.dtypes, contradiction(describe_types(dtypes), recipe.dtypes));
+        ensure!(
+            dtypes == recipe.dtypes,
+            "{}",
+            contradiction(describe_types(dtypes), recipe.dtypes)
+        );
         ensure!(epilogue == recipe.epilogue, "there is a bias, but the recipe adds none");
         Ok(())
     }
@@ -95,7 +99,7 @@ impl Operands {
             Some(dtype) => dtype.to_string(),
             None => describe_types(found),
         };
-        ensure!(keeps_b && keeps_c, contradiction(stated, given));
+        ensure!(keeps_b && keeps_c, "{}", contradiction(stated, given));
         Ok(found)
     }
 

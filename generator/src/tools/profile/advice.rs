@@ -2,14 +2,14 @@
 
 use catlass_runtime::boost_comm::Kernel;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use super::changes::{Change, legal_changes};
 use crate::check::Plan;
-use crate::cli::display::micros;
 use crate::emit::Templates;
 use crate::load;
+use crate::tools::format::micros;
 use crate::tools::shape::{Details, Sizes};
 use crate::tools::simulate::Workload;
 
@@ -24,13 +24,16 @@ const NEAR_THE_FLOOR: f64 = 0.85;
 /// About half a second of simulation.
 const QUICK_INSTRUCTIONS: u64 = 8_000_000;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(crate) enum Effort {
-    /// None
+/// How many changes to a recipe the profiler tries, to find advice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// None.
     None,
-    /// The likeliest, for about half a second; none if the kernel is near its floor
+    /// The likeliest, for about half a second. None if the kernel is already near its floor.
+    #[default]
     Quick,
-    /// All
+    /// All.
     All,
 }
 
@@ -43,10 +46,15 @@ pub(crate) struct Advice {
     is_near_floor: bool,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Suggestion {
-    #[serde(flatten)]
-    pub change: Change,
+/// A change to one key of a recipe, which has been checked and simulated.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// A line of YAML that replaces the recipe's key.
+    pub change: String,
+    /// What else changes, if the kernel then takes other tensors or gives other values.
+    pub caveat: Option<String>,
+    /// The simulated time with the change.
     pub time_us: f64,
 }
 
@@ -83,7 +91,8 @@ impl Profile<'_> {
             // Hopeless tiles are small ones, which also take longest to simulate.
             (gemm.estimate_us(&workload.request) < 1.5 * estimate_us).then_some(())?;
             Some(Suggestion {
-                change,
+                change: change.yaml,
+                caveat: change.caveat,
                 time_us: self.conditions.time(&gemm, &workload).ok()?.time_us,
             })
         };
@@ -92,7 +101,7 @@ impl Profile<'_> {
         tried.retain(|suggestion| suggestion.time_us < (1.0 - WORTH_SAYING) * time_us);
         tried.sort_by(|a, b| a.time_us.total_cmp(&b.time_us));
         let mut places = 0..MOST_SAID;
-        tried.retain(|it| it.change.caveat.is_some() || places.next().is_some());
+        tried.retain(|it| it.caveat.is_some() || places.next().is_some());
         self.advice.better = tried;
     }
 
@@ -100,9 +109,9 @@ impl Profile<'_> {
     pub(super) fn advice_rows(&self) -> impl Iterator<Item = (&'static str, String)> {
         let Advice { better, tried, untried, is_near_floor } = &self.advice;
         let now = micros(self.report.time_us);
-        let line = |Suggestion { change: Change { yaml, caveat }, time_us }: &Suggestion| {
+        let line = |Suggestion { change, caveat, time_us }: &Suggestion| {
             let caveat = caveat.as_ref().map_or_else(String::new, |it| format!("; {it}"));
-            format!("`{yaml}` would take this from {now} to {} µs{caveat}", micros(*time_us))
+            format!("`{change}` would take this from {now} to {} µs{caveat}", micros(*time_us))
         };
         let mut lines: Vec<String> = better.iter().map(line).collect();
         if *is_near_floor {

@@ -2,19 +2,18 @@
 
 use std::fmt;
 
+use catlass_base::epilogue::Formula;
 use catlass_runtime::{ImageLayout, Order, Step, text};
 
 use crate::check::Plan;
 use crate::recipe::{
-    Along, Depth, EpilogueStep, Formula, Function, M, Mainloop, N, Op, PerStage, Preset, Recipe,
-    Schedule, Stage, Swizzle, name_of,
+    Along, Depth, EpilogueStep, M, Mainloop, N, Op, PerStage, Preset, Recipe, Schedule, Stage,
+    Swizzle, name_of,
 };
 use crate::tools::resolved::resolved;
 
-#[derive(serde::Serialize)]
 pub(crate) struct Change {
     /// A line that replaces the recipe's key.
-    #[serde(rename = "change")]
     pub yaml: String,
     /// What else it changes, if the kernel then takes other tensors or gives other values.
     pub caveat: Option<String>,
@@ -166,7 +165,17 @@ fn to_gelu_tanh(recipe: &Recipe) -> Option<(Change, Recipe)> {
 }
 
 fn with_gelu_tanh(formula: &Formula) -> Formula {
-    let Formula::Apply(function, arguments) = formula else { return formula.clone() };
-    let function = if *function == Function::Gelu { Function::GeluTanh } else { *function };
-    Formula::Apply(function, arguments.iter().map(with_gelu_tanh).collect())
+    match formula {
+        Formula::X | Formula::Input(..) | Formula::Number(_) => formula.clone(),
+        Formula::Unary(function, argument) => {
+            Formula::Unary(*function, with_gelu_tanh(argument).into())
+        }
+        Formula::Binary(function, arguments) => {
+            Formula::Binary(*function, arguments.each_ref().map(with_gelu_tanh).into())
+        }
+        Formula::Step(step, argument) => {
+            let step = if *step == Step::Gelu { Step::GeluTanh } else { step.clone() };
+            Formula::Step(step, with_gelu_tanh(argument).into())
+        }
+    }
 }

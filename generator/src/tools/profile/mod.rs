@@ -1,33 +1,33 @@
-//! One kernel's time at one shape, and the forms that it is shown in.
+//! `profile`: one kernel's time at one shape, what bounds it, and the files that show it.
 
 mod advice;
 mod bound;
 mod changes;
-pub(crate) mod page;
-pub(crate) mod trace;
-pub(crate) mod vendor;
+mod command;
+mod page;
+mod report;
+mod trace;
+mod vendor;
 mod widening;
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
-use anyhow::Result;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{Report, Soc, Timeline, text};
-use serde_json::{Value, json};
 
-pub(crate) use self::advice::Effort;
-use self::advice::{Advice, Suggestion};
+use self::advice::Advice;
+pub use self::advice::{Effort, Suggestion};
+pub use self::command::ProfileOptions;
+pub use self::report::{Bandwidth, ProfileReport, ShapeProfile, WrittenFile};
 use super::simulate::{Cache, Conditions, Roofline, Workload};
 use crate::check::Plan;
-use crate::cli::display::{micros, simulated};
-use crate::cli::{gauge, merged, table};
+use crate::tools::error::Result;
+use crate::tools::format::{micros, simulated};
 
 /// A profile runs no values, so it misses every hazard that does not stop the launch.
-const NO_RACES: &str = "not looked for; `catlass-gen run` looks for races at one shape, and `catlass-gen test` at many";
+pub(crate) const NO_RACES: &str = "not looked for; `catlass-gen run` looks for races at one shape, and `catlass-gen test` at many";
 
-pub(crate) struct Profile<'a> {
+struct Profile<'a> {
     pub plan: &'a Plan,
     gemm: &'a Gemm,
     pub workload: Workload<'a>,
@@ -132,7 +132,7 @@ impl<'a> Profile<'a> {
     }
 
     fn title(&self) -> String {
-        format!("{} at {} on {}", self.workload.recipe.name, self.workload, self.soc().name())
+        self.workload.summary().title()
     }
 
     fn summary(&self) -> Vec<(&'static str, String)> {
@@ -177,62 +177,9 @@ impl<'a> Profile<'a> {
         ]
     }
 
-    /// What a table with a line for each profile has no room for.
-    pub fn footnotes(profiles: &[Self]) -> String {
-        let best = profiles.iter().filter_map(|profile| profile.advice.better.first());
-        let caveat = |Suggestion { change, .. }: &Suggestion| {
-            Some(format!("`{change}`: {}\n", change.caveat.as_ref()?))
-        };
-        let caveats: BTreeSet<String> = best.filter_map(caveat).collect();
-        format!("{}races: {NO_RACES}\n", String::from_iter(caveats))
-    }
-
     fn shares(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let Report { pipes, l2_busy, hbm_busy, l2_hit, .. } = self.report;
         pipes.iter().chain([("l2", l2_busy), ("hbm", hbm_busy), ("l2 hits", l2_hit)])
-    }
-
-    pub fn json(&self) -> Value {
-        let (report, [l2_gb_s, hbm_gb_s]) = (&self.report, self.gb_s());
-        let json = json!({
-            "ok": true,
-            "cache": self.conditions.cache.name(),
-            "blocks": report.blocks,
-            "time_us": report.time_us,
-            "cold_us": self.cold_us,
-            "warm_us": self.warm_us,
-            "launch_us": report.launch_us,
-            "floor_us": self.floor_us(),
-            "tflops": self.tflops(),
-            "peak_fraction": self.peak_fraction(),
-            "bound": report.bound(),
-            "pipes": report.pipes,
-            "l2_busy": report.l2_busy,
-            "hbm_busy": report.hbm_busy,
-            "l2_hit": report.l2_hit,
-            "bytes": report.traffic,
-            "gb_s": {"l2": l2_gb_s, "hbm": hbm_gb_s},
-            "balance": self.balance(),
-            "block_us": self.block_times(),
-            "advice": self.advice.better,
-            "changes_tried": self.advice.tried,
-            "workspace_bytes_written": self.workspace_bytes_written(),
-            "widening": self.describe_widening(),
-            "races_checked": false,
-            "races": NO_RACES,
-            "instructions": report.instructions,
-            "host_seconds": report.host_seconds,
-        });
-        merged(self.workload.json(), json)
-    }
-}
-
-impl fmt::Display for Profile<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shares = self.shares().map(|(name, share)| (name, gauge(share)));
-        let rows = self.summary().into_iter().chain(shares).chain(self.advice_rows());
-        let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
-        write!(f, "{}\n{}", self.title(), table(rows))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
 use catlass_runtime::kernel::Space;
 use catlass_runtime::{Timeline, Track, text};
 use serde_json::{Value, json};
@@ -10,16 +9,17 @@ use serde_json::{Value, json};
 use super::Profile;
 use crate::check::Buffer;
 use crate::tools::chart::{self, COLOURS, Chart, Series};
+use crate::tools::error::Result;
 use crate::tools::resolved::{flow, resolved};
 
 /// About 2 MB.
-pub(crate) const SPANS: usize = 20_000;
+pub(super) const SPANS: usize = 20_000;
 
 const PAGE: &str = include_str!("../../../../templates/report/page.html.tera");
 const STYLE: &str = include_str!("../../../../templates/report/page.css");
 const SCRIPT: &str = include_str!("../../../../templates/report/timeline.js");
 
-pub(crate) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
+pub(super) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
     let share =
         |(name, share): (_, f64)| json!({"name": name, "percent": (share * 100.0).round() as u32});
     let row = |(name, text), is_advice| json!({"name": name, "text": text, "is_advice": is_advice});

@@ -1,20 +1,20 @@
 //! The timeline in the Trace Event Format, with the names that the vendor's simulator gives its tracks.
 
-use anyhow::Result;
 use catlass_runtime::kernel::Pipe;
 use catlass_runtime::{Timeline, Track};
 use serde_json::{Value, json};
 
 use super::{Profile, vendor_name};
-use crate::cli::display::simulated;
+use crate::tools::error::Result;
+use crate::tools::format::simulated;
 
 /// About 15 MB.
-pub(crate) const SPANS: usize = 50_000;
+pub(super) const SPANS: usize = 50_000;
 
 /// The process of what belongs to no core.
 const CHIP: usize = 1;
 
-pub(crate) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
+pub(super) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
     let title = format!("{} ({})", profile.title(), simulated(profile.soc()));
     let cut = profile.describe_cut(timeline);
     let mut events = Vec::from(label("process", CHIP, CHIP, &title));

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
 use catlass_runtime::CoreUse;
 
 use super::{Profile, vendor_name};
-use crate::cli::display::inert;
+use crate::tools::error::{Error, Result};
+use crate::tools::format::inert;
 
 const BASIC_INFO: &str = "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device Id,Pid,\
     Current Freq,Rated Freq";
@@ -29,10 +29,10 @@ const PIPE_UTILIZATION: &str = "\
 /// For what a core does not have, or the model leaves out.
 const EMPTY: &str = "NA";
 
-pub(crate) const FILES: [&str; 2] = ["OpBasicInfo.csv", "PipeUtilization.csv"];
+pub(super) const FILES: [&str; 2] = ["OpBasicInfo.csv", "PipeUtilization.csv"];
 
 /// Each file's name and contents.
-pub(crate) fn render(profile: &Profile) -> Result<[(&'static str, String); 2]> {
+pub(super) fn render(profile: &Profile) -> Result<[(&'static str, String); 2]> {
     let (report, mhz) = (&profile.report, profile.soc().mhz());
     let vectors = report.cores.iter().filter(|core| core.lane.is_some()).count();
     let basics = vec![
@@ -61,7 +61,7 @@ fn csv(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Result<Stri
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(header.split(','))?;
     rows.into_iter().try_for_each(|row| writer.write_record(row))?;
-    Ok(String::from_utf8(writer.into_inner()?)?)
+    String::from_utf8(writer.into_inner().map_err(Error::invalid)?).map_err(Error::invalid)
 }
 
 /// By column. A coupled core has its vector unit's pipes in the vector core's columns.

@@ -6,12 +6,12 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use catlass_runtime::text;
 use csv::StringRecord;
 
 pub(crate) use self::row::Row;
-use crate::cli::complain;
+use crate::tools::Session;
+use crate::tools::error::{Context, Result, bail, ensure, invalid};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Twice what a spreadsheet holds, blank rows and all.
@@ -102,7 +102,7 @@ fn check_size(path: &str, text: &str) -> Result<()> {
 }
 
 /// Why no line is the header.
-fn no_header(path: &str, text: &str, forms: &[&[&str]]) -> anyhow::Error {
+fn no_header(path: &str, text: &str, forms: &[&[&str]]) -> crate::tools::Error {
     let lines = SEPARATORS.into_iter().flat_map(|separator| top(text, separator));
     let near_misses = lines.flat_map(|(_, record)| {
         let (header, is_garbled) = (names(&record), record.as_slice().contains('\u{fffd}'));
@@ -119,12 +119,17 @@ fn no_header(path: &str, text: &str, forms: &[&[&str]]) -> anyhow::Error {
     });
     let forms = Vec::from_iter(forms.iter().map(|form| format!("`{}`", form.join(","))));
     let (forms, lacks) = (forms.join(" or "), lacks.unwrap_or_default());
-    anyhow!("{path} has no header line with the columns {forms}{lacks}")
+    invalid!("{path} has no header line with the columns {forms}{lacks}")
 }
 
 impl Sheet {
     /// Reads the table whose header has all the columns of one of `forms`.
-    pub fn read(path: &Path, forms: &[&[&str]], most_rows: usize) -> Result<Self> {
+    pub fn read(
+        session: &Session,
+        path: &Path,
+        forms: &[&[&str]],
+        most_rows: usize,
+    ) -> Result<Self> {
         let text = text::read_at_most(path, MAX_BYTES);
         let path = path.display().to_string();
         let text = text.with_context(|| format!("cannot read {path}"))?;
@@ -132,7 +137,7 @@ impl Sheet {
         if let [first, more @ ..] = &sheet.left_out[..] {
             let more = (!more.is_empty()).then(|| format!(", with {} more", more.len()));
             let (path, more) = (&sheet.path, more.unwrap_or_default());
-            complain(format!("note: {path}:{first} is left out as a comment or a total{more}"));
+            session.note(format!("{path}:{first} is left out as a comment or a total{more}"));
         }
         Ok(sheet)
     }

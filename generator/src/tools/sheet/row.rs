@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
-use anyhow::{Result, anyhow, bail, ensure};
 use csv::StringRecord;
 
 use super::{Sheet, fold};
 use crate::recipe::AXES;
+use crate::tools::error::{Result, bail, ensure, invalid};
 use crate::tools::number::{self, MARKS};
 
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn require(self, name: &str) -> Result<&'a str> {
-        self.get(name)?.ok_or_else(|| anyhow!("`{name}` is empty"))
+        self.get(name)?.ok_or_else(|| invalid!("`{name}` is empty"))
     }
 
     pub fn whole(self, name: &str) -> Result<Option<usize>> {
@@ -62,7 +62,7 @@ impl<'a> Row<'a> {
         // Only a table with commas between its cells is sure to have decimal points.
         let usual = (self.sheet.separator == b',').then_some('.');
         let whole = self.choose(column, number::wholes, usual)?;
-        whole.map(Some).ok_or_else(|| anyhow!("`{title}` must be a whole number, not `{cell}`"))
+        whole.map(Some).ok_or_else(|| invalid!("`{title}` must be a whole number, not `{cell}`"))
     }
 
     /// A measured number, with a decimal point or a decimal comma.
@@ -74,7 +74,7 @@ impl<'a> Row<'a> {
         };
         let choose = |column| self.choose(column, number::decimals, usual);
         let number = self.column(name)?.map_or(Ok(None), choose)?;
-        number.ok_or_else(|| anyhow!("`{name}` must be a number, not `{cell}`"))
+        number.ok_or_else(|| invalid!("`{name}` must be a number, not `{cell}`"))
     }
 
     /// Where a cell has two readings, the one by the decimal mark that the table shows, or else by `usual`.

@@ -1,8 +1,9 @@
 //! Moves tensors between the host and the device a chunk at a time, as `f64`, which holds every
 //! type exactly. So no whole second copy is ever needed.
 
-use anyhow::{Result, bail};
-use catlass_runtime::{DType, Device, Element, Tensor, bf16, f8e4m3, f8e5m2, f16};
+use catlass_runtime::{Device, Element, Tensor, for_element};
+
+use crate::tools::error::Result;
 
 const CHUNK: usize = 1 << 18;
 
@@ -29,50 +30,17 @@ pub(super) fn for_each_chunk(
 
 /// Rounds `values` to the chunk's type, in place too, and stores them. Integers must fit already.
 pub(super) fn store(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Result<()> {
-    fn rounded<T: Element + Into<f64>>(
-        npu: &mut Device,
-        chunk: &Tensor,
-        values: &mut [f64],
-        round: impl Fn(f64) -> T,
-    ) -> Result<()> {
-        let stored: Vec<T> = values.iter().map(|&value| round(value)).collect();
+    fn rounded<T: Element>(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Result<()> {
+        let stored: Vec<T> = values.iter().map(|&value| T::nearest(value)).collect();
         values.iter_mut().zip(&stored).for_each(|(value, &stored)| *value = stored.into());
         Ok(npu.write(chunk, &stored)?)
     }
-    match chunk.dtype() {
-        DType::F32 | DType::Hf32 => rounded(npu, chunk, values, |value| value as f32),
-        DType::F16 => rounded(npu, chunk, values, |value| f16::from_f32(round_to_odd(value))),
-        DType::Bf16 => rounded(npu, chunk, values, |value| bf16::from_f32(round_to_odd(value))),
-        DType::F8e4m3 => rounded(npu, chunk, values, |value| f8e4m3::from_f32(round_to_odd(value))),
-        DType::F8e5m2 => rounded(npu, chunk, values, |value| f8e5m2::from_f32(round_to_odd(value))),
-        DType::I32 => rounded(npu, chunk, values, |value| value as i32),
-        DType::I8 | DType::I4 => rounded(npu, chunk, values, |value| value as i8),
-    }
+    for_element!(chunk.dtype(), rounded(npu, chunk, values))
 }
 
 pub(super) fn fetch(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
-    fn widened<T: Element + Into<f64>>(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
+    fn widened<T: Element>(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
         Ok(npu.download::<T>(chunk)?.into_iter().map(Into::into).collect())
     }
-    match chunk.dtype() {
-        DType::F32 => widened::<f32>(npu, chunk),
-        DType::F16 => widened::<f16>(npu, chunk),
-        DType::Bf16 => widened::<bf16>(npu, chunk),
-        DType::F8e4m3 => widened::<f8e4m3>(npu, chunk),
-        DType::F8e5m2 => widened::<f8e5m2>(npu, chunk),
-        DType::I32 => widened::<i32>(npu, chunk),
-        DType::I8 => widened::<i8>(npu, chunk),
-        other => bail!("cannot fetch {other}"),
-    }
-}
-
-/// After this, rounding to a narrower type gives what rounding the original once would.
-fn round_to_odd(exact: f64) -> f32 {
-    let nearest = exact as f32;
-    match f64::from(nearest).partial_cmp(&exact) {
-        _ if nearest.to_bits() & 1 == 1 => nearest,
-        Some(std::cmp::Ordering::Less) => nearest.next_up(),
-        Some(std::cmp::Ordering::Greater) => nearest.next_down(),
-        _ => nearest,
-    }
+    for_element!(chunk.dtype(), widened(npu, chunk))
 }

@@ -1,12 +1,12 @@
 //! Problems at the edges of a kernel's own tiles, and of its chip's cores.
 
-use anyhow::Result;
 use catlass_runtime::Device;
 use catlass_runtime::kernel::gemm::Gemm;
 
 use super::{Trial, Verify, Workload};
 use crate::check::Config;
 use crate::recipe::{Depth, K, M, Op, Recipe, Stage};
+use crate::tools::error::Result;
 use crate::tools::problems::Problem;
 use crate::tools::shape::{Details, Sizes};
 

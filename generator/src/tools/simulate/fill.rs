@@ -1,6 +1,5 @@
 //! Gives an input its values, from a file or at random.
 
-use anyhow::Result;
 use catlass_runtime::{DType, Device, Tensor};
 
 use super::chunks::{for_each_chunk, store};
@@ -8,6 +7,7 @@ use super::loss::Tally;
 use super::range::Range;
 use super::reference::Values;
 use super::{TensorFile, Workload};
+use crate::tools::error::Result;
 
 /// An input's values on the host.
 pub(super) struct Kept {

@@ -1,11 +1,11 @@
 //! The shapes of A and B on which the options and the input files agree.
 
-use anyhow::{Result, bail, ensure};
 use catlass_runtime::Extent;
 
 use super::Files;
 use crate::check::Input;
 use crate::recipe::{AXES, Groups, K, M, N, Op, Recipe};
+use crate::tools::error::{Result, bail, ensure};
 use crate::tools::shape::{Details, Sizes, lookup};
 
 /// For what neither the options nor an input gives.

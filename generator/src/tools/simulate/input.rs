@@ -5,13 +5,14 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
 use safetensors::Dtype;
 
 use super::npy;
 use super::range::Range;
 use catlass_models::safetensors_header;
+
+use crate::tools::error::{Context, Result, bail, ensure};
 
 /// An element's bytes, and how its little-endian form becomes a number.
 #[derive(Clone, Copy)]

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use catlass_runtime::DType;
-use serde_json::{Value, json};
 
 use super::range::Range;
 
@@ -123,16 +122,36 @@ impl Loss {
         }
     }
 
-    pub fn json(&self) -> Value {
-        json!({
-            "kind": self.kind(),
-            "in": self.place(),
-            "dtype": self.dtype.to_string(),
-            "count": self.count,
-            "of": self.total,
-            "message": self.to_string(),
-        })
+    pub fn report(&self) -> LostValues {
+        LostValues {
+            kind: self.kind(),
+            place: self.place().to_owned(),
+            dtype: self.dtype,
+            count: self.count,
+            total: self.total,
+            message: self.to_string(),
+        }
     }
+}
+
+/// Values that a type could not hold, in one tensor or at one step of a kernel.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct LostValues {
+    /// How they were lost, such as `overflow` or `underflow`.
+    pub kind: &'static str,
+    /// The tensor or the step.
+    #[serde(rename = "in")]
+    pub place: String,
+    /// The type that could not hold them.
+    pub dtype: DType,
+    /// How many values were lost.
+    pub count: usize,
+    /// How many values there are in all.
+    #[serde(rename = "of")]
+    pub total: usize,
+    /// All of this as a sentence.
+    pub message: String,
 }
 
 impl fmt::Display for Loss {

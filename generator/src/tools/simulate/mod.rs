@@ -1,4 +1,4 @@
-//! What the commands that simulate share: a recipe's tensors at a shape, their values, the check of
+//! What the tools that simulate share: a recipe's tensors at a shape, their values, the check of
 //! the result, and its time.
 
 mod chunks;
@@ -17,7 +17,10 @@ mod workload;
 
 pub(crate) use self::edges::{Edges, Tried};
 pub(crate) use self::input::TensorFile;
+pub use self::loss::LostValues;
 pub(crate) use self::output::Output;
-pub(crate) use self::stopwatch::{Cache, Conditions, Roofline, hbm_bytes};
+pub use self::reference::Mismatch;
+pub use self::stopwatch::{Cache, Conditions};
+pub(crate) use self::stopwatch::{Roofline, hbm_bytes};
 pub(crate) use self::trial::{Trial, Verify};
 pub(crate) use self::workload::{Files, Workload};

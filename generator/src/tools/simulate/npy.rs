@@ -2,9 +2,10 @@
 
 use std::io::BufRead;
 
-use anyhow::{Context, Result, anyhow, ensure};
 use npyz::{Endianness, NpyHeader, TypeChar};
 use safetensors::Dtype;
+
+use crate::tools::error::{Context, Result, ensure, invalid};
 
 pub(super) struct Header {
     pub element: Element,
@@ -32,7 +33,7 @@ pub(super) fn read_header(file: &mut impl BufRead) -> Result<Header> {
     e5m2_at.into_iter().for_each(|at| bytes[at] = b'V');
     let header = NpyHeader::from_reader(&bytes[..]).context("this is not a .npy file")?;
 
-    let unusable = || anyhow!("its elements are {}, not real numbers", header.dtype().descr());
+    let unusable = || invalid!("its elements are {}, not real numbers", header.dtype().descr());
     let npyz::DType::Plain(stored) = header.dtype() else { return Err(unusable()) };
     let element = match (stored.type_char(), stored.size_field()) {
         (TypeChar::RawData, 1) if e5m2_at.is_none() => Element::UnnamedByte,
@@ -71,7 +72,7 @@ fn header_length(start: &[u8]) -> Result<usize> {
     let (length, rest) = match *start.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
         [1, _, a, b, ref rest @ ..] => (u16::from_le_bytes([a, b]).into(), rest),
         [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
-        _ => return Err(anyhow!("this is not a .npy file")),
+        _ => return Err(invalid!("this is not a .npy file")),
     };
     let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
     ensure!(

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use catlass_runtime::{DType, Device, Element, Tensor, bf16, f8e4m3, f8e5m2, f16};
+use catlass_runtime::{DType, Device, Element, Tensor, f16, for_element};
 use npyz::WriterBuilder;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use tempfile::NamedTempFile;
 
 use super::chunks::{fetch, for_each_chunk};
+use crate::tools::error::{Context, Result, ensure};
 
 /// A file that is ready to be written. Until it is, whatever was at its path stays.
 pub(crate) struct Output {
@@ -48,7 +48,7 @@ impl Output {
     }
 
     pub fn write(self, npu: &mut Device, tensor: &Tensor) -> Result<()> {
-        let written = (|| {
+        let written = (|| -> Result<()> {
             let mut file = BufWriter::new(self.draft.as_file());
             match (self.is_npy, tensor.dtype()) {
                 (true, DType::F16) => {
@@ -63,23 +63,12 @@ impl Output {
                 (true, _) => npy(&mut file, tensor, |chunk| {
                     Ok(fetch(npu, chunk)?.into_iter().map(|value| value as f32).collect())
                 })?,
-                (false, DType::F8e4m3) => {
-                    safetensors::<f8e4m3>(&mut file, npu, tensor, Dtype::F8_E4M3)?
-                }
-                (false, DType::F8e5m2) => {
-                    safetensors::<f8e5m2>(&mut file, npu, tensor, Dtype::F8_E5M2)?
-                }
-                (false, DType::I32) => safetensors::<i32>(&mut file, npu, tensor, Dtype::I32)?,
-                (false, DType::I8) => safetensors::<i8>(&mut file, npu, tensor, Dtype::I8)?,
-                (false, DType::F16) => safetensors::<f16>(&mut file, npu, tensor, Dtype::F16)?,
-                (false, DType::Bf16) => safetensors::<bf16>(&mut file, npu, tensor, Dtype::BF16)?,
-                (false, DType::F32) => safetensors::<f32>(&mut file, npu, tensor, Dtype::F32)?,
-                (false, other) => bail!("cannot write {other}"),
+                (false, dtype) => for_element!(dtype, safetensors(&mut file, npu, tensor))?,
             }
             Ok(file.flush()?)
         })();
         written
-            .and_then(|()| Ok(self.draft.persist(&self.path)?))
+            .and_then(|()| Ok(self.draft.persist(&self.path).map_err(std::io::Error::from)?))
             .with_context(|| self.path.display().to_string())?;
         Ok(())
     }
@@ -98,12 +87,16 @@ fn npy<T: npyz::AutoSerialize>(
 }
 
 /// One tensor, named `c`.
-fn safetensors<T: Element>(
-    file: &mut impl Write,
-    npu: &mut Device,
-    tensor: &Tensor,
-    dtype: Dtype,
-) -> Result<()> {
+fn safetensors<T: Element>(file: &mut impl Write, npu: &mut Device, tensor: &Tensor) -> Result<()> {
+    let dtype = match T::DTYPE {
+        DType::F32 | DType::Hf32 => Dtype::F32,
+        DType::F16 => Dtype::F16,
+        DType::Bf16 => Dtype::BF16,
+        DType::F8e4m3 => Dtype::F8_E4M3,
+        DType::F8e5m2 => Dtype::F8_E5M2,
+        DType::I32 => Dtype::I32,
+        DType::I8 | DType::I4 => Dtype::I8,
+    };
     let data_offsets = (0, tensor.desc().elements() * size_of::<T>());
     let info = TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets };
     let mut header = serde_json::to_vec(&Metadata::new(None, vec![("c".to_owned(), info)])?)?;

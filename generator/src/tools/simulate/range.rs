@@ -23,22 +23,25 @@ impl Range {
             lowest: -highest,
             highest,
         };
+        let integer = |bits: i32| {
+            let lowest = -2_f64.powi(bits - 1);
+            Self {
+                precision: 0.0,
+                least_normal: 0.0,
+                least_step: 1.0,
+                lowest,
+                highest: -lowest - 1.0,
+            }
+        };
         match dtype {
+            DType::F32 | DType::Hf32 => float(23, -126, f32::MAX.into()),
             DType::F16 => float(10, -14, 65504.0),
             DType::Bf16 => float(7, -126, 3.389_531_389_251_535_5e38),
             DType::F8e4m3 => float(3, -6, 448.0),
             DType::F8e5m2 => float(2, -14, 57344.0),
-            _ if dtype.is_integer() => {
-                let lowest = -2_f64.powi(dtype.bits() as i32 - 1);
-                Self {
-                    precision: 0.0,
-                    least_normal: 0.0,
-                    least_step: 1.0,
-                    lowest,
-                    highest: -lowest - 1.0,
-                }
-            }
-            _ => float(23, -126, f32::MAX.into()),
+            DType::I32 => integer(32),
+            DType::I8 => integer(8),
+            DType::I4 => integer(4),
         }
     }
 

@@ -1,47 +1,54 @@
 //! Launches that only keep time.
 
-use anyhow::Result;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, Report, Soc, TensorDesc};
+use serde::{Deserialize, Serialize};
 
 use super::Workload;
+use crate::tools::error::Result;
 
 /// What a time depends on, beside the kernel, the problem and the chip.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
-pub(crate) struct Conditions {
-    /// Use only this many cube cores
-    #[arg(long, value_name = "N")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    /// How many cube cores the kernel may use. The default is all of them.
     pub cores: Option<usize>,
-
-    /// What L2 holds at the start
-    #[arg(long, value_enum, default_value_t = Cache::Cold, ignore_case = true)]
+    /// What L2 holds when the launch starts.
     pub cache: Cache,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub(crate) enum Cache {
-    /// Nothing
+/// What L2 holds when a launch starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cache {
+    /// Nothing.
     #[default]
     Cold,
-    /// What an identical launch has left
+    /// What an identical launch has left.
     Warm,
 }
 
 impl Cache {
+    pub(crate) const ALL: [Self; 2] = [Self::Cold, Self::Warm];
+
+    /// `cold` or `warm`.
     pub fn name(self) -> &'static str {
-        ["cold", "warm"][self as usize]
+        match self {
+            Self::Cold => "cold",
+            Self::Warm => "warm",
+        }
     }
 }
 
 impl Conditions {
-    pub fn device(self, soc: &Soc) -> Result<Device> {
+    pub(crate) fn device(self, soc: &Soc) -> Result<Device> {
         let mut npu = Device::timing_only(soc.clone());
         npu.set_cores(self.cores.unwrap_or(soc.cube_cores()))?;
         Ok(npu)
     }
 
     /// The report of the launch that counts, and before it that of any launch that warms the cache.
-    pub fn repeat(
+    pub(crate) fn repeat(
         self,
         npu: &mut Device,
         mut launch: impl FnMut(&mut Device) -> Result<()>,
@@ -54,7 +61,7 @@ impl Conditions {
         (0..=self.cache as usize).map(once).collect()
     }
 
-    pub fn launches(
+    pub(crate) fn launches(
         self,
         npu: &mut Device,
         gemm: &Gemm,
@@ -65,7 +72,7 @@ impl Conditions {
     }
 
     /// On the workload's own chip.
-    pub fn time(self, gemm: &Gemm, workload: &Workload) -> Result<Report> {
+    pub(crate) fn time(self, gemm: &Gemm, workload: &Workload) -> Result<Report> {
         let mut npu = self.device(&workload.recipe.soc)?;
         Ok(self.launches(&mut npu, gemm, workload)?.pop().unwrap_or_default())
     }

@@ -1,6 +1,5 @@
 //! One launch with values: fills the inputs, runs the kernel, and compares its result.
 
-use anyhow::{Result, ensure};
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, Error, Report, Tensor, text};
 use ndarray::ArrayD;
@@ -9,6 +8,7 @@ use super::chunks::{fetch, for_each_chunk};
 use super::loss::{Fate, Loss, Place};
 use super::reference::{self, Comparison};
 use super::{Files, Workload, fill};
+use crate::tools::error::{Result, ensure};
 use crate::tools::shape::lookup;
 
 /// What a result is compared with.

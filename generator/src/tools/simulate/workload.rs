@@ -2,19 +2,20 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::boost_comm::{Call, Options, Request, Setting};
 use catlass_runtime::kernel::gemm;
 use catlass_runtime::{DType, Device, Extent, ImageLayout, Order, Tensor, TensorDesc};
-use serde_json::{Value, json};
 
 use super::TensorFile;
 use super::infer::{self, Shapes};
 use crate::check::{Input, group_inputs};
 use crate::emit::spec;
 use crate::recipe::{Op, Recipe};
+use crate::tools::ProblemSummary;
+use crate::tools::error::{Context, Result, bail, ensure};
+use crate::tools::format::simulated;
 use crate::tools::problems::Problem;
-use crate::tools::shape::{Details, Sizes, check_names, lookup};
+use crate::tools::shape::{Details, Form, Sizes, check_names, lookup};
 
 /// The inputs that come from files, by name.
 pub(crate) type Files = [(String, TensorFile)];
@@ -42,6 +43,8 @@ impl<'a> Workload<'a> {
         files: &mut Files,
         scalars: &[(String, f32)],
     ) -> Result<Self> {
+        Form::SHAPE.check("shape", shape)?;
+        details.check()?;
         let (inputs, factors) = (Input::of(recipe, &recipe.epilogue), group_inputs(recipe));
         let names = ["a", "b"]
             .into_iter()
@@ -217,18 +220,18 @@ impl<'a> Workload<'a> {
     }
 
     /// The problem, as the keys that `run` and `profile` both print.
-    pub fn json(&self) -> Value {
-        let mut json = json!({
-            "name": self.recipe.name,
-            "soc": self.recipe.soc.name(),
-            "calibrated": self.recipe.soc.calibration().is_some(),
-            "shape": self.shape().0,
-            "output_shape": self.request.output.shape(),
-        });
-        if self.recipe.op.groups().is_some() {
-            json["groups"] = self.groups().map(|group| group.len()).collect();
+    pub fn summary(&self) -> ProblemSummary {
+        let sizes = || self.groups().map(|group| group.len()).collect();
+        ProblemSummary {
+            name: self.recipe.name.clone(),
+            soc: self.recipe.soc.name().to_owned(),
+            calibrated: self.recipe.soc.calibration().is_some(),
+            shape: self.shape().0,
+            output_shape: self.request.output.shape().to_vec(),
+            groups: self.recipe.op.groups().map(|_| sizes()),
+            description: self.to_string(),
+            time_label: simulated(&self.recipe.soc),
         }
-        json
     }
 
     /// A call whose tensors are allocated. Only the group list is written.
@@ -305,7 +308,9 @@ fn group_list(recipe: &Recipe, sizes: &[usize], files: &mut Files) -> Result<Vec
     });
     entries
         .map(|entry| {
-            i32::try_from(entry).with_context(|| format!("a group list holds i32, and not {entry}"))
+            i32::try_from(entry)
+                .ok()
+                .with_context(|| format!("a group list holds i32, and not {entry}"))
         })
         .collect()
 }

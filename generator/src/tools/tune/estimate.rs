@@ -1,15 +1,18 @@
-//! Closed-form times of a choice, cheap enough for every tile that the chip holds: a bound that
-//! no simulation goes below, and an estimate to rank by. Neither is ever shown as a time.
+//! A problem's closed-form times, cheap enough for every tile that the chip holds: a bound that no
+//! simulation goes below, and the router's estimate to rank by. Neither is ever shown as a time.
 
+use catlass_runtime::boost_comm::Request;
 use catlass_runtime::calibration::{self, Timing};
-use catlass_runtime::kernel::FRACTAL;
+use catlass_runtime::kernel::gemm::Spec;
+use catlass_runtime::kernel::{FRACTAL, LINE_BYTES};
 use catlass_runtime::{DType, Order, Soc};
 
 use super::Choice;
-use crate::check::{Config, Route};
-use crate::recipe::{Depth, K, M, N, Op, Schedule, Stage};
+use crate::check::{Plan, Route};
+use crate::emit::spec::Tiling;
+use crate::load;
+use crate::recipe::{Depth, K, M, N, Op, Schedule};
 use crate::tools::simulate::{Cache, Conditions, Roofline, Workload};
-use catlass_runtime::kernel::LINE_BYTES;
 
 /// A or B, as the cube reads it.
 #[derive(Clone, Copy)]
@@ -17,7 +20,6 @@ struct Operand {
     dtype: DType,
     /// Whether its contiguous lines run along k; `None` if it lies in blocks.
     runs_along_k: Option<bool>,
-    pitch_bytes: usize,
 }
 
 /// A problem on a chip, as plain numbers.
@@ -28,7 +30,9 @@ pub(super) struct Setting {
     pub sizes: [usize; 3],
     pub matrices: usize,
     operands: [Operand; 2],
-    c_bytes: f64,
+    /// The kernel with the plainest policy, and the problem as the router would see it.
+    spec: Spec,
+    request: Request,
     /// Whether `sizes` are what the kernel loads, and not only about that.
     is_exact: bool,
     uses_vectors: bool,
@@ -45,8 +49,9 @@ struct Work {
 }
 
 impl Setting {
-    /// `config` has the plainest policy that computes the workload.
-    pub fn new(config: &Config, workload: &Workload, conditions: Conditions) -> Self {
+    /// `plan` has the plainest policy that computes the workload.
+    pub fn new(plan: &Plan, workload: &Workload, conditions: Conditions) -> Self {
+        let config = &plan.config;
         let (recipe, dataflow) = (&config.recipe, config.dataflow());
         let (mut sizes, mut matrices) =
             (workload.product_sizes(dataflow.factors[0]), workload.matrices());
@@ -62,16 +67,18 @@ impl Setting {
             Operand {
                 dtype,
                 runs_along_k: (is_plain && !order.is_blocked()).then_some(order == along_k),
-                pitch_bytes: dtype.bytes(workload.request.inputs[side].pitch(order).unwrap_or(0)),
             }
         };
+        let mut request = workload.request.clone();
+        request.cores = conditions.cores.unwrap_or(recipe.soc.cube_cores());
         Self {
             soc: recipe.soc.clone(),
-            cores: conditions.cores.unwrap_or(recipe.soc.cube_cores()),
+            cores: request.cores,
             sizes: sizes.map(|size| size.max(1)),
             matrices: matrices.max(1),
             operands: [0, 1].map(operand),
-            c_bytes: recipe.dtypes[2].bits() as f64 / 8.0,
+            spec: load::spec(plan),
+            request,
             is_exact: recipe.op == Op::Gemm && sizes[K] > 0 && recipe.policy.templates.is_empty(),
             uses_vectors: config.placement().uses_vector_unit()
                 || dataflow.routes.iter().any(|&route| route != Route::Direct),
@@ -99,9 +106,7 @@ impl Setting {
 
     /// Whether a copy with another pitch could load faster.
     pub fn has_slow_pitch(&self) -> bool {
-        self.operands.iter().any(|&Operand { runs_along_k, pitch_bytes, .. }| {
-            runs_along_k.is_some() && self.timing().is_slow_pitch(pitch_bytes)
-        })
+        self.spec.has_slow_pitch(&self.request)
     }
 
     fn launch_us(&self, blocks: usize, uses_vectors: bool) -> f64 {
@@ -123,8 +128,8 @@ impl Setting {
         (run < extent).then_some(run)
     }
 
-    /// With `penalties`, loads also pay for misses and for rows that lie badly.
-    fn work(&self, choice: &Choice, tile: [usize; 2], k: usize, penalties: bool) -> Work {
+    /// The least work for a tile: every load hits L2, and every row is aligned.
+    fn work(&self, choice: &Choice, tile: [usize; 2], k: usize) -> Work {
         let timing = self.timing();
         let [rows, cols] = tile.map(|size| size.next_multiple_of(FRACTAL) as f64);
         let mmads = k as f64 / choice.sizes.l0.map_or(choice.l1()[K], |l0| l0[K]) as f64;
@@ -134,20 +139,11 @@ impl Setting {
         };
 
         let load = |side: usize| {
-            let Operand { dtype, pitch_bytes, .. } = self.operands[side];
             let (bytes, sharers) =
                 (bytes(side, tile[side] as f64), self.sizes[1 - side].div_ceil(tile[1 - side]));
             let mut cycles = bytes / timing.load_bytes_per_cycle;
-            if let Some(run) = self.run(choice, side, tile[side]).map(|run| dtype.bytes(run)) {
-                let pitch = if choice.pad { 0 } else { pitch_bytes };
-                let extra = if penalties { timing.row_penalty(run, pitch) } else { 0.0 };
-                cycles += bytes / run as f64 * (timing.row_cycles + extra);
-            }
-            if penalties {
-                let missed =
-                    if self.is_cold { bytes / LINE_BYTES as f64 / sharers as f64 } else { 0.0 };
-                cycles += missed * timing.line_miss_cycles
-                    + k.div_ceil(choice.l1()[K]) as f64 * timing.copy_cycles;
+            if let Some(run) = self.run(choice, side, tile[side]) {
+                cycles += bytes / self.operands[side].dtype.bytes(run) as f64 * timing.row_cycles;
             }
             let is_kept = side == 0 && choice.sizes.l1_a_k == Some(Depth::Full);
             if is_kept { cycles / sharers as f64 } else { cycles }
@@ -184,7 +180,7 @@ impl Setting {
             let (mut total, mut full_waves) = ([0.0; 3], 0.0_f64);
             for (rows, down) in pieces(m, l1[M]).into_iter().filter(|piece| piece.0 > 0) {
                 for (cols, across) in pieces(n, l1[N]).into_iter().filter(|piece| piece.0 > 0) {
-                    let Work { multiply, feed, load } = self.work(choice, [rows, cols], k, false);
+                    let Work { multiply, feed, load } = self.work(choice, [rows, cols], k);
                     let count = down * across * self.matrices;
                     total
                         .iter_mut()
@@ -203,81 +199,22 @@ impl Setting {
         self.launch_us(blocks, choice.schedule.splits_k()) + cycles / self.soc.mhz()
     }
 
+    /// The router's estimate, for the kernel that this choice would give.
     pub fn estimate_us(&self, choice: &Choice) -> f64 {
-        let (timing, k, l1) = (self.timing(), self.sizes[K], choice.l1());
-        let (tiles, cores) = (self.tiles(choice), self.cores);
-        let mean = |extent: usize, size: usize| extent.div_ceil(extent.div_ceil(size));
-        let full = [M, N].map(|axis| l1[axis].min(self.sizes[axis]));
-        let usual = if tiles > 2 * cores {
-            [M, N].map(|axis| mean(self.sizes[axis], l1[axis]))
-        } else {
-            full
+        let l1 = choice.l1();
+        let depth = |given| if let Depth::Of(depth) = given { depth } else { self.sizes[K] };
+        let tiling = Tiling {
+            l1,
+            l0: choice.sizes.l0.unwrap_or(l1),
+            stages: &|stage| choice.stages(stage),
+            a_depth: choice.sizes.l1_a_k.map(|given| (given, depth(given))),
+            schedule: choice.schedule,
+            shuffle_k: choice.shuffle_k,
+            pad: choice.pad,
         };
-        let slices = k.div_ceil(l1[K]);
-
-        // The busiest core's tiles: each run as its count, its size and its depth.
-        let (waves, tail) = ((tiles / cores) as f64, tiles % cores);
-        let runs = match choice.schedule {
-            Schedule::Static(_) => {
-                let area = cut([self.sizes[M], self.sizes[N]], (cores / self.matrices).max(1));
-                let count = area[M].div_ceil(l1[M])
-                    * area[N].div_ceil(l1[N])
-                    * self.matrices.div_ceil(cores);
-                [(count as f64, [M, N].map(|axis| mean(area[axis], l1[axis])), k), (0.0, full, k)]
-            }
-            Schedule::SplitTail if tail > 0 => {
-                [(waves, usual, k), (1.0, cut(full, cores / tail), k)]
-            }
-            Schedule::StreamK if tail > 0 => {
-                [(waves, usual, k), (1.0, full, k.min((tail * slices).div_ceil(cores) * l1[K]))]
-            }
-            Schedule::SplitK(parts) => {
-                let parts = parts.unwrap_or((cores / tiles).min(slices / 2)).clamp(1, slices);
-                let depth = k.min(slices.div_ceil(parts) * l1[K]);
-                [((tiles * parts).div_ceil(cores) as f64, full, depth), (0.0, full, k)]
-            }
-            _ => [(tiles.div_ceil(cores) as f64, usual, k), (0.0, full, k)],
-        };
-
-        let (mut steady, mut ends) = (0.0, 0.0_f64);
-        for (count, tile, depth) in runs.into_iter().filter(|run| run.0 > 0.0) {
-            let Work { multiply, feed, load } = self.work(choice, tile, depth, true);
-            let store = (tile[M] * tile[N]) as f64 * self.c_bytes / timing.fixpipe_bytes_per_cycle;
-            let (cube, slice) = (multiply.max(feed), (l1[K] as f64 / depth as f64).min(1.0));
-            let overlaps = choice.stages(Stage::L1b) > 1;
-            steady += count * if overlaps { (cube + store / 2.0).max(load) } else { cube + load };
-            ends = ends.max(slice * cube.min(load) + store);
-            if depth < k {
-                // The vector cores fetch every part of a share of the tile.
-                let parts = (tile[M] * tile[N] * 4) as f64;
-                ends +=
-                    parts / timing.load_bytes_per_cycle + 2.0 * timing.signal_us * self.soc.mhz();
-            }
-        }
-        let reread: f64 = (0..2)
-            .map(|side| {
-                let bytes = self.operands[side].dtype.bytes(self.sizes[side] * k) * self.matrices;
-                bytes as f64 * self.grid(choice)[1 - side] as f64
-            })
-            .sum();
-        let through_l2 = reread / (self.soc.l2_gb_s() * 1e3) * self.soc.mhz();
-        let padding = if choice.pad { self.hbm_cycles(choice) } else { 0.0 };
-        let shared = self.hbm_cycles(choice).max(through_l2);
-        // Two limits that are close get in each other's way.
-        let cycles = (steady.powi(8) + shared.powi(8)).powf(0.125) + ends + padding;
-        let keeps_tiles = matches!(choice.schedule, Schedule::RoundRobin | Schedule::Greedy);
-        let blocks = if keeps_tiles { tiles.min(cores) } else { cores };
-        self.launch_us(blocks, choice.schedule.splits_k() || choice.pad) + cycles / self.soc.mhz()
+        let spec = tiling.settings().fold(self.spec.clone(), load::with_setting);
+        spec.estimate_us(&self.request, !self.is_cold)
     }
-}
-
-/// About the cells that a schedule cuts an area into, to give one each to `count` cores.
-fn cut([m, n]: [usize; 2], count: usize) -> [usize; 2] {
-    let cells = |down: usize| {
-        [m.div_ceil(down), n.div_ceil(count / down)].map(|size| size.next_multiple_of(FRACTAL))
-    };
-    let best = (1..=count).map(cells).min_by_key(|[rows, cols]| rows * cols + 64 * (rows + cols));
-    best.map_or([m, n], |[rows, cols]| [rows.min(m), cols.min(n)])
 }
 
 #[cfg(test)]

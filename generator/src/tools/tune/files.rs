@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use catlass_runtime::Soc;
 use serde_json::json;
 
@@ -18,6 +17,7 @@ use crate::emit::frame::Files;
 use crate::emit::inputs::{Inputs, real_path};
 use crate::emit::ownership::{Found, Standing, Writer};
 use crate::recipe;
+use crate::tools::error::Result;
 use crate::tools::resolved::{flow, resolved};
 
 /// What precedes a problem's identity, at the end of its comment.

@@ -4,12 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Job;
 use crate::emit::stamp::checksum;
 use crate::recipe::{N, Op};
+use crate::tools::error::Result;
 use crate::tools::shape::Sizes;
 use crate::tools::simulate::Conditions;
 

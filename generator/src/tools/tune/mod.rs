@@ -1,36 +1,38 @@
-//! Finds the fastest policy for each problem of a workload.
+//! `tune`: finds the fastest policy for each problem of a workload.
 
+mod command;
 mod estimate;
-pub(crate) mod files;
-pub(crate) mod identity;
+mod files;
+mod identity;
 mod keys;
-pub(crate) mod names;
-pub(crate) mod ranges;
-pub(crate) mod report;
+mod names;
+mod ranges;
+mod report;
 mod search;
 mod space;
 mod unstamped;
-pub(crate) mod variants;
+mod variants;
 mod verify;
+mod winners;
 pub(crate) mod workload;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use anyhow::{Context, Result, anyhow, ensure};
 use catlass_runtime::Report;
-use indicatif::ProgressBar;
 use serde_json::{Map, Value};
 
+pub use self::command::TuneOptions;
 pub(crate) use self::keys::{Choice, Fixed, parse_free};
+pub use self::report::{Ranked, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
 use self::search::Search;
+pub use self::workload::{ModelLayout, Remarks, SkippedRows, TuneWorkload};
 use super::problems::Problem;
 use super::resolved::computation;
 use super::simulate::{Conditions, Workload};
+use super::{Event, Session};
 use crate::check::{Draft, Plan};
-use crate::cli::display::micros;
 use crate::emit::Templates;
 use crate::load;
+use crate::tools::error::{Context, Result, ensure, invalid};
+use crate::tools::format::micros;
 
 /// One problem, and what its kernel is to compute.
 #[derive(Clone)]
@@ -104,8 +106,7 @@ pub(crate) struct Tuner {
     pub conditions: Conditions,
     pub is_exhaustive: bool,
     pub only_exportable: bool,
-    pub interrupted: Arc<AtomicBool>,
-    pub bar: ProgressBar,
+    pub session: Session,
 }
 
 impl Tuner {
@@ -143,10 +144,9 @@ impl Tuner {
             let Err(fault) = verify::verify(job, &ranking[failures].resolved, &self.templates)
             else {
                 if let Some(fault) = first {
-                    let warning = format!(
-                        "warning: the {failures} fastest fail verification, the first with: {fault:#}"
-                    );
-                    self.bar.suspend(|| crate::cli::complain(warning));
+                    self.session.warn(format!(
+                        "the {failures} fastest fail verification, the first with: {fault}"
+                    ));
                 }
                 ranking.drain(..failures);
                 return Ok(());
@@ -154,12 +154,12 @@ impl Tuner {
             first.get_or_insert(fault);
         }
         Err(first
-            .unwrap_or_else(|| anyhow!("nothing ran"))
+            .unwrap_or_else(|| invalid!("nothing ran"))
             .context("the fastest recipes all fail verification"))
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+        self.session.is_interrupted()
     }
 
     fn restrict(&self, plan: Plan) -> Option<Plan> {
@@ -167,10 +167,8 @@ impl Tuner {
     }
 
     fn show(&self, job: &Job, simulated: usize, best_us: f64) {
-        self.bar.set_message(format!(
-            "{}: {simulated} simulated, best {} µs",
-            job.problem.shape,
-            micros(best_us)
-        ));
+        let status =
+            format!("{}: {simulated} simulated, best {} µs", job.problem.shape, micros(best_us));
+        self.session.report(Event::Status(&status));
     }
 }

@@ -1,11 +1,11 @@
 //! The `prefer` ranges by which the router sends each problem to its own recipe.
 
-use anyhow::Result;
 use catlass_runtime::kernel::FRACTAL;
 
 use super::Tuned;
 use super::variants::{Variant, kinds};
 use crate::recipe::{M, N, Preferred};
+use crate::tools::error::Result;
 
 /// The largest extent that a kernel takes.
 const EVERY_M: usize = 1 << 30;

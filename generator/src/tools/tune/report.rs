@@ -1,136 +1,191 @@
-//! What a search found, as tables and as JSON.
+//! What the tuner reports.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use catlass_runtime::{Order, text};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-use super::{Job, Timed, Tuned};
-use crate::cli::display::{change, micros, simulated};
-use crate::cli::{Outcome, merged, table};
+use super::{Job, Remarks, Timed, Tuned};
 use crate::recipe::{GROUP_INPUTS, Op, Recipe};
-use crate::tools::problems::Problem;
 use crate::tools::problems::operands::{NAMES, describe_types};
-use crate::tools::resolved::{flow, policy};
-use crate::tools::simulate::Conditions;
+use crate::tools::resolved::policy;
+use crate::tools::summary::{lossy_path, lossy_paths};
+use crate::tools::{ProblemSummary, Result};
 
-/// The timing model's median error on kernels that it was not fitted to. A board may well order two
-/// recipes that are closer than this the other way round.
-const TIE: f64 = 0.06;
-
+/// The length of a shape's ranking.
 const RANKED: usize = 8;
 
-/// With more shapes than this, only the winners are printed.
-const MOST_RANKINGS: usize = 3;
+/// The result of [`Session::list_workload`](crate::tools::Session::list_workload).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorkloadReport {
+    pub(super) ok: bool,
+    /// Each distinct problem.
+    pub shapes: Vec<WorkloadShape>,
+    /// How the workload was read.
+    #[serde(flatten)]
+    pub remarks: Remarks,
+}
 
-pub(crate) struct Written {
+/// One distinct problem of a workload.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorkloadShape {
+    /// The chip and the shape.
+    #[serde(flatten)]
+    pub problem: ProblemSummary,
+    /// What the kernel computes, under a recipe's keys; and the pitches, under `pitch`.
+    #[serde(flatten)]
+    pub computation: Map<String, Value>,
+    /// The kernel's types, and whatever else differs from a plain product, in words.
+    pub kernel: String,
+    /// How often the problem occurs.
+    pub count: usize,
+    /// The layers that have the problem.
+    pub layers: Vec<String>,
+}
+
+/// The result of [`Session::tune`](crate::tools::Session::tune).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TuneReport {
+    /// Whether the search ran to its end.
+    pub ok: bool,
+    /// Each problem that was tuned.
+    pub shapes: Vec<TunedShape>,
+    /// The number of problems that an interrupt or a failure left untuned.
+    pub untuned: usize,
+    /// The failure that ended the search early.
+    pub failure: Option<String>,
+    /// The recipes that were written.
+    #[serde(serialize_with = "lossy_paths")]
+    pub files: Vec<PathBuf>,
+    /// How much slower those recipes are than each shape's own best, by geometric mean.
+    pub loss: f64,
+    /// Earlier results that this run superseded.
+    #[serde(serialize_with = "lossy_paths")]
+    pub removed: Vec<PathBuf>,
+    /// Copies of replaced files that might have been edited.
+    #[serde(serialize_with = "lossy_paths")]
+    pub backups: Vec<PathBuf>,
+    /// How long the run took on the host.
+    pub host_seconds: f64,
+    /// How the workload was read.
+    #[serde(flatten)]
+    pub remarks: Remarks,
+}
+
+/// What the search found for one problem. All times are simulated.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TunedShape {
+    /// The problem.
+    #[serde(flatten)]
+    pub shape: WorkloadShape,
+    /// The written recipe that serves the problem.
+    #[serde(serialize_with = "lossy_path")]
+    pub recipe: PathBuf,
+    /// The time with that recipe.
+    pub time_us: f64,
+    /// The time with the recipe as it was given, if that can run the problem.
+    pub default_time_us: Option<f64>,
+    /// The shortest time found.
+    pub best_time_us: f64,
+    /// The number of candidates that were simulated.
+    pub candidates: usize,
+    /// The fastest candidates, in order.
+    pub ranking: Vec<Ranked>,
+    /// The fastest candidates that differ in their L1 tile or their schedule, in order.
+    #[serde(skip)]
+    pub alternatives: Vec<Ranked>,
+}
+
+/// One candidate of a search.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// The candidate's simulated time.
+    pub time_us: f64,
+    /// Whether that time is within [`Ranked::TIE`] of the best.
+    pub tie: bool,
+    /// The candidate's policy, under a recipe's keys.
+    pub keys: Map<String, Value>,
+}
+
+impl Ranked {
+    /// The timing model's median error on kernels that it was not fitted to. A board may well order
+    /// two recipes that are closer than this the other way round.
+    pub const TIE: f64 = 0.06;
+
+    pub(crate) fn is_tie(time_us: f64, other_us: f64) -> bool {
+        (time_us / other_us - 1.0).abs() < Self::TIE
+    }
+
+    fn of(tuned: &Tuned, &Timed { resolved, time_us, .. }: &Timed) -> Self {
+        let mut keys =
+            tuned.job.plan(&resolved).map(|plan| policy(&plan.config)).unwrap_or_default();
+        keys.shift_remove("templates");
+        Self { time_us, tie: Self::is_tie(time_us, tuned.ranking[0].time_us), keys }
+    }
+}
+
+pub(super) struct Written {
     pub path: PathBuf,
     /// The problems that it serves, by their index, each with its time.
     pub serves: Vec<(usize, f64)>,
 }
 
-pub(crate) fn describe(tuned: &[Tuned], written: &[Written], conditions: Conditions) -> Outcome {
+pub(super) fn tuned_shapes(tuned: &[Tuned], written: &[Written]) -> Result<Vec<TunedShape>> {
     let served = written
         .iter()
         .flat_map(|file| file.serves.iter().map(move |&(job, us)| (job, us, &file.path)));
     let mut served: Vec<_> = served.collect();
     served.sort_by_key(|&(job, ..)| job);
-
-    let mut text = String::new();
-    text.extend(
-        tuned.iter().filter(|_| tuned.len() <= MOST_RANKINGS).map(|tuned| ranking(tuned) + "\n"),
-    );
-    let header = ["shape", "as given", "tuned", "change", "recipe", "layers"];
-    let has_layers = tuned.iter().any(|tuned| !tuned.job.layers.is_empty());
-    let has_kinds = !has_layers && tuned.iter().any(|one| one.job.kind() != tuned[0].job.kind());
-    let mut rows =
-        vec![header[..5 + usize::from(has_layers)].iter().map(|&name| name.to_owned()).collect()];
-    let mut shapes = Vec::new();
-    for &(job, time_us, path) in &served {
+    let shape = |(job, time_us, path): (usize, f64, &PathBuf)| {
         let one @ Tuned { job, default_us, ranking, .. } = &tuned[job];
-        let (recipe, layers) = (path.display().to_string(), text::list(&job.layers));
-        let gain = default_us.map(|before| {
-            change(before, time_us) + if is_tie(before, time_us) { " (tie)" } else { "" }
-        });
-        let given = default_us.map_or("cannot run".to_owned(), micros);
-        rows.push(vec![
-            match has_kinds {
-                true => format!("{} ({})", shape(job), describe_kernel(&job.given.config.recipe)),
-                false => shape(job),
-            },
-            given,
-            micros(time_us),
-            gain.unwrap_or_default(),
-            recipe.clone(),
-            layers,
-        ]);
-
-        let entry = |timed: &Timed| json!({"time_us": timed.time_us, "tie": is_tie(timed.time_us, ranking[0].time_us), "keys": keys(one, timed)});
-        let found = json!({
-            "recipe": recipe,
-            "time_us": time_us,
-            "default_time_us": default_us,
-            "best_time_us": ranking[0].time_us,
-            "candidates": ranking.len(),
-            "layers": job.layers,
-            "count": job.count,
-            "ranking": ranking.iter().take(RANKED).map(entry).collect::<Vec<_>>(),
-        });
-        let problem = job.workload().map_or(json!({}), |workload| workload.json());
-        shapes.push(merged(merged(problem, computation(job)), found));
-    }
-
-    let losses: f64 = served
-        .iter()
-        .map(|&(job, time_us, _)| (time_us / tuned[job].ranking[0].time_us).ln())
-        .sum();
-    let loss = (losses / served.len().max(1) as f64).exp() - 1.0;
-    if let Some(first) = tuned.first() {
-        let (soc, cache) = (&first.job.given.config.recipe.soc, conditions.cache.name());
-        text += &table(rows);
-        text += &format!(
-            "\nTimes are in µs on {} with a {cache} cache; {}.\n",
-            soc.name(),
-            simulated(soc)
-        );
-        text += &format!("Wrote and verified {}", text::count(written.len(), "recipe"));
-        text.extend((loss > 0.0).then(|| {
-            format!("; by geometric mean, {:.1} % slower than each shape's own best", loss * 100.0)
-        }));
-        text += ".\n";
-    }
-    let files: Vec<String> = written.iter().map(|file| file.path.display().to_string()).collect();
-    Outcome {
-        ok: true,
-        text,
-        json: json!({"ok": true, "shapes": shapes, "files": files, "loss": loss}),
-    }
+        let mut seen = Vec::new();
+        let is_new = |Timed { resolved, .. }: &&Timed| {
+            let kind = (resolved.sizes.l1, resolved.schedule);
+            let is_new = !seen.contains(&kind);
+            seen.extend(is_new.then_some(kind));
+            is_new
+        };
+        let rank = |timed| Ranked::of(one, timed);
+        Ok(TunedShape {
+            shape: workload_shape(job)?,
+            recipe: path.clone(),
+            time_us,
+            default_time_us: *default_us,
+            best_time_us: ranking[0].time_us,
+            candidates: ranking.len(),
+            ranking: ranking.iter().take(RANKED).map(rank).collect(),
+            alternatives: ranking.iter().filter(is_new).take(RANKED).map(rank).collect(),
+        })
+    };
+    served.into_iter().map(shape).collect()
 }
 
-/// The problems, before any search.
-pub(crate) fn list(jobs: &[Job]) -> Result<Outcome> {
-    let mut rows = vec![["shape", "kernel", "count", "layers"].map(String::from).to_vec()];
-    let mut shapes = Vec::new();
-    for job @ Job { layers, count, .. } in jobs {
-        let (workload, kernel) = (job.workload()?, describe_kernel(&job.given.config.recipe));
-        rows.push(vec![shape(job), kernel.clone(), count.to_string(), text::list(layers)]);
-        let listed = json!({"kernel": kernel, "count": count, "layers": layers});
-        shapes.push(merged(merged(workload.json(), computation(job)), listed));
+pub(super) fn loss(shapes: &[TunedShape]) -> f64 {
+    let logs: f64 = shapes.iter().map(|shape| (shape.time_us / shape.best_time_us).ln()).sum();
+    (logs / shapes.len().max(1) as f64).exp() - 1.0
+}
+
+pub(super) fn workload_shape(job: &Job) -> Result<WorkloadShape> {
+    let mut computation = job.kind();
+    computation
+        .retain(|key, _| ["op", "dtype", "layout", "quant", "epilogue"].contains(&key.as_str()));
+    let pitches = &job.problem.details.pitches;
+    computation.insert("pitch".to_owned(), pitches.iter().cloned().collect());
+    let mut problem = job.workload()?.summary();
+    if !pitches.is_empty() {
+        problem.description += " at pitch";
+        problem.description.extend(pitches.iter().map(|(name, pitch)| format!(" {name}={pitch}")));
     }
-    Ok(Outcome { ok: true, text: table(rows), json: json!({"ok": true, "shapes": shapes}) })
+    let kernel = describe_kernel(&job.given.config.recipe);
+    Ok(WorkloadShape { problem, computation, kernel, count: job.count, layers: job.layers.clone() })
 }
 
-/// What a job computes, under the keys of a recipe; and its pitches.
-fn computation(job: &Job) -> Value {
-    let mut keys = job.kind();
-    keys.retain(|key, _| ["op", "dtype", "layout", "quant", "epilogue"].contains(&key.as_str()));
-    let pitches = job.problem.details.pitches.iter().map(|(name, pitch)| (name, *pitch));
-    keys.insert("pitch".to_owned(), pitches.collect());
-    keys.into()
-}
-
-/// Its types, and whatever else is not as in a plain product.
 fn describe_kernel(recipe @ Recipe { op, dtypes, orders, .. }: &Recipe) -> String {
     let layouts = NAMES.iter().zip(orders);
     let layouts = layouts
@@ -144,80 +199,4 @@ fn describe_kernel(recipe @ Recipe { op, dtypes, orders, .. }: &Recipe) -> Strin
     let steps = recipe.steps().map(|step| step.formula().unwrap_or(step.name()).to_owned());
     let types = std::iter::once(describe_types(*dtypes));
     text::list(types.chain(layouts).chain(operator).chain(quant).chain(steps))
-}
-
-fn is_tie(time_us: f64, other_us: f64) -> bool {
-    (time_us / other_us - 1.0).abs() < TIE
-}
-
-fn shape(job: &Job) -> String {
-    let Problem { shape, details } = &job.problem;
-    let sizes = job.workload().map_or_else(|_| shape.to_string(), |workload| workload.to_string());
-    let pitches = details.pitches.iter().map(|(name, pitch)| format!(" {name}={pitch}"));
-    let pitches =
-        (!details.pitches.is_empty()).then(|| format!(" at pitch{}", String::from_iter(pitches)));
-    sizes + &pitches.unwrap_or_default()
-}
-
-fn keys(tuned: &Tuned, timed: &Timed) -> Value {
-    let mut keys =
-        tuned.job.plan(&timed.resolved).map(|plan| policy(&plan.config)).unwrap_or_default();
-    keys.shift_remove("templates");
-    keys.into()
-}
-
-/// The best few, with only the first of those that share an L1 tile and a schedule.
-fn ranking(tuned: &Tuned) -> String {
-    let best_us = tuned.ranking[0].time_us;
-    let header =
-        ["", "µs", "", "L1 tile", "L0 tile", "L1, L0, C stages", "schedule", "swizzle", "also"];
-    let mut rows = vec![header.map(String::from).to_vec()];
-    for (index, timed @ Timed { resolved: choice, time_us, .. }) in tuned.ranking.iter().enumerate()
-    {
-        let keys = keys(tuned, timed);
-        let tile = |key: &str| flow(&keys["tile"][key]).replace(", ", "x").replace(['[', ']'], "");
-        let [l1a, l1b, l0a, l0b, l0c] =
-            ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| &keys["buffering"][stage]);
-        let swizzle = &keys["swizzle"];
-        let extras =
-            [("prefetch", choice.prefetch), ("pad", choice.pad), ("shuffle_k", choice.shuffle_k)];
-        let extras =
-            extras.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.to_owned());
-        let cells = [
-            tile("l1"),
-            tile("l0"),
-            format!("{l1a}+{l1b}, {l0a}+{l0b}, {l0c}"),
-            flow(&keys["schedule"]),
-            choice.swizzle.map_or(flow(swizzle), |_| {
-                format!("{} {}", swizzle["offset"], flow(&swizzle["along"]))
-            }),
-            text::list(
-                extras.chain(choice.sizes.l1_a_k.map(|_| format!("l1_a_k {}", tile("l1_a_k")))),
-            ),
-        ];
-        let verdict = match index {
-            0 => "best".to_owned(),
-            _ if is_tie(*time_us, best_us) => "tie".to_owned(),
-            _ => change(best_us, *time_us),
-        };
-        let is_like = |row: &Vec<String>| [0, 3].iter().all(|&at| row[3 + at] == cells[at]);
-        if !rows.iter().any(is_like) {
-            rows.push(
-                [format!("{:>2}", rows.len()), micros(*time_us), verdict]
-                    .into_iter()
-                    .chain(cells)
-                    .collect(),
-            );
-        }
-        if rows.len() > RANKED {
-            break;
-        }
-    }
-    let count = text::count(tuned.ranking.len(), "recipe");
-    format!(
-        "{}: {count} simulated; under {:.0} % is a tie\n{}",
-        shape(tuned.job),
-        TIE * 100.0,
-        table(rows)
-    )
 }

@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, bail};
 use catlass_runtime::text;
 use rayon::prelude::*;
 
@@ -11,6 +10,7 @@ use super::space::{Axis, Space};
 use super::{Choice, Fixed, Job, Timed, Tuner};
 use crate::check::Plan;
 use crate::recipe::{K, M, N};
+use crate::tools::error::{Result, bail};
 
 /// What one problem may cost, in simulated instructions; preparing a kernel costs as much as
 /// [`PREPARATION`] of them. That is about two seconds of one core.
@@ -39,7 +39,7 @@ pub(super) struct Search<'a> {
     pub timed: Vec<Timed>,
     spent: u64,
     /// Why the last legal choice that could not run the problem could not.
-    obstacle: Option<anyhow::Error>,
+    obstacle: Option<crate::tools::Error>,
 }
 
 impl<'a> Search<'a> {
@@ -226,7 +226,7 @@ impl<'a> Search<'a> {
             });
             !search.timed.is_empty()
         };
-        let cause = self.obstacle.take().map_or_else(String::new, |error| format!(" ({error:#})"));
+        let cause = self.obstacle.take().map_or_else(String::new, |error| format!(" ({error})"));
         let kind = if tuner.only_exportable { "exportable" } else { "legal" };
         match tuner.fixed.names().chain(["all".to_owned()]).find(has_choice).as_deref() {
             Some("all") => {

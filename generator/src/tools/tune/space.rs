@@ -1,13 +1,13 @@
 //! The choices that are worth simulating for one problem. Sizes come from the chip's buffers, and a
 //! key is only varied where it can make a difference. The checker has the last word on each.
 
-use anyhow::{Result, anyhow};
-use catlass_runtime::kernel::{FRACTAL, Space as Buffer};
+use catlass_runtime::kernel::Space as Buffer;
 
 use super::estimate::Setting;
 use super::{Choice, Fixed, Job};
-use crate::check::{Config, tile_units};
+use crate::check::{Plan, tile_units};
 use crate::recipe::{Along, Depth, K, M, Mainloop, N, Schedule, Stage, Swizzle};
+use crate::tools::error::{Result, invalid};
 use crate::tools::simulate::{Conditions, Workload};
 
 /// The bytes that a slice may be deep: halves of a cache line, or whole ones.
@@ -32,7 +32,7 @@ pub(super) enum Axis {
     Band,
     L0Stages,
     L0Tile,
-    Sums,
+    Accumulators,
     Mainloop,
     Piece,
     VectorStages,
@@ -53,7 +53,7 @@ impl Axis {
         Self::Band,
         Self::L0Stages,
         Self::L0Tile,
-        Self::Sums,
+        Self::Accumulators,
         Self::Mainloop,
         Self::Piece,
         Self::VectorStages,
@@ -76,20 +76,17 @@ pub(super) struct Space {
     given: Choice,
     units: [usize; 3],
     /// The problem's recipe with the default policy.
-    plain: Config,
+    plain: Plan,
 }
 
 impl Space {
     pub fn new(job: &Job, fixed: Fixed, conditions: Conditions) -> Result<Self> {
         let plain = Choice { swizzle: Some(Swizzle::DEFAULT), ..Choice::default() };
-        let plain = job
-            .plan(&plain)
-            .ok_or_else(|| anyhow!("no policy makes the recipe legal"))?
-            .config
-            .clone();
-        let setting = Setting::new(&plain, &Workload::of(&plain.recipe, &job.problem)?, conditions);
+        let plain = job.plan(&plain).ok_or_else(|| invalid!("no policy makes the recipe legal"))?;
+        let setting =
+            Setting::new(&plain, &Workload::of(&plain.config.recipe, &job.problem)?, conditions);
         let given = Choice::of(&job.given.config.recipe);
-        Ok(Self { setting, fixed, given, units: tile_units(&plain.recipe), plain })
+        Ok(Self { setting, fixed, given, units: tile_units(&plain.config.recipe), plain })
     }
 
     /// What the first axis starts from.
@@ -150,7 +147,7 @@ impl Space {
         let slices = sizes[K].div_ceil(l1[K]);
         let is_dealt = tiles > *cores && grid.iter().all(|&count| count > 1);
         let uses_vectors =
-            || choice.schedule.splits_k() || self.plain.placement().uses_vector_unit();
+            || choice.schedule.splits_k() || self.plain.config.placement().uses_vector_unit();
         let stages = |stages: &'static [Stage], count: Option<usize>| {
             move |choice: &mut Choice| {
                 stages.iter().for_each(|&stage| choice.sizes.stages[stage] = count)
@@ -159,12 +156,14 @@ impl Space {
         let both = |varies: bool, usual: bool| [usual && varies, !usual && varies];
         match axis {
             Axis::Rows | Axis::Columns | Axis::Slice if self.fixed.has("tile.l1") => offer(&|_| {}),
-            Axis::Rows => self
-                .sides(M, LONGEST)
-                .for_each(|m| offer(&|c| c.sizes.l1 = Some([m, l1[N], l1[K]]))),
+            Axis::Rows => {
+                self.sides(M).for_each(|m| offer(&|c| c.sizes.l1 = Some([m, l1[N], l1[K]])))
+            }
             Axis::Columns => {
-                let most = LONGEST.min(soc.capacity(Buffer::L0c) / 4 / l1[M]);
-                self.sides(N, most).for_each(|n| offer(&|c| c.sizes.l1 = Some([l1[M], n, l1[K]])))
+                let fits = |&n: &usize| self.fits(Buffer::L0c, &[([l1[M], n], 1)]);
+                self.sides(N)
+                    .take_while(fits)
+                    .for_each(|n| offer(&|c| c.sizes.l1 = Some([l1[M], n, l1[K]])))
             }
             Axis::L1Stages => {
                 let counts: &[usize] = if soc.event_ids() >= 6 { &[2, 3] } else { &[2] };
@@ -204,7 +203,7 @@ impl Space {
                         Schedule::Greedy,
                         tiles > *cores
                             && !keeps_a
-                            && (is_ragged || self.plain.recipe.op.groups().is_some()),
+                            && (is_ragged || self.plain.config.recipe.op.groups().is_some()),
                     ),
                     (
                         Schedule::SplitTail,
@@ -257,12 +256,12 @@ impl Space {
                 let n = (l1[N] / 2).next_multiple_of(self.units[N]).min(l1[N]);
                 offer(&|c| c.sizes.l0 = Some([l1[M], n, self.deepest_l0(choice, n)]));
             }
-            Axis::Sums => {
+            Axis::Accumulators => {
                 offer(&|c| (c.sizes.stages[Stage::L0c], c.sizes.unit_flag) = (None, None));
                 offer(&|c| {
                     (c.sizes.stages[Stage::L0c], c.sizes.unit_flag) = (Some(1), Some(false))
                 });
-                if tiles > *cores && 2 * 4 * l1[M] * l1[N] <= soc.capacity(Buffer::L0c) {
+                if tiles > *cores && self.fits(Buffer::L0c, &[([l1[M], l1[N]], 2)]) {
                     offer(&|c| {
                         (c.sizes.stages[Stage::L0c], c.sizes.unit_flag) = (Some(2), Some(false))
                     });
@@ -290,7 +289,7 @@ impl Space {
     }
 
     /// The least size that gives each number of tiles, and the powers of two, which keep to lines.
-    fn sides(&self, axis: usize, most: usize) -> impl Iterator<Item = usize> {
+    fn sides(&self, axis: usize) -> impl Iterator<Item = usize> {
         let given = self.given.sizes.l0.filter(|_| self.fixed.has("tile.l0"));
         let (unit, extent) =
             (given.map_or(self.units[axis], |l0| l0[axis]), self.setting.sizes[axis]);
@@ -299,7 +298,7 @@ impl Space {
                 || size.is_power_of_two()
                 || extent.div_ceil(*size) < extent.div_ceil(size - unit)
         };
-        (unit..=most.min(extent.next_multiple_of(unit)).max(unit))
+        (unit..=LONGEST.min(extent.next_multiple_of(unit)).max(unit))
             .step_by(unit)
             .filter(is_worthwhile)
     }
@@ -318,23 +317,29 @@ impl Space {
         depths
     }
 
+    /// Whether a space holds the plain kernel's first buffers there, resized. Those are A and then
+    /// B in L1, and the only buffer in each part of L0.
+    fn fits(&self, space: Buffer, resized: &[([usize; 2], usize)]) -> bool {
+        let buffers = self.plain.buffers.within(space).zip(resized);
+        let used: usize =
+            buffers.map(|(buffer, &(shape, stages))| buffer.bytes_as(shape, stages)).sum();
+        used <= self.setting.soc.capacity(space)
+    }
+
     fn fits_l1(&self, choice: &Choice, a_k: usize, k: usize) -> bool {
-        let ([a, b], l1) = (self.setting.factors(), choice.l1());
-        let used = a.bytes(l1[M] * a_k) * choice.stages(Stage::L1a)
-            + b.bytes(l1[N] * k) * choice.stages(Stage::L1b);
-        used <= self.setting.soc.capacity(Buffer::L1)
+        let ([m, n, _], [a, b]) =
+            (choice.l1(), [Stage::L1a, Stage::L1b].map(|it| choice.stages(it)));
+        self.fits(Buffer::L1, &[([m, a_k], a), ([k, n], b)])
     }
 
     /// The largest power of two that L0A and L0B hold, up to a slice.
     fn deepest_l0(&self, choice: &Choice, n: usize) -> usize {
-        let ([a, b], l1, soc) = (self.setting.factors(), choice.l1(), &self.setting.soc);
-        let room =
-            |buffer, stage, bits: usize| soc.capacity(buffer) * 8 / choice.stages(stage) / bits;
-        let most = room(Buffer::L0a, Stage::L0a, a.bits() * l1[M]).min(room(
-            Buffer::L0b,
-            Stage::L0b,
-            b.bits() * n,
-        ));
-        (1 << most.max(FRACTAL / 2).ilog2()).max(self.units[K]).min(l1[K])
+        let [m, _, slice] = choice.l1();
+        let fits = |&k: &usize| {
+            self.fits(Buffer::L0a, &[([m, k], choice.stages(Stage::L0a))])
+                && self.fits(Buffer::L0b, &[([k, n], choice.stages(Stage::L0b))])
+        };
+        let depths = (0..=slice.next_power_of_two().ilog2()).rev().map(|power| 1 << power);
+        depths.take_while(|&k| k > self.units[K]).find(fits).unwrap_or(self.units[K]).min(slice)
     }
 }

@@ -4,7 +4,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::Job;
@@ -14,6 +13,7 @@ use crate::check::Draft;
 use crate::emit::BANNER;
 use crate::emit::stamp::checksum;
 use crate::recipe::{self, N};
+use crate::tools::error::Result;
 use crate::tools::resolved::computation;
 
 /// Whether `tune` wrote this text under this name. An edited recipe is the user's.

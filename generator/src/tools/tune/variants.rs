@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::{Choice, Job, Tuned, Tuner, verify};
 use crate::recipe::{M, Schedule};
+use crate::tools::error::{Result, ensure};
 
 /// Each problem's best few may turn out to suit others better than its winner does.
 const RUNNERS_UP: usize = 4;
@@ -113,7 +113,7 @@ pub(crate) fn few(tuner: &Tuner, tuned: &[Tuned], count: usize) -> Result<Option
             table.cells[pick][job] =
                 Cell { time_us: time_us.unwrap_or(f64::INFINITY), is_known: true };
         }
-        tuner.bar.set_message(format!("choosing {count} variants"));
+        tuner.session.report(crate::tools::Event::Status(&format!("choosing {count} variants")));
         if !guesses.is_empty() {
             continue;
         }

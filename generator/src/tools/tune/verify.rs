@@ -1,6 +1,5 @@
 //! Checks a choice's values and hazards on a problem just large enough to take its rings round.
 
-use anyhow::{Context, Result, bail};
 use catlass_runtime::Device;
 
 use super::{Choice, Job};
@@ -8,6 +7,7 @@ use crate::check::Config;
 use crate::emit::Templates;
 use crate::load;
 use crate::recipe::{Depth, K, M, N, Op, Stage};
+use crate::tools::error::{Context, Result, bail};
 use crate::tools::problems::Problem;
 use crate::tools::shape::{Details, Sizes};
 use crate::tools::simulate::{Edges, Trial, Tried, Verify, Workload};

@@ -33,9 +33,8 @@ impl Stored {
             Dtype::F32 => Ok(DType::F32),
             Dtype::F16 => Ok(DType::F16),
             Dtype::BF16 => Ok(DType::Bf16),
-            other => {
-                Err(self.fault(&format!("is {other}, but only F32, F16 and BF16 weights are supported")))
-            }
+            other => Err(self
+                .fault(&format!("is {other}, but only F32, F16 and BF16 weights are supported"))),
         }
     }
 

@@ -16,7 +16,8 @@ pub(super) fn complete(
     size: Option<u64>,
     draft: &Path,
 ) -> Result<(), Failure> {
-    let unwritable = |cause| Failure::Permanent(format!("cannot write {}: {cause}", draft.display()));
+    let unwritable =
+        |cause| Failure::Permanent(format!("cannot write {}: {cause}", draft.display()));
     let file = OpenOptions::new().create(true).append(true).open(draft).map_err(unwritable)?;
     let style = ProgressStyle::with_template("{bar:24} {bytes}/{total_bytes} {msg}");
     let bar = ProgressBar::new(size.unwrap_or(0))
@@ -74,7 +75,8 @@ fn append(
             ))));
         }
     }
-    let short =
-        |size| Failure::Transient(format!("it ends after {} of {size} bytes", bar.position()), None);
+    let short = |size| {
+        Failure::Transient(format!("it ends after {} of {size} bytes", bar.position()), None)
+    };
     Ok(size.filter(|&size| bar.position() < size).map(short).map_or(Ok(()), Err))
 }

@@ -80,8 +80,8 @@ impl Repository {
             return Err(self.lacks(file));
         }
         let commit = header(&response, "x-repo-commit").filter(|commit| is_plain(commit));
-        let commit =
-            commit.ok_or_else(|| failed(Failure::Permanent("the answer names no commit".into())))?;
+        let commit = commit
+            .ok_or_else(|| failed(Failure::Permanent("the answer names no commit".into())))?;
         let draft = reference.with_extension(format!("{}.tmp", std::process::id()));
         let saved = create_parent(&draft).and_then(|()| fs::write(&draft, commit));
         saved.and_then(|()| fs::rename(&draft, &reference)).map_err(Error::in_file(&reference))?;
@@ -102,8 +102,9 @@ impl Repository {
         let key = hash.map_or_else(|| format!("{commit}.{file}"), String::from);
         let (place, blob) = (self.place(commit, file), self.folder.join("blobs").join(&key));
         let draft = blob.with_added_extension("incomplete");
-        let unwritable =
-            |cause| Failure::Permanent(format!("cannot write in {}: {cause}", self.folder.display()));
+        let unwritable = |cause| {
+            Failure::Permanent(format!("cannot write in {}: {cause}", self.folder.display()))
+        };
 
         create_parent(&blob).and_then(|()| create_parent(&place)).map_err(unwritable)?;
         let _lock = lock(&self.locks.join(format!("{key}.lock"))).map_err(unwritable)?;

@@ -156,7 +156,10 @@ fn several_devices_give_the_logits_of_one_and_show_their_communication() {
 fn what_cannot_run_is_refused_with_its_cause() {
     let folder = Folder::new();
     let cases = [
-        (json!({"model_type": "gpt2"}), "`model_type` \"gpt2\" is not supported; the supported families are llama"),
+        (
+            json!({"model_type": "gpt2"}),
+            "`model_type` \"gpt2\" is not supported; the supported families are llama",
+        ),
         (json!({"hidden_act": "gelu"}), "`hidden_act` is \"gelu\""),
         (json!({"num_key_value_heads": 4}), "6 heads do not divide among 4"),
         (json!({"rope_scaling": {"rope_type": "longrope"}}), "`rope_type` is \"longrope\""),

@@ -9,7 +9,7 @@ use catlass_runtime::kernel::{
 };
 
 use super::Args;
-use super::steps::{self, SCORES_READY, PRODUCT_READY, Step, WEIGHTS_READY, follow_loads};
+use super::steps::{self, PRODUCT_READY, SCORES_READY, Step, WEIGHTS_READY, follow_loads};
 use super::tainted::Taint;
 use super::tiling::Problem;
 

@@ -88,7 +88,14 @@ impl Taint {
     }
 
     /// Adds the visible infinities to `accumulator`, which holds the task's rows from `first_row` on.
-    pub fn restore(&self, core: &mut Core, args: &Args, step: Step, first_row: usize, accumulator: Local) {
+    pub fn restore(
+        &self,
+        core: &mut Core,
+        args: &Args,
+        step: Step,
+        first_row: usize,
+        accumulator: Local,
+    ) {
         let (buffers, rows, width) = (&args.tiles.vector, accumulator.rows(), accumulator.cols());
         let [count, term] = buffers.registers(rows, width);
         for (ring, infinity) in self.counts.into_iter().zip(INFINITIES) {

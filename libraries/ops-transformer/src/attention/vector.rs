@@ -8,7 +8,7 @@ use catlass_runtime::DType;
 use catlass_runtime::kernel::{Core, FRACTAL, Global, Local, Peers, Pipe, Slots};
 
 use super::Args;
-use super::steps::{self, SCORES_READY, STAGES, PRODUCT_READY, Step, WEIGHTS_READY, follow_loads};
+use super::steps::{self, PRODUCT_READY, SCORES_READY, STAGES, Step, WEIGHTS_READY, follow_loads};
 use super::tainted::Taint;
 use super::tiling::Problem;
 
@@ -227,8 +227,10 @@ fn accumulate(core: &mut Core, args: &Args, step: Step) {
     let taint = Taint::of(core, args, step);
     core.await_signal(Pipe::Mte2, PRODUCT_READY);
     for piece in Piece::all(core, args, step, width) {
-        let (accumulator, new) =
-            (piece.own(buffers.accumulator, 0, width), piece.of(step.slot_in(core, args.accumulator, width)));
+        let (accumulator, new) = (
+            piece.own(buffers.accumulator, 0, width),
+            piece.of(step.slot_in(core, args.accumulator, width)),
+        );
         if step.keys == 0 {
             core.fill(accumulator, 0.0);
         } else if step.is_first() {

@@ -1,6 +1,6 @@
 //! Dispatch and combine: permutes the tokens' rows into expert order, and back.
 
-use catlass_ops_base::{Ports, CopyRing, Ub, Workers};
+use catlass_ops_base::{CopyRing, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Indices, Space};
 use catlass_runtime::{DType, Order, Result, TensorDesc};

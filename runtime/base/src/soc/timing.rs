@@ -101,13 +101,6 @@ impl Timing {
             + misaligned * run.div_ceil(LINE_BYTES) as f64 * self.misaligned_load_cycles
     }
 
-    /// Whether rows this many bytes apart would load faster from a copy with another pitch.
-    #[inline]
-    pub fn is_slow_pitch(&self, pitch: usize) -> bool {
-        pitch > SECTOR_BYTES && !pitch.is_multiple_of(LINE_BYTES)
-            || self.aliasing_cycles(pitch) > 0.0
-    }
-
     pub(super) fn validate(&self) -> Result<(), String> {
         self.iter()
             .try_for_each(|(name, value, range)| within(&format!("timing.{name}"), value, range))

@@ -1,5 +1,5 @@
-//! Closed-form figures for a GEMM kernel, cheap enough to compute for every candidate of every
-//! request. They use the timing model's parameters, but only to rank: no report shows them as time.
+//! The closed-form estimate of a GEMM kernel's time, cheap enough for every candidate of the router
+//! and the tuner. It uses the timing model's parameters, but only to rank: it is never shown as a time.
 
 mod source;
 mod waves;
@@ -47,18 +47,51 @@ fn softer_max(a: f64, b: f64) -> f64 {
     (a.powi(8) + b.powi(8)).sqrt().sqrt().sqrt()
 }
 
-/// From a cold cache: the launch, any padding, the full waves of tiles, the last wave as the
-/// schedule shares it out, and the adding up of its parts.
-pub(super) fn time_us(spec: &Spec, problem: Problem, request: &Request) -> f64 {
+impl Spec {
+    /// The time by which the router and the tuner rank kernels, for a request that the kernel supports.
+    #[doc(hidden)]
+    pub fn estimate_us(&self, request: &Request, is_warm: bool) -> f64 {
+        time_us(self, Problem::of(self, request), request, is_warm)
+    }
+
+    /// Whether the `pad` prologue would copy A or B.
+    #[doc(hidden)]
+    pub fn has_slow_pitch(&self, request: &Request) -> bool {
+        let Problem { m, n, k, .. } = Problem::of(self, request);
+        [(0, m), (1, n)]
+            .iter()
+            .any(|&(index, side)| Source::new(self, request, index, [side, k]).is_slow)
+    }
+}
+
+/// The launch, any padding, the full waves of tiles, the last wave as the schedule shares it out,
+/// and the adding up of its parts.
+fn time_us(spec: &Spec, problem: Problem, request: &Request, is_warm: bool) -> f64 {
     let Problem { m, n, k, matrices, cores, .. } = evenly(spec, problem);
     let [m, n, k, matrices, cores] = [m, n, k, matrices, cores].map(|count| count.max(1));
     let (soc, timing, sides) = (&request.soc, request.soc.timing(), [m, n]);
     let sources = [0, 1].map(|index| Source::new(spec, request, index, [sides[index], k]));
-    let tile = [0, 1].map(|axis| spec.l1[axis].min(sides[axis]));
-    let tiles = [0, 1].map(|axis| sides[axis].div_ceil(tile[axis]));
-    let grid = Grid { spec, soc, cores, sides, k, sources, tile, tiles };
+    let area = if spec.tail == Tail::Static {
+        cell(sources, sides, (cores / matrices).max(1))
+    } else {
+        sides
+    };
+    let per_area = [0, 1].map(|axis| area[axis].div_ceil(spec.l1[axis]));
+    let tile = [0, 1].map(|axis| match spec.tail {
+        // Every core meets its rectangle's edge, so the mean tile counts, not the largest.
+        Tail::Static => area[axis].div_ceil(per_area[axis]),
+        Tail::Whole | Tail::SplitK | Tail::StreamK | Tail::Cut => spec.l1[axis].min(sides[axis]),
+    });
+    let tiles = [0, 1].map(|axis| sides[axis].div_ceil(area[axis]) * per_area[axis]);
+    let bytes = matrices as f64 * (sources[0].bytes(m, k) + sources[1].bytes(n, k));
+    let is_in_l2 = is_warm && bytes < soc.l2_bytes() as f64 * timing.l2_usable;
+    let grid = Grid { spec, soc, cores, sides, k, sources, tile, tiles, is_in_l2 };
 
-    let tiles = matrices.saturating_mul(tiles[0]).saturating_mul(tiles[1]);
+    let mut tiles = matrices.saturating_mul(tiles[0]).saturating_mul(tiles[1]);
+    if spec.tail == Tail::Static && per_area != [1, 1] {
+        // Cores without a rectangle stay idle, so the others' waves take as long as full ones.
+        tiles = (per_area[0] * per_area[1]).saturating_mul(matrices.next_multiple_of(cores));
+    }
     let (tail, slices) = (tiles % cores, k.div_ceil(spec.l1[2]));
     let full = Waves { tiles: tiles - tail, tile, cell: tile, depth: k, are_first: true };
     let tile = grid.largest_of_last(tail);
@@ -66,7 +99,7 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, request: &Request) -> f64 {
     let sharers = cores / tail.max(1);
     let mut slices_each = slices;
     match spec.tail {
-        Tail::Whole => {}
+        Tail::Whole | Tail::Static => {}
         Tail::SplitK => slices_each = slices.div_ceil((cores / tiles).min(slices / 2).max(1)),
         Tail::StreamK => slices_each = (tail * slices).div_ceil(cores).max(1),
         Tail::Cut if tail == 0 => {}
@@ -93,11 +126,10 @@ pub(super) fn time_us(spec: &Spec, problem: Problem, request: &Request) -> f64 {
         cycles += barrier + pieces(slices, slices_each) * fetch;
     }
 
-    let only_pads = spec.pads
-        && spec.epilogue.is_empty()
-        && spec.factor() == spec.b.dtype
-        && [Tail::Whole, Tail::Cut].contains(&spec.tail);
-    let starts_vectors = spec.uses_vector_cores() && (padding > 0.0 || !only_pads);
+    let splits_k = matches!(spec.tail, Tail::SplitK | Tail::StreamK);
+    let only_pads =
+        spec.pads && spec.epilogue.is_empty() && spec.factor() == spec.b.dtype && !splits_k;
+    let starts_vectors = splits_k || padding > 0.0 || (spec.uses_vector_cores() && !only_pads);
     let vectors = usize::from(starts_vectors) * blocks * soc.vectors_per_cube();
     timing.launch_us(blocks, vectors) + cycles / soc.mhz()
 }

@@ -7,6 +7,7 @@ use catlass_base::{DType, LINE_BYTES, Operator, Order, Soc};
 use super::softer_max;
 use crate::boost_comm::Request;
 use crate::gemm::Spec;
+use crate::gemm::padding::Lines;
 use crate::kernel::MAX_PITCH;
 
 /// A or B, of which a tile reads all of k and a part of its side: m or n.
@@ -21,6 +22,8 @@ pub(super) struct Source<'a> {
     pub runs_along_k: bool,
     /// The bytes between its rows as it is given; none if it is read in whole blocks.
     given_pitch: usize,
+    /// Whether a copy with another pitch would load faster.
+    pub is_slow: bool,
     /// Whether the vector cores first copy it, so that the cube finds it in L2 with a fast pitch.
     pub is_padded: bool,
 }
@@ -47,17 +50,22 @@ impl<'a> Source<'a> {
         let (operand, timing) = ([spec.a, spec.b][index], request.soc.timing());
         let has_rows = !operand.order.is_blocked() && spec.operator != Operator::Conv2d;
         let pitch = request.inputs[index].pitch(operand.order).filter(|_| has_rows);
-        let given = Self {
+        let runs_along_k = !has_rows || operand.order == [Order::RowMajor, Order::ColMajor][index];
+        let [count, length] = if runs_along_k { [side, k] } else { [k, side] };
+        let lines =
+            pitch.map(|pitch| Lines { dtype: operand.dtype, count, length, pitch, start: 0 });
+        let faster_pitch = lines.and_then(|lines| lines.faster_pitch(timing));
+        Self {
             timing,
             dtype: operand.dtype,
             side,
             k,
-            slice_k: spec.l1[2],
-            runs_along_k: !has_rows || operand.order == [Order::RowMajor, Order::ColMajor][index],
+            slice_k: if index == 0 { spec.a_depth.unwrap_or(spec.l1[2]) } else { spec.l1[2] },
+            runs_along_k,
             given_pitch: operand.dtype.bytes(pitch.unwrap_or(0)),
-            is_padded: false,
-        };
-        Self { is_padded: spec.pads && given.needs_padding(), ..given }
+            is_slow: faster_pitch.is_some(),
+            is_padded: spec.pads && faster_pitch.is_some(),
+        }
     }
 
     /// The number of its rows, and the bytes in each.
@@ -69,13 +77,6 @@ impl<'a> Source<'a> {
 
     fn longest_pitch(&self) -> usize {
         self.dtype.bytes(MAX_PITCH)
-    }
-
-    fn needs_padding(&self) -> bool {
-        let ([rows, length], pitch) = (self.rows_and_length(), self.given_pitch);
-        let is_in_whole_sectors = pitch < LINE_BYTES && pitch.is_multiple_of(SECTOR_BYTES);
-        let is_slow = self.timing.is_slow_pitch(pitch) && !is_in_whole_sectors;
-        rows > 1 && length < self.longest_pitch() && (is_slow || pitch > self.longest_pitch())
     }
 
     pub fn bytes(&self, width: usize, depth: usize) -> f64 {

@@ -25,6 +25,8 @@ pub(super) struct Grid<'a> {
     pub tile: [usize; 2],
     /// The tiles along each side of one matrix.
     pub tiles: [usize; 2],
+    /// Whether an earlier launch has left A and B in L2.
+    pub is_in_l2: bool,
 }
 
 /// Tiles that each core has equally many of, or one part of.
@@ -155,7 +157,8 @@ impl Grid<'_> {
             let turns = sharers * in_line as f64 * own.lines * slice * timing.same_line_cycles;
 
             // The share of its lines that no earlier wave has brought into L2.
-            let cold = f64::from(!source.is_padded) * span[other] as f64 / self.tiles[other] as f64;
+            let cold = f64::from(!source.is_padded && !self.is_in_l2) * span[other] as f64
+                / self.tiles[other] as f64;
             let mut misses = cold * own.lines * timing.line_miss_cycles;
             // Whichever reader is ahead waits for a miss, so they take turns; fewest do at the edge.
             let payers = sharers * in_line.min(edge[axis].div_ceil(cell[axis])) as f64;
@@ -169,6 +172,11 @@ impl Grid<'_> {
                 misses = (misses - head_start * copies[other].cycles).max(0.0);
             }
 
+            // A strip of A that stays in L1 serves all of a core's tiles along n.
+            let keeps_strip = axis == 0 && self.spec.most_k != usize::MAX;
+            let reuses =
+                if keeps_strip { pieces(tiles, self.cores).min(self.tiles[1] as f64) } else { 1.0 };
+
             let strips = tiles as f64 / self.tiles[axis] as f64;
             let bytes = strips * source.bytes(self.sides[axis], self.k);
             let rows = source.copies(self.tile[axis], self.k).strided_rows;
@@ -178,7 +186,7 @@ impl Grid<'_> {
             };
             let from_hbm = bytes + strided_rows * timing.strided_row_bytes;
             Reading {
-                port: own.cycles + share * misses,
+                port: (own.cycles + share * misses) / reuses,
                 turns,
                 lag: (turns - own.cycles * slice).max(0.0),
                 burst: if self.spec.shuffles_k { share } else { 1.0 },

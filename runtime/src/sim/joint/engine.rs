@@ -24,7 +24,8 @@ pub(super) fn copy(to: &Tensor, from: &Tensor, adds: bool) {
             DType::F16 => add(target, burst, |a: f16, b| f16::from_f32(sum(a.into(), b.into()))),
             DType::Bf16 => add(target, burst, |a: bf16, b| bf16::from_f32(sum(a.into(), b.into()))),
             DType::I32 => add(target, burst, i32::wrapping_add),
-            _ => add(target, burst, sum),
+            DType::F32 | DType::Hf32 => add(target, burst, sum),
+            other => unreachable!("no legal transfer adds {other}"),
         }
     }
     to.allocation.written().insert(to.offset..to.offset + bytes);

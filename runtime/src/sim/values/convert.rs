@@ -2,7 +2,6 @@
 
 use bytemuck::cast;
 use catlass_base::DType;
-use half::{bf16, f16};
 
 use super::simd::{Floats, Simd};
 use crate::sim::{f8e4m3, f8e5m2};
@@ -61,14 +60,7 @@ impl Format {
     /// `f32` never saturates, and integers always do.
     #[inline(always)]
     pub fn new(dtype: DType, saturates: bool) -> Self {
-        let limit = match dtype {
-            _ if !saturates => None,
-            DType::F16 => Some(f16::MAX.to_f32_const()),
-            DType::Bf16 => Some(bf16::MAX.to_f32_const()),
-            DType::F8e4m3 => Some(f8e4m3::MAX.to_f32()),
-            DType::F8e5m2 => Some(f8e5m2::MAX.to_f32()),
-            _ => None,
-        };
+        let limit = dtype.largest_float().filter(|_| saturates && dtype.bits() < 32);
         Self { dtype, limit }
     }
 
@@ -104,7 +96,11 @@ fn narrow_by_lanes(dtype: DType, values: &Floats, bytes: &mut [u8]) {
         DType::F8e4m3 => put(values.map(|value| f8e4m3::from_f32(value).to_bits()), bytes),
         DType::F8e5m2 => put(values.map(|value| f8e5m2::from_f32(value).to_bits()), bytes),
         DType::I32 => put::<64>(cast(values.map(|value| value.round_ties_even() as i32)), bytes),
-        _ => put::<16>(cast(values.map(|value| value.round_ties_even() as i8)), bytes),
+        DType::I8 => put::<16>(cast(values.map(|value| value.round_ties_even() as i8)), bytes),
+        DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 => {
+            unreachable!("{dtype} is narrowed in line")
+        }
+        DType::I4 => unreachable!("no legal instruction rounds to i4"),
     }
 }
 

@@ -26,7 +26,10 @@ impl Word {
         match dtype {
             DType::I8 if simd.quads().is_some() => Self::Quad,
             DType::I8 | DType::I4 => Self::Pair,
-            _ => Self::Float,
+            DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 | DType::F8e4m3 | DType::F8e5m2 => {
+                Self::Float
+            }
+            DType::I32 => unreachable!("no cube multiplies i32"),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Values as `f32` arithmetic may give them: each is exact, with a bound on how far the kernel's may be off.
 
-use catlass_runtime::Step;
+use catlass_base::epilogue::{Binary, Formula, Step, Unary};
 
-use super::exact::{self, Inputs};
-use crate::recipe::{EpilogueStep, Formula, Function};
+use super::exact::{self, Inputs, Point};
+use crate::recipe::EpilogueStep;
 
 /// The relative error of one rounding to `f32`, and the least magnitude at which that holds.
 pub(super) const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
@@ -68,18 +68,14 @@ impl Bounded {
 
     /// After a step in `i32`, which is exact but for wrapping or saturating.
     pub fn after_in_i32(self, step: &Step, input: Inputs, saturates: bool) -> Self {
-        let sum = exact::named(step, self.value, input);
+        let sum = exact::step(step, self.value, input).value;
         let value = f64::from(if saturates { sum as i32 } else { sum as i64 as i32 });
         Self { value, has_wrapped: self.has_wrapped || value != sum, ..self }
     }
 
-    pub fn after(self, EpilogueStep { step, formula }: &EpilogueStep, input: Inputs) -> Self {
+    pub fn after(self, step: &EpilogueStep, input: Inputs) -> Self {
         // An i32 input is rounded as it is converted.
-        let input = &|name: &str| f64::from(input(name) as f32);
-        match step.formula() {
-            Some(_) => self.evaluate(formula, input),
-            None => self.named(step, input),
-        }
+        self.evaluate(&step.formula, &|name: &str| f64::from(input(name) as f32))
     }
 
     /// Whether the kernel's value may be zero, or of the other sign.
@@ -87,92 +83,90 @@ impl Bounded {
         self.error > 0.0 && self.value.abs() <= self.error
     }
 
-    fn named(self, step: &Step, input: Inputs) -> Self {
-        let (x, y) = (self.value, step.input().map_or(0.0, |(name, _)| input(name)));
-        // The steepest slope, and the size to which a few roundings are relative, beside that of
-        // the value itself.
-        let (slope, scale) = match *step {
-            Step::RowScale | Step::ColScale => (y, 0.0),
-            Step::LinearCombination => {
-                let alpha = Self::exact(input("alpha"));
-                let scaled = self.combine(Function::Mul, alpha);
-                let added = exact::named(step, 0.0, input);
-                return scaled.combine(Function::Add, Self::exact(added).rounded());
-            }
-            Step::Gelu | Step::GeluTanh => (1.13, x),
-            Step::Silu => (1.1, 0.0),
-            Step::Sigmoid => (0.25, 0.0),
-            Step::LeakyRelu(slope) => (slope.abs().max(1.0).into(), 0.0),
-            Step::Scale(factor) => (factor.into(), 0.0),
-            _ => (1.0, 0.0),
-        };
-        let value = exact::named(step, x, input);
-        let own =
-            8.0 * ROUNDING * value.abs().max(scale.abs()) + UNDERFLOW * x.abs().clamp(1.0, 100.0);
-        let is_undetermined =
-            self.is_undetermined || (slope.is_infinite() && self.straddles_zero());
-        let has_tail = matches!(step, Step::Gelu | Step::GeluTanh | Step::Silu | Step::Sigmoid);
-        let has_faded = self.has_faded || (has_tail && x < TAIL);
-        Self { is_undetermined, has_faded, ..self }.then(value, slope.abs() * self.error + own)
-    }
-
     fn evaluate(self, formula: &Formula, input: Inputs) -> Self {
+        let value = |formula| self.evaluate(formula, input);
         match formula {
             Formula::X => self,
             Formula::Input(name, _) => Self::exact(input(name)),
             Formula::Number(number) => Self::exact((*number).into()),
-            Formula::Apply(function, arguments) => {
-                let first = self.evaluate(&arguments[0], input);
-                let second = arguments.get(1).map_or(first, |it| self.evaluate(it, input));
-                first.combine(*function, second)
+            Formula::Unary(function, argument) => value(argument).unary(*function),
+            Formula::Binary(function, arguments) => {
+                value(&arguments[0]).binary(*function, value(&arguments[1]))
             }
+            Formula::Step(step, argument) => value(argument).step(step, input),
         }
     }
 
-    /// A function of one argument is given it twice.
-    fn combine(self, function: Function, other: Self) -> Self {
+    fn step(self, step: &Step, input: Inputs) -> Self {
+        if *step == Step::LinearCombination {
+            // Either product may overflow, or the two may cancel.
+            let scaled = self.binary(Binary::Mul, Self::exact(input("alpha")));
+            let added = exact::step(step, 0.0, input).value;
+            return scaled.binary(Binary::Add, Self::exact(added).rounded());
+        }
+        let (x, Point { value, slope, scale, has_tail }) =
+            (self.value, exact::step(step, self.value, input));
+        let own =
+            8.0 * ROUNDING * value.abs().max(scale.abs()) + UNDERFLOW * x.abs().clamp(1.0, 100.0);
+        let is_undetermined =
+            self.is_undetermined || (slope.is_infinite() && self.straddles_zero());
+        let has_faded = self.has_faded || (has_tail && x < TAIL);
+        Self { is_undetermined, has_faded, ..self }.then(value, slope.abs() * self.error + own)
+    }
+
+    fn unary(self, function: Unary) -> Self {
+        let (x, dx, value) = (self.value, self.error, exact::unary(function, self.value));
+        let near_zero = x != 0.0 && self.straddles_zero();
+        let (error, is_singular) = match function {
+            Unary::Abs => (dx, false),
+            Unary::Exp => ((x + dx).exp() - x.exp(), false),
+            Unary::Ln => (dx / (x - dx), near_zero),
+            Unary::Sqrt => (dx.sqrt().min(dx / x.sqrt()), near_zero),
+        };
+        let is_exp = function == Unary::Exp;
+        let flagged = Self {
+            is_undetermined: self.is_undetermined || is_singular,
+            has_overflowed: self.has_overflowed || (is_exp && x.is_finite() && value.is_infinite()),
+            has_faded: self.has_faded || (is_exp && x < TAIL),
+            ..self
+        };
+        flagged.after_instruction(value, error)
+    }
+
+    fn binary(self, function: Binary, other: Self) -> Self {
         let ((x, dx), (y, dy)) = ((self.value, self.error), (other.value, other.error));
-        let activation = |step| self.named(&step, &|_| f64::NAN);
+        let value = exact::binary(function, x, y);
         let of_the_chosen = |is_x: bool| match () {
             () if (x - y).abs() <= dx + dy => dx.max(dy),
             () if is_x => dx,
             () => dy,
         };
-        let error = match function {
-            Function::Add | Function::Sub => dx + dy,
-            Function::Mul | Function::Combine => x.abs() * dy + y.abs() * dx + dx * dy,
-            Function::Div => (dx + (x / y).abs() * dy) / (y.abs() - dy),
-            Function::Max => of_the_chosen(x > y),
-            Function::Min => of_the_chosen(x < y),
-            Function::Abs => dx,
-            Function::Exp => (x + dx).exp() - x.exp(),
-            Function::Ln => dx / (x - dx),
-            Function::Sqrt => dx.sqrt().min(dx / x.sqrt()),
-            Function::LeakyRelu => return activation(Step::LeakyRelu(y as f32)),
-            Function::Gelu => return activation(Step::Gelu),
-            Function::GeluTanh => return activation(Step::GeluTanh),
-            Function::Silu => return activation(Step::Silu),
-            Function::Sigmoid => return activation(Step::Sigmoid),
-            Function::Tanh => return activation(Step::Tanh),
+        let (error, is_singular) = match function {
+            Binary::Add | Binary::Sub => (dx + dy, false),
+            Binary::Mul => (
+                x.abs() * dy + y.abs() * dx + dx * dy,
+                !value.is_finite() && (self.straddles_zero() || other.straddles_zero()),
+            ),
+            Binary::Div => (
+                (dx + (x / y).abs() * dy) / (y.abs() - dy),
+                if y == 0.0 { self.straddles_zero() } else { other.straddles_zero() },
+            ),
+            Binary::Max => (of_the_chosen(x > y), false),
+            Binary::Min => (of_the_chosen(x < y), false),
         };
-        let value = exact::apply(function, x, y);
-        let is_singular = match function {
-            Function::Div | Function::Ln | Function::Sqrt if y != 0.0 && other.straddles_zero() => {
-                true
-            }
-            Function::Mul if !value.is_finite() => self.straddles_zero() || other.straddles_zero(),
-            Function::Div if y == 0.0 => self.straddles_zero(),
-            _ => false,
-        };
-        let exceeds_f64 = function == Function::Exp && x.is_finite() && value.is_infinite();
         let both = Self {
             is_undetermined: is_singular || self.is_undetermined || other.is_undetermined,
-            has_overflowed: self.has_overflowed || other.has_overflowed || exceeds_f64,
+            has_overflowed: self.has_overflowed || other.has_overflowed,
             has_underflowed: self.has_underflowed || other.has_underflowed,
             has_wrapped: self.has_wrapped || other.has_wrapped,
-            has_faded: self.has_faded || other.has_faded || (function == Function::Exp && x < TAIL),
+            has_faded: self.has_faded || other.has_faded,
             ..self
         };
-        both.then(value, error.abs() + 8.0 * ROUNDING * value.abs() + UNDERFLOW * ROUNDING)
+        both.after_instruction(value, error)
+    }
+
+    /// Adds one instruction's own rounding to the error that its arguments cause.
+    fn after_instruction(self, value: f64, inherited: f64) -> Self {
+        self.then(value, inherited.abs() + 8.0 * ROUNDING * value.abs() + UNDERFLOW * ROUNDING)
     }
 }

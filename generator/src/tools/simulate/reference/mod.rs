@@ -50,15 +50,22 @@ pub(crate) struct Comparison {
     pub(super) results: ResultTallies,
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct Mismatch {
+/// The first element of C that differs from the reference by more than rounding explains.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mismatch {
     /// Which product of a batch, group or image, if there are several.
-    matrix: Option<usize>,
-    row: usize,
-    col: usize,
-    got: f64,
-    wanted: f64,
-    tolerance: f64,
+    pub matrix: Option<usize>,
+    /// The element's row.
+    pub row: usize,
+    /// The element's column.
+    pub col: usize,
+    /// The kernel's value.
+    pub got: f64,
+    /// The reference's value.
+    pub wanted: f64,
+    /// The largest difference that rounding explains.
+    pub tolerance: f64,
 }
 
 impl fmt::Display for Mismatch {

@@ -1,11 +1,11 @@
 //! The jobs that the sources of a workload add up to.
 
-use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::DType;
 
 use super::Remarks;
 use crate::check::{Checked, Draft};
 use crate::recipe::{OPERANDS, Recipe};
+use crate::tools::error::{Context, Result, bail, ensure};
 use crate::tools::problems::operands::{is_plain, is_scale, with_types};
 use crate::tools::problems::{Operands, Problem};
 use crate::tools::tune::Job;

@@ -7,88 +7,88 @@ mod remarks;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use catlass_runtime::{DType, Order, Step};
 
 use self::jobs::Jobs;
 use self::model::Layer;
-use self::remarks::Remarks;
+pub use self::model::ModelLayout;
+pub use self::remarks::{Remarks, SkippedRows};
 use super::Job;
 use crate::check::{Checked, Draft};
 use crate::recipe::{EpilogueStep, Groups, Op, Recipe};
 use crate::tools::problems::operands::is_scale;
 use crate::tools::problems::{Columns, FORMS, Operands, Problem};
-use crate::tools::shape::{Details, Sizes, is_thousands, shape};
+use crate::tools::shape::{Details, Sizes};
 use crate::tools::sheet::Sheet;
+use crate::tools::{Problems, Session};
 use catlass_models::{Architecture, Config};
 
-const MAX_TOKENS: usize = 1 << 24;
+use crate::tools::error::{Context, Error, Result, bail, ensure, invalid};
+
+pub(crate) const MAX_TOKENS: usize = 1 << 24;
 
 /// A profiler's summary has a row for each launch.
 const MAX_ROWS: usize = 250_000;
 
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("workload").required(true).multiple(true))]
-pub(crate) struct Source {
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d. It may be given several times
-    #[arg(long = "shape", value_name = "SHAPE", value_parser = shape, group = "workload")]
-    shapes: Vec<Sizes>,
-
-    /// A table with the column `shape`, or `m`, `n` and `k`, or `n` and `k` beside --tokens; or a profiler's op_summary or kernel_details file
-    #[arg(long = "shapes", value_name = "FILE.csv", group = "workload")]
-    file: Option<PathBuf>,
-
-    /// A Hugging Face config.json, or its folder
-    #[arg(long, value_name = "FILE", group = "workload", requires = "tokens")]
-    model: Option<PathBuf>,
-
-    /// The numbers of tokens that go through each layer at once, as in 1,128
-    #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = tokens)]
-    tokens: Vec<usize>,
-
-    #[command(flatten)]
-    layout: model::Layout,
-
-    /// The type in place of the recipe's, the table's or the model's. A quantised recipe keeps its narrow operands
-    #[arg(long, value_name = "TYPE")]
-    dtype: Option<DType>,
-
-    #[command(flatten)]
-    details: Details,
+/// The problems to tune for: shapes, a table, a model's layers, or any mix of them.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default)]
+pub struct TuneWorkload {
+    /// The shapes and the table. Here the table may also have only `n` and `k`, beside `tokens`,
+    /// or be the vendor profiler's `op_summary` or `kernel_details` file.
+    pub problems: Problems,
+    /// A Hugging Face `config.json`, or its folder. It needs `tokens`.
+    pub model: Option<PathBuf>,
+    /// The numbers of tokens that go through each layer at once.
+    pub tokens: Vec<usize>,
+    /// How a framework runs the model.
+    pub layout: ModelLayout,
+    /// A type in place of the recipe's, the table's or the model's. A quantised recipe keeps its
+    /// narrow operands.
+    pub dtype: Option<DType>,
 }
 
-fn tokens(text: &str) -> Result<usize, String> {
-    let count = text.trim().parse().ok().filter(|count| (1..=MAX_TOKENS).contains(count));
-    count.filter(|_| !is_thousands(text.trim())).ok_or_else(|| {
-        format!("write counts from 1 to {MAX_TOKENS} with no marks between thousands, as in 1,4096")
-    })
+impl From<Problems> for TuneWorkload {
+    fn from(problems: Problems) -> Self {
+        Self { problems, ..Self::default() }
+    }
 }
 
 fn read_model(path: &Path) -> Result<(Config, Architecture)> {
-    let config = Config::read(path).map_err(Error::msg)?;
+    let config = Config::read(path).map_err(Error::invalid)?;
     let refusal =
-        |problem| anyhow!("{}: {problem}; --shapes takes any model's shapes", path.display());
+        |problem| invalid!("{}: {problem}; --shapes takes any model's shapes", path.display());
     Architecture::of(&config).map(|architecture| (config, architecture)).map_err(refusal)
 }
 
-impl Source {
+impl TuneWorkload {
     /// A word for what the workload is, if it is a model.
-    pub fn model_name(&self) -> Result<Option<String>> {
+    pub(super) fn model_name(&self) -> Result<Option<String>> {
         let name = |(_, it): (_, Architecture)| format!("{}_h{}", it.family, it.hidden);
         self.model.as_deref().map(|path| read_model(path).map(name)).transpose()
     }
 
     /// The jobs, and what the user should know of how they were read. `base` is the plan of `checked`.
-    pub fn jobs(&self, base: &Draft, checked: &Checked) -> Result<(Vec<Job>, Remarks)> {
+    pub(super) fn jobs(
+        &self,
+        session: &Session,
+        base: &Draft,
+        checked: &Checked,
+    ) -> Result<(Vec<Job>, Remarks)> {
+        ensure!(
+            self.tokens.iter().all(|count| (1..=MAX_TOKENS).contains(count)),
+            "--tokens takes counts from 1 to {MAX_TOKENS}"
+        );
+        ensure!(self.model.is_none() || !self.tokens.is_empty(), "--model needs --tokens");
         let mut jobs = Jobs::new(base, checked, self.dtype);
-        for shape in &self.shapes {
-            let problem = Problem { shape: shape.clone(), details: self.details.clone() };
+        for shape in &self.problems.shapes {
+            let problem = Problem { shape: shape.clone(), details: self.problems.details.clone() };
             jobs.add(jobs.job(jobs.recipe().clone(), problem)?, None, 1)?;
         }
-        if let Some(file) = &self.file {
+        if let Some(file) = &self.problems.table {
             let [summary, details] = &profiler::FORMS;
             let forms = [&FORMS[..], &[&["n", "k"], summary, details]].concat();
-            let sheet = Sheet::read(file, &forms, MAX_ROWS)?;
+            let sheet = Sheet::read(session, file, &forms, MAX_ROWS)?;
             match profiler::FORMS.iter().find(|form| form.iter().all(|name| sheet.has(name))) {
                 Some([type_column, ..]) => profiler::read(&sheet, type_column, &mut jobs)?,
                 None => self.add_table(&sheet, &mut jobs)?,
@@ -99,6 +99,8 @@ impl Source {
             let added = self.add_model(&config, &architecture, &mut jobs);
             added.with_context(|| path.display().to_string())?;
         }
+        ensure!(!jobs.all.is_empty(), "no shape, table or model is given");
+        jobs.remarks.skips().iter().chain(&jobs.remarks.notes).for_each(|note| session.note(note));
         Ok((jobs.all, jobs.remarks))
     }
 
@@ -119,7 +121,7 @@ impl Source {
             let layer = row.get("layer")?.or(row.get("name")?);
             let count = row.whole("count")?.unwrap_or(1).max(1);
             for &m in &rows {
-                let (problem, mut operands) = columns.read(row, &self.details, m)?;
+                let (problem, mut operands) = columns.read(row, &self.problems.details, m)?;
                 operands.dtype = operands.dtype.filter(|_| self.dtype.is_none());
                 let recipe = operands.apply_to(jobs.recipe(), jobs.fixed_orders);
                 let recipe = recipe.context("the row contradicts the recipe")?;
@@ -131,7 +133,7 @@ impl Source {
     }
 
     fn add_model(&self, config: &Config, model: &Architecture, jobs: &mut Jobs) -> Result<()> {
-        if let Some(quantisation) = config.quantisation().map_err(Error::msg)? {
+        if let Some(quantisation) = config.quantisation().map_err(Error::invalid)? {
             ensure!(
                 self.dtype.is_some(),
                 "the model is quantised with {quantisation}, which `tune` does not apply. With --dtype it tunes the unquantised model, or gives each layer the types and scales of a quantised recipe"
@@ -147,7 +149,7 @@ impl Source {
         }
         if self.dtype.is_none() {
             // A recipe of narrow types alone, such as i8 to i32, has no place for the model's.
-            let operands = Operands::of_type(config.dtype().map_err(Error::msg)?);
+            let operands = Operands::of_type(config.dtype().map_err(Error::invalid)?);
             base = operands.apply_to(&base, [true; 3]).unwrap_or(base);
         }
         if !jobs.fixed_orders[1] {

@@ -1,24 +1,27 @@
 //! The matrix products of a language model, from its Hugging Face `config.json`.
 
-use anyhow::{Result, ensure};
 use catlass_runtime::Step;
 
 use catlass_models::{Architecture, Attention, Experts, Latent, Mlp};
 
+use crate::tools::error::{Result, ensure};
+
 /// How a framework runs a model.
-#[derive(clap::Args)]
-pub(super) struct Layout {
-    /// Merge the model's q, k and v into one product, and likewise gate and up
-    #[arg(long, requires = "model")]
-    fused: bool,
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(default)]
+pub struct ModelLayout {
+    /// Merges q, k and v into one product, and gate and up into another.
+    pub fused: bool,
+    /// Gives the gate a `silu` step, and the layers that end a block a `residual` step.
+    pub epilogues: bool,
+    /// The number of devices among which tensor parallelism shards the layers.
+    pub devices: u16,
+}
 
-    /// Also give its gate a `silu` step, and the layers that end a block a `residual`
-    #[arg(long, requires = "model")]
-    epilogues: bool,
-
-    /// Shard its layers among this many devices, by tensor parallelism
-    #[arg(long, value_name = "N", default_value_t = 1, requires = "model", value_parser = clap::value_parser!(u16).range(1..))]
-    devices: u16,
+impl Default for ModelLayout {
+    fn default() -> Self {
+        Self { fused: false, epilogues: false, devices: 1 }
+    }
 }
 
 /// Y = X · Wᵀ, with W as n × k.
@@ -35,7 +38,8 @@ pub(super) struct Layer {
     pub experts: Option<(usize, usize)>,
 }
 
-pub(super) fn layers(model: &Architecture, layout: &Layout) -> Result<Vec<Layer>> {
+pub(super) fn layers(model: &Architecture, layout: &ModelLayout) -> Result<Vec<Layer>> {
+    ensure!(layout.devices > 0, "--devices must be at least 1");
     let (hidden, blocks) = (model.hidden, model.blocks.len());
     let mut builder = Builder { model, layout, hidden, layers: Vec::new() };
     match model.attention {
@@ -63,7 +67,7 @@ pub(super) fn layers(model: &Architecture, layout: &Layout) -> Result<Vec<Layer>
 
 struct Builder<'a> {
     model: &'a Architecture,
-    layout: &'a Layout,
+    layout: &'a ModelLayout,
     hidden: usize,
     layers: Vec<Layer>,
 }

@@ -3,21 +3,36 @@
 use std::collections::BTreeMap;
 
 use catlass_runtime::text;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use crate::cli::{Outcome, complain};
-
-/// Text names this many lines for one cause, and this many causes. JSON has all.
+/// Messages name this many lines for one cause, and this many causes. The report has them all.
 const MOST_LINES: usize = 5;
 const MOST_CAUSES: usize = 20;
 
-#[derive(Default)]
-pub(crate) struct Remarks {
-    notes: Vec<String>,
-    /// The lines of the rows that are left out, by their file, operator and cause.
-    skipped: BTreeMap<[String; 3], Vec<u64>>,
-    /// The quantisation that the model has, and that `--dtype` sets aside.
-    pub(super) ignored_quantisation: Option<String>,
+/// How a workload was read.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// The rows of a profiler's table that were left out, in the order of the file.
+    pub skipped: Vec<SkippedRows>,
+    /// Columns that were not read, and assumptions that were made.
+    pub notes: Vec<String>,
+    /// The model's own quantisation, if an explicit type set it aside.
+    pub ignored_quantisation: Option<String>,
+}
+
+/// Rows of a profiler's table that were left out for one reason.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SkippedRows {
+    /// The table.
+    pub file: String,
+    /// The rows' line numbers.
+    pub lines: Vec<u64>,
+    /// The rows' operator.
+    pub operator: String,
+    /// Why they were left out.
+    pub reason: String,
 }
 
 impl Remarks {
@@ -26,53 +41,26 @@ impl Remarks {
         self.notes.extend((!self.notes.contains(&note)).then_some(note));
     }
 
-    pub(super) fn skip(&mut self, file: &str, operator: &str, cause: String, lines: &[u64]) {
-        self.skipped.entry([file.into(), operator.into(), cause]).or_default().extend(lines);
+    /// Records the lines that are left out, which come keyed by their operator and the reason.
+    pub(super) fn skip(&mut self, file: &str, skipped: BTreeMap<[String; 2], Vec<u64>>) {
+        for ([operator, reason], mut lines) in skipped {
+            lines.sort_unstable();
+            self.skipped.push(SkippedRows { file: file.to_owned(), lines, operator, reason });
+        }
+        self.skipped.sort_by(|a, b| a.lines.cmp(&b.lines));
     }
 
-    /// In the order of the file.
-    fn skipped(&self) -> Vec<(Vec<u64>, &[String; 3])> {
-        let mut all = Vec::from_iter(self.skipped.iter().map(|(key, lines)| (lines.clone(), key)));
-        all.iter_mut().for_each(|(lines, _)| lines.sort_unstable());
-        all.sort_unstable();
-        all
-    }
-
-    /// A sentence for each cause.
+    /// A sentence for each reason for which rows are left out.
     pub(super) fn skips(&self) -> Vec<String> {
-        let describe = |(lines, [file, operator, cause]): (Vec<u64>, &[String; 3])| {
+        let describe = |SkippedRows { file, lines, operator, reason }: &SkippedRows| {
             let first = text::list(lines.iter().take(MOST_LINES));
             let more = if lines.len() > MOST_LINES { ", …" } else { "" };
             let rows = text::count(lines.len(), "row");
-            format!("{file}:{first}{more}: {rows} of {operator} left out: {cause}")
+            format!("{file}:{first}{more}: {rows} of {operator} left out: {reason}")
         };
         let more = self.skipped.len().checked_sub(MOST_CAUSES).filter(|&more| more > 0);
         let more = more
             .map(|more| format!("rows are left out for {more} more causes, which --json lists"));
-        self.skipped().into_iter().take(MOST_CAUSES).map(describe).chain(more).collect()
-    }
-
-    pub fn print(&self) {
-        self.skips().iter().chain(&self.notes).for_each(|note| complain(format!("note: {note}")));
-    }
-
-    pub fn added_to(&self, mut outcome: Outcome) -> Outcome {
-        let entry = |(lines, [file, operator, reason]): (_, &[String; 3])| json!({"file": file, "lines": lines, "operator": operator, "reason": reason});
-        outcome.json["skipped"] = self.skipped().into_iter().map(entry).collect::<Value>();
-        outcome.json["notes"] = json!(self.notes);
-        outcome.json["ignored_quantisation"] = json!(self.ignored_quantisation);
-        let rows: usize = self.skipped.values().map(Vec::len).sum();
-        outcome.text.extend((rows > 0).then(|| {
-            format!(
-                "Left out {} of the profile; the notes say which and why.\n",
-                text::count(rows, "row")
-            )
-        }));
-        outcome.text.extend(
-            self.ignored_quantisation
-                .iter()
-                .map(|scheme| format!("The model's own quantisation, {scheme}, is not applied.\n")),
-        );
-        outcome
+        self.skipped.iter().take(MOST_CAUSES).map(describe).chain(more).collect()
     }
 }

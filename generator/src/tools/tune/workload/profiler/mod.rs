@@ -5,15 +5,15 @@ mod product;
 mod steps;
 mod tensor;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::text;
 
 use self::operator::Operator;
 use self::product::Product;
 use self::tensor::Tensor;
 use super::Jobs;
+use crate::tools::error::{Context, Result, bail, ensure};
 use crate::tools::problems::Storage;
 use crate::tools::sheet::{Row, Sheet};
 
@@ -41,10 +41,10 @@ impl<'a> Launch<'a> {
     fn of_row(row: Row<'a>, type_column: &str) -> Result<Option<Self>> {
         let cell = |column| {
             let cell = row.get(column)?.filter(|cell| !cell.eq_ignore_ascii_case("N/A"));
-            anyhow::Ok(cell.unwrap_or_default())
+            Result::<_>::Ok(cell.unwrap_or_default())
         };
         let cells = |[shapes, types, formats]: [&'static str; 3]| {
-            anyhow::Ok([cell(shapes)?, cell(types)?, cell(formats)?])
+            Result::<_>::Ok([cell(shapes)?, cell(types)?, cell(formats)?])
         };
         let operator = cell(type_column)?;
         let folded = text::fold(operator);
@@ -98,7 +98,7 @@ pub(super) fn read(sheet: &Sheet, type_column: &str, jobs: &mut Jobs) -> Result<
     }
     let base = jobs.recipe();
     let stated = Storage::of(base.orders[1]).is_transposed.filter(|_| jobs.fixed_orders[1]);
-    let mut is_any_taken = false;
+    let (mut is_any_taken, mut skipped) = (false, BTreeMap::<_, Vec<u64>>::new());
     for (launch, lines) in &launches {
         let transposes_b = stated.or(habits.get(&launch.family()).copied()).unwrap_or(true);
         let job = launch.product(transposes_b).and_then(|product| {
@@ -113,10 +113,14 @@ pub(super) fn read(sheet: &Sheet, type_column: &str, jobs: &mut Jobs) -> Result<
                 is_any_taken = true;
             }
             Err(cause) => {
-                jobs.remarks.skip(sheet.path(), launch.operator, format!("{cause:#}"), lines)
+                skipped
+                    .entry([launch.operator.to_owned(), cause.to_string()])
+                    .or_default()
+                    .extend(lines);
             }
         }
     }
+    jobs.remarks.skip(sheet.path(), skipped);
     if !is_any_taken {
         bail!("no product in {} can be tuned:\n{}", sheet.path(), jobs.remarks.skips().join("\n"));
     }

@@ -1,6 +1,5 @@
 //! The product that one launch computed. The file has no attributes, so sizes have to tell them.
 
-use anyhow::{Context, Result, bail, ensure};
 use catlass_runtime::{DType, Order, text};
 
 use super::Launch;
@@ -8,6 +7,7 @@ use super::operator::{Frame, Inputs, Operator, Reach, Role, find};
 use super::steps::Steps;
 use super::tensor::{Matrices, Size, Tensor, count};
 use crate::recipe::{Groups, Op, Recipe};
+use crate::tools::error::{Context, Result, bail, ensure};
 use crate::tools::problems::{Operands, Problem, Storage};
 use crate::tools::shape::{Details, Sizes};
 

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use catlass_base::epilogue::{Binary, Formula};
 use catlass_runtime::{DType, Extent, Step};
 
 use super::operator::{Frame, Inputs, Operator, Reach, Role, find};
 use super::tensor::Tensor;
-use crate::recipe::{EpilogueStep, Formula, Function, GROUP_INPUTS, Recipe};
+use crate::recipe::{EpilogueStep, GROUP_INPUTS, Recipe};
+use crate::tools::error::{Result, bail};
 
 /// The vendor's groups of k are multiples of this.
 const GROUP_UNIT: usize = 32;
 
 /// The steps that quantise a result: each one's operation, its sign, and its input's name.
-const QUANTISING: [(Role, Function, char, &str); 2] = [
-    (Role::OutputScale, Function::Mul, '*', "out_scale"),
-    (Role::OutputOffset, Function::Add, '+', "out_offset"),
+const QUANTISING: [(Role, Binary, char, &str); 2] = [
+    (Role::OutputScale, Binary::Mul, '*', "out_scale"),
+    (Role::OutputOffset, Binary::Add, '+', "out_offset"),
 ];
 
 #[derive(Default)]
@@ -63,10 +64,10 @@ impl Steps {
         }
 
         for (role, function, sign, name) in QUANTISING {
-            let operands = vec![Formula::X, Formula::Input(name.to_owned(), Extent::PerColumn)];
+            let operands = [Formula::X, Formula::Input(name.to_owned(), Extent::PerColumn)];
             steps.epilogue.extend(input(role).map(|_| EpilogueStep {
                 step: Step::expr(&format!("x {sign} {name}")),
-                formula: Formula::Apply(function, operands),
+                formula: Formula::Binary(function, operands.into()),
             }));
         }
         steps

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, anyhow, bail};
 use catlass_runtime::DType;
 use catlass_runtime::kernel::FRACTAL;
+
+use crate::tools::error::{Context, Result, bail, invalid};
 
 #[derive(Clone, Debug)]
 pub(super) struct Tensor<'a> {
@@ -58,7 +59,7 @@ impl<'a> Tensor<'a> {
         let tensor = |(shape, (type_name, format)): (&str, _)| {
             let sizes = shape.split(',').map(str::trim).filter(|size| !size.is_empty());
             let shape = sizes.map(str::parse).collect::<Result<_, _>>();
-            let shape = shape.map_err(|_| anyhow!("`{shapes}` is no list of fixed sizes"))?;
+            let shape = shape.map_err(|_| invalid!("`{shapes}` is no list of fixed sizes"))?;
             Ok(Self { shape, type_name, format })
         };
         shapes.split(';').zip(items(types).zip(items(formats))).map(tensor).collect()

@@ -1,0 +1,136 @@
+//! What `tune` prints.
+
+use std::iter::once;
+
+use catlass_runtime::text;
+use serde_json::Value;
+
+use crate::cli::display::{cells, change, table};
+use crate::tools::format::micros;
+use crate::tools::resolved::flow;
+use crate::tools::{Cache, Ranked, Remarks, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
+
+/// With more shapes than this, only the winners are printed.
+const MOST_RANKINGS: usize = 3;
+
+/// The problems, before any search.
+pub(super) fn workload(report: &WorkloadReport) -> String {
+    let row = |WorkloadShape { problem, kernel, count, layers, .. }: &WorkloadShape| {
+        vec![problem.description.clone(), kernel.clone(), count.to_string(), text::list(layers)]
+    };
+    let header = cells(&["shape", "kernel", "count", "layers"]);
+    table(once(header).chain(report.shapes.iter().map(row))) + &remarks(&report.remarks)
+}
+
+pub(super) fn results(report: &TuneReport, cache: Cache) -> String {
+    let TuneReport { shapes, files, loss, removed, .. } = report;
+    let mut text = String::new();
+    if shapes.len() <= MOST_RANKINGS {
+        text.extend(shapes.iter().map(|shape| ranking(shape) + "\n"));
+    }
+    if let Some(TunedShape { shape: WorkloadShape { problem, .. }, .. }) = shapes.first() {
+        text += &winners(shapes);
+        let (soc, cache, label) = (&problem.soc, cache.name(), &problem.time_label);
+        text += &format!("\nTimes are in µs on {soc} with a {cache} cache; {label}.\n");
+        text += &format!("Wrote and verified {}", text::count(files.len(), "recipe"));
+        text.extend((*loss > 0.0).then(|| {
+            format!("; by geometric mean, {:.1} % slower than each shape's own best", loss * 100.0)
+        }));
+        text += ".\n";
+    }
+    text.extend(
+        removed
+            .iter()
+            .map(|path| format!("Removed {}, which this run supersedes.\n", path.display())),
+    );
+    text + &remarks(&report.remarks)
+}
+
+fn winners(shapes: &[TunedShape]) -> String {
+    let has_layers = shapes.iter().any(|tuned| !tuned.shape.layers.is_empty());
+    let has_kinds = shapes.iter().any(|tuned| tuned.shape.kernel != shapes[0].shape.kernel);
+    let row = |tuned: &TunedShape| {
+        let WorkloadShape { problem, kernel, layers, .. } = &tuned.shape;
+        let gain = tuned.default_time_us.map(|before| {
+            let is_tie = Ranked::is_tie(before, tuned.time_us);
+            change(before, tuned.time_us) + if is_tie { " (tie)" } else { "" }
+        });
+        vec![
+            match has_kinds && !has_layers {
+                true => format!("{} ({kernel})", problem.description),
+                false => problem.description.clone(),
+            },
+            tuned.default_time_us.map_or("cannot run".to_owned(), micros),
+            micros(tuned.time_us),
+            gain.unwrap_or_default(),
+            tuned.recipe.display().to_string(),
+            text::list(layers),
+        ]
+    };
+    let mut header = cells(&["shape", "as given", "tuned", "change", "recipe"]);
+    header.extend(has_layers.then(|| "layers".to_owned()));
+    table(once(header).chain(shapes.iter().map(row)))
+}
+
+fn ranking(tuned: &TunedShape) -> String {
+    let row = |(index, Ranked { time_us, tie, keys }): (usize, &Ranked)| {
+        let verdict = match index {
+            0 => "best".to_owned(),
+            _ if *tie => "tie".to_owned(),
+            _ => change(tuned.best_time_us, *time_us),
+        };
+        let tile = |key: &str| flow(&keys["tile"][key]).replace(", ", "x").replace(['[', ']'], "");
+        let [l1a, l1b, l0a, l0b, l0c] =
+            ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| &keys["buffering"][stage]);
+        let swizzle = match &keys["swizzle"] {
+            Value::Object(swizzle) => format!("{} {}", swizzle["offset"], flow(&swizzle["along"])),
+            none => flow(none),
+        };
+        let mut also = Vec::from_iter(keys["prologue"].as_array().into_iter().flatten().map(flow));
+        also.extend((keys["shuffle_k"] == true).then(|| "shuffle_k".to_owned()));
+        also.extend(keys["tile"].get("l1_a_k").map(|depth| format!("l1_a_k {}", flow(depth))));
+        vec![
+            format!("{:>2}", index + 1),
+            micros(*time_us),
+            verdict,
+            tile("l1"),
+            tile("l0"),
+            format!("{l1a}+{l1b}, {l0a}+{l0b}, {l0c}"),
+            flow(&keys["schedule"]),
+            swizzle,
+            text::list(also),
+        ]
+    };
+    let header = cells(&[
+        "",
+        "µs",
+        "",
+        "L1 tile",
+        "L0 tile",
+        "L1, L0, C stages",
+        "schedule",
+        "swizzle",
+        "also",
+    ]);
+    format!(
+        "{}: {} simulated; under {:.0} % is a tie\n{}",
+        tuned.shape.problem.description,
+        text::count(tuned.candidates, "recipe"),
+        Ranked::TIE * 100.0,
+        table(once(header).chain(tuned.alternatives.iter().enumerate().map(row)))
+    )
+}
+
+fn remarks(Remarks { skipped, ignored_quantisation, .. }: &Remarks) -> String {
+    let rows: usize = skipped.iter().map(|rows| rows.lines.len()).sum();
+    let left_out = (rows > 0).then(|| {
+        format!(
+            "Left out {} of the profile; the notes say which and why.\n",
+            text::count(rows, "row")
+        )
+    });
+    let ignored = ignored_quantisation.iter();
+    let ignored =
+        ignored.map(|scheme| format!("The model's own quantisation, {scheme}, is not applied.\n"));
+    left_out.into_iter().chain(ignored).collect()
+}

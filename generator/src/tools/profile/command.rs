@@ -1,0 +1,94 @@
+//! The profiler's options and steps.
+
+use std::path::PathBuf;
+
+use super::{Effort, Profile, ProfileReport, WrittenFile, page, trace, vendor};
+use crate::tools::error::ensure;
+use crate::tools::problems::Problem;
+use crate::tools::reader::{Reader, save};
+use crate::tools::simulate::Workload;
+use crate::tools::{Conditions, Event, Problems, RecipeSource, Result, Session};
+
+/// The options of [`Session::profile`]. The files show one launch, so they need exactly one shape.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default)]
+pub struct ProfileOptions {
+    /// The number of cores, and the state of L2.
+    pub conditions: Conditions,
+    /// `alpha` and `beta` of a linear combination. Each is 1 by default.
+    pub scalars: Vec<(String, f32)>,
+    /// How many changes to the recipe to try.
+    pub advice: Effort,
+    /// Where to write a self-contained page with the timeline, the roofline and the buffer map.
+    pub html: Option<PathBuf>,
+    /// Where to write the timeline for Perfetto.
+    pub trace: Option<PathBuf>,
+    /// A folder for `OpBasicInfo.csv` and `PipeUtilization.csv`, as the vendor's profiler writes them.
+    pub csv: Option<PathBuf>,
+}
+
+impl Session {
+    /// Simulates a recipe's time at some shapes, without values or hazard checks. The report says
+    /// what bounds the time, and which changes to the recipe shorten it.
+    pub fn profile(
+        &self,
+        recipe: impl Into<RecipeSource>,
+        problems: &Problems,
+        options: &ProfileOptions,
+    ) -> Result<ProfileReport> {
+        let mut reader = Reader::new(self)?;
+        let (plan, gemm) = reader.kernel(recipe.into(), self.chip())?;
+        let (recipe, table) = (&plan.config.recipe, &problems.table);
+        let problems = problems.read_for(self, recipe)?;
+        ensure!(
+            outputs(options).next().is_none() || problems.len() == 1,
+            "--html, --trace and --csv show one launch, and there are {} shapes",
+            problems.len()
+        );
+        reader.files_read.extend(table.clone());
+        reader.check_outputs(outputs(options))?;
+
+        if problems.len() > 1 {
+            self.report(Event::Started(problems.len()));
+        }
+        let (mut shapes, mut files) = (Vec::new(), Vec::new());
+        for Problem { shape, details } in &problems {
+            let workload = Workload::new(recipe, Some(shape), details, &mut [], &options.scalars)?;
+            let mut profile = Profile::measure(&plan, &gemm, workload, options.conditions)?;
+            profile.advise(&reader.templates, options.advice, shape, details);
+            files.extend(write_files(options, &profile)?);
+            shapes.push(profile.to_report());
+            self.report(Event::StepDone(None));
+        }
+        Ok(ProfileReport { is_table: shapes.len() > 1 || table.is_some(), shapes, files })
+    }
+}
+
+/// Each file to write, with the option that names it.
+fn outputs(options: &ProfileOptions) -> impl Iterator<Item = (&str, PathBuf)> {
+    let pictures = [("--html", &options.html), ("--trace", &options.trace)];
+    let tables = options.csv.iter().flat_map(|folder| vendor::FILES.map(|name| folder.join(name)));
+    let pictures = pictures.into_iter().filter_map(|(option, path)| Some((option, path.clone()?)));
+    pictures.chain(tables.map(|path| ("--csv", path)))
+}
+
+fn write_files(options: &ProfileOptions, profile: &Profile) -> Result<Vec<WrittenFile>> {
+    let mut files = Vec::new();
+    let pictures = [
+        (&options.html, page::SPANS, page::render as fn(&_, &_) -> _),
+        (&options.trace, trace::SPANS, trace::render),
+    ];
+    for (path, spans, render) in pictures {
+        let Some(path) = path else { continue };
+        let timeline = profile.timeline(spans)?;
+        save(path, &render(profile, &timeline)?)?;
+        files.push(WrittenFile { path: path.clone(), cut: profile.describe_cut(&timeline) });
+    }
+    if let Some(folder) = &options.csv {
+        for (name, contents) in vendor::render(profile)? {
+            save(&folder.join(name), &contents)?;
+            files.push(WrittenFile { path: folder.join(name), cut: None });
+        }
+    }
+    Ok(files)
+}

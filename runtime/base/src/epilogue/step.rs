@@ -1,0 +1,157 @@
+//! The list of epilogue steps. To add one, start here: the compiler then points at its lowering,
+//! at `Fused`, and at the verifier's reference.
+
+use std::fmt;
+
+use smallvec::{SmallVec, smallvec};
+
+/// Each line gives a step's variant, its numbers with an example of each, its name in a recipe, and
+/// the tensor that it reads.
+macro_rules! steps {
+    ($(
+        $(#[$doc:meta])*
+        $variant:ident $(($($number:ident = $example:literal),+))?: $name:literal
+            $(reads $input:literal as $extent:ident)?;
+    )*) => {
+        /// One step of an epilogue. Steps run in order, in `f32`, with one rounding at the end.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Step {
+            $($(#[$doc])* $variant $(($(steps!(@type $number)),+))?,)*
+            /// A formula over `x` and named inputs, as in a recipe. Make one with [`Step::expr`].
+            #[non_exhaustive]
+            Expr(String),
+        }
+
+        impl Step {
+            /// Every step except `expr`. A step that takes numbers has example values here.
+            pub const ALL: &[Self] = &[$(Self::$variant $(($($example),+))?),*];
+
+            /// The step with this name, if it takes this many numbers.
+            pub fn named(name: &str, numbers: &[f32]) -> Option<Self> {
+                match (name, numbers) {
+                    $(($name, &[$($($number),+)?]) => Some(Self::$variant $(($($number),+))?),)*
+                    _ => None,
+                }
+            }
+
+            /// The step's name in a recipe.
+            pub const fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant { .. } => $name,)*
+                    Self::Expr(_) => "expr",
+                }
+            }
+
+            /// The constants that the step is written with.
+            #[doc(hidden)]
+            pub fn numbers(&self) -> SmallVec<[f32; 2]> {
+                match *self {
+                    $(Self::$variant $(($($number),+))? => smallvec![$($($number),+)?],)*
+                    Self::Expr(_) => SmallVec::new(),
+                }
+            }
+
+            /// The name and extent of the tensor that the step reads. A formula names its own.
+            pub const fn input(&self) -> Option<(&'static str, Extent)> {
+                match self {
+                    $(Self::$variant { .. } => steps!(@input $($input $extent)?),)*
+                    Self::Expr(_) => None,
+                }
+            }
+        }
+    };
+    (@type $number:ident) => { f32 };
+    (@input) => { None };
+    (@input $input:literal $extent:ident) => { Some(($input, Extent::$extent)) };
+}
+
+steps! {
+    /// Adds the input `bias`, one value per column.
+    Bias: "bias" reads "bias" as PerColumn;
+    /// Adds the matrix `residual`.
+    Residual: "residual" reads "residual" as Matrix;
+    /// Multiplies by the input `row_scale`, one value per row.
+    RowScale: "row_scale" reads "row_scale" as PerRow;
+    /// Multiplies by the input `col_scale`, one value per column.
+    ColScale: "col_scale" reads "col_scale" as PerColumn;
+    /// `alpha * x + beta * c_in`. The matrix `c_in` is not read when `beta` is zero.
+    LinearCombination: "linear_combination" reads "c_in" as Matrix;
+    /// `max(x, 0)`.
+    Relu: "relu";
+    /// GELU as defined by the error function.
+    Gelu: "gelu";
+    /// GELU's tanh approximation.
+    GeluTanh: "gelu_tanh";
+    /// `x * sigmoid(x)`.
+    Silu: "silu";
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid: "sigmoid";
+    /// The hyperbolic tangent.
+    Tanh: "tanh";
+    /// Multiplies negative values by a slope.
+    LeakyRelu(slope = 0.1): "leaky_relu";
+    /// Limits to an inclusive range.
+    Clamp(low = 0.0, high = 6.0): "clamp";
+    /// Multiplies by a constant.
+    Scale(factor = 0.5): "scale";
+    /// Adds a constant.
+    Shift(offset = 1.0): "shift";
+}
+
+/// How an epilogue's input lines up with the m × n output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// m × n values.
+    Matrix,
+    /// m values.
+    PerRow,
+    /// n values.
+    PerColumn,
+}
+
+impl Extent {
+    /// The input's rows and columns beside an m × n output.
+    pub const fn dims(self, m: usize, n: usize) -> [usize; 2] {
+        match self {
+            Self::Matrix => [m, n],
+            Self::PerRow => [m, 1],
+            Self::PerColumn => [1, n],
+        }
+    }
+}
+
+impl Step {
+    /// The step for a formula. Two formulas give the same step if they differ only in white space.
+    pub fn expr(formula: &str) -> Self {
+        Self::Expr(formula.split_whitespace().collect())
+    }
+
+    /// The formula of an `expr` step, with no white space.
+    pub fn formula(&self) -> Option<&str> {
+        if let Self::Expr(formula) = self { Some(formula) } else { None }
+    }
+
+    /// A hashable form of the step, with its numbers as bits.
+    #[doc(hidden)]
+    pub fn bits(&self) -> (&'static str, SmallVec<[u32; 2]>, Option<&str>) {
+        (self.name(), self.numbers().into_iter().map(f32::to_bits).collect(), self.formula())
+    }
+
+    /// The names of the numbers that the step is given at run time.
+    pub const fn scalars(&self) -> &'static [&'static str] {
+        if matches!(self, Self::LinearCombination) { &["alpha", "beta"] } else { &[] }
+    }
+}
+
+/// The step as a recipe writes it.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.name();
+        match (self.formula(), &self.numbers()[..]) {
+            (Some(formula), _) => write!(f, "{{{name}: {formula:?}}}"),
+            (None, []) => f.write_str(name),
+            (None, [number]) => write!(f, "{{{name}: {number}}}"),
+            (None, numbers) => write!(f, "{{{name}: [{}]}}", crate::text::list(numbers)),
+        }
+    }
+}
