@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 const DEFAULT_NAME: &str = "catlass-kernels";
 
-/// Generated code builds with every later runtime.
+/// The generated code itself checks that a later runtime still suits it, and says what to do if not.
 const RUNTIME_VERSIONS: &str = concat!(">=", env!("CARGO_PKG_VERSION"));
 
 pub(crate) fn resolve(out: &Path, name: Option<&str>, runtime: Option<&str>) -> Result<Manifest> {

@@ -15,6 +15,7 @@ mod export;
 mod faults;
 mod flags;
 mod generate;
+mod library;
 mod limits;
 mod operators;
 mod overflow;

@@ -14,6 +14,6 @@ def catlass_gen():
     binary = PROGRAMS / "catlass-gen"
 
     def run(*arguments, cwd=None):
-        subprocess.run([binary, *arguments], cwd=cwd, check=True, stdout=subprocess.DEVNULL)
+        return subprocess.run([binary, *arguments], cwd=cwd, check=True, stdout=subprocess.PIPE).stdout
 
     return run

@@ -1,6 +1,6 @@
 //! Options that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::tools::shape::{Form, assignment, shape};
 use crate::tools::{self, Sizes};
@@ -84,18 +84,5 @@ impl From<Conditions> for tools::Conditions {
             Cache::Warm => tools::Cache::Warm,
         };
         Self { cores, cache }
-    }
-}
-
-/// For an option that names a file to write. Its extension keeps a slip from replacing another kind of file.
-pub(super) fn file_ending_in(
-    extensions: &'static [&str],
-) -> impl Fn(&str) -> Result<PathBuf, String> + Clone + Send + Sync {
-    move |text| {
-        let extension = Path::new(text).extension().unwrap_or_default();
-        match extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-            true => Ok(text.into()),
-            false => Err(format!("the file's name must end in .{}", extensions[0])),
-        }
     }
 }

@@ -147,3 +147,28 @@ pub(crate) fn save(path: &Path, contents: &str) -> Result<()> {
     };
     write().map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// The extensions that a result file may have, the usual one first. They keep a slip from replacing
+/// another kind of file.
+#[derive(Clone, Copy)]
+pub(crate) struct Extensions(&'static [&'static str]);
+
+impl Extensions {
+    pub const PAGE: Self = Self(&["html", "htm"]);
+    pub const TRACE: Self = Self(&["json", "trace"]);
+    pub const SOC_FILE: Self = Self(&["yaml", "yml"]);
+    pub const PLOT: Self = Self(&["svg"]);
+
+    pub fn accept(self, path: impl AsRef<Path>) -> Result<PathBuf, String> {
+        let extension = path.as_ref().extension().unwrap_or_default();
+        match self.0.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            true => Ok(path.as_ref().to_owned()),
+            false => Err(format!("the file's name must end in .{}", self.0[0])),
+        }
+    }
+
+    pub(super) fn check(self, path: &Option<PathBuf>) -> Result<()> {
+        let Some(path) = path else { return Ok(()) };
+        self.accept(path).map(drop).map_err(Error::Invalid).context(path.display())
+    }
+}

@@ -13,6 +13,7 @@ mod record;
 mod registry;
 mod startup;
 mod tensor;
+mod tools;
 
 #[pyo3::pymodule]
 mod _native {
@@ -22,6 +23,7 @@ mod _native {
         device::{Device, socs},
         registry::{load_recipes, operators, set_loss_scale, signature},
         tensor::Tensor,
+        tools::run_tool,
     };
 
     #[pymodule_export]

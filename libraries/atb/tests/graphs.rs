@@ -293,7 +293,7 @@ fn mistakes_name_their_place() {
         (|it, x| it.node("a", "Add", &[x]), "node `a`: Add(a, b) is given 1 input"),
         (|it, x| it.view(x, View::Reshape(vec![7, -1])), "a view of `x`: f32[20, 24] cannot be"),
         (|it, x| it.view(x, View::Slice(2, 0, 1)), "a view of `x`: f32[20, 24] has no"),
-        (|it, x| it.graph("inner", &block(), &[x])[0], "it takes (x, w, bias), and is given 1"),
+        (|it, x| it.graph("inner", &block(), &[x])[0], "it takes (x, w, bias), but was given 1"),
         (|it, _| it.node("a", "Exp", &[Graph::new("b").input("y")]), "a value of another graph"),
     ];
     let mut bench = Bench::new(&[]);

@@ -7,9 +7,9 @@ use anyhow::Result;
 use catlass_runtime::text;
 
 use crate::cli::display::{cells, change, table};
-use crate::cli::options::file_ending_in;
 use crate::cli::{Outcome, terminal};
 use crate::tools::format::micros;
+use crate::tools::reader::Extensions;
 use crate::tools::{
     CalibrateOptions, CalibratedRow, CalibrationReport, ErrorSummary, FittedParameter, Session,
 };
@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     files: Vec<PathBuf>,
 
     /// Fit, and write this SoC file
-    #[arg(long, value_name = "SOC.yaml", group = "mode", value_parser = file_ending_in(&["yaml", "yml"]))]
+    #[arg(long, value_name = "SOC.yaml", group = "mode", value_parser = |path: &str| Extensions::SOC_FILE.accept(path))]
     out: Option<PathBuf>,
 
     /// Only compare the simulated times with the measured ones
@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
     force: bool,
 
     /// Plot the simulated times against the measured ones
-    #[arg(long, value_name = "FILE.svg", value_parser = file_ending_in(&["svg"]))]
+    #[arg(long, value_name = "FILE.svg", value_parser = |path: &str| Extensions::PLOT.accept(path))]
     plot: Option<PathBuf>,
 }
 

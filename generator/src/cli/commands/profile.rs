@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use crate::cli::Outcome;
 use crate::cli::display::{cells, gauge, table};
-use crate::cli::options::{Conditions, Problems, file_ending_in};
+use crate::cli::options::{Conditions, Problems};
 use crate::tools::format::micros;
 use crate::tools::profile::NO_RACES;
+use crate::tools::reader::Extensions;
 use crate::tools::shape::assignment;
 use crate::tools::{self, ProfileOptions, Session, ShapeProfile, Suggestion, WrittenFile};
 
@@ -33,11 +34,11 @@ pub(crate) struct Arguments {
     advice: Effort,
 
     /// Write one self-contained page with the timeline, the roofline and the buffer map
-    #[arg(long, value_name = "FILE.html", value_parser = file_ending_in(&["html", "htm"]))]
+    #[arg(long, value_name = "FILE.html", value_parser = |path: &str| Extensions::PAGE.accept(path))]
     html: Option<PathBuf>,
 
     /// Write the timeline for Perfetto or chrome://tracing
-    #[arg(long, value_name = "FILE.json", value_parser = file_ending_in(&["json", "trace"]))]
+    #[arg(long, value_name = "FILE.json", value_parser = |path: &str| Extensions::TRACE.accept(path))]
     trace: Option<PathBuf>,
 
     /// Write OpBasicInfo.csv and PipeUtilization.csv, as the vendor's profiler does

@@ -17,7 +17,7 @@ use self::validation::{fit, folds, simulate};
 use super::chart::{COLOURS, Chart, Series};
 use super::error::ensure;
 use super::format::micros;
-use super::reader::{Reader, save};
+use super::reader::{Extensions, Reader, save};
 use super::{Result, Session};
 
 /// A time this many times the simulated one is in another unit.
@@ -49,6 +49,8 @@ impl Session {
     ) -> Result<CalibrationReport> {
         let tables = Vec::from_iter(tables.into_iter().map(|path| path.as_ref().to_owned()));
         ensure!(!tables.is_empty(), "no table is given");
+        Extensions::SOC_FILE.check(&options.out)?;
+        Extensions::PLOT.check(&options.plot)?;
         let mut reader = Reader::new(self)?;
         let rows = measurement::read(&tables, &mut reader)?;
         let outputs = [("--out", &options.out), ("--plot", &options.plot)];

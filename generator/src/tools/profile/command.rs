@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Effort, Profile, ProfileReport, WrittenFile, page, trace, vendor};
 use crate::tools::error::ensure;
 use crate::tools::problems::Problem;
-use crate::tools::reader::{Reader, save};
+use crate::tools::reader::{Extensions, Reader, save};
 use crate::tools::simulate::Workload;
 use crate::tools::{Conditions, Event, Problems, RecipeSource, Result, Session};
 
@@ -36,6 +36,8 @@ impl Session {
         problems: &Problems,
         options: &ProfileOptions,
     ) -> Result<ProfileReport> {
+        Extensions::PAGE.check(&options.html)?;
+        Extensions::TRACE.check(&options.trace)?;
         let mut reader = Reader::new(self)?;
         let (plan, gemm) = reader.kernel(recipe.into(), self.chip())?;
         let (recipe, table) = (&plan.config.recipe, &problems.table);

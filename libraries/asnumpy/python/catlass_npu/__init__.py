@@ -9,7 +9,7 @@ simulated.
 [[3.0, 3.0], [3.0, 3.0]]
 """
 
-from . import _native, random
+from . import _native, random, recipes
 from ._array import Array
 from ._call import call, signature
 from ._creation import (
@@ -119,6 +119,7 @@ __all__ = [
     "operators",
     "profile",
     "random",
+    "recipes",
     "reshape",
     "set_device",
     "set_loss_scale",
