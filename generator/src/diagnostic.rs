@@ -41,7 +41,7 @@ pub(crate) enum Code {
 }
 
 impl Code {
-    /// Whether other tiles, stages or flags could mend it.
+    /// Whether other tiles, stages or flags could satisfy the rule.
     pub fn is_of_policy(self) -> bool {
         use Code::*;
         matches!(

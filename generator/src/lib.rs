@@ -11,9 +11,10 @@
 //! | Feature | Adds | Default |
 //! |---|---|---|
 //! | `interpret` | `load`, and with it the simulator | yes |
+//! | `tools` | The module `tools`: verifying, profiling, tuning, calibrating and exporting | yes |
 //! | `cli` | The `catlass-gen` program | yes |
 //!
-//! A `build.rs` needs neither, and builds faster with `default-features = false`.
+//! A `build.rs` needs none of these, and builds faster with `default-features = false`.
 
 // The lower modules have helpers that only the tools call. The full build reports dead code.
 #![cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]

@@ -24,7 +24,7 @@ fn re_laying_images_is_named_where_leaving_it_out_saves_most_of_the_time() {
     let shown = profile(nchw, shape);
     assert!(shown["time_us"].as_f64().unwrap() > 3.0 * blocked_us && launch_share(&shown) < 0.5);
     assert_eq!(shown["bound"], "vector_cores");
-    assert!(said(nchw, shape).contains("the vector cores re-lay the images"));
+    assert!(said(nchw, shape).contains("the vector cores convert the images"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_base::{DType, Extent, Layout, Order, Pipe, Space};
 
-use super::{Config, Conversion, Dataflow, Handover, Input, group_inputs, vector_program};
+use super::{Config, Conversion, Dataflow, Destination, Input, group_inputs, vector_program};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
@@ -143,7 +143,7 @@ impl Buffers {
             (!config.unit_flag).then_some((Cube, if soc.is_coupled() { Vector } else { Fixpipe }));
         let tile = [(l1[M], "TILE_M"), (l1[N], "TILE_N")];
         self.add(
-            ("L0_C", "sums"),
+            ("L0_C", "accumulators"),
             (Space::L0c, Layout::Zn, accumulator),
             tile,
             stages[Stage::L0c],
@@ -166,7 +166,7 @@ impl Buffers {
             (config.placement(), vector_program(config), config.stages[Stage::Ub]);
         let (sums, piece) =
             (in_ub(config.dataflow().accumulator), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
-        if placement.handover == Handover::Partners {
+        if placement.destination == Destination::Partners {
             let share = [(config.share_rows(), "SHARE_M"), (l1[N], "TILE_N")];
             self.add(
                 ("UB_SHARE", "share of a tile"),
@@ -176,16 +176,16 @@ impl Buffers {
                 None,
             );
         }
-        if placement.handover == Handover::Coupled {
-            self.add(("UB_UNLOADED", "unloaded sums"), sums, piece, 1, None);
+        if placement.destination == Destination::Coupled {
+            self.add(("UB_UNLOADED", "unloaded accumulators"), sums, piece, 1, None);
         }
-        if placement.handover == Handover::Workspace || placement.reduces {
-            self.add(("UB_SUMS", "sums"), sums, piece, stages, INWARD);
+        if placement.destination == Destination::Workspace || placement.reduces {
+            self.add(("UB_SUMS", "accumulators"), sums, piece, stages, INWARD);
         }
         if placement.reduces {
             self.add(("UB_PART", "partial sums"), sums, piece, stages, INWARD);
         }
-        if placement.reduces && placement.handover == Handover::Coupled {
+        if placement.reduces && placement.destination == Destination::Coupled {
             self.add(("UB_PART_OUT", "outgoing partial sums"), sums, piece, stages, OUTWARD);
         }
 
@@ -193,7 +193,7 @@ impl Buffers {
             if placement.transposes { [cols, rows] } else { [rows, cols] }
         };
         if placement.transposes {
-            self.add(("UB_TURNED", "transposed sums"), sums, turned(piece), 1, None);
+            self.add(("UB_TURNED", "transposed accumulators"), sums, turned(piece), 1, None);
         }
         // All inputs travel under the flags of the first.
         for (index, Input { name, extent, dtype }) in
@@ -263,7 +263,7 @@ impl Buffers {
         );
     }
 
-    /// Places slots after those already in their buffer, and gives them the next free event ids.
+    /// Places slots after the last ones in their buffer, and gives them the next free event ids.
     fn add(
         &mut self,
         (name, holds): (&str, &str),
@@ -286,7 +286,8 @@ fn in_ub(dtype: DType) -> (Space, Layout, DType) {
     (Space::Ub, Layout::Rows, dtype)
 }
 
-/// The name of an input's slots: those that it comes `IN` to, or those for it in `F32`.
+/// The name of an input's slots. The prefix is `IN` for the slots that it is loaded to, and `F32`
+/// for its widened copy.
 pub(crate) fn constant(kind: &str, input: &str) -> String {
     format!("UB_{kind}_{}", input.to_uppercase())
 }

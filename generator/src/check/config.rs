@@ -30,7 +30,7 @@ impl Config {
         Dataflow::of(&self.recipe)
     }
 
-    /// Whether a tile of sums is computed in several blocks.
+    /// Whether a tile of accumulators is computed in several blocks.
     pub fn splits_tile(&self) -> bool {
         self.l0[M] < self.l1[M] || self.l0[N] < self.l1[N]
     }

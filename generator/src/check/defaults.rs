@@ -4,7 +4,7 @@ use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
 
 use super::epilogue::shares_fit;
 use super::tiles::{piece_units, slice_unit, units};
-use super::{Buffers, Config, Dataflow, Handover};
+use super::{Buffers, Config, Dataflow, Destination};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 
 /// The lines of a chunk, and its shortest length: whole blocks of any type, transposed or not.
@@ -85,7 +85,7 @@ fn settle_vector_side(config: &mut Config) {
     let (sizes, placement) = (config.recipe.sizes, config.placement());
     let [rows, cols] = if placement.transposes { [64, 128] } else { [32, 256] };
     let share = config.l1[M].div_ceil(config.recipe.soc.vectors_per_cube().max(1));
-    let crowds_ub = placement.handover == Handover::Partners
+    let crowds_ub = placement.destination == Destination::Partners
         && !shares_fit(config, config.stages[Stage::Workspace]);
     config.ub = sizes.ub.unwrap_or([share.min(rows), config.l1[N].min(cols)]);
     if crowds_ub {

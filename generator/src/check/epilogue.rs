@@ -35,9 +35,9 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Where a whole tile of sums goes from L0C.
+/// Where a finished tile of accumulators goes from L0C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Handover {
+pub(crate) enum Destination {
     /// Straight to C.
     Direct,
     /// To the vector cores, through global memory.
@@ -58,7 +58,7 @@ pub(crate) struct Placement<'a> {
     pub bias_obstacle: Option<&'static str>,
     pub fixpipe_relu: bool,
     pub vector: &'a [EpilogueStep],
-    pub handover: Handover,
+    pub destination: Destination,
     /// Whether the vector unit adds up the parts of some tiles.
     pub reduces: bool,
     /// Whether it works on the transposes of pieces, as C is column-major.
@@ -90,21 +90,21 @@ impl<'a> Placement<'a> {
                 recipe.orders[2],
             );
         let stages = recipe.sizes.stages[Stage::Workspace].unwrap_or(1);
-        let handover = match () {
-            () if soc.is_coupled() => Handover::Coupled,
-            () if vector.is_empty() && stores => Handover::Direct,
+        let destination = match () {
+            () if soc.is_coupled() => Destination::Coupled,
+            () if vector.is_empty() && stores => Destination::Direct,
             () if soc.fixpipe_reaches_ub() && !reduces && shares_fit(config, stages) => {
-                Handover::Partners
+                Destination::Partners
             }
-            () => Handover::Workspace,
+            () => Destination::Workspace,
         };
         let transposes = recipe.orders[2] == Order::ColMajor;
-        Self { table_bias, bias_obstacle, fixpipe_relu, vector, handover, reduces, transposes }
+        Self { table_bias, bias_obstacle, fixpipe_relu, vector, destination, reduces, transposes }
     }
 
     /// Whether any piece of C passes through UB.
     pub fn uses_vector_unit(&self) -> bool {
-        self.handover != Handover::Direct || self.reduces
+        self.destination != Destination::Direct || self.reduces
     }
 }
 

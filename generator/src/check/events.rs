@@ -1,6 +1,6 @@
 //! The rules that stages have flags: event ids inside a core, counters between cores.
 
-use super::{Buffers, Config, Handover, Violation};
+use super::{Buffers, Config, Destination, Violation};
 use crate::diagnostic::Code;
 use crate::recipe::Stage::{self, L0a, L0b, L0c, L1a, L1b, Ub, Workspace};
 
@@ -10,7 +10,7 @@ const SIGNAL_DEPTH: usize = 15;
 pub(super) fn check(config: &Config, buffers: &Buffers) -> Vec<Violation> {
     let (soc, stages) = (&config.recipe.soc, config.stages);
     let has_workspace =
-        matches!(config.placement().handover, Handover::Workspace | Handover::Partners);
+        matches!(config.placement().destination, Destination::Workspace | Destination::Partners);
     let sharers: [(&[Stage], &str); 4] = [
         (&[L1a, L1b], "MTE2 and MTE1"),
         (&[L0a, L0b], "MTE1 and M"),

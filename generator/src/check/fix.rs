@@ -155,7 +155,7 @@ pub(super) fn advise(given: &Recipe, spans: &Spans, violation: &Violation) -> Ad
 /// Takes the nearest move for each remaining violation, until there is none.
 fn repair(recipe: &Recipe, mut sizes: Sizes) -> Option<Sizes> {
     for _ in 0..MAX_CHANGES {
-        // No size mends a wrong type or a contradiction, and each has its own message.
+        // No size fixes a wrong type or a contradiction, and each has its own message.
         let is_of_sizes =
             |violation: &Violation| !matches!(violation.code, Code::Types | Code::Combination);
         let Some(violation) = violations(recipe, &sizes).into_iter().find(is_of_sizes) else {

@@ -24,7 +24,7 @@ pub(crate) use self::buffers::{Buffer, Buffers, constant};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
-pub(crate) use self::epilogue::{Handover, Input, Placement};
+pub(crate) use self::epilogue::{Destination, Input, Placement};
 pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
 pub(crate) use self::plan::{Draft, Plan};
 pub(crate) use self::program::vector_program;

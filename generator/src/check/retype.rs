@@ -62,7 +62,7 @@ pub(super) fn nearest(given: &Recipe, spans: &Spans) -> Option<(Recipe, Edits)> 
     fallback
 }
 
-/// Every pair of types for A and B, those most like the given pair first.
+/// Every pair of types for A and B, ordered by how similar it is to the given pair.
 fn operand_pairs(recipe: &Recipe) -> Vec<[DType; 2]> {
     let [a, b, _] = recipe.dtypes;
     let mut pairs: Vec<[DType; 2]> =

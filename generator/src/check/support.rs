@@ -48,7 +48,7 @@ fn operand_types(Recipe { soc, dtypes: [a, b, _], .. }: &Recipe) -> Option<Viola
             can,
         )),
         (false, true) if a == b => {
-            Some(violation(format!("no cube multiplies {a}; it is a type of sums")))
+            Some(violation(format!("no cube multiplies {a}; it is only an accumulator type")))
         }
         (false, true) => Some(Violation {
             notes: vec![
@@ -60,7 +60,7 @@ fn operand_types(Recipe { soc, dtypes: [a, b, _], .. }: &Recipe) -> Option<Viola
     }
 }
 
-/// Those of C and of the inputs.
+/// Checks that the chip can write C's type, and read the types of the epilogue's inputs.
 fn other_types(config: &Config) -> Vec<Violation> {
     let (recipe, soc) = (&config.recipe, &config.recipe.soc);
     // A default that follows a type which is already refused would only repeat the error.

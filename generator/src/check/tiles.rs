@@ -3,7 +3,7 @@
 use catlass_base::{DType, FRACTAL, Order};
 
 use super::config::MAX_LINES;
-use super::{Config, Dataflow, Handover, Violation};
+use super::{Config, Dataflow, Destination, Violation};
 use crate::diagnostic::Code;
 use crate::recipe::{AXES, Depth, K, M, N, Op, Recipe, Schedule, Sizes};
 
@@ -66,11 +66,12 @@ pub(super) fn slice_unit(recipe: &Recipe) -> usize {
 }
 
 fn piece_unit(config: &Config, axis: usize) -> Unit {
-    let (recipe, handover) = (&config.recipe, config.placement().handover);
+    let (recipe, destination) = (&config.recipe, config.placement().destination);
     let units = [
-        (handover == Handover::Coupled)
+        (destination == Destination::Coupled)
             .then(|| (FRACTAL, "L0C is unloaded in whole fractals".to_owned())),
-        (axis == N && handover == Handover::Partners).then(|| strip("a tile", DType::F32, "UB")),
+        (axis == N && destination == Destination::Partners)
+            .then(|| strip("a tile", DType::F32, "UB")),
         (axis == N && recipe.orders[2] == Order::Zn)
             .then(|| strip("C", recipe.dtypes[2], "global memory")),
     ];

@@ -6,7 +6,7 @@ use quote::{format_ident, quote};
 use serde::Serialize;
 
 use super::buffers::variant;
-use crate::check::{Config, Handover, Input, Route, group_inputs};
+use crate::check::{Config, Destination, Input, Route, group_inputs};
 use crate::recipe::{OPERANDS, Op};
 
 /// One call of a method of the runtime's `Binder`.
@@ -105,7 +105,7 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
             "The workspace through which widened slices of B pass to the cube.",
         ),
         (
-            placement.handover == Handover::Workspace,
+            placement.destination == Destination::Workspace,
             "workspace",
             dataflow.accumulator,
             "The workspace through which accumulators pass from the cube to the vector cores.",

@@ -10,7 +10,7 @@ use serde_json::json;
 use tera::Context;
 
 use super::{arguments, buffers, counters, literal, spec, vector};
-use crate::check::{Config, Handover, MAX_LINES, Plan, Route, cut_units};
+use crate::check::{Config, Destination, MAX_LINES, Plan, Route, cut_units};
 use crate::recipe::{
     AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
 };
@@ -45,8 +45,8 @@ pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
         (true, "mainloop/slices"),
         (recipe.op == Op::Conv2d, "mainloop/patches"),
         (true, "mainloop/multiply"),
-        (true, &format!("epilogue/{}", handover_name(placement.handover))),
-        (hands_over(placement.handover), "epilogue/handover"),
+        (true, &format!("epilogue/{}", destination_name(placement.destination))),
+        (hands_over(placement.destination), "epilogue/handover"),
         (true, "epilogue/drain"),
         (placement.reduces, "epilogue/reduce"),
         (placement.uses_vector_unit(), "epilogue/piece"),
@@ -57,13 +57,13 @@ pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
     ])
 }
 
-fn handover_name(handover: Handover) -> String {
-    format!("{handover:?}").to_lowercase()
+fn destination_name(destination: Destination) -> String {
+    format!("{destination:?}").to_lowercase()
 }
 
 /// Whether the cube core passes finished tiles to separate vector cores.
-fn hands_over(handover: Handover) -> bool {
-    matches!(handover, Handover::Workspace | Handover::Partners)
+fn hands_over(destination: Destination) -> bool {
+    matches!(destination, Destination::Workspace | Destination::Partners)
 }
 
 pub(crate) fn has_vector_cores(plan: &Plan) -> bool {
@@ -227,8 +227,8 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
         "fixpipe_relu": placement.fixpipe_relu,
         "activation": if placement.fixpipe_relu { "Activation::Relu" } else { "Activation::Identity" },
         "saturates": config.recipe.saturates,
-        "handover": handover_name(placement.handover),
-        "hands_over": hands_over(placement.handover),
+        "handover": destination_name(placement.destination),
+        "hands_over": hands_over(placement.destination),
         "share_m": config.share_rows(),
         "reduces": placement.reduces,
         "vector": placement.uses_vector_unit().then(|| vector::of(config)),

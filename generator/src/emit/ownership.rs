@@ -89,7 +89,8 @@ impl Writer<'_> {
         Ok(Some(Found { standing, stamp, text }))
     }
 
-    /// What it takes to write `files`, and to remove those of `others` that the command wrote.
+    /// The changes that write `files`, and that remove any of `others` that this command wrote
+    /// earlier.
     pub fn propose(&self, files: &Files, others: &[PathBuf]) -> Result<Proposal> {
         let mut proposal =
             Proposal { update: Update::default(), obstacles: Vec::new(), command: self.command };

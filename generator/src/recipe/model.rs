@@ -251,7 +251,7 @@ pub(crate) struct Registration {
     pub prefer: Vec<Preferred>,
 }
 
-/// The keys whose defaults give way to those that are given.
+/// The size keys. The default of each shrinks to fit the ones that are given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Sizes {
     pub l1: Option<[usize; 3]>,
@@ -272,7 +272,7 @@ pub(crate) struct Recipe {
     pub preset: Preset,
     /// Of A, B and C.
     pub dtypes: [DType; 3],
-    /// Of those other inputs that the recipe gives a type.
+    /// The types of the other inputs, where the recipe gives them.
     pub input_dtypes: BTreeMap<String, DType>,
     /// Of A, B and C. For a convolution, of each image or filter as a matrix of pixels.
     pub orders: [Order; 3],

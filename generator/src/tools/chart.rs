@@ -24,7 +24,7 @@ pub(crate) struct Chart {
     pub axes: [&'static str; 2],
     /// The least and the most of each axis.
     pub ranges: [[f64; 2]; 2],
-    /// Each with its colour.
+    /// Lines to draw, each with its colour.
     pub lines: Vec<(&'static str, Vec<Point>)>,
     pub series: Vec<Series>,
 }

@@ -27,7 +27,7 @@ pub fn recipe(text: &str) {
     }
 }
 
-/// As the formula of a recipe.
+/// Tries the text as a recipe's formula.
 pub fn expr(text: &str) {
     let formula = serde_json::Value::from(text);
     let inputs = [("gate", "matrix"), ("row", "per_row"), ("col", "per_column")];
@@ -37,7 +37,7 @@ pub fn expr(text: &str) {
     recipe(&format!("{{dtype: f16, inputs: {{{inputs}}}, epilogue: [{{expr: {formula}}}]}}"));
 }
 
-/// As the template of a mainloop.
+/// Tries the text as a mainloop's template.
 pub fn subset(text: &str) {
     static PLAIN: LazyLock<Checked> =
         LazyLock::new(|| check::check_text("fuzz", "dtype: f16", None));
@@ -48,7 +48,7 @@ pub fn subset(text: &str) {
     }
 }
 
-/// As `--shape`, and as the table of `--shapes`.
+/// Tries the text as `--shape`, and as the table of `--shapes`.
 pub fn shapes(text: &str) {
     if let Ok(sizes) = shape::shape(text) {
         assert_eq!(shape::shape(&sizes.to_string()), Ok(sizes));

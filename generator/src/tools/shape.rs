@@ -166,7 +166,7 @@ pub(crate) fn assignment<T: std::str::FromStr<Err: fmt::Display>>(
     ))
 }
 
-/// Refuses an option's names that are not `known`, and those that it gives twice.
+/// Refuses a name that an option gives twice, or that is not among the `known` names.
 pub(crate) fn check_names<T>(option: &str, given: &[(String, T)], known: &[&str]) -> Result<()> {
     for (index, (name, _)) in given.iter().enumerate() {
         if !known.contains(&name.as_str()) {

@@ -32,7 +32,7 @@ impl Report {
     /// | `vector_cores` | Their copies and arithmetic together, which the cube cores wait for |
     /// | `signals` | Cores that wait for each other, with none at work |
     /// | `latency` | Short steps of one core, each of which waits for the one before |
-    /// | `transfers` | Copies between devices, and waiting for those |
+    /// | `transfers` | Copies between devices, and waiting for them |
     pub fn bound(&self) -> &'static str {
         let half_us = self.time_us / 2.0;
         let busiest = self.busiest(self.cores.iter());
@@ -54,7 +54,8 @@ impl Report {
     }
 
     /// No pipe is busy for half of the time, so the work must come in steps that follow each other.
-    /// Those of one kind of core count together: each alone may be shorter than a short launch.
+    /// The pipes of one kind of core count together, since each alone may be shorter than a short
+    /// launch.
     fn longest_phase(&self) -> &'static str {
         let of_kind =
             |is_vector| self.cores.iter().filter(move |core| core.lane.is_some() == is_vector);
@@ -64,7 +65,7 @@ impl Report {
         let Some(main) = kinds.next() else { return "transfers" };
         let vector_us = kinds.next().map_or(0.0, CoreUse::active_us);
         let idle_us = self.time_us - self.launch_us - main.active_us();
-        // While they keep ahead of the cube cores, only what those wait for takes time.
+        // While the vector cores keep ahead, only the work that the cube cores wait for takes time.
         let keep_ahead = vector_us < main.active_us();
         let (name, us) = longest([
             ("signals", idle_us - vector_us),

@@ -16,7 +16,8 @@ pub enum Order {
     RowMajor,
     /// Each column is contiguous.
     ColMajor,
-    /// Blocked as L1 holds it: strips of columns 32 bytes wide, each with every row in turn.
+    /// Stored as fractals, as in L1 (NZ): strips of columns that are 32 bytes wide, each holding
+    /// every row in turn.
     Zn,
     /// The transpose of [`Self::Zn`]: strips of rows 32 bytes tall, each with every column in turn.
     /// A linear layer's n × k weight in FRACTAL_NZ is a k × n matrix in this order.
@@ -99,7 +100,7 @@ pub struct TensorDesc {
     pub(crate) dtype: DType,
     pub(crate) shape: Axes,
     pub(crate) strides: Axes,
-    /// An axis that is contiguous within blocks of 32 bytes, and whose stride is between those.
+    /// The axis that is cut into 32-byte blocks, if any. Its stride is the distance between blocks.
     pub(crate) blocked: Option<usize>,
 }
 

@@ -68,13 +68,14 @@ pub struct Hazard {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Party {
-    /// The core that issued it, such as `cube core 3`; or the device, for a step of a collective.
+    /// The core that issued the instruction, such as `cube core 3`; or the device, for a step of a
+    /// collective.
     pub core: String,
-    /// The pipe that runs it, if a core does.
+    /// The pipe that runs the instruction, if a core runs it.
     pub pipe: Option<Pipe>,
-    /// What it does.
+    /// What the instruction does.
     pub action: String,
-    /// The file and line that issued it.
+    /// The file and line that issued the instruction.
     pub source: String,
 }
 

@@ -14,7 +14,7 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// Its name in the registry.
+    /// The operator's name in the registry.
     pub const fn name(self) -> &'static str {
         match self {
             Self::MatMul => "MatMul",
@@ -23,7 +23,7 @@ impl Operator {
         }
     }
 
-    /// What it calls an order.
+    /// The operator's name for a layout. A convolution uses image layouts, such as `nchw`.
     pub fn order_name(self, order: Order) -> String {
         let layout = ImageLayout::of(order);
         let is_of_images = self == Self::Conv2d && layout.order() == order;

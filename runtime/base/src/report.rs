@@ -18,7 +18,8 @@ pub struct Report {
     pub kernel: String,
     /// The number of blocks: cube cores, each with its vector cores.
     pub blocks: usize,
-    /// From the launch to the end of its last instruction. Zero if a fault stopped it.
+    /// The simulated time from the launch to the end of its last instruction. Zero if a fault
+    /// stopped the launch.
     pub time_us: f64,
     /// The part of that time that passes before the first instruction.
     pub launch_us: f64,
@@ -41,9 +42,9 @@ pub struct Report {
     pub host_seconds: f64,
     /// The index tensors whose values were not known without computing them, and were made up.
     pub stand_ins: Vec<String>,
-    /// The faults found. Without values, only those that stop a launch are looked for.
+    /// The hazards found. A timing-only device only finds hazards that stop a launch.
     pub hazards: Vec<Hazard>,
-    /// Only if the device records them: see `Device::record_timelines`.
+    /// Each pipe's instructions over time, if `Device::record_timelines` is on.
     #[serde(skip)]
     pub timeline: Option<Arc<Timeline>>,
 }
@@ -54,17 +55,17 @@ pub struct Report {
 pub struct CoreUse {
     /// The core's block.
     pub block: usize,
-    /// Which of the block's vector cores it is; `None` for the cube core.
+    /// The core's index among its block's vector cores, or `None` for the cube core.
     pub lane: Option<usize>,
-    /// From its first instruction to the end of its last.
+    /// The time from the core's first instruction to the end of its last.
     pub time_us: f64,
-    /// The part of that time for which all its pipes stood still, as it waited for other cores.
+    /// The part of `time_us` for which all of the core's pipes were idle, waiting for other cores.
     pub waiting_us: f64,
-    /// How long each of its pipes was busy.
+    /// How long each of the core's pipes was busy.
     pub busy_us: PipeUse,
-    /// From global memory.
+    /// The bytes that the core read from global memory.
     pub bytes_read: u64,
-    /// To global memory.
+    /// The bytes that the core wrote to global memory.
     pub bytes_written: u64,
 }
 

@@ -27,7 +27,7 @@ impl TensorDesc {
         self.blocked.is_none() && self.dtype.per_byte() == 1
     }
 
-    /// Whether it lies as [`Self::new`] would lay it.
+    /// Whether the tensor has the dense, row-major strides that [`Self::new`] gives.
     pub fn is_dense(&self) -> bool {
         self.is_like(&Self::new(self.dtype, &self.shape))
     }
@@ -47,7 +47,8 @@ impl TensorDesc {
         self.shape.iter().zip(&self.strides).any(repeats) && self.elements() > 0
     }
 
-    /// With these of our axes, in turn.
+    /// The same elements with the axes reordered. Axis `i` of the result is `axes[i]` of this
+    /// tensor.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
         let rank = self.shape.len();
         if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {

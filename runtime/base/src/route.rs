@@ -8,11 +8,11 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Preference {
-    /// It is among them.
+    /// The request's sizes are inside one of the kernel's ranges.
     Inside,
     /// The kernel names none.
     Indifferent,
-    /// It is not among them.
+    /// The kernel declares ranges, and the request's sizes are outside all of them.
     Outside,
 }
 
@@ -28,7 +28,7 @@ pub struct KernelInfo {
     pub version: String,
     /// The kernel's priority. The higher one wins.
     pub priority: i32,
-    /// Whether it is a generic kernel that stands in for specialised ones.
+    /// Whether this is a generic kernel that stands in for specialised ones.
     pub is_fallback: bool,
 }
 
@@ -38,19 +38,19 @@ impl fmt::Display for KernelInfo {
     }
 }
 
-/// One kernel's standing for a request.
+/// The router's verdict on one kernel, for one request.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Candidate {
     /// The kernel.
     pub kernel: KernelInfo,
-    /// The first rule that it fails; `None` if it can serve the request.
+    /// The first rule that the kernel fails, or `None` if it can serve the request.
     pub rejected: Option<String>,
     /// Whether the request is of the sizes that it prefers.
     pub preference: Preference,
-    /// The simulated time that it is ranked by, unless it is rejected.
+    /// The estimated time by which the kernel is ranked, or `None` if it is rejected.
     pub estimate_us: Option<f64>,
-    /// Why it ranks below the first, if it is neither that nor rejected.
+    /// Why the kernel ranks below the winner. `None` for the winner and for rejected kernels.
     pub outranked: Option<String>,
 }
 
@@ -62,7 +62,7 @@ impl Candidate {
     }
 }
 
-/// An operator's kernels for one request: those that can serve it, best first, then the rest.
+/// An operator's kernels for one request: the kernels that can serve it, best first, and then the rejected ones.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Route {

@@ -39,7 +39,7 @@ pub enum Pipe {
 }
 
 impl Pipe {
-    /// Those that work on data, in the order that it passes through them.
+    /// The pipes that move or compute data, in the order in which data passes through them.
     #[doc(hidden)]
     pub const IN_FLOW: [Self; 6] =
         [Self::Mte2, Self::Mte1, Self::Cube, Self::Fixpipe, Self::Vector, Self::Mte3];

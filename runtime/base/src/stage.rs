@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// One stage of the lifecycle, in their order.
+/// A stage of an operator call. The variants are in the order in which the stages run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Stage {
@@ -29,7 +29,7 @@ impl Stage {
         &[Infer, Route, Tile, Allocate, Dispatch, Execute, Free]
     };
 
-    /// Its name in spans and errors.
+    /// The stage's name in spans and errors.
     pub const fn name(self) -> &'static str {
         ["infer", "route", "tile", "allocate", "dispatch", "execute", "free"][self as usize]
     }

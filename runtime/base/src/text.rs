@@ -13,7 +13,7 @@ pub fn read(path: &Path) -> io::Result<String> {
     read_at_most(path, MAX_FILE_BYTES)
 }
 
-/// Likewise, a file of up to `limit` bytes.
+/// Reads a text file of up to `limit` bytes.
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;

@@ -9,9 +9,10 @@ use super::space::Pipe;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Timeline {
-    /// One for each pipe that did any work, core by core, in the order that data passes them.
+    /// A track for each pipe that did any work, core by core, in the order in which data passes the
+    /// pipes.
     pub tracks: Vec<Track>,
-    /// When the cores start, and with them the first interval.
+    /// The time at which the cores start, which is also the start of the first interval.
     pub start_us: f64,
     /// The length of an interval.
     pub interval_us: f64,
@@ -25,13 +26,13 @@ pub struct Timeline {
 pub struct Track {
     /// The core's block.
     pub block: usize,
-    /// Which of the block's vector cores it is; `None` for the cube core.
+    /// The core's index among its block's vector cores, or `None` for the cube core.
     pub lane: Option<usize>,
     /// The pipe.
     pub pipe: Pipe,
-    /// Its copies and computations, in order. Flags take no time, and have none.
+    /// The pipe's copies and computations, in order. Flags take no time, so they have no spans.
     pub spans: Vec<Span>,
-    /// How busy it was in each interval, from 0 to 1.
+    /// How busy the pipe was in each interval, from 0 to 1.
     pub busy: Vec<f64>,
 }
 
@@ -39,15 +40,15 @@ pub struct Track {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Span {
-    /// From the launch.
+    /// When the instruction starts, measured from the launch.
     pub start_us: f64,
-    /// Likewise.
+    /// When the instruction ends, measured from the launch.
     pub end_us: f64,
     /// The kind of instruction, such as `copy_in`.
     pub name: &'static str,
     /// The instruction with its operands. The wording is for people, and may change.
     pub instruction: String,
-    /// The file and line that issued it.
+    /// The file and line that issued the instruction.
     pub source: String,
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Descriptor;
 
-/// What serves a request. Cloning it is cheap.
+/// The kernel that the router chose for a request, and any separate epilogue kernel. Cloning it is
+/// cheap.
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub(super) kernel: Arc<Descriptor>,

@@ -14,18 +14,18 @@ pub struct Context {
 }
 
 impl Context {
-    /// One with no state yet.
+    /// A context with this registry and an empty state.
     pub fn new(registry: &Registry) -> Self {
         Self { registry: registry.clone(), state: State::new() }
     }
 
-    /// One that shares our state, and takes its operators from another registry.
+    /// A context that shares this one's state, and takes its operators from another registry.
     #[must_use]
     pub fn with_registry(&self, registry: &Registry) -> Self {
         Self { registry: registry.clone(), state: self.state.clone() }
     }
 
-    /// Where its operators come from.
+    /// The registry that the context's operators come from.
     pub fn registry(&self) -> &Registry {
         &self.registry
     }
@@ -35,12 +35,12 @@ impl Context {
         &self.state
     }
 
-    /// As [`Registry::get_operation`].
+    /// Does what [`Registry::get_operation`] does, with this context's state.
     pub fn get_operation(&self, name: &str) -> Result<Operation> {
         Ok(Operation::new(self.clone(), self.registry.signature(name)?.name()))
     }
 
-    /// As [`Registry::create_operation`].
+    /// Does what [`Registry::create_operation`] does, with this context's state.
     pub fn create_operation(
         &self,
         name: &str,
@@ -54,7 +54,7 @@ impl Context {
         Ok(options.iter().fold(operation, |it, (name, value)| it.option(name, value.clone())))
     }
 
-    /// As [`Registry::plan`].
+    /// Does what [`Registry::plan`] does, with this context's state.
     pub fn plan(&self, operator: &str, request: &Request, selection: &Selection) -> Result<Plan> {
         let choose = || self.registry.choose(operator, request, selection);
         Plan::new(during(Stage::Route, operator, None, choose)?, request.clone(), self)

@@ -15,7 +15,8 @@ const LEAST_ELEMENTS: usize = 2048;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plane {
-    /// Its last two axes are the slice's rows and columns; or have one index, if it repeats along them.
+    /// The tensor's description. Its last two axes are the slice's rows and columns, or have size 1
+    /// where the tensor is broadcast.
     pub desc: TensorDesc,
     /// The target is row-major. A source that is column-major has to be transposed on the way.
     pub order: Order,
@@ -55,20 +56,20 @@ pub struct DataSliceBuilder {
 }
 
 impl DataSlice {
-    /// For a target that is written in full.
+    /// Slices a target that is written in full, together with its sources.
     pub fn of(target: &TensorDesc) -> DataSliceBuilder {
         let (tensors, bytes_per_element) = (vec![target.clone()], target.dtype().bytes(1));
         DataSliceBuilder { tensors, capacity: usize::MAX, bytes_per_element, workers: 1 }
     }
 
-    /// From images [N, C, H, W] to a dense copy in NCHW or NHWC.
+    /// Slices the copy of images [N, C, H, W] to a dense NCHW or NHWC tensor.
     pub fn to_layout(images: &TensorDesc, layout: ImageLayout) -> Result<DataSliceBuilder> {
         let shape = images.shape().try_into();
         let shape = shape.map_err(|_| Error::Invalid(format!("{images} is not [N, C, H, W]")))?;
         Ok(Self::of(&TensorDesc::image(images.dtype(), shape, layout)).source(images))
     }
 
-    /// From matrices to a dense copy that is row- or column-major.
+    /// Slices the copy of matrices to a dense row-major or column-major tensor.
     pub fn to_order(matrices: &TensorDesc, order: Order) -> Result<DataSliceBuilder> {
         let target = TensorDesc::matrix(matrices.dtype(), matrices.shape(), order, None)?;
         Ok(Self::of(&target).source(matrices))

@@ -41,7 +41,8 @@ impl DryRun {
         self.scratch_bytes + self.steps.iter().map(own).max().unwrap_or(0)
     }
 
-    /// With a cold cache; or `None`, if it has transfers, which one device cannot rehearse.
+    /// The simulated time with a cold cache, or `None` if the plan has transfers, which need
+    /// several devices.
     pub fn time_us(mut self) -> Result<Option<f64>> {
         let Ok(launches) = launches_alone(self.steps) else { return Ok(None) };
         self.npu.enqueue(launches)?;

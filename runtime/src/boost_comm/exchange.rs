@@ -12,7 +12,7 @@ pub struct Fork(Vec<usize>);
 /// Each step follows the one before it, unless a fork says otherwise. Copy engines carry these out, so
 /// they overlap launches. They take dense tensors, and skip empty ones.
 impl Tiling {
-    /// Appends steps that follow all those so far, and that no later one waits for until it
+    /// Appends steps that follow all earlier steps, and that no later one waits for until it
     /// [joins](Self::join) them. The operator ends when all its steps have.
     pub fn fork(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<Fork> {
         let before = self.front.clone();

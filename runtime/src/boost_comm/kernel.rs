@@ -1,4 +1,4 @@
-//! What a supplier writes, and how it is handed over.
+//! The trait that an operator library implements, and the types with which it registers kernels.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,10 +15,11 @@ pub trait Kernel: Send + Sync {
     /// The variant's name, unique among its library's kernels for the operator.
     fn name(&self) -> &str;
 
-    /// The operator that it implements.
+    /// The operator that the kernel implements.
     fn signature(&self) -> Signature;
 
-    /// Whether it can serve the request, or the first rule that the request fails.
+    /// Succeeds if the kernel can serve the request. The error is the first rule that the request
+    /// fails.
     fn supports(&self, request: &Request) -> Result<(), String>;
 
     /// Cuts up a supported request whose output is not empty, and adds its launches to `tiling`.
@@ -56,17 +57,17 @@ pub trait Kernel: Send + Sync {
 pub struct Descriptor {
     /// The variant's name.
     pub name: String,
-    /// Its operator's family.
+    /// The family of the kernel's operator.
     pub op_type: OpType,
-    /// Its operator.
+    /// The kernel's operator.
     pub signature: Signature,
-    /// Its library.
+    /// The name of the kernel's library.
     pub library: String,
-    /// Its library's version.
+    /// The version of the kernel's library.
     pub version: String,
     /// Higher wins.
     pub priority: i32,
-    /// Whether it is a [fallback](Kernel::is_fallback).
+    /// Whether the kernel is a [fallback](Kernel::is_fallback).
     pub is_fallback: bool,
     pub(super) fuses: bool,
     pub(super) semver: Version,
@@ -75,7 +76,7 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    /// The calls that it has served as a fallback, or without the epilogue that was to be fused.
+    /// The number of calls that the kernel has served as a fallback, or with an unfused epilogue.
     pub fn fallbacks(&self) -> u64 {
         self.fallbacks.load(Ordering::Relaxed)
     }

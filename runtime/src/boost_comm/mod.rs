@@ -5,7 +5,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Supply kernels | [`Signature`], [`Kernel`], [`Tiling`], [`Registry::register_op_library`] |
+//! | Write an operator library | [`Signature`], [`Kernel`], [`Tiling`], [`Registry::register_op_library`] |
 //! | Call an operator | [`Registry::get_operation`], [`Operation::call`]; or keep a [`Plan`] |
 //! | Steer the router, or learn why it chose a kernel | [`Selection`], [`Operation::explain`] |
 //! | Cut a problem into tiles | [`TilingStrategy`], [`DataSlice`] |

@@ -12,7 +12,7 @@ use catlass_base::{DType, text};
 pub enum Setting {
     /// Yes or no.
     Flag(bool),
-    /// One whole number, or any count of them.
+    /// A list of whole numbers, or a single one.
     Integers(Vec<i64>),
     /// A real number.
     Number(f32),

@@ -46,12 +46,12 @@ impl Plan {
         &self.choice
     }
 
-    /// What it is planned for.
+    /// The request that this plan was made for.
     pub fn request(&self) -> &Request {
         &self.request
     }
 
-    /// For each of its launches, the sizes that it cuts its work into.
+    /// The tile sizes of each of the plan's launches.
     pub fn tiles(&self) -> &[Vec<usize>] {
         &self.tiling.tiles
     }

@@ -25,11 +25,11 @@ pub struct StageTime {
     pub candidate: String,
     /// The stage.
     pub stage: Stage,
-    /// How often it has run.
+    /// How often the stage has run.
     pub count: u64,
-    /// The real time that it took.
+    /// The real time that the stage took on the host.
     pub host: Duration,
-    /// The time that it took on the simulated device.
+    /// The time that the stage took on the simulated device.
     pub simulated_us: f64,
 }
 
@@ -43,7 +43,7 @@ type Totals = BTreeMap<(String, String, Stage), StageTime>;
 pub struct StageProfiler(Arc<Mutex<Totals>>);
 
 impl StageProfiler {
-    /// One that has seen nothing.
+    /// A profiler that has recorded nothing.
     pub fn new() -> Self {
         Self::default()
     }
@@ -56,7 +56,7 @@ impl StageProfiler {
         tracing::subscriber::with_default(tracing_subscriber::registry().with(self.clone()), work)
     }
 
-    /// By operator, kernel and stage.
+    /// The recorded times, by operator, kernel and stage.
     pub fn times(&self) -> Vec<StageTime> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
     }

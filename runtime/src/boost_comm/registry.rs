@@ -93,7 +93,7 @@ impl Equivalent<(&'static str, Request, Selection)> for Question<'_> {
 #[derive(Clone, Default)]
 pub struct Registry(Arc<ArcSwap<Snapshot>>);
 
-/// For suppliers. Each call takes effect wholly, or on an error not at all.
+/// Methods for operator libraries. If one returns an error, it has changed nothing.
 impl Registry {
     /// An empty registry.
     pub fn new() -> Self {
@@ -122,7 +122,8 @@ impl Registry {
         self.change(|operators| kernels.iter().try_for_each(|new| operators.add(new)))
     }
 
-    /// Likewise, but each replaces those of its name and operator in any version of its library.
+    /// Adds another registry's kernels. Each replaces any kernel with the same name and operator,
+    /// in any version of its library.
     pub fn shadow(&self, other: &Self) -> Result<()> {
         let kernels = other.descriptors();
         let places =
@@ -173,7 +174,7 @@ impl Registry {
         Context::new(self).get_operation(name)
     }
 
-    /// Likewise, with its selection and options, which are checked at once.
+    /// A handle to an operator, with a selection and options. Both are checked immediately.
     pub fn create_operation(
         &self,
         name: &str,

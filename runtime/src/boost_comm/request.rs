@@ -16,7 +16,7 @@ pub(super) const MOST_ALIGNMENT: usize = 512;
 pub struct Request {
     /// The chip.
     pub soc: Soc,
-    /// The device's place among those of its machine.
+    /// The device's rank in its machine.
     pub rank: Rank,
     /// The number of blocks that the kernel may use.
     pub cores: usize,
@@ -26,7 +26,7 @@ pub struct Request {
     pub options: Options,
     /// The steps to apply to the operator's result before it is stored.
     pub epilogue: Vec<Step>,
-    /// The tensors that those steps read, and the operator's optional ones.
+    /// The tensors that the epilogue's steps read, and the operator's optional inputs.
     pub named_inputs: Vec<(String, TensorDesc)>,
     /// The output.
     pub output: TensorDesc,

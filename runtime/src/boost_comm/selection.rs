@@ -32,7 +32,7 @@ impl Selection {
         Self { backend: (library != "auto").then(|| library.to_owned()), ..self }
     }
 
-    /// Only kernels of this name, for instance to keep the order of sums the same for every m.
+    /// Only kernels of this name, for instance to keep the order of accumulation the same for every m.
     pub fn variant(self, name: &str) -> Self {
         Self { variant: Some(name.to_owned()), ..self }
     }
@@ -125,7 +125,7 @@ impl Filter<'_> {
         }
     }
 
-    /// One that is forced is what the caller wants.
+    /// A forced kernel is what the caller asked for, so it never counts as a fallback.
     pub fn is_fallback(&self, kernel: &Descriptor) -> bool {
         kernel.is_fallback && self.selection.backend.is_none() && self.selection.variant.is_none()
     }

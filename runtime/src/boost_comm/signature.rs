@@ -10,7 +10,7 @@ use super::{OptionType, Options, Request};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OpType {
-    /// Each element on its own.
+    /// Each output element depends only on the input elements at its position.
     Elementwise,
     /// Moves elements, and computes nothing.
     Movement,
@@ -31,7 +31,7 @@ pub enum OpType {
 /// The shape inference of an operator that is defined at run time.
 #[doc(hidden)]
 pub trait Inference: fmt::Debug + Sync {
-    /// As the function that [`Signature::new`] takes.
+    /// Infers the output, like the function that [`Signature::new`] takes.
     fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>;
 }
 
@@ -88,7 +88,7 @@ impl Signature {
         }
     }
 
-    /// Likewise, for an operator that is defined at run time.
+    /// A signature for an operator that is defined at run time.
     #[doc(hidden)]
     pub const fn inferred_by(
         name: &'static str,
@@ -156,37 +156,38 @@ impl Signature {
         self.name
     }
 
-    /// Its family.
+    /// The operator's family.
     pub const fn op_type(&self) -> OpType {
         self.op_type
     }
 
-    /// The names of its inputs, in their order.
+    /// The names of the operator's inputs, in order.
     pub const fn inputs(&self) -> &'static [&'static str] {
         self.inputs
     }
 
-    /// Those of the inputs that it takes by name.
+    /// The inputs that the operator takes by name.
     pub const fn named_inputs(&self) -> &'static [&'static str] {
         self.named_inputs
     }
 
-    /// Its options.
+    /// The operator's options, with their types.
     pub const fn options(&self) -> &'static [(&'static str, OptionType)] {
         self.options
     }
 
-    /// Whether its output [is its first input](Self::updating_first_input).
+    /// Whether the operator's output [is its first input](Self::updating_first_input).
     pub const fn updates_first_input(&self) -> bool {
         self.updates_first_input
     }
 
-    /// Those of its options that [may follow its inputs](Self::with_positional_options).
+    /// The options that [may follow the inputs](Self::with_positional_options) as positional
+    /// arguments.
     pub const fn positional_options(&self) -> &'static [&'static str] {
         self.positional_options
     }
 
-    /// Whether it takes [any number of inputs](Self::variadic).
+    /// Whether the operator takes [any number of inputs](Self::variadic).
     pub const fn is_variadic(&self) -> bool {
         self.is_variadic
     }
@@ -248,7 +249,7 @@ impl Signature {
         (self.validate)(request).map_err(Error::Invalid)
     }
 
-    /// The output that it gives for these inputs, or what is wrong with them.
+    /// The operator's output for these inputs, or what is wrong with them.
     pub fn infer(&self, inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc> {
         self.check_options(options)?;
         if inputs.len() != self.inputs.len() && (!self.is_variadic || inputs.is_empty()) {

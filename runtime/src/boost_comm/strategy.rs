@@ -28,11 +28,11 @@ pub struct TilingStrategy<const DIM: usize> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Block<const DIM: usize> {
-    /// Its first element.
+    /// The index of the block's first element along each axis.
     pub start: [usize; DIM],
-    /// The elements that it has.
+    /// The block's size along each axis.
     pub size: [usize; DIM],
-    /// Those, rounded up to whole units: what it takes up in a buffer.
+    /// The block's size rounded up to whole units, which is the room that it takes in a buffer.
     pub aligned: [usize; DIM],
 }
 
@@ -48,7 +48,7 @@ impl<const DIM: usize> TilingStrategy<DIM> {
         Self { tile: from_fn(|axis| round_up(self.tile[axis], units[axis])), units, ..self }
     }
 
-    /// Keeps them multiples of the cube's fractal.
+    /// A strategy whose block sizes are multiples of the cube's fractal.
     pub fn for_cube(self) -> Self {
         self.aligned_to([FRACTAL; DIM])
     }
@@ -89,7 +89,7 @@ impl<const DIM: usize> TilingStrategy<DIM> {
         self
     }
 
-    /// As many blocks, but as alike as the units let them be.
+    /// The same number of blocks, with sizes as equal as the units allow.
     pub fn balanced(self) -> Self {
         let counts = self.counts();
         let even = |axis: usize| self.shape[axis].div_ceil(counts[axis].max(1)).max(1);
@@ -122,7 +122,7 @@ impl<const DIM: usize> TilingStrategy<DIM> {
         from_fn(|axis| self.shape[axis] - counts[axis].saturating_sub(1) * self.tile[axis])
     }
 
-    /// Those, rounded up to whole units.
+    /// The size of the last block along each axis, rounded up to whole units.
     pub fn aligned_tail(&self) -> [usize; DIM] {
         self.align(self.tail())
     }
@@ -143,7 +143,7 @@ impl<const DIM: usize> TilingStrategy<DIM> {
         self.share(0, 1)
     }
 
-    /// Those that one of `workers` gets, when they are dealt out in turn.
+    /// The blocks that one of `workers` gets, when blocks are assigned round-robin.
     pub fn share(
         &self,
         worker: usize,

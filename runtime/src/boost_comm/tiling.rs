@@ -16,7 +16,7 @@ use crate::sim::joint::{self, Action};
 /// A view of a tensor that a launch will be given: one of the call's, or scratch.
 #[derive(Clone, Debug)]
 pub struct Operand {
-    /// Among the request's tensors, and after those the scratch ones.
+    /// The operand's index among the request's tensors, which are followed by the scratch tensors.
     tensor: usize,
     /// In bytes.
     offset: usize,
@@ -45,34 +45,34 @@ impl Operand {
         Self { desc, ..*self }
     }
 
-    /// As [`Tensor::view_at`], but it is only checked when a launch is built.
+    /// The view that [`Tensor::view_at`] gives. Its bounds are only checked when a launch is built.
     #[must_use]
     pub fn view_at(&self, offset: usize, desc: TensorDesc) -> Self {
         Self { desc, offset: self.offset.saturating_add(offset), ..*self }
     }
 
-    /// As [`Tensor::t`].
+    /// The view that [`Tensor::t`] gives.
     #[must_use]
     pub fn t(&self) -> Self {
         self.view(self.desc.t())
     }
 
-    /// As [`Tensor::permute`].
+    /// The view that [`Tensor::permute`] gives.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
         Ok(self.view(self.desc.permute(axes)?))
     }
 
-    /// As [`Tensor::reshape`].
+    /// The view that [`Tensor::reshape`] gives.
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(self.view(self.desc.reshape(shape)?))
     }
 
-    /// As [`Tensor::broadcast_to`].
+    /// The view that [`Tensor::broadcast_to`] gives.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(self.view(self.desc.broadcast_to(shape)?))
     }
 
-    /// As [`Tensor::narrow`].
+    /// The view that [`Tensor::narrow`] gives.
     pub fn narrow(&self, axis: usize, indices: Range<usize>) -> Result<Self> {
         let (desc, skipped) = self.desc.narrow(axis, indices)?;
         Ok(Self { desc, offset: self.offset + skipped, ..*self })
@@ -85,7 +85,7 @@ impl Operand {
 pub struct Operands {
     /// The operator's inputs, in its own order.
     pub inputs: Vec<Operand>,
-    /// Those that are given by name.
+    /// The inputs that are given by name.
     pub named_inputs: Vec<(String, Operand)>,
     /// The output.
     pub output: Operand,
@@ -185,7 +185,7 @@ impl Tiling {
         self.cores
     }
 
-    /// The device's place among those of its machine.
+    /// The device's rank in its machine.
     pub fn rank(&self) -> &Rank {
         &self.rank
     }

@@ -10,7 +10,7 @@ const SATURATE: &str = "saturate";
 ///
 /// The router asks for it where no kernel fuses an epilogue. The operator then hands its result on in
 /// 32 bits, so that there is one rounding, as in a fused kernel. Only if no kernel that may run it gives
-/// those is its result first rounded to its own type.
+/// 32 bits is its result first rounded to its own type.
 pub const EPILOGUE: Signature =
     Signature::new("Epilogue", OpType::Elementwise, &["x"], |x, _| Ok(x[0].dense_as(x[0].dtype())))
         .with_options(&[(SATURATE, OptionType::Flag)])
@@ -45,7 +45,7 @@ pub(super) fn requests(
     narrow.or(Some([bare, epilogue]))
 }
 
-/// Likewise, for the kernel that the router has chosen.
+/// Splits a request as [`requests`] does, for the kernel that the router has chosen.
 pub(super) fn requests_for(operator: &Descriptor, request: &Request) -> Option<[Request; 2]> {
     requests(&operator.signature, request, |bare| operator.kernel.supports(bare).is_ok())
 }

@@ -60,7 +60,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// Likewise, or a matrix of no rows if the call lacks it.
+    /// Binds an optional tensor. If the call lacks it, the result is a matrix with no rows.
     pub fn optional_tensor(&mut self, name: &str) -> Result<Global> {
         if self.call.named_input(name).is_ok() {
             self.tensor(name)
@@ -69,7 +69,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// One of the epilogue's numbers.
+    /// A run-time number of the epilogue, such as `alpha`.
     pub fn scalar(&self, name: &str) -> Result<f32> {
         self.call.scalar_value(name)
     }

@@ -32,7 +32,7 @@ pub(super) struct Sliding {
 }
 
 impl Sliding {
-    /// For images and filters of four axes.
+    /// Reads the options of a convolution whose images and filters have four axes.
     pub fn of(inputs: &[TensorDesc], options: &Options) -> Result<Self, String> {
         let [image, filter] = [0, 1].map(|index| &inputs[index].shape()[2..]);
         let (strides, dilations) = (options.sizes("strides", 1)?, options.sizes("dilations", 1)?);

@@ -18,11 +18,11 @@ pub(super) struct Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tail {
     Whole,
-    /// Cuts each one's k into equal parts, if they are the only tiles.
+    /// Cuts each tile's k into equal parts, if the launch has only this one wave.
     SplitK,
     /// Shares all of their k evenly.
     StreamK,
-    /// Cuts them smaller in m and n.
+    /// Cuts the tiles smaller in m and n.
     Cut,
     /// There is no last wave, as each core has one rectangle of C.
     Static,
@@ -87,12 +87,12 @@ impl Spec {
         }
     }
 
-    /// The operator that it implements.
+    /// Sets the operator that the kernel implements.
     pub fn operator(self, operator: Operator) -> Self {
         Self { operator, ..self }
     }
 
-    /// An option that is built into it, and that a request must therefore have.
+    /// Adds an option that is built into the kernel, and that a request must therefore have.
     pub fn option(mut self, name: &str, value: impl Into<Setting>) -> Self {
         self.options = self.options.with(name, value);
         self
@@ -103,22 +103,22 @@ impl Spec {
         Self { widened: Some(dtype), ..self }
     }
 
-    /// The largest k that it takes.
+    /// Sets the largest k that the kernel takes.
     pub fn most_k(self, most_k: usize) -> Self {
         Self { most_k, ..self }
     }
 
-    /// Says that it shares a tile's k among cores that would be idle.
+    /// The kernel splits a tile's k among cores that would otherwise be idle.
     pub fn splits_k(self) -> Self {
         Self { tail: Tail::SplitK, ..self }
     }
 
-    /// Says that it shares the k of the last wave's tiles evenly among all cores.
+    /// The kernel shares the k of the last wave's tiles evenly among all cores.
     pub fn streams_k(self) -> Self {
         Self { tail: Tail::StreamK, ..self }
     }
 
-    /// Says that it cuts the last wave's tiles smaller in m and n.
+    /// The kernel cuts the last wave's tiles smaller in m and n.
     pub fn splits_tail(self) -> Self {
         Self { tail: Tail::Cut, ..self }
     }
@@ -138,7 +138,7 @@ impl Spec {
         Self { shuffles_k: true, ..self }
     }
 
-    /// Says that it first copies an operand whose pitch is slow.
+    /// The kernel first copies any operand whose pitch is slow to load.
     pub fn pads(self) -> Self {
         Self { pads: true, ..self }
     }
@@ -174,7 +174,7 @@ impl Spec {
         self
     }
 
-    /// One of the epilogue's inputs. A matrix has C's order.
+    /// Adds one of the epilogue's inputs. A matrix has C's layout.
     pub fn input(mut self, name: &str, dtype: DType, extent: Extent) -> Self {
         self.inputs.push((name.to_owned(), dtype, Some(extent)));
         self

@@ -151,7 +151,9 @@ fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
     if spec.factor().is_integer() {
         let safe = i32::MAX as usize >> (spec.a.dtype.bits() + spec.b.dtype.bits() - 2);
         if k > safe {
-            return Err(format!("its i32 sums are safe up to k = {safe}, not {k}"));
+            return Err(format!(
+                "its i32 accumulators are only safe from overflow up to k = {safe}, not {k}"
+            ));
         }
     }
     if spec.operator == Operator::Grouped && matrices > MAX_GROUPS {

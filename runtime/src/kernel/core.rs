@@ -66,7 +66,7 @@ impl Core<'_> {
         self.launch.blocks
     }
 
-    /// Which of its block's vector cores this is; 0 on a cube core.
+    /// This core's index among its block's vector cores. It is 0 on a cube core.
     pub fn lane(&self) -> usize {
         self.issuer.core.lane.unwrap_or(0)
     }
@@ -120,7 +120,8 @@ impl Core<'_> {
         self.signals_taken[usize::from(id) % SIGNAL_IDS] += 1;
     }
 
-    /// How often this core has waited for its counter `id`: its place in a ring between cores.
+    /// How often this core has waited for the cross-core flag `id`. A ring between cores uses this
+    /// as its position.
     pub fn signals_taken(&self, id: usize) -> usize {
         self.signals_taken[id % SIGNAL_IDS]
     }
@@ -245,7 +246,7 @@ impl Core<'_> {
         transpose: Transpose,
         /// The sum of each row of `x`, to a target of one column. It is seven times slower than `add`.
         row_sum: RowSum,
-        /// Likewise the greatest, or NaN if any is.
+        /// Writes the greatest value of each row, or NaN if the row has one.
         row_max: RowMax,
     }
 

@@ -15,7 +15,8 @@ impl Core<'_> {
         self.launch.matrices(first)
     }
 
-    /// One matrix of a stack, counted with the last axis fastest. A single one answers to any index.
+    /// One matrix of a stack, counted with the last axis fastest. A tensor with a single matrix
+    /// gives that matrix for any index.
     pub fn matrix(&self, first: Global, mut index: usize) -> Global {
         if first.stack == 0 {
             return first;
@@ -77,7 +78,7 @@ impl Core<'_> {
         self.notes.len()
     }
 
-    /// One of the notes.
+    /// Reads back a value that [`Self::note`] stored.
     #[track_caller]
     pub fn recall(&mut self, at: usize) -> usize {
         self.found(self.notes.get(at).copied(), || format!("there is no note {at}"))

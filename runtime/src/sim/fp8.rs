@@ -77,7 +77,7 @@ macro_rules! eight_bit_float {
                 Self(Self::FORMAT.encode(value))
             }
 
-            /// The same number.
+            /// The value as an `f32`, which is exact.
             #[inline]
             pub fn to_f32(self) -> f32 {
                 static VALUES: [f32; 256] = $name::FORMAT.values();

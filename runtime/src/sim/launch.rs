@@ -89,7 +89,7 @@ impl Launch {
         self.bind(name, tensor, order, false)
     }
 
-    /// Likewise, to read and write.
+    /// Binds a tensor that the kernel both reads and writes.
     pub fn output(&mut self, name: &str, tensor: &Tensor, order: Order) -> Result<Global> {
         self.bind(name, tensor, order, true)
     }
@@ -137,12 +137,13 @@ impl Launch {
         Indices(self.lists.len() - 1)
     }
 
-    /// Likewise, for positions along an axis of `extent`. A negative one counts from the end.
+    /// Binds an index tensor whose entries are positions along an axis of `extent`. A negative
+    /// entry counts from the end.
     pub fn positions(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Result<Indices> {
         self.places(name, tensor, extent, Entries::Positions(extent))
     }
 
-    /// Likewise, but an entry is only checked when a program reads it, so any number can mark one as
+    /// Binds an index tensor in which an entry is only checked when a program reads it, so any number can mark one as
     /// unused. None counts from the end.
     pub fn table(&mut self, name: &str, tensor: &Tensor, extent: usize) -> Result<Indices> {
         self.places(name, tensor, extent, Entries::Table(extent))
@@ -169,7 +170,7 @@ impl Launch {
         Ok(list)
     }
 
-    /// Those of its tensors, some perhaps more than once.
+    /// The allocations of the launch's tensors. One may appear more than once.
     pub(crate) fn allocations(&self) -> impl Iterator<Item = &Arc<Allocation>> {
         self.views.iter().map(|(tensor, _)| &tensor.allocation)
     }
@@ -215,7 +216,7 @@ impl Launch {
         Self { dropped_flag: Some(flag), ..self.clone() }
     }
 
-    /// Likewise, without the cross-core signal `id`.
+    /// Drops the cross-core signal `id`, to show whether the kernel needs it.
     #[must_use]
     pub fn without_signal(&self, id: usize) -> Self {
         Self { dropped_signal: Some(narrow_id(id)), ..self.clone() }
@@ -263,7 +264,7 @@ impl Launch {
         (0..self.blocks).flat_map(block).collect()
     }
 
-    /// Those of one block.
+    /// The cores of one block.
     pub(crate) fn lanes(&self, soc: &Soc) -> impl Iterator<Item = Option<usize>> {
         let has_cube = self.programs.as_ref().is_some_and(|programs| programs.has_cube());
         let has_vector = self.programs.as_ref().is_some_and(|programs| programs.has_vector());

@@ -24,12 +24,12 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// With values, hazard checks and time.
+    /// A machine whose devices compute values, check hazards and keep time.
     pub fn new(soc: &Soc, topology: &Topology) -> Self {
         Self::of(soc, topology, Device::with_soc)
     }
 
-    /// With devices that [only keep time](Device::timing_only).
+    /// A machine whose devices [only keep time](Device::timing_only).
     pub fn timing_only(soc: &Soc, topology: &Topology) -> Self {
         Self::of(soc, topology, Device::timing_only)
     }
@@ -45,12 +45,12 @@ impl Machine {
         &self.topology
     }
 
-    /// By their ranks.
+    /// The machine's devices, in the order of their ranks.
     pub fn devices(&self) -> &[Device] {
         &self.devices
     }
 
-    /// Likewise, to work on.
+    /// Mutable access to the machine's devices.
     pub fn devices_mut(&mut self) -> &mut [Device] {
         &mut self.devices
     }

@@ -17,7 +17,7 @@ pub struct MemoryUse {
     pub peak: u64,
     /// The number of allocations so far.
     pub allocations: u64,
-    /// How many of those took a block from the pool of freed ones.
+    /// How many allocations reused a block from the pool.
     pub reused: u64,
 }
 

@@ -10,7 +10,7 @@ use super::joint::{Action, Joint};
 use super::launch::Launch;
 use crate::sim::Tensor;
 
-/// A line of launches that run in their order. Nothing orders those of different streams but
+/// A queue of launches that run in order. Nothing orders the launches of different streams but
 /// [`Event`]s. The device still runs one launch at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream {
@@ -43,7 +43,7 @@ impl Event {
         Some((*self.outcome.get()?)?.elapsed_us)
     }
 
-    /// Likewise, its [time in communication](crate::sim::Device::communication_us).
+    /// The device's [time in communication](crate::sim::Device::communication_us) at that point.
     pub fn communication_us(&self) -> Option<f64> {
         Some((*self.outcome.get()?)?.communication_us)
     }

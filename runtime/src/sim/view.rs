@@ -13,9 +13,9 @@ use super::isa::Flag;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
-    /// It reaches past the matrix or the slot that it was taken from.
+    /// The view reaches past the matrix or the slot that it was taken from.
     Outside,
-    /// It starts in the middle of a fractal, or of a byte.
+    /// The view starts in the middle of a fractal, or of a byte.
     InsideFractal,
 }
 
@@ -92,7 +92,7 @@ impl Global {
         self.lines_and_length()[0]
     }
 
-    /// One contiguous line.
+    /// A view of one contiguous line: a row, or a column of a column-major matrix.
     #[must_use]
     pub const fn line(self, index: usize) -> Self {
         if self.order.runs_down() {
@@ -190,7 +190,7 @@ impl Local {
         self.slot as usize
     }
 
-    /// The same place for a matrix of the same shape, whose type is no wider.
+    /// A view of the same place, as a matrix of the same shape in a type that is no wider.
     #[must_use]
     pub const fn holding(mut self, dtype: DType) -> Self {
         if dtype.bits() > self.dtype.bits() {

@@ -65,7 +65,7 @@ std::string size_obstacle(const Recipe& recipe, const ck_call& call)
         return "the problem is too large for CATLASS's 32-bit indices";
     }
     if (call.a.dtype == CK_I8 && k > MOST_INTEGER_K) {
-        return "its i32 sums are safe up to k = " + std::to_string(MOST_INTEGER_K);
+        return "its i32 accumulators are only safe from overflow up to k = " + std::to_string(MOST_INTEGER_K);
     }
     if (call.batch > 1 && !recipe.takes_batch) {
         return "its CATLASS kernel takes no batch";

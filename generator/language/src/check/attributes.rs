@@ -77,7 +77,7 @@ fn is_harmless(attribute: &Attribute, target: Target) -> bool {
     }
 }
 
-/// Those of an expression in the subset.
+/// The attributes of an expression in the subset.
 pub(super) fn of_expression(expr: &Expr) -> &[Attribute] {
     macro_rules! of {
         ($($kind:ident)*) => {

@@ -172,7 +172,7 @@ fn soften(z: f64) -> (f64, f64) {
 /// The errors as linear functions of the parameters.
 struct Model {
     anchor: Point,
-    /// At the anchor.
+    /// Each row's error at the anchor.
     errors: DVector<f64>,
     slopes: DMatrix<f64>,
     noise: f64,

@@ -46,7 +46,7 @@ enum Kernel {
 }
 
 impl Measurement {
-    /// On its own chip, with these parameters in place of that chip's.
+    /// The row's simulated time on its own chip, with these parameters in place of the chip's.
     pub fn simulate(&self, parameters: &[calibration::Parameter]) -> Result<f64> {
         let time = || {
             let mut npu = self.conditions.device(&calibration::with(&self.soc, parameters))?;
@@ -135,7 +135,7 @@ pub(super) fn read(files: &[PathBuf], reader: &mut Reader) -> Result<Vec<Measure
 
 struct Rows<'a, 's> {
     reader: &'a mut Reader<'s>,
-    /// By the recipe's path, and the cell that names its chip.
+    /// The kernels built so far, by the recipe's path and the cell that names its chip.
     kernels: HashMap<(PathBuf, Option<String>), Arc<Built>>,
     count: usize,
 }
@@ -202,7 +202,8 @@ impl Rows<'_, '_> {
     }
 }
 
-/// By its path from the table's folder or from the current one; or by its name, in `recipes` too.
+/// Finds a recipe by its path from the table's folder or the current folder, or by its name there
+/// or in `recipes`.
 fn find_recipe(written: &str, folder: &Path) -> Result<PathBuf> {
     let (path, named) = (written.replace('\\', "/"), format!("{written}.yaml"));
     let folders = [folder, Path::new("")];

@@ -30,13 +30,14 @@ const KINDS: [(&str, Kind); 3] =
 enum Pattern {
     /// Each core takes its own share of the rows.
     Once,
-    /// That, four times over.
+    /// Each core reads its share four times over.
     Repeated,
-    /// Likewise, but a quarter of the columns at a time, so that L2 holds them.
+    /// Each core reads its share a quarter of the columns at a time, four times over, so that L2
+    /// holds the data.
     Quarters,
     /// Each core reads all rows in the same order, past L2.
     Together,
-    /// Likewise, but each starts at another row.
+    /// Every core reads all rows, each starting at a different row.
     Staggered,
 }
 

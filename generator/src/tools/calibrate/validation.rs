@@ -12,7 +12,8 @@ use super::{ErrorSummary, Measurement};
 use crate::tools::error::ensure;
 use crate::tools::{Event, Result, Session};
 
-/// With fewer, too few would be left to fit when some are left out.
+/// The fewest different measurements for a fit. With fewer, cross-validation would leave too few to
+/// fit.
 const LEAST_KERNELS: usize = 8;
 
 /// The parts that rows are left out in, when they name no groups; and the most when they do.
@@ -22,7 +23,7 @@ const MOST_FOLDS: usize = 12;
 pub(super) struct Fit {
     /// Each parameter as it was, as it is now, and whether any row depends on it.
     pub parameters: Vec<(Parameter, Parameter, bool)>,
-    /// Each row's time with the new parameters, and with those of a fit that left it out.
+    /// Each row's time by the fit to all rows, and by a fit that left the row out.
     pub fitted: Vec<f64>,
     pub held_out: Vec<f64>,
     /// The text of the SoC file.

@@ -2,7 +2,7 @@
 
 use catlass_runtime::text;
 
-use crate::check::{self, Config, Handover, Route};
+use crate::check::{self, Config, Destination, Route};
 use crate::recipe::{Depth, OPERANDS, Op, Stage};
 
 pub(super) fn notes(config: &Config) -> Vec<String> {
@@ -29,9 +29,13 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
         notes.push("prefetch does nothing, as neither A nor B has a second stage in L1".to_owned());
     }
     notes.extend(
-        placement.table_bias.map(|_| "bias starts the sums, from the bias table".to_owned()),
+        placement
+            .table_bias
+            .map(|_| "bias initialises the accumulators, from the bias table".to_owned()),
     );
-    notes.extend(placement.bias_obstacle.map(|why| format!("bias cannot start the sums: {why}")));
+    notes.extend(
+        placement.bias_obstacle.map(|why| format!("bias cannot go through the bias table: {why}")),
+    );
     notes.extend(placement.fixpipe_relu.then(|| "relu runs in the fixpipe".to_owned()));
     if !placement.vector.is_empty() {
         notes.push(format!(
@@ -40,12 +44,12 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
         ));
     } else if check::clamps_f32(recipe) {
         notes.push(format!("C is stored by {unit}, as the fixpipe does not saturate f32"));
-    } else if placement.handover != Handover::Direct {
+    } else if placement.destination != Destination::Direct {
         notes.push(format!("C is stored by {unit}, as no fixpipe gives its type and layout"));
     }
     notes.extend(
-        (placement.handover == Handover::Partners)
-            .then(|| "sums go straight from L0C to UB".to_owned()),
+        (placement.destination == Destination::Partners)
+            .then(|| "the accumulators go straight from L0C to UB".to_owned()),
     );
     notes.extend(
         placement

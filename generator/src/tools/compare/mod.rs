@@ -53,7 +53,7 @@ pub struct ComparedShape {
     pub request: String,
     /// Whether the chips' timing parameters were fitted to measurements of them.
     pub calibrated: bool,
-    /// Where those parameters come from otherwise.
+    /// Where the timing parameters come from, if a chip is not calibrated.
     #[serde(skip)]
     pub caveat: Option<String>,
     /// The recipe that served the request.

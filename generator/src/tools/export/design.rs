@@ -10,10 +10,10 @@ use crate::recipe::{EpilogueStep, Op, Recipe, Schedule};
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) struct Architecture {
     pub name: &'static str,
-    /// Its value of `CATLASS_ARCH`.
+    /// The architecture's value of `CATLASS_ARCH`.
     pub number: u32,
     pub is_a2: bool,
-    /// What tells its files from those of another.
+    /// The suffix that tells this architecture's files from another's.
     pub suffix: &'static str,
     pub usual_soc: &'static str,
     pub l0c: usize,

@@ -13,11 +13,11 @@ pub(super) const STAGES: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Node<'a> {
-    /// Integer sums to `f32`.
+    /// Casts i32 accumulators to `f32`.
     Widen,
-    /// With the type of the tensor that it reads, if it reads one.
+    /// An epilogue step, with the type of the tensor that it reads, if any.
     Step(&'a Step, Option<DType>),
-    /// To C's type.
+    /// Casts to C's type.
     Round(DType),
 }
 
@@ -52,7 +52,7 @@ pub(super) fn visitor(step: &Step) -> Option<Visitor> {
 }
 
 impl Node<'_> {
-    /// For each element of a piece.
+    /// The bytes of UB that the node needs for each element of a piece.
     fn bytes(self) -> usize {
         match self {
             Self::Widen | Self::Step(_, None) | Self::Step(Step::RowScale, _) => 4,
@@ -79,7 +79,7 @@ pub(super) fn pitch(design: &Design) -> usize {
 
 pub(super) fn fits_ub(design: &Design) -> bool {
     let architecture = design.architecture;
-    // On A2 a node loads the sums. On the 950 they arrive in a part of UB that is set aside.
+    // On A2 a node loads the accumulators. On the 950 they arrive in a part of UB that is set aside.
     let (loaded, set_aside) = if architecture.is_a2 { (4, 0) } else { (0, architecture.l0c / 2) };
     let bytes = loaded + nodes(design).into_iter().map(Node::bytes).sum::<usize>();
     set_aside + STAGES * design.config.ub[M] * pitch(design) * bytes <= architecture.ub

@@ -11,22 +11,22 @@ struct Rule {
     keys: &'static [&'static str],
     why: &'static str,
     is_broken: fn(&Recipe) -> bool,
-    mend: fn(&mut Recipe),
+    repair: fn(&mut Recipe),
 }
 
-/// No mend breaks an earlier rule.
+/// No repair breaks an earlier rule.
 const RULES: &[Rule] = &[
     Rule {
         keys: &["soc"],
         why: "CATLASS is for Atlas A2, A3 and the 950, with two vector cores to a cube core",
         is_broken: |recipe| Architecture::of(&recipe.soc).is_none(),
-        mend: |recipe| recipe.soc = Soc::named(A2.usual_soc).unwrap_or(recipe.soc.clone()),
+        repair: |recipe| recipe.soc = Soc::named(A2.usual_soc).unwrap_or(recipe.soc.clone()),
     },
     Rule {
         keys: &["op"],
         why: "only CATLASS's matrix kernels are exported, not its convolutions",
         is_broken: |recipe| recipe.op == Op::Conv2d,
-        mend: |recipe| (recipe.op, recipe.orders) = (Op::Gemm, [Order::RowMajor; 3]),
+        repair: |recipe| (recipe.op, recipe.orders) = (Op::Gemm, [Order::RowMajor; 3]),
     },
     Rule {
         keys: &["templates"],
@@ -34,37 +34,37 @@ const RULES: &[Rule] = &[
         is_broken: |recipe| {
             recipe.policy.templates.iter().any(|own| matches!(own.role, "concept" | "epilogue"))
         },
-        mend: |recipe| recipe.policy.templates.clear(),
+        repair: |recipe| recipe.policy.templates.clear(),
     },
     Rule {
         keys: &["quant"],
         why: "no exported kernel scales B in groups of k",
         is_broken: |recipe| recipe.quant_group.is_some(),
-        mend: |recipe| recipe.quant_group = None,
+        repair: |recipe| recipe.quant_group = None,
     },
     Rule {
         keys: &["dtype.a", "dtype.b"],
         why: "exported kernels widen no operand, and take no i4",
         is_broken: |recipe| factors(recipe) != recipe.dtypes[..2],
-        mend: |recipe| [recipe.dtypes[0], recipe.dtypes[1]] = factors(recipe),
+        repair: |recipe| [recipe.dtypes[0], recipe.dtypes[1]] = factors(recipe),
     },
     Rule {
         keys: &["layout.c"],
         why: "CATLASS stores C row-major",
         is_broken: |recipe| recipe.orders[2] != Order::RowMajor,
-        mend: |recipe| recipe.orders[2] = Order::RowMajor,
+        repair: |recipe| recipe.orders[2] = Order::RowMajor,
     },
     Rule {
         keys: &["overflow"],
         why: "CATLASS's stores have no option to saturate",
         is_broken: |recipe| recipe.saturates,
-        mend: |recipe| recipe.saturates = false,
+        repair: |recipe| recipe.saturates = false,
     },
     Rule {
         keys: &["groups.list"],
         why: "CATLASS's grouped kernels read each group's end",
         is_broken: |recipe| recipe.op.groups().is_some_and(|groups| groups.has_counts),
-        mend: |recipe| set_groups(recipe, cuts_k(recipe)),
+        repair: |recipe| set_groups(recipe, cuts_k(recipe)),
     },
     Rule {
         keys: &["groups.along"],
@@ -73,7 +73,7 @@ const RULES: &[Rule] = &[
             let is_a2 = Architecture::of(&recipe.soc).is_none_or(|known| known.is_a2);
             cuts_k(recipe) && (!is_a2 || recipe.dtypes[0] == DType::Hf32)
         },
-        mend: |recipe| set_groups(recipe, false),
+        repair: |recipe| set_groups(recipe, false),
     },
     Rule {
         keys: &["layout.a", "layout.b"],
@@ -81,7 +81,7 @@ const RULES: &[Rule] = &[
         is_broken: |recipe| {
             cuts_k(recipe) && recipe.orders[..2] != [Order::ColMajor, Order::RowMajor]
         },
-        mend: |recipe| recipe.orders = [Order::ColMajor, Order::RowMajor, Order::RowMajor],
+        repair: |recipe| recipe.orders = [Order::ColMajor, Order::RowMajor, Order::RowMajor],
     },
     Rule {
         keys: &["epilogue"],
@@ -90,13 +90,13 @@ const RULES: &[Rule] = &[
             let is_relu = recipe.steps().eq([&Step::Relu]) && !cuts_k(recipe);
             recipe.op.groups().is_some() && !recipe.epilogue.is_empty() && !is_relu
         },
-        mend: |recipe| recipe.epilogue = [].into(),
+        repair: |recipe| recipe.epilogue = [].into(),
     },
     Rule {
         keys: &["epilogue"],
         why: "CATLASS's GELU is the tanh approximation, and `gelu` uses the error function",
         is_broken: |recipe| recipe.steps().any(|step| *step == Step::Gelu),
-        mend: |recipe| {
+        repair: |recipe| {
             let approximate = |step| if step == Step::Gelu { Step::GeluTanh } else { step };
             set_steps(recipe, recipe.steps().cloned().map(approximate).collect());
         },
@@ -107,7 +107,7 @@ const RULES: &[Rule] = &[
         is_broken: |recipe| {
             !recipe.steps().all(|step| graph::visitor(step).is_some() || *step == Step::Gelu)
         },
-        mend: |recipe| {
+        repair: |recipe| {
             set_steps(
                 recipe,
                 recipe.steps().filter(|step| graph::visitor(step).is_some()).cloned().collect(),
@@ -116,21 +116,21 @@ const RULES: &[Rule] = &[
     },
     Rule {
         keys: &["dtype.c"],
-        why: "a grouped kernel stores integer sums as i32, and others as f16, bf16 or f32",
+        why: "a grouped kernel stores an integer product as i32, and any other as f16, bf16 or f32",
         is_broken: |recipe| recipe.op.groups().is_some() && !stores_directly(recipe),
-        mend: |recipe| recipe.dtypes[2] = recipe.dtypes[0].accumulator(),
+        repair: |recipe| recipe.dtypes[2] = recipe.dtypes[0].accumulator(),
     },
     Rule {
         keys: &["dtype.c"],
-        why: "C is f16, bf16 or f32; or i32, for integer sums that need no vector core",
+        why: "C is f16, bf16 or f32; or i32, for an integer product that needs no vector core",
         is_broken: |recipe| !is_wide_float(recipe.dtypes[2]) && !suits_the_cube_alone(recipe),
-        mend: |recipe| recipe.dtypes[2] = DType::F32,
+        repair: |recipe| recipe.dtypes[2] = DType::F32,
     },
     Rule {
         keys: &["dtype"],
         why: "an epilogue's inputs are f16, bf16 or f32, and a bias may be i32",
         is_broken: |recipe| !unreadable_inputs(recipe).is_empty(),
-        mend: |recipe| {
+        repair: |recipe| {
             let widened = unreadable_inputs(recipe).into_iter().map(|name| (name, DType::F32));
             recipe.input_dtypes.extend(widened);
         },
@@ -143,11 +143,11 @@ pub(super) fn limits(recipe: &Recipe) -> impl Iterator<Item = Limit> {
 }
 
 /// The nearest computation that is within every limit, and the limits that it had to give way to.
-pub(super) fn mended(recipe: &Recipe) -> (Recipe, Vec<Limit>) {
+pub(super) fn repaired(recipe: &Recipe) -> (Recipe, Vec<Limit>) {
     let (mut recipe, mut limits) = (recipe.clone(), Vec::new());
-    for &Rule { keys, why, is_broken, mend } in RULES {
+    for &Rule { keys, why, is_broken, repair } in RULES {
         if is_broken(&recipe) {
-            mend(&mut recipe);
+            repair(&mut recipe);
             limits.push(Limit { keys, why });
         }
     }

@@ -1,18 +1,18 @@
-//! Follows the rules' mends until CATLASS and the checker both accept a plan.
+//! Applies the rules' repairs until CATLASS and the checker both accept a plan.
 
 use super::design::{Design, Family};
 use super::{is_exportable, policy};
 use crate::check::{Config, Plan};
 use crate::recipe::{M, N, Recipe, Sizes, Stage};
 
-/// Far more than halving every size down to its unit takes. A mend that is stuck ends here.
+/// Far more than halving every size down to its unit takes. A repair that makes no progress ends here.
 const MOST_STEPS: usize = 100;
 
 pub(super) fn search(plan: &Plan) -> Option<Plan> {
     let mut config = plan.config.clone();
     for _ in 0..MOST_STEPS {
-        if let Some(mended) = policy::step(&config) {
-            config = mended;
+        if let Some(repaired) = policy::step(&config) {
+            config = repaired;
             continue;
         }
         // Keys that have not changed stay unset, unless their defaults would move out of bounds.
@@ -31,7 +31,8 @@ pub(super) fn search(plan: &Plan) -> Option<Plan> {
     None
 }
 
-/// The sizes to write: those that were given and those that differ from `before`, or else all.
+/// The sizes to write: either all of them, or only the sizes that were given or that differ from
+/// `before`.
 fn sizes(config: &Config, before: Option<&Config>, family: Family) -> Sizes {
     fn kept<T: PartialEq>(given: Option<T>, now: T, before: Option<T>) -> Option<T> {
         (given.is_some() || before.as_ref() != Some(&now)).then_some(now)

@@ -47,7 +47,7 @@ const ALWAYS: &[(&str, &str)] = &verbatim![
     "src/recipes.hpp",
 ];
 
-/// Each is written only if a kernel includes it.
+/// Helper headers. Each is written only if a kernel includes it.
 const HELPERS: &[(&str, &str)] =
     &verbatim!["src/a2_copies.hpp", "src/graph.hpp", "src/ring_matmul.hpp"];
 
@@ -69,7 +69,8 @@ const OF_A_KERNEL: [(&str, &str); 9] = [
     ("stream_k", template!("kernels/stream_k.cpp.tera")),
 ];
 
-/// Of a recipe's list of chips, the first of each architecture: CATLASS tells no others apart.
+/// A plan for the first listed chip of each architecture. CATLASS does not distinguish chips
+/// further.
 pub(crate) fn one_for_each_architecture(plan: &Plan) -> Vec<Plan> {
     let architecture = |plan: &Plan| plan.config.recipe.soc.architecture().to_owned();
     let mut plans: Vec<Plan> = Vec::new();
@@ -88,7 +89,7 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    /// Of exportable plans, each for one chip.
+    /// The project for exportable plans, each of which is for one chip.
     pub fn of(plans: &[Plan]) -> Result<Self> {
         let mut tera = Tera::new();
         tera.add_raw_templates(OF_A_KERNEL.into_iter().chain(OF_ALL_RECIPES))?;

@@ -13,7 +13,7 @@ const NESTED: [&str; 5] = ["dtype", "layout", "groups", "tile", "buffering"];
 
 /// Why a plan is not exportable, and the nearest one that is. `None` if it is exportable.
 pub(crate) fn refusal(plan: &Plan) -> Option<String> {
-    let (recipe, mut limits) = meaning::mended(&plan.config.recipe);
+    let (recipe, mut limits) = meaning::repaired(&plan.config.recipe);
     let (old, mut new) = (computation(&plan.config.recipe), computation(&recipe));
     new["soc"] = old["soc"].clone();
     let computes_the_same =

@@ -14,7 +14,7 @@ pub(crate) const NAMES: [&str; 3] = ["A", "B", "C"];
 pub(crate) struct Operands {
     /// One type for the whole product. Of a quantised product, it is the type that is not narrow.
     pub dtype: Option<DType>,
-    /// Of A, B and C.
+    /// The types of A, B and C.
     pub dtypes: [Option<DType>; 3],
     pub storages: [Storage; 3],
     pub has_bias: Option<bool>,
@@ -24,7 +24,7 @@ pub(crate) fn is_narrow(dtype: DType) -> bool {
     dtype.bits() <= 8
 }
 
-/// Whether one type says all of them.
+/// Whether A's type implies the other two: B has the same type, and C the product's usual type.
 pub(crate) fn is_plain([a, b, c]: [DType; 3]) -> bool {
     [b, c] == [a, a.product()]
 }
@@ -62,7 +62,7 @@ impl Operands {
         Ok(changed)
     }
 
-    /// For a command that times a recipe as it is.
+    /// Fails unless the operands describe the recipe exactly as it is.
     pub fn check(&self, recipe: &Recipe) -> Result<()> {
         let Recipe { dtypes, epilogue, .. } = self.apply_to(recipe, [true; 3])?;
         ensure!(
@@ -134,7 +134,7 @@ pub(crate) fn is_scale(step: &Step) -> bool {
 }
 
 /// The recipe with other types of A, B and C. Inputs that had its 16-bit type, or that of its
-/// integer sums, follow.
+/// integer accumulator, follow.
 pub(crate) fn with_types(recipe: &Recipe, dtypes: [DType; 3]) -> Recipe {
     let mut changed = Recipe { dtypes, ..recipe.clone() };
     let side = if is_narrow(recipe.dtypes[0]) { 2 } else { 0 };

@@ -8,7 +8,7 @@ pub(crate) struct Storage {
     pub is_blocked: Option<bool>,
     /// Whether A is stored as k × m, B as n × k, or C as n × m.
     pub is_transposed: Option<bool>,
-    /// Whether it is a convolution's layout.
+    /// Whether this is an image layout, as a convolution has.
     pub is_image: bool,
 }
 

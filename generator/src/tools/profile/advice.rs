@@ -15,13 +15,13 @@ use crate::tools::simulate::Workload;
 
 /// A smaller gain is lost in the model's error.
 const WORTH_SAYING: f64 = 0.03;
-/// Of the changes that have no caveat. Those that have one are few, and never crowd these out.
+/// The most suggestions without a caveat. Suggestions with a caveat are few, and come in addition.
 const MOST_SAID: usize = 3;
 
 /// Above this share of the time, the floor leaves too little to gain from one key.
 const NEAR_THE_FLOOR: f64 = 0.85;
 
-/// About half a second of simulation.
+/// The budget of quick advice: about half a second of simulation.
 const QUICK_INSTRUCTIONS: u64 = 8_000_000;
 
 /// How many changes to a recipe the profiler tries, to find advice.
@@ -105,7 +105,7 @@ impl Profile<'_> {
         self.advice.better = tried;
     }
 
-    /// Each line, and beside the first its heading.
+    /// The lines of advice. Only the first has a heading.
     pub(super) fn advice_rows(&self) -> impl Iterator<Item = (&'static str, String)> {
         let Advice { better, tried, untried, is_near_floor } = &self.advice;
         let now = micros(self.report.time_us);

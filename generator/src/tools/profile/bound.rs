@@ -3,7 +3,7 @@
 use catlass_runtime::{CoreUse, text};
 
 use super::Profile;
-use crate::check::{Handover, Route};
+use crate::check::{Destination, Route};
 
 impl Profile<'_> {
     /// A schedule may start cube cores that it has no tile for.
@@ -45,10 +45,10 @@ impl Profile<'_> {
 
     fn vector_jobs(&self) -> Vec<&'static str> {
         let (dataflow, placement) = (self.plan.config.dataflow(), self.plan.config.placement());
-        let converts = placement.handover != Handover::Direct && placement.vector.is_empty();
+        let converts = placement.destination != Destination::Direct && placement.vector.is_empty();
         let jobs = [
-            (dataflow.routes[0] == Route::Blocked, "re-lay the images"),
-            (dataflow.routes[1] == Route::Blocked, "re-lay the filter"),
+            (dataflow.routes[0] == Route::Blocked, "convert the images to NC1HWC0"),
+            (dataflow.routes[1] == Route::Blocked, "convert the filter to NC1HWC0"),
             (dataflow.has(Route::Padded), "pad slow operands"),
             (dataflow.has(Route::Widened), "widen narrow operands"),
             (placement.reduces, "add up the parts of k"),

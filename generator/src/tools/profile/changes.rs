@@ -19,7 +19,7 @@ pub(crate) struct Change {
     pub caveat: Option<String>,
 }
 
-/// Those that give another kernel, the likeliest first.
+/// The legal changes that give a different kernel, the most promising first.
 pub(super) fn legal_changes(plan: &Plan) -> Vec<(Change, Plan)> {
     let mut seen = vec![resolved(&plan.config)];
     let recipe = &plan.config.recipe;
@@ -36,7 +36,8 @@ pub(super) fn legal_changes(plan: &Plan) -> Vec<(Change, Plan)> {
     legal.collect()
 }
 
-/// These take the same tensors, and compute the same but for the order of sums.
+/// Changes to policy keys. The kernel takes the same tensors, and only its order of accumulation
+/// may differ.
 fn of_policy(plan: &Plan) -> Vec<(Change, Recipe)> {
     let (config, mut all) = (&plan.config, Vec::new());
     let recipe @ Recipe { policy, .. } = &config.recipe;

@@ -32,7 +32,7 @@ struct Profile<'a> {
     gemm: &'a Gemm,
     pub workload: Workload<'a>,
     pub conditions: Conditions,
-    /// Of the launch that `conditions` ask for.
+    /// The report of the cold or the warm launch, whichever `conditions` ask for.
     pub report: Report,
     pub cold_us: f64,
     pub warm_us: f64,
@@ -115,7 +115,7 @@ impl<'a> Profile<'a> {
         self.bytes().map(|bytes| self.rate(bytes as f64) / 1e3)
     }
 
-    /// How long each block works, with those that the kernel leaves idle.
+    /// How long each block works. A block that the kernel leaves idle has zero.
     fn block_times(&self) -> Vec<f64> {
         let mut times = vec![0.0_f64; self.cores()];
         for core in &self.report.cores {
@@ -183,7 +183,7 @@ impl<'a> Profile<'a> {
     }
 }
 
-/// To the nearest KiB, or quarter of a MiB.
+/// A size rounded to a KiB, or from 1 MiB on to a quarter of a MiB.
 fn rough_size(bytes: u64) -> String {
     let unit = if bytes < 1 << 20 { 1 << 10 } else { 1 << 18 };
     text::size(if bytes < unit { bytes } else { (bytes + unit / 2) / unit * unit })

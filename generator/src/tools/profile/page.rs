@@ -12,7 +12,7 @@ use crate::tools::chart::{self, COLOURS, Chart, Series};
 use crate::tools::error::Result;
 use crate::tools::resolved::{flow, resolved};
 
-/// About 2 MB.
+/// The most instructions that a page shows, which take about 2 MB.
 pub(super) const SPANS: usize = 20_000;
 
 const PAGE: &str = include_str!("../../../../templates/report/page.html.tera");

@@ -8,7 +8,7 @@ use super::{Profile, vendor_name};
 use crate::tools::error::Result;
 use crate::tools::format::simulated;
 
-/// About 15 MB.
+/// The most instructions that a trace holds, which take about 15 MB.
 pub(super) const SPANS: usize = 50_000;
 
 /// The process of what belongs to no core.

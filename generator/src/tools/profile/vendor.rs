@@ -1,4 +1,5 @@
-//! The tables that the vendor's profiler writes for one kernel, so that scripts for those read ours.
+//! The CSV files that the vendor's profiler writes for one kernel, so that existing scripts can
+//! read ours.
 
 use std::collections::HashMap;
 
@@ -26,7 +27,7 @@ const PIPE_UTILIZATION: &str = "\
     aiv_scalar_stall_by_ub_time(us),aiv_scalar_vector_stall_time(us),aiv_scalar_wait_ib_time(us),\
     aiv_scalar_wait_time(us)";
 
-/// For what a core does not have, or the model leaves out.
+/// The cell for a pipe that a core lacks, or for a figure that the model leaves out.
 const EMPTY: &str = "NA";
 
 pub(super) const FILES: [&str; 2] = ["OpBasicInfo.csv", "PipeUtilization.csv"];
@@ -64,7 +65,8 @@ fn csv(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Result<Stri
     String::from_utf8(writer.into_inner().map_err(Error::invalid)?).map_err(Error::invalid)
 }
 
-/// By column. A coupled core has its vector unit's pipes in the vector core's columns.
+/// A core's cells, by column name. A coupled core reports its vector pipes in the vector core's
+/// columns.
 fn cells(core: &CoreUse, mhz: f64, is_coupled: bool) -> HashMap<String, String> {
     let (busy, read, written) = (core.busy_us, core.bytes_read, core.bytes_written);
     let cube = [("cube", busy.cube, 0), ("mte1", busy.mte1, 0), ("mte2", busy.mte2, read)];

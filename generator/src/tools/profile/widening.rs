@@ -19,7 +19,7 @@ impl Profile<'_> {
         self.report.traffic.written.saturating_sub(output)
     }
 
-    /// If the vector cores widen an operand on its way to the cube.
+    /// Describes the extra traffic, if the vector cores widen an operand on its way to the cube.
     pub(super) fn describe_widening(&self) -> Option<String> {
         let (dataflow, written) = (self.plan.config.dataflow(), self.workspace_bytes_written());
         let sides = || [0, 1].into_iter().filter(|&side| dataflow.routes[side] == Route::Widened);

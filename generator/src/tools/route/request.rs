@@ -76,7 +76,7 @@ pub(super) fn wanted(
 struct Likely<'a>(Vec<&'a Recipe>);
 
 impl<'a> Likely<'a> {
-    /// Keeps those that have a value, if any does, and says whether one does.
+    /// Keeps only the recipes that have `value`, unless none has it. Returns whether any has it.
     fn narrow<T: PartialEq>(&mut self, value: Option<T>, of: impl Fn(&'a Recipe) -> T) -> bool {
         let has = |recipe: &&'a Recipe| value.as_ref() == Some(&of(recipe));
         let found = self.0.iter().any(has);
@@ -84,7 +84,8 @@ impl<'a> Likely<'a> {
         found
     }
 
-    /// Keeps those that have the usual value or, failing that, the first one's.
+    /// Keeps only the recipes with the `usual` value or, if none has it, with the first recipe's
+    /// value.
     fn settle<T: PartialEq>(&mut self, usual: T, of: impl Fn(&'a Recipe) -> T) -> T {
         if !self.narrow(Some(usual), &of) {
             self.narrow(Some(of(self.0[0])), &of);

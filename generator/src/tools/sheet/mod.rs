@@ -30,10 +30,11 @@ pub(crate) struct Sheet {
     /// The columns' names, folded.
     header: Vec<String>,
     titles: StringRecord,
-    /// The decimal mark that each column's numbers show, and that those of the whole table do.
+    /// The decimal mark that each column's numbers show, and the mark that the whole table's
+    /// numbers show.
     column_marks: Vec<OnceLock<Option<char>>>,
     table_mark: OnceLock<Option<char>>,
-    /// Each with its line.
+    /// The rows, each with its line number.
     records: Vec<(u64, StringRecord)>,
     /// The lines of comments and totals that are as wide as a row, and so might be one.
     left_out: Vec<u64>,

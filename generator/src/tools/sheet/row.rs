@@ -110,7 +110,8 @@ impl Sheet {
         self.rows().filter_map(move |row| row.at(column))
     }
 
-    /// As the column's other cells show it, or else the sizes, or else any number in the table.
+    /// The decimal mark that the column's other cells show; or else the sizes; or else any number
+    /// in the table.
     fn decimal_mark<T>(&self, column: usize, read: fn(&str) -> [Option<T>; 2]) -> Option<char> {
         let of_sizes = || {
             let columns = AXES.into_iter().flat_map(|axis| self.columns_named(axis));

@@ -28,7 +28,7 @@ pub(crate) struct Tried {
 }
 
 impl Edges {
-    /// Ragged, empty and tiny problems, and those that take every ring round twice.
+    /// Ragged, empty and tiny problems, and problems that use every buffer slot twice.
     pub fn of_tiles(config: &Config) -> Self {
         let [m, n, k] = config.l1;
         let images = vec![
@@ -80,7 +80,7 @@ impl Edges {
     }
 }
 
-/// Of the `shapes`, the `batch` and the `images`, those that the recipe's operator takes.
+/// The problems among `shapes`, `batch` and `images` that the recipe's operator takes.
 fn problems(
     config: &Config,
     shapes: &[[usize; 3]],

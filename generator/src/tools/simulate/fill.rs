@@ -11,9 +11,10 @@ use crate::tools::error::Result;
 
 /// An input's values on the host.
 pub(super) struct Kept {
-    /// As the device holds them.
+    /// The values as the device holds them.
     pub stored: Values,
-    /// As they were before the cast. A random input is given as it is stored.
+    /// The values before they were cast to the tensor's type. For a random input, these are the
+    /// stored values.
     pub given: Values,
 }
 

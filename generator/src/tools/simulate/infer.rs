@@ -8,7 +8,7 @@ use crate::recipe::{AXES, Groups, K, M, N, Op, Recipe};
 use crate::tools::error::{Result, bail, ensure};
 use crate::tools::shape::{Details, Sizes, lookup};
 
-/// For what neither the options nor an input gives.
+/// The sizes to use where neither the options nor an input file gives one.
 const DEFAULT_SIZES: [usize; 3] = [256, 512, 1024];
 const DEFAULT_GROUPS: usize = 4;
 const DEFAULT_IMAGES: [usize; 4] = [1, 64, 28, 28];

@@ -30,14 +30,14 @@ macro_rules! encoding {
 }
 
 pub(crate) struct TensorFile {
-    /// As the user wrote it.
+    /// The file and tensor name, as the user wrote them.
     source: String,
     path: PathBuf,
-    /// At the next element.
+    /// The file, positioned at the next element.
     file: BufReader<File>,
-    /// In the order of storage: the last axis is contiguous.
+    /// The shape in storage order, so the last axis is contiguous.
     stored_shape: Vec<usize>,
-    /// For each axis of the tensor that is meant, which of those it is.
+    /// For each axis of the tensor, its index among the axes as the file stores them.
     axes: Vec<usize>,
     /// `None` for single bytes whose type the file does not name.
     encoding: Option<Encoding>,
@@ -148,7 +148,7 @@ impl TensorFile {
         self.axes.iter().map(|&axis| self.stored_shape[axis]).collect()
     }
 
-    /// For each of its axes, its place in the order that [`Self::read`] goes in.
+    /// For each axis of the tensor, its place in the order in which [`Self::read`] visits the axes.
     pub(super) fn axes(&self) -> &[usize] {
         &self.axes
     }

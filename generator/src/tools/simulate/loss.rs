@@ -15,7 +15,7 @@ pub(super) struct Tally {
     pub total: usize,
     pub overflowed: usize,
     pub zeroed: usize,
-    /// Those that became subnormal, and so kept fewer digits than the type has.
+    /// Values that became subnormal, and so kept fewer digits than the type has.
     pub subnormal: usize,
     /// The NaNs that saturation turned into zero.
     pub hidden_nans: usize,
@@ -71,9 +71,9 @@ impl Tally {
 /// Where values are rounded to a type.
 #[derive(Clone, Debug)]
 pub(super) enum Place {
-    /// As an input's file is cast.
+    /// While an input file is cast to its tensor's type.
     Input(String),
-    /// As a narrow B is widened and scaled.
+    /// While a narrow B is widened and scaled.
     ScaledWeights,
     /// In the accumulator, or in a step of the epilogue. Each element of C counts once.
     Arithmetic,

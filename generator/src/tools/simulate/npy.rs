@@ -9,9 +9,9 @@ use crate::tools::error::{Context, Result, ensure, invalid};
 
 pub(super) struct Header {
     pub element: Element,
-    /// In the order of storage: the last axis is contiguous.
+    /// The shape in storage order, so the last axis is contiguous.
     pub stored_shape: Vec<usize>,
-    /// For each axis of the array, which of those it is.
+    /// For each axis of the array, its index among the axes as the file stores them.
     pub axes: Vec<usize>,
     pub big_endian: bool,
 }

@@ -86,7 +86,7 @@ fn npy<T: npyz::AutoSerialize>(
     Ok(writer.finish()?)
 }
 
-/// One tensor, named `c`.
+/// Writes a safetensors file with one tensor, named `c`.
 fn safetensors<T: Element>(file: &mut impl Write, npu: &mut Device, tensor: &Tensor) -> Result<()> {
     let dtype = match T::DTYPE {
         DType::F32 | DType::Hf32 => Dtype::F32,

@@ -71,7 +71,7 @@ impl Conditions {
         self.repeat(npu, |npu| Ok(gemm.call(npu, &call).map(drop)?))
     }
 
-    /// On the workload's own chip.
+    /// Times a kernel on the workload's own chip.
     pub(crate) fn time(self, gemm: &Gemm, workload: &Workload) -> Result<Report> {
         let mut npu = self.device(&workload.recipe.soc)?;
         Ok(self.launches(&mut npu, gemm, workload)?.pop().unwrap_or_default())
@@ -81,7 +81,7 @@ impl Conditions {
 /// The least time that any kernel needs for a problem.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Roofline {
-    /// Of the cores that may be used.
+    /// The peak rate of the cores that may be used.
     pub peak_tflops: f64,
     pub compute_us: f64,
     /// What must pass through HBM: what L2 cannot hold, and when cold every input once.

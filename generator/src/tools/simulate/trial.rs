@@ -17,7 +17,7 @@ pub(crate) enum Verify {
     No,
     /// The recipe's arithmetic on the inputs as the device holds them.
     Kernel,
-    /// That, and exact arithmetic on the inputs as they were given.
+    /// The same, and also exact arithmetic on the inputs as they were given.
     EndToEnd,
 }
 

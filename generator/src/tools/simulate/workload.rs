@@ -22,7 +22,7 @@ pub(crate) type Files = [(String, TensorFile)];
 
 pub(crate) struct Workload<'a> {
     pub recipe: &'a Recipe,
-    /// As the router would see it.
+    /// The problem as the router would see it.
     pub request: Request,
     /// The entries of the group list.
     pub group_list: Vec<i32>,
@@ -30,7 +30,7 @@ pub(crate) struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
-    /// With no files, and the default scalars.
+    /// A workload with no input files, and the default scalars.
     pub fn of(recipe: &'a Recipe, Problem { shape, details }: &Problem) -> Result<Self> {
         Self::new(recipe, Some(shape), details, &mut [], &[])
     }

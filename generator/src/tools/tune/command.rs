@@ -19,7 +19,7 @@ use crate::tools::format::micros;
 use crate::tools::reader::Reader;
 use crate::tools::{CheckReport, Conditions, Error, Event, RecipeSource, Result, Session, export};
 
-/// From here on, more rows hardly change which tiles are best.
+/// Beyond this many rows, the best tiles hardly change.
 const MANY_ROWS: usize = 1024;
 
 /// The options of [`Session::tune`].

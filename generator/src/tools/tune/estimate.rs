@@ -26,7 +26,7 @@ struct Operand {
 pub(super) struct Setting {
     pub soc: Soc,
     pub cores: usize,
-    /// Of one product. Groups count as a batch of their mean size.
+    /// The sizes of one product. Groups count as a batch of their mean size.
     pub sizes: [usize; 3],
     pub matrices: usize,
     operands: [Operand; 2],

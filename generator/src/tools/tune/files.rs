@@ -58,7 +58,7 @@ struct Earlier {
 }
 
 pub(crate) struct Saved {
-    /// Of each winner.
+    /// The file of each winner.
     pub paths: Vec<PathBuf>,
     pub removed: Vec<PathBuf>,
     pub backups: Vec<PathBuf>,

@@ -20,7 +20,7 @@ fn covers(name: &str, key: &str) -> bool {
         || rest.is_some_and(|rest| matches!(rest, "" | "a" | "b") || rest.starts_with('.'))
 }
 
-/// One name of `--free`.
+/// Parses one key of `--free`.
 pub(crate) fn parse_free(typed: &str) -> Result<String, String> {
     let groups = ["all", "tile", "buffering", "buffering.l1", "buffering.l0"].map(String::from);
     let known: Vec<String> = groups.into_iter().chain(all()).collect();
@@ -46,7 +46,7 @@ impl Fixed {
         self.0.iter().any(|fixed| fixed == key)
     }
 
-    /// Each key, and then each map that has several.
+    /// The fixed keys, followed by each parent key that has several of them.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let is_several = |map: &&str| self.0.iter().filter(|key| covers(map, key)).count() > 1;
         self.0
@@ -105,7 +105,7 @@ impl Choice {
         }
     }
 
-    /// With every default filled in, so that equal kernels have equal choices.
+    /// The choice with every default filled in, so that equal kernels have equal choices.
     pub fn resolved(config: &Config) -> Self {
         let sizes = Sizes {
             l1: Some(config.l1),

@@ -37,7 +37,7 @@ use crate::tools::format::micros;
 /// One problem, and what its kernel is to compute.
 #[derive(Clone)]
 pub(crate) struct Job {
-    /// With the policy as the user gave it, which may not be legal.
+    /// The recipe with the policy that the user gave, which may not be legal.
     pub given: Draft,
     pub problem: Problem,
     /// The layers that have this problem, and how often it runs.
@@ -78,7 +78,7 @@ impl Job {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Timed {
-    /// As the search space has it.
+    /// The choice as the search space produced it, before defaults are filled in.
     choice: Choice,
     pub resolved: Choice,
     pub time_us: f64,
@@ -95,7 +95,7 @@ pub(crate) struct Tuned<'a> {
     pub job: &'a Job,
     /// Everything that was simulated, the fastest first. That one is verified.
     pub ranking: Vec<Timed>,
-    /// Of the recipe as given, if that can run the problem.
+    /// The time of the recipe as it was given, if that can run the problem.
     pub default_us: Option<f64>,
     space: space::Space,
 }

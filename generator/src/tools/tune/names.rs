@@ -1,4 +1,4 @@
-//! The names of tuned recipes, which are those of their files too.
+//! The names of tuned recipes, which are also the stems of their files.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,8 @@ pub(super) fn is_numbered(name: &str, plain: &str) -> bool {
 pub(super) struct Taken(HashSet<String>);
 
 impl Taken {
-    /// Those of these files, and of the recipes in them: a folder does not load with two of one name.
+    /// The names of these files, and of the recipes in them. A folder fails to load if two recipes
+    /// share a name.
     pub fn by<'a>(folder: &Path, files: impl Iterator<Item = &'a PathBuf>) -> Self {
         let mut taken = Self(HashSet::new());
         for path in files.filter(|file| has_recipe_extension(file)).map(|file| folder.join(file)) {
@@ -48,7 +49,7 @@ impl Taken {
         taken
     }
 
-    /// Whether it was free.
+    /// Reserves a name, and returns whether it was free.
     pub fn take(&mut self, name: &str) -> bool {
         self.0.insert(module_name(name))
     }

@@ -104,7 +104,8 @@ impl<'a> Search<'a> {
         (self.space.impose(resolved) == resolved).then_some(plan)
     }
 
-    /// Simulates those choices that are new, legal and able to win, while `goes_on`.
+    /// Simulates each choice that is new, legal and able to beat the best time, for as long as
+    /// `goes_on` holds.
     fn simulate(
         &mut self,
         choices: impl IntoIterator<Item = Choice>,
@@ -145,8 +146,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Tries the neighbours of the best choice that is unlike those that it has left, until a few
-    /// in a row have gained nothing.
+    /// Hill-climbs from the fastest candidate that has not been expanded yet. Stops after
+    /// `patience` rounds without a gain.
     fn climb(&mut self, axes: &[Axis], share: f64, patience: usize) {
         const GAIN: f64 = 0.997;
         let (mut left, mut in_vain): (Vec<Timed>, _) = (Vec::new(), 0);

@@ -16,7 +16,7 @@ const DEPTHS: [usize; 9] = [128, 256, 512, 1024, 1536, 2048, 3072, 4096, 8192];
 /// The longest side of a tile. Past it, L0 holds too little depth to keep the cube busy.
 const LONGEST: usize = 1024;
 
-/// One decision. Its options depend on those before it.
+/// One decision of the search. Its options depend on the decisions before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Axis {
     Rows,
@@ -59,12 +59,12 @@ impl Axis {
         Self::VectorStages,
     ];
 
-    /// Those that the estimate can tell apart.
+    /// The axes that the estimate ranks.
     pub const ESTIMATED: &[Self] = Self::ALL.split_at(Self::Prefetch as usize).0;
-    /// Those that only a simulation can, but that bear on the others.
+    /// Axes that only a simulation can rank, but that interact with the estimated ones.
     pub const SIMULATED: &[Self] =
         Self::ALL.split_at(Self::Band as usize).0.split_at(Self::Prefetch as usize).1;
-    /// Those that hardly do, and are only varied around the best choices.
+    /// Axes that barely interact with the rest. They are tuned last, on the best candidates.
     pub const FINE: &[Self] = Self::ALL.split_at(Self::Band as usize).1;
 }
 

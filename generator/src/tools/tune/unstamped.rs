@@ -45,7 +45,7 @@ impl Problems {
         jobs.iter().map(entry).collect::<Result<_>>().map(Self)
     }
 
-    /// Those that the recipe at `path` was tuned for, unless it was for any other too.
+    /// The problems that the recipe at `path` was tuned for, unless it was for any other too.
     pub fn in_recipe(&self, path: &Path, text: &str) -> Option<Vec<u64>> {
         let recipe = recipe::read(path, None).recipe?;
         let kind = without_name(computation(&recipe));

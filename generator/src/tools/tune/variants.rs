@@ -8,7 +8,8 @@ use super::{Choice, Job, Tuned, Tuner, verify};
 use crate::recipe::{M, Schedule};
 use crate::tools::error::{Result, ensure};
 
-/// Each problem's best few may turn out to suit others better than its winner does.
+/// How many of each problem's best candidates are considered, since one may suit other problems
+/// better than the winner.
 const RUNNERS_UP: usize = 4;
 
 /// A pair that has not been simulated is given the benefit of this doubt, so that it will be.
@@ -152,10 +153,10 @@ impl Cell {
 
 /// The time of each candidate on each problem.
 struct Table {
-    /// Each with its kind of kernel.
+    /// The candidates, each with the number of its kind of kernel.
     pool: Vec<(usize, Choice)>,
     cells: Vec<Vec<Cell>>,
-    /// Of each problem.
+    /// How much each problem counts.
     weights: Vec<f64>,
     best_us: Vec<f64>,
 }

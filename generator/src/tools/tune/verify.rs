@@ -26,7 +26,7 @@ pub(super) fn verify(job: &Job, choice: &Choice, templates: &Templates) -> Resul
     if let Some(problem) = trial.problems().first() {
         bail!("at {workload}: {problem}");
     }
-    // A user's template may deal tiles out rightly on a few cores only.
+    // A user's template might assign tiles correctly on a few cores, and wrongly on many.
     if !recipe.policy.templates.is_empty() || !templates.paths().is_empty() {
         let edges = Edges::of_chip(&plan.config, recipe.soc.cube_cores());
         for Tried { shape, faults, .. } in edges.run(recipe, &gemm)? {

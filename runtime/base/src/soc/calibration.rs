@@ -10,22 +10,22 @@ use crate::yaml::{self, Node};
 /// A timing parameter that may be fitted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Parameter {
-    /// Its key under `timing`.
+    /// The parameter's key under `timing` in a SoC file.
     pub name: &'static str,
-    /// Its value, which a SoC file may put outside the bounds.
+    /// The parameter's value, which a SoC file may put outside the bounds.
     pub value: f64,
     /// The least and the most that is physically plausible. Both are positive.
     pub bounds: [f64; 2],
 }
 
-/// Those of a chip's parameters that its file gives bounds for.
+/// The timing parameters for which a chip's file gives bounds.
 pub fn parameters(soc: &Soc) -> Vec<Parameter> {
     let bounded =
         |(name, value, _)| Some(Parameter { name, value, bounds: *soc.0.bounds.get(name)? });
     soc.0.timing.iter().filter_map(bounded).collect()
 }
 
-/// The chip with these values of its parameters.
+/// A copy of the chip with these parameter values.
 pub fn with(soc: &Soc, parameters: &[Parameter]) -> Soc {
     let mut chip = (*soc.0).clone();
     parameters.iter().for_each(|parameter| chip.timing.set(parameter.name, parameter.value));

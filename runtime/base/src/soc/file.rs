@@ -94,7 +94,7 @@ fn with_base(mut keys: Node) -> Result<Node, String> {
     Ok(keys)
 }
 
-/// Gives a map those entries of another that it lacks.
+/// Copies into a map the entries that it lacks from another map.
 fn inherit(own: &mut Node, base: &Node) {
     let (Kind::Map(own), Kind::Map(base)) = (&mut own.kind, &base.kind) else { return };
     let meaning = |(key, _): &(Node, Node)| {
@@ -154,7 +154,7 @@ fn named_bounds(chip: &Chip) -> Result<BTreeMap<String, [f64; 2]>, String> {
     chip.bounds.iter().map(named).collect()
 }
 
-/// Every chip passes sums on as they are, and no unit has types that the model cannot give it.
+/// Every chip can store its accumulators unconverted, and no unit has types that the model cannot give it.
 fn validate_types(chip: &Chip) -> Result<(), String> {
     use DType::*;
     type Types<'a> = &'a [DType];
@@ -169,7 +169,7 @@ fn validate_types(chip: &Chip) -> Result<(), String> {
     ];
     for (key, list, needed, impossible) in lists {
         if let Some(dtype) = needed.iter().find(|dtype| !list.contains(dtype)) {
-            return Err(format!("`{key}` must have {dtype}, the type of sums"));
+            return Err(format!("`{key}` must have {dtype}, which is an accumulator type"));
         }
         if let Some(dtype) = impossible.iter().find(|dtype| list.contains(dtype)) {
             return Err(format!("`{key}` cannot have {dtype}"));

@@ -149,14 +149,14 @@ impl Soc {
         if self.0.l0a_is_zn { Layout::Zn } else { Layout::Zz }
     }
 
-    /// Whether a bias of type `bias` can start the sums of products of type `factor`.
+    /// Whether a bias of type `bias` can initialise the accumulators for products of type `factor`.
     #[inline]
     pub fn takes_bias(&self, bias: DType, factor: DType) -> bool {
         let fits = bias.is_integer() == factor.is_integer() && factor != DType::I4;
         fits && self.capacity(Space::BiasTable) > 0 && self.0.bias_types.contains(&bias)
     }
 
-    /// Whether the fixpipe stores sums of type `sums` as a matrix of this type and order.
+    /// Whether the fixpipe stores accumulators of type `sums` as a matrix of this type and order.
     #[inline]
     pub fn fixpipe_stores(&self, sums: DType, dtype: DType, order: Order) -> bool {
         let converts =

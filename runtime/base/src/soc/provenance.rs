@@ -7,9 +7,10 @@ use super::{Chip, Soc};
 pub enum Provenance<'a> {
     /// They were fitted to measurements of this very chip, which the text describes.
     Fitted(&'a str),
-    /// They are those of the built-in chip of this name. No time of this chip took part in the fit.
+    /// The parameters come from the built-in chip of this name. No measurement of this chip was in
+    /// the fit.
     Borrowed(&'a str),
-    /// No measurement stands behind them.
+    /// The parameters are not based on any measurement.
     Uncalibrated,
 }
 

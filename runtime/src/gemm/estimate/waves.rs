@@ -57,7 +57,7 @@ struct Reading {
 }
 
 impl Grid<'_> {
-    /// The cycles that the waves take, and those that the pipes need to fill and to drain.
+    /// The cycles that the waves take, and the cycles that the pipes need to fill and to drain.
     pub fn cycles(&self, waves: Waves) -> [f64; 2] {
         let (timing, Waves { tiles, cell, depth, are_first, .. }) = (self.soc.timing(), waves);
         let (count, slices) = (pieces(tiles, self.cores), pieces(depth, self.spec.l1[2]));
@@ -118,7 +118,7 @@ impl Grid<'_> {
         if spec.overlaps_feeds { multiply.max(feed) } else { multiply + feed }
     }
 
-    /// Of C, or of partial sums.
+    /// The cycles to store a cell of C, or of partial sums.
     fn store(&self, Waves { cell: [rows, cols], depth, .. }: Waves) -> f64 {
         let (timing, n, is_part) = (self.soc.timing(), self.sides[1], depth < self.k);
         let dtype = if is_part { self.spec.factor().accumulator() } else { self.spec.c.dtype };

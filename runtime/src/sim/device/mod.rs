@@ -83,7 +83,7 @@ impl Device {
         &self.soc
     }
 
-    /// Whether it computes values, or only keeps time.
+    /// Whether the device computes values. A timing-only device does not.
     pub fn has_values(&self) -> bool {
         self.executor.is_some()
     }
@@ -130,7 +130,7 @@ impl Device {
         self.spans = Some(spans);
     }
 
-    /// How its memory is used.
+    /// The device's current and peak use of memory.
     pub fn memory(&self) -> MemoryUse {
         self.hbm.usage()
     }
@@ -213,14 +213,14 @@ impl Device {
 
     /// Runs the launches of all streams, and gives a report for each.
     ///
-    /// A launch with a hazard gives [`Error::Hazards`]. Those that were to follow it are dropped, since
+    /// A launch with a hazard gives [`Error::Hazards`]. The launches ordered after it are dropped, since
     /// they may read what it wrote; the device itself stays usable. A collective stops it with an error too,
     /// and stays in the queue for [`Machine::synchronize`](crate::sim::Machine::synchronize).
     pub fn synchronize(&mut self) -> Result<Vec<Report>> {
         self.finish(None)
     }
 
-    /// Likewise, but only those that come before an event.
+    /// Runs only the launches that come before an event, and returns their reports.
     pub fn synchronize_event(&mut self, event: &Event) -> Result<Vec<Report>> {
         self.queue.check_event(event)?;
         self.finish(Some(event))
@@ -261,12 +261,14 @@ impl Device {
         self.times.elapsed_us
     }
 
-    /// The part of that time for which it has run no launch, and has sent, received or waited for data.
+    /// The simulated time for which the device ran no launch, and was sending, receiving or waiting
+    /// for data.
     pub fn communication_us(&self) -> f64 {
         self.times.communication_us
     }
 
-    /// Its place in its [`Machine`](crate::sim::Machine). A device on its own is the first of one.
+    /// The device's rank in its [`Machine`](crate::sim::Machine). A device on its own is rank 0 of
+    /// 1.
     pub fn rank(&self) -> &Rank {
         &self.rank
     }

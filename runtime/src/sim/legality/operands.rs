@@ -271,6 +271,6 @@ pub(super) fn check_unload(to: &Local, from: &Local) -> Verdict {
     same_type(to.dtype, from.dtype)?;
     let fits = (from.layout, to.layout, from.dtype)
         == (Layout::Zn, Layout::Rows, from.dtype.accumulator());
-    require!(fits, IllegalField, "this copy turns zN sums into plain rows");
+    require!(fits, IllegalField, "this copy turns zN accumulators into plain rows");
     Ok(())
 }

@@ -36,18 +36,18 @@ impl fmt::Display for LinkType {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Link {
-    /// What it is made of.
+    /// The kind of interconnect.
     pub link_type: LinkType,
     /// The two devices.
     pub ends: [usize; 2],
-    /// Its rate in each direction.
+    /// The link's bandwidth in each direction.
     pub gb_s: f64,
-    /// What a transfer takes beyond its bytes.
+    /// The fixed time of each transfer.
     pub latency_us: f64,
 }
 
 impl Link {
-    /// With these fields.
+    /// A link between two devices.
     pub const fn new(link_type: LinkType, ends: [usize; 2], gb_s: f64, latency_us: f64) -> Self {
         Self { link_type, ends, gb_s, latency_us }
     }
@@ -57,18 +57,18 @@ impl Link {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Path {
-    /// Those on the way, both ends included.
+    /// The devices on the path, including both ends.
     pub devices: Vec<usize>,
     /// The link from each to the next.
     pub links: Vec<Link>,
-    /// That of its slowest link; infinite from a device to itself.
+    /// The bandwidth of the path's slowest link. It is infinite from a device to itself.
     pub gb_s: f64,
-    /// The sum of its links'.
+    /// The sum of the latencies of the path's links.
     pub latency_us: f64,
 }
 
 impl Path {
-    /// Those of its links, in turn.
+    /// The types of the path's links, in order.
     pub fn link_types(&self) -> Vec<LinkType> {
         self.links.iter().map(|link| link.link_type).collect()
     }
@@ -143,7 +143,7 @@ impl Topology {
         Self::new(devices, links.collect())
     }
 
-    /// Our first devices, and the links among those.
+    /// The topology of the first `devices` devices, with the links among them.
     pub fn first(&self, devices: usize) -> Result<Self> {
         if devices > self.devices() {
             let had = text::count(self.devices(), "device");
@@ -166,7 +166,8 @@ impl Topology {
         &self.0.links
     }
 
-    /// The path that transfers take: that of the fewest links, and of those the widest.
+    /// The path that transfers take: the one with the fewest links, and among those the most
+    /// bandwidth.
     pub fn shortest_path(&self, from: usize, to: usize) -> Result<&Path> {
         self.0.paths.get(from).and_then(|paths| paths.get(to)).ok_or_else(|| {
             let had = text::count(self.devices(), "device");
@@ -236,7 +237,7 @@ impl fmt::Debug for Topology {
     }
 }
 
-/// One device's place among those of its machine.
+/// A device's number within its machine, together with the machine's topology.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rank {
     topology: Topology,
@@ -244,7 +245,7 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// That of one of a topology's devices.
+    /// The rank of one of a topology's devices.
     pub fn new(topology: &Topology, index: usize) -> Result<Self> {
         topology.shortest_path(0, index).map(|_| Self { topology: topology.clone(), index })
     }

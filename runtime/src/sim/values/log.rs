@@ -66,7 +66,7 @@ impl StoreLog {
         let mut rows = vec![0; to.rows() * row_bytes];
         fill(&mut rows);
 
-        // A row is dealt out element by element to columns, or block by block to strips.
+        // A row is scattered element by element to columns, or block by block to strips.
         let unit = if to.order == Order::Zn { BLOCK } else { to.dtype.bytes(1) };
         stored.fill(0);
         for (index, row) in rows.chunks_exact_mut(row_bytes).enumerate() {

@@ -16,7 +16,7 @@ thread_local! {
     static WIDENED: RefCell<(Vec<Row>, Vec<Band>)> = const { RefCell::new((Vec::new(), Vec::new())) };
 }
 
-/// Starts every row of the sums at the bias.
+/// Starts every row of the accumulators at the bias.
 pub(super) fn spread_bias(l0c: &mut [u8], to: &Local, bias: &[u8]) {
     let strips = l0c[to.offset as usize..].chunks_exact_mut(to.pitch as usize);
     for (strip, bias) in strips.zip(bias.as_chunks::<64>().0).take(to.strips()) {
@@ -24,13 +24,13 @@ pub(super) fn spread_bias(l0c: &mut [u8], to: &Local, bias: &[u8]) {
     }
 }
 
-/// L0, and the multiplications that have been issued onto one block of sums but not yet done.
+/// L0, and the multiplications that have been issued onto one block of accumulators but not yet done.
 /// Doing shallow ones together loads and stores each sum once.
 pub(super) struct Cube<'a> {
     l0a: &'a mut [u8],
     l0b: &'a mut [u8],
     l0c: &'a mut [u8],
-    /// The sums, and whether they start from what they hold.
+    /// The accumulators, and whether they start from what they hold.
     target: Option<(Local, bool)>,
     factors: Vec<[Local; 2]>,
     hf32_bits: u32,

@@ -1,4 +1,4 @@
-//! The innermost loop of a multiplication: blocks of sums that stay in the host's registers.
+//! The innermost loop of a multiplication: blocks of accumulators that stay in the host's registers.
 
 use bytemuck::cast;
 
@@ -25,7 +25,7 @@ pub(super) struct Band(pub [Floats; DEPTH]);
 
 /// All rows of A against one panel of B.
 pub(super) struct Panel<'a> {
-    /// Padded to whole fractals. What lies past `m` only reaches the padding of the sums.
+    /// Padded to whole fractals. What lies past `m` only reaches the padding of the accumulators.
     pub rows: &'a [Row],
     pub m: usize,
     pub bands: &'a [Band],
@@ -61,7 +61,7 @@ impl Panel<'_> {
         }
     }
 
-    /// Starts the sums lower by what A's being unsigned is about to add to them.
+    /// Starts the accumulators lower by what A's being unsigned is about to add to them.
     fn take_off_offset<S: Simd>(&mut self, simd: S, quads: impl Product<S>) {
         let keeps = -i32::from(std::mem::replace(&mut self.accumulate, true));
         quads.enter(
@@ -112,7 +112,7 @@ impl Panel<'_> {
         );
     }
 
-    /// Keeps `ROWS` × `BANDS` sums in registers for the whole depth. Returns `ROWS`.
+    /// Keeps `ROWS` × `BANDS` accumulators in registers for the whole depth. Returns `ROWS`.
     #[inline(always)]
     fn block<S: Simd, const ROWS: usize, const BANDS: usize>(
         &mut self,

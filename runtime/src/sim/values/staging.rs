@@ -34,7 +34,7 @@ impl<'a> Job<'a> {
         &self.source[start + index.min(count - 1) * pitch..][..run]
     }
 
-    /// Deals the next rows out to their strips, and fills their tails with zeros.
+    /// Scatters the next rows to their strips, and fills their tails with zeros.
     #[inline(always)]
     fn copy<const ROWS: usize>(&mut self, l1: &mut [u8]) {
         let blocks: &mut [Line] = l1[self.target.start + self.next * BLOCK..].as_chunks_mut().0;

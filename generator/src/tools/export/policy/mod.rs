@@ -13,10 +13,11 @@ struct Rule {
     why: &'static str,
     is_broken: fn(&Design) -> bool,
     /// Changes a copy of the design's config.
-    mend: fn(&mut Config, &Design),
+    repair: fn(&mut Config, &Design),
 }
 
-/// Those that decide the family come first, and those that follow from the tiles last.
+/// All rules. Rules that decide the kernel's family come first, and rules that depend on the tiles
+/// last.
 fn broken<'a>(design: &'a Design) -> impl Iterator<Item = &'static Rule> + 'a {
     let rules = [pipeline::RULES, tiles::RULES, vector::RULES].into_iter().flatten();
     rules.filter(|rule| (rule.is_broken)(design))
@@ -32,7 +33,7 @@ pub(super) fn limits(plan: &Plan) -> Vec<Limit> {
 pub(super) fn step(config: &Config) -> Option<Config> {
     let design = Design::of(config)?;
     let rule = broken(&design).next()?;
-    let mut mended = config.clone();
-    (rule.mend)(&mut mended, &design);
-    Some(mended)
+    let mut repaired = config.clone();
+    (rule.repair)(&mut repaired, &design);
+    Some(repaired)
 }

@@ -11,19 +11,19 @@ pub(super) const RULES: &[Rule] = &[
         keys: &["templates"],
         why: "a template of your own is Rust",
         is_broken: |design| !policy(design).templates.is_empty(),
-        mend: |config, _| config.recipe.policy.templates.clear(),
+        repair: |config, _| config.recipe.policy.templates.clear(),
     },
     Rule {
         keys: &["mainloop"],
         why: "CATLASS's blocks always load ahead",
         is_broken: |design| policy(design).mainloop == Mainloop::Simple,
-        mend: |config, _| config.recipe.policy.mainloop = Mainloop::Pipelined,
+        repair: |config, _| config.recipe.policy.mainloop = Mainloop::Pipelined,
     },
     Rule {
         keys: &["prologue"],
         why: "CATLASS's padding kernels are not exported, so there is no `pad`",
         is_broken: |design| policy(design).pad,
-        mend: |config, _| config.recipe.policy.pad = false,
+        repair: |config, _| config.recipe.policy.pad = false,
     },
     Rule {
         keys: &["tile.l1_a_k"],
@@ -31,22 +31,22 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |Design { config, .. }| {
             config.recipe.sizes.l1_a_k.is_some_and(|depth| depth != Depth::Of(config.l1[K]))
         },
-        mend: |config, _| config.recipe.sizes.l1_a_k = None,
+        repair: |config, _| config.recipe.sizes.l1_a_k = None,
     },
     Rule {
         keys: &["schedule"],
-        why: "the exported kernels of CATLASS deal tiles out in turn, or split k",
+        why: "the exported kernels of CATLASS assign tiles round-robin, or split k",
         is_broken: |design| {
             let schedule = policy(design).schedule;
             schedule != Schedule::RoundRobin && !schedule.splits_k()
         },
-        mend: deal_in_turn,
+        repair: deal_in_turn,
     },
     Rule {
         keys: &["schedule"],
         why: "CATLASS's grouped kernels do not split k",
         is_broken: |design| policy(design).schedule.splits_k() && !design.family.reduces(),
-        mend: deal_in_turn,
+        repair: deal_in_turn,
     },
     Rule {
         keys: &["schedule", "epilogue"],
@@ -55,7 +55,7 @@ pub(super) const RULES: &[Rule] = &[
             let is_bare = design.vector.is_empty() && stores_directly(&design.config.recipe);
             design.family.reduces() && !is_bare
         },
-        mend: deal_in_turn,
+        repair: deal_in_turn,
     },
     Rule {
         keys: &["buffering"],
@@ -67,7 +67,7 @@ pub(super) const RULES: &[Rule] = &[
                 .max(config.stages[L0a] + config.stages[L0b] + bias_slots(design).min(1));
             needs_table || busiest > EVENT_IDS
         },
-        mend: |config, _| {
+        repair: |config, _| {
             let deepest = [L0a, L0b, L1a, L1b].into_iter().max_by_key(|&at| config.stages[at]);
             let stages = &mut config.stages[deepest.unwrap_or(L1a)];
             *stages = (*stages - 1).max(1);
@@ -77,19 +77,19 @@ pub(super) const RULES: &[Rule] = &[
         keys: &["prologue"],
         why: "CATLASS does not prefetch when it splits k or runs an epilogue graph",
         is_broken: |design| policy(design).prefetch && !design.family.can_prefetch(),
-        mend: |config, _| config.recipe.policy.prefetch = false,
+        repair: |config, _| config.recipe.policy.prefetch = false,
     },
     Rule {
         keys: &["prologue", "buffering.l1a", "buffering.l1b"],
         why: "CATLASS prefetches both A and B, which takes two stages of each",
         is_broken: |design| policy(design).prefetch && fewest_l1_stages(design.config) < 2,
-        mend: |config, _| config.recipe.policy.prefetch = false,
+        repair: |config, _| config.recipe.policy.prefetch = false,
     },
     Rule {
         keys: &["shuffle_k"],
         why: "only CATLASS's prefetching blocks shuffle k",
         is_broken: |design| policy(design).shuffle_k && !policy(design).prefetch,
-        mend: |config, design| {
+        repair: |config, design| {
             let can = design.family.can_prefetch() && fewest_l1_stages(config) > 1;
             (config.recipe.policy.prefetch, config.recipe.policy.shuffle_k) = (can, can);
         },
@@ -100,7 +100,9 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |design @ Design { config: Config { stages, .. }, .. }| {
             design.family.is_classic() && policy(design).prefetch && stages[L1a] != stages[L1b]
         },
-        mend: |config, _| [config.stages[L1a], config.stages[L1b]] = [fewest_l1_stages(config); 2],
+        repair: |config, _| {
+            [config.stages[L1a], config.stages[L1b]] = [fewest_l1_stages(config); 2]
+        },
     },
     Rule {
         keys: &["buffering"],
@@ -109,7 +111,7 @@ pub(super) const RULES: &[Rule] = &[
             let stages = [L1a, L1b, L0a, L0b, L0c].map(|stage| design.config.stages[stage]);
             design.family.is_classic() && !policy(design).prefetch && stages != [2, 2, 2, 2, 1]
         },
-        mend: |config, _| {
+        repair: |config, _| {
             [L1a, L1b, L0a, L0b].into_iter().for_each(|stage| config.stages[stage] = 2);
             config.stages[L0c] = 1;
         },

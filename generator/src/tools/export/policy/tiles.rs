@@ -16,7 +16,7 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |Design { config, .. }| {
             !config.l1.iter().chain([&config.l0[K]]).all(|size| size.is_multiple_of(unit(config)))
         },
-        mend: |config, _| {
+        repair: |config, _| {
             let unit = unit(config);
             let round = |size: usize| (size / unit).max(1) * unit;
             (config.l1, config.l0) = (config.l1.map(round), config.l0.map(round));
@@ -26,15 +26,15 @@ pub(super) const RULES: &[Rule] = &[
         keys: &["tile.l0"],
         why: "CATLASS's L0 tile has the m and n of its L1 tile",
         is_broken: |design| design.config.l0[..K] != design.config.l1[..K],
-        mend: |config, _| config.l0 = [config.l1[M], config.l1[N], config.l0[K]],
+        repair: |config, _| config.l0 = [config.l1[M], config.l1[N], config.l0[K]],
     },
     Rule {
         keys: &["tile.l1"],
-        why: "the tile's sums exceed CATLASS's L0C",
+        why: "the tile's accumulators exceed CATLASS's L0C",
         is_broken: |Design { config, architecture, .. }| {
             4 * config.l1[M] * config.l1[N] * config.stages[L0c] > architecture.l0c
         },
-        mend: |config, _| halve_longer_side(config),
+        repair: |config, _| halve_longer_side(config),
     },
     Rule {
         keys: &["tile.l1"],
@@ -42,19 +42,19 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |design| {
             design.table_bias.is_some() && 4 * design.config.l1[N] > design.architecture.bias_table
         },
-        mend: |config, _| config.l1[N] = half(config, config.l1[N]),
+        repair: |config, _| config.l1[N] = half(config, config.l1[N]),
     },
     Rule {
         keys: &["tile.l0"],
         why: "the stages of A exceed CATLASS's L0A",
         is_broken: |design| exceeds_l0(design.config, M, L0a),
-        mend: |config, _| shrink_l0(config, M),
+        repair: |config, _| shrink_l0(config, M),
     },
     Rule {
         keys: &["tile.l0"],
         why: "the stages of B exceed CATLASS's L0B",
         is_broken: |design| exceeds_l0(design.config, N, L0b),
-        mend: |config, _| shrink_l0(config, N),
+        repair: |config, _| shrink_l0(config, N),
     },
     Rule {
         keys: &["tile.l1"],
@@ -65,7 +65,7 @@ pub(super) const RULES: &[Rule] = &[
             let bias = design.table_bias.map_or(0, |dtype| dtype.bytes(l1[N] * bias_slots(design)));
             operands + bias > L1_BYTES
         },
-        mend: |config, _| {
+        repair: |config, _| {
             if config.l1[K] == unit(config) {
                 halve_longer_side(config);
             }

@@ -22,7 +22,7 @@ pub(super) const RULES: &[Rule] = &[
         keys: &["buffering.workspace"],
         why: "on the 950, CATLASS hands one tile at a time to the vector cores",
         is_broken: |design| is_graph_on_950(design) && design.config.stages[Workspace] != 1,
-        mend: |config, _| config.stages[Workspace] = 1,
+        repair: |config, _| config.stages[Workspace] = 1,
     },
     Rule {
         keys: &["buffering.workspace"],
@@ -31,7 +31,7 @@ pub(super) const RULES: &[Rule] = &[
             matches!(design.family, Family::Graph | Family::Dequant)
                 && design.config.stages[Workspace] > MOST_SLOTS
         },
-        mend: |config, _| config.stages[Workspace] = MOST_SLOTS,
+        repair: |config, _| config.stages[Workspace] = MOST_SLOTS,
     },
     Rule {
         keys: &["tile.l1"],
@@ -40,7 +40,7 @@ pub(super) const RULES: &[Rule] = &[
             is_graph_on_950(design)
                 && 4 * design.config.l1[M] * graph::pitch(design) > design.architecture.l0c
         },
-        mend: |config, _| match config.l1[N] {
+        repair: |config, _| match config.l1[N] {
             FRACTAL => config.l1[M] = half(config, config.l1[M]),
             _ => config.l1[N] -= FRACTAL,
         },
@@ -51,7 +51,7 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |design| {
             design.family == Family::Graph && design.config.stages[Ub] != graph::STAGES
         },
-        mend: |config, _| config.stages[Ub] = graph::STAGES,
+        repair: |config, _| config.stages[Ub] = graph::STAGES,
     },
     Rule {
         keys: &["tile.ub"],
@@ -59,13 +59,13 @@ pub(super) const RULES: &[Rule] = &[
         is_broken: |design| {
             design.family == Family::Graph && design.config.ub[N] != design.config.l1[N]
         },
-        mend: |config, _| config.ub[N] = config.l1[N],
+        repair: |config, _| config.ub[N] = config.l1[N],
     },
     Rule {
         keys: &["tile.ub"],
         why: "each node of a CATLASS epilogue graph has two pieces of its own, and together they exceed UB",
         is_broken: |design| design.family == Family::Graph && !graph::fits_ub(design),
-        mend: |config, _| match config.ub[M] {
+        repair: |config, _| match config.ub[M] {
             1 => config.l1[N] = half(config, config.l1[N]),
             _ => config.ub[M] /= 2,
         },
@@ -74,7 +74,7 @@ pub(super) const RULES: &[Rule] = &[
         keys: &["buffering.ub"],
         why: "CATLASS's dequantisation has event ids for two stages",
         is_broken: |design| design.family == Family::Dequant && design.config.stages[Ub] > 2,
-        mend: |config, _| config.stages[Ub] = 2,
+        repair: |config, _| config.stages[Ub] = 2,
     },
     Rule {
         keys: &["tile.ub"],
@@ -83,13 +83,13 @@ pub(super) const RULES: &[Rule] = &[
             design.family == Family::Dequant
                 && !design.config.ub.iter().all(|side| side.is_multiple_of(FRACTAL))
         },
-        mend: |config, _| config.ub = config.ub.map(|side| side.next_multiple_of(FRACTAL)),
+        repair: |config, _| config.ub = config.ub.map(|side| side.next_multiple_of(FRACTAL)),
     },
     Rule {
         keys: &["tile.ub"],
         why: "the buffers of CATLASS's dequantisation exceed UB",
         is_broken: |design| design.family == Family::Dequant && !dequantisation_fits(design),
-        mend: |config, _| {
+        repair: |config, _| {
             let axis = if config.ub[M] > FRACTAL { M } else { N };
             config.ub[axis] = (config.ub[axis] / 2).next_multiple_of(FRACTAL);
         },

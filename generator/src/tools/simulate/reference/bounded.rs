@@ -16,18 +16,19 @@ const TAIL: f64 = -2.0;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bounded {
     pub value: f64,
-    /// It is zero beside an infinity or a NaN.
+    /// How far the kernel's value may be off. This is zero for an infinity or a NaN.
     pub error: f64,
     /// An argument was within its error of a pole, of the edge of a domain or of overflow, so any
     /// result is right.
     pub is_undetermined: bool,
     /// Whether this value, or one that it was computed from, was too large for `f32`.
     pub has_overflowed: bool,
-    /// Whether one was too small for `f32`.
+    /// Whether this value, or one that it was computed from, was too small for `f32`.
     pub has_underflowed: bool,
-    /// Whether one was too large for `i32`.
+    /// Whether an integer on the way was too large for `i32`.
     pub has_wrapped: bool,
-    /// Whether one was in the tail of an activation, where results are meant to vanish.
+    /// Whether a value on the way was in the tail of an activation, where results are meant to
+    /// vanish.
     pub has_faded: bool,
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Sum<'a> {
     pub factors: [ArrayView1<'a, f64>; 2],
 }
 
-/// The arithmetic that a recipe promises: i32 or f32 sums, f32 steps, and one rounding.
+/// The arithmetic that a recipe promises: i32 or f32 accumulation, f32 steps, and one rounding.
 pub(super) struct Arithmetic<'a> {
     recipe: &'a Recipe,
     integer_steps: usize,

@@ -11,9 +11,9 @@ use crate::tools::simulate::range::Range;
 /// What A and B lose between the device's memory and the cube.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::tools::simulate) struct OperandTallies {
-    /// Of a narrow B, as it is scaled.
+    /// What a narrow B loses when it is scaled.
     pub scaled_weights: Tally,
-    /// Of A and of B, as they are rounded to hf32.
+    /// What A and B lose when they are rounded to hf32.
     pub in_hf32: [Tally; 2],
 }
 

@@ -10,7 +10,7 @@ use crate::tools::problems::operands::{is_plain, is_scale, with_types};
 use crate::tools::problems::{Operands, Problem};
 use crate::tools::tune::Job;
 
-/// Each takes a second or more.
+/// The most problems in one run. Each takes a second or more.
 const MAX_JOBS: usize = 2000;
 
 pub(super) struct Jobs<'a> {
@@ -35,7 +35,7 @@ impl<'a> Jobs<'a> {
         &self.base.config.recipe
     }
 
-    /// With the type of `--dtype`, if the chip can compute that.
+    /// The job for a problem, in the type of `--dtype` if the chip can compute that.
     pub fn job(&self, recipe: Recipe, problem: Problem) -> Result<Job> {
         let recipe = match self.dtype {
             None => recipe,

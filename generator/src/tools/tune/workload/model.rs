@@ -34,7 +34,7 @@ pub(super) struct Layer {
     pub has_bias: bool,
     /// What `--epilogues` adds.
     pub last_step: Option<Step>,
-    /// The number of experts, and of those that each token goes to.
+    /// The number of experts, and how many of them each token goes to.
     pub experts: Option<(usize, usize)>,
 }
 
@@ -92,7 +92,8 @@ impl Builder<'_> {
         self.layers.push_mut(Layer { name, n, k, count, has_bias, last_step: None, experts: None })
     }
 
-    /// With several devices, their parts are added up before the residual can be.
+    /// Adds a block's last layer. With several devices, the residual comes after the AllReduce, so
+    /// it is not fused.
     fn end_block(&mut self, name: &str, k: usize, count: usize, has_bias: bool) {
         let adds = self.layout.epilogues && self.layout.devices == 1;
         self.add(name, [self.hidden, k], count, has_bias).last_step =

@@ -27,7 +27,7 @@ pub(super) trait Simd: Copy {
     /// Sixteen floats in registers.
     type Lanes: Copy;
 
-    /// The block of sums that fits in registers: rows, and columns in units of sixteen.
+    /// The block of accumulators that fits in registers: rows, and columns in units of sixteen.
     const BLOCK: [usize; 2];
 
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
@@ -67,7 +67,7 @@ pub(super) trait Simd: Copy {
     fn prefetch_near(self, _byte: *const u8) {}
 }
 
-/// One way to add products to sums, and a proof that the host has it.
+/// One way to add products to accumulators, and a proof that the host has it.
 pub(super) trait Product<S: Simd>: Copy {
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
     fn mul_add(self, a: S::Lanes, b: S::Lanes, sum: S::Lanes) -> S::Lanes;

@@ -18,18 +18,18 @@ pub(super) enum Operator {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Bias,
-    /// Dequantises the sums: for each column, or for the whole tensor.
+    /// Dequantises the accumulators: for each column, or for the whole tensor.
     Scale,
-    /// Dequantises the sums of each row.
+    /// Dequantises the accumulators of each row.
     TokenScale,
-    /// These two dequantise B as it is widened.
+    /// The scale, and below it the offset, that dequantise B as it is widened.
     WeightScale,
     WeightOffset,
-    /// These two quantise the result.
+    /// The scale, and below it the offset, that quantise the result.
     OutputScale,
     OutputOffset,
     GroupList,
-    /// One that no recipe has.
+    /// An input that no recipe has.
     Other,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Frame {
     pub n: Size,
     /// The number of products in the batch, or of groups.
     pub matrices: usize,
-    /// Of A, B and C.
+    /// The types of A, B and C.
     pub dtypes: [DType; 3],
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reach {
     Tensor,
-    /// With the exact number of columns.
+    /// One value for each column, with the exact number of columns.
     Column(usize),
     /// A column within one of this many groups of k.
     Group(usize),
@@ -73,7 +73,7 @@ impl Operator {
         })
     }
 
-    /// In the order of the operator's prototype in CANN.
+    /// The roles of the operator's inputs, in the order of its prototype in CANN.
     fn roles(self) -> &'static [Role] {
         use Role::*;
         match self {

@@ -158,7 +158,7 @@ impl Product {
     }
 }
 
-/// Of A, B and C. A file may lack the column for C's.
+/// The types of A, B and C. A file may lack the column for C's type.
 fn dtypes([a, b, c]: [&Tensor; 3], operator: Operator, is_hf32: bool) -> Result<[DType; 3]> {
     let factor = |dtype| if dtype == DType::F32 && is_hf32 { DType::Hf32 } else { dtype };
     let [a, b] = [a.dtype()?, b.dtype()?].map(factor);

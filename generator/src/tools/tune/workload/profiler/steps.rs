@@ -27,10 +27,10 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    /// In the order in which the vendor's operators apply them.
+    /// The steps for an operator's inputs, in the order in which the vendor's operators apply them.
     pub fn of(operator: Operator, inputs: &Inputs, frame: &Frame, k: usize) -> Self {
         let (mut steps, input) = (Self::default(), |role| find(inputs, role));
-        // An integer bias starts the sums. A float one is added to the dequantised product.
+        // An integer bias initialises the accumulators. A float one is added to the dequantised product.
         let bias = input(Role::Bias);
         let is_bias_first = bias.is_some_and(|bias| float_type(bias).is_none());
         if is_bias_first {

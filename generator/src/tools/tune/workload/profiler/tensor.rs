@@ -53,7 +53,7 @@ pub(super) struct Matrices<'a> {
 }
 
 impl<'a> Tensor<'a> {
-    /// From the cells of shapes, types and formats.
+    /// Parses a row's tensors from its cells of shapes, types and formats.
     pub fn list([shapes, types, formats]: [&'a str; 3]) -> Result<Vec<Self>> {
         let items = |cell: &'a str| cell.split(';').map(str::trim).chain(std::iter::repeat(""));
         let tensor = |(shape, (type_name, format)): (&str, _)| {
