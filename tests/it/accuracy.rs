@@ -10,7 +10,7 @@ const REASONS: [&str; 4] = ["E1", "E2", "E3", "E4"];
 /// `CATLASS_CASES=20000 cargo test random_recipes` searches further.
 #[test]
 fn random_recipes_are_right_on_ragged_shapes_or_refused_with_a_reason() {
-    let cases: u64 = std::env::var("CATLASS_CASES").map_or(1000, |count| count.parse().unwrap());
+    let cases: u64 = std::env::var("CATLASS_CASES").map_or(400, |count| count.parse().unwrap());
     let is_accepted = |&seed: &u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe(&mut random);

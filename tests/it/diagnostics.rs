@@ -39,7 +39,7 @@ fn the_fix_for_any_oversized_recipe_is_accepted() {
             recipe["tile"][tile] = json!([(); 3].map(|()| 8 * random.usize(1..=70)));
         }
         recipe["buffering"]["l1a"] = json!(random.usize(1..=9));
-        // No size mends a wrong type or a contradiction.
+        // No size fixes a wrong type or a contradiction.
         match try_kernel(&recipe.to_string()) {
             Err(catlass_gen::Error::Rejected(why))
                 if why.codes().all(|code| !matches!(code, "E401" | "E403")) => {}

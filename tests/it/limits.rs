@@ -69,6 +69,8 @@ fn recipes_past_their_limits() {
 fn recipes_at_their_limits_fit_a_threads_stack() {
     for keys in [
         format!("epilogue: [expr: {}x]", "-".repeat(499)),
+        format!("epilogue: [expr: x{}]", "+x".repeat(249)),
+        format!("epilogue: [expr: x{}]", ".ln()".repeat(99)),
         format!(
             "inputs: {{{}}}\nepilogue: [expr: x{}]",
             repeated(64, |at| format!("a{at}: per_row,")),

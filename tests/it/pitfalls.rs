@@ -79,7 +79,7 @@ fn multi_buffering_counts_against_ub() {
     let rejection = rejection(&recipe(2));
     assert_eq!(rejection["buffers"]["ub"]["used"], 393216);
     let diagnostic = &rejection["diagnostics"][0];
-    for buffer in ["sums", "residual", "output"] {
+    for buffer in ["accumulators", "residual", "output"] {
         let line = format!("{buffer}: 2 stages × 64 × 256 × 4 B = 128 KiB");
         assert!(diagnostic["notes"].as_array().unwrap().contains(&json!(line)), "{diagnostic}");
     }

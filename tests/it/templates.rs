@@ -29,7 +29,8 @@ fn unbalanced_line(template: &str) -> Option<usize> {
             length = rest.find("}}").unwrap() + 2;
         } else if rest.starts_with("{%") {
             length = rest.find("%}").unwrap() + 2;
-            let keyword = rest[2..].trim_start_matches('-').split_whitespace().next().unwrap();
+            let keyword =
+                rest.trim_start_matches(['{', '%', '-']).split_whitespace().next().unwrap();
             if matches!(keyword, "elif" | "else" | "endif" | "endfor") {
                 is_balanced = branches.pop().unwrap().is_empty();
             }

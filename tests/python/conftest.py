@@ -14,6 +14,8 @@ def catlass_gen():
     binary = PROGRAMS / "catlass-gen"
 
     def run(*arguments, cwd=None):
-        return subprocess.run([binary, *arguments], cwd=cwd, check=True, stdout=subprocess.PIPE).stdout
+        return subprocess.run(
+            [binary, *arguments], cwd=cwd, check=True, stdout=subprocess.PIPE
+        ).stdout
 
     return run

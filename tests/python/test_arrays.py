@@ -159,7 +159,7 @@ def test_copies_share_nothing():
 def test_numpy_and_python_read_an_array():
     a = npu.asarray([[1, 2], [3, 4]], npu.float16)
     np.testing.assert_array_equal(np.asarray(a.T, np.float64), [[1, 3], [2, 4]], strict=False)
-    with pytest.raises(ValueError, match="only as a copy"):
+    with pytest.raises(ValueError, match="without a copy"):
         np.asarray(a, copy=False)
     assert (len(a), a.size, a.ndim, [row.tolist() for row in a]) == (2, 4, 2, [[1, 2], [3, 4]])
     assert (float(a[0, 1]), int(a.sum()), bool(a[0, 0]), f"{a.mean():.2f}") == (2, 10, True, "2.50")

@@ -70,7 +70,11 @@ def test_tune_and_export_write_the_commands_files(command):
 
 def test_a_sweep_may_use_numpys_integers_and_infinite_bounds():
     for rows in np.array([32, 64]):
-        recipe = {"dtype": "f16", "tile": {"l1": [rows, 64, 64]}, "epilogue": [{"clamp": [0, np.inf]}]}
+        recipe = {
+            "dtype": "f16",
+            "tile": {"l1": [rows, 64, 64]},
+            "epilogue": [{"clamp": [0, np.inf]}],
+        }
         assert npu.recipes.check(recipe)["recipes"][0]["resolved"]["tile"]["l1"] == [rows, 64, 64]
 
 

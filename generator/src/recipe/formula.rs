@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use catlass_base::epilogue::{Binary, Formula, Unary};
 use catlass_base::{Extent, Step, text};
+use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr};
 
@@ -102,65 +103,80 @@ pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Formula, Mi
     }
 }
 
-fn from_syntax<'a>(expression: &'a Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
-    let lower = |expression| from_syntax(expression, inputs);
+/// Negations and sums nest hundreds deep, so this function keeps its stack frame small.
+fn from_syntax(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+    match expression {
+        Expr::Paren(inner) => from_syntax(&inner.expr, inputs),
+        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
+            Ok(binary(Binary::Mul, from_syntax(&unary.expr, inputs)?, Formula::Number(-1.0)))
+        }
+        Expr::Binary(operation) => {
+            let function = operator(operation.op)?;
+            let left = from_syntax(&operation.left, inputs)?;
+            Ok(binary(function, left, from_syntax(&operation.right, inputs)?))
+        }
+        _ => term(expression, inputs),
+    }
+}
+
+fn operator(operator: BinOp) -> Result<Binary, Mistake> {
+    match operator {
+        BinOp::Add(_) => Ok(Binary::Add),
+        BinOp::Sub(_) => Ok(Binary::Sub),
+        BinOp::Mul(_) => Ok(Binary::Mul),
+        BinOp::Div(_) => Ok(Binary::Div),
+        _ => Err(mistake(operator, "a formula lacks this operator", "use `+`, `-`, `*` and `/`")),
+    }
+}
+
+/// A number, a name or a call.
+fn term(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
     let name_of = |expression: &Expr| match expression {
         Expr::Path(path) => path.path.get_ident().map(|ident| ident.to_string().to_lowercase()),
         _ => None,
     };
-    let (name, place, arguments): (String, _, Vec<&Expr>) = match expression {
-        Expr::Paren(inner) => return lower(&inner.expr),
-        Expr::Lit(literal) => return number(&literal.lit),
-        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
-            return Ok(binary(Binary::Mul, lower(&unary.expr)?, Formula::Number(-1.0)));
+    match expression {
+        Expr::Lit(literal) => number(&literal.lit),
+        Expr::Call(function) if let Some(name) = name_of(&function.func) => {
+            call(&name, function.func.span(), &Vec::from_iter(&function.args), inputs)
         }
-        Expr::Binary(operation) => {
-            let function = match operation.op {
-                BinOp::Add(_) => Binary::Add,
-                BinOp::Sub(_) => Binary::Sub,
-                BinOp::Mul(_) => Binary::Mul,
-                BinOp::Div(_) => Binary::Div,
-                _ => {
-                    return Err(mistake(
-                        operation.op,
-                        "a formula lacks this operator",
-                        "use `+`, `-`, `*` and `/`",
-                    ));
-                }
-            };
-            return Ok(binary(function, lower(&operation.left)?, lower(&operation.right)?));
-        }
-        Expr::Call(call) if let Some(name) = name_of(&call.func) => {
-            (name, call.func.span(), call.args.iter().collect())
-        }
-        Expr::MethodCall(call) => {
-            let arguments = std::iter::once(&*call.receiver).chain(&call.args).collect();
-            (call.method.to_string().to_lowercase(), call.method.span(), arguments)
+        Expr::MethodCall(method) => {
+            let arguments = Vec::from_iter(std::iter::once(&*method.receiver).chain(&method.args));
+            call(
+                &method.method.to_string().to_lowercase(),
+                method.method.span(),
+                &arguments,
+                inputs,
+            )
         }
         _ if let Some(name) = name_of(expression) => {
-            let found = inputs
-                .iter()
-                .find(|(known, _)| *known == name)
-                .map(|&(_, extent)| Formula::Input(name.clone(), extent));
-            return found.or((name == "x").then_some(Formula::X)).ok_or_else(|| {
+            let found = inputs.iter().find(|(known, _)| *known == name);
+            let found = found.map(|&(_, extent)| Formula::Input(name.clone(), extent));
+            found.or((name == "x").then_some(Formula::X)).ok_or_else(|| {
                 let help = match text::closest(&name, inputs.iter().map(|(known, _)| *known)) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("declare it, as in `inputs: {{{name}: matrix}}`"),
                 };
                 mistake(expression, format!("`{name}` is neither `x` nor an input"), help)
-            });
+            })
         }
-        _ => {
-            return Err(mistake(
-                expression,
-                "a formula cannot hold this",
-                "use numbers, `x`, inputs, arithmetic and calls",
-            ));
-        }
-    };
+        _ => Err(mistake(
+            expression,
+            "a formula cannot hold this",
+            "use numbers, `x`, inputs, arithmetic and calls",
+        )),
+    }
+}
 
+fn call(
+    name: &str,
+    place: Span,
+    arguments: &[&Expr],
+    inputs: &[(&str, Extent)],
+) -> Result<Formula, Mistake> {
+    let lower = |expression: &Expr| from_syntax(expression, inputs);
     let Some((_, function)) = functions().into_iter().find(|(known, _)| *known == name) else {
-        let help = help_for(&name, &function_names());
+        let help = help_for(name, &function_names());
         return Err(mistake(place, format!("there is no function `{name}`"), help));
     };
     if arguments.len() != function.arity() {
@@ -179,7 +195,7 @@ fn from_syntax<'a>(expression: &'a Expr, inputs: &[(&str, Extent)]) -> Result<Fo
             binary(Binary::Min, raised, lower(arguments[2])?)
         }
         Function::Step(example) => {
-            let slope = |argument: &&'a Expr| match lower(argument)? {
+            let slope = |argument: &&Expr| match lower(argument)? {
                 Formula::Number(number) => Ok(number),
                 _ => Err(mistake(
                     argument,
@@ -188,7 +204,7 @@ fn from_syntax<'a>(expression: &'a Expr, inputs: &[(&str, Extent)]) -> Result<Fo
                 )),
             };
             let numbers = arguments[1..].iter().map(slope).collect::<Result<Vec<_>, _>>()?;
-            Formula::Step(Step::named(&name, &numbers).unwrap_or(example), first.into())
+            Formula::Step(Step::named(name, &numbers).unwrap_or(example), first.into())
         }
     })
 }

@@ -177,7 +177,7 @@ fn what_cannot_run_is_refused_with_its_cause() {
         (json!({"layer_types": ["full_attention", "conv"]}), "`layer_types` has \"conv\""),
         (json!({"layer_types": vec!["sliding_attention"; 2]}), "`use_sliding_window` is off"),
         (json!({"model_type": "mistral", "sliding_window": 0}), "`sliding_window` is 0"),
-        (json!({"model_type": "mixtral", "num_experts_per_tok": 9}), "there are 8 experts"),
+        (json!({"model_type": "mixtral", "num_experts_per_tok": 9}), "there are only 8 experts"),
         (json!({"model_type": "qwen2_moe", "mlp_only_layers": 1}), "is 1, not a list"),
         (json!({"max_position_embeddings": 2}), "3 tokens, which is past the model's context of 2"),
         (json!({"max_position_embeddings": 9}), "(`max_position_embeddings`); 7 fit"),

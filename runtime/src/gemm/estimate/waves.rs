@@ -152,6 +152,10 @@ impl Grid<'_> {
                 true => 1,
                 false => cuts[axis].min(LINE_BYTES.div_ceil(source.dtype.bytes(cell[axis]))),
             };
+            // A strip of A that stays in L1 serves all of a core's tiles along n.
+            let keeps_strip = axis == 0 && self.spec.most_k != usize::MAX;
+            let reuses =
+                if keeps_strip { pieces(tiles, self.cores).min(self.tiles[1] as f64) } else { 1.0 };
             let sharers = (span[other] * cuts[other]) as f64;
             let slice = (self.spec.l1[2] as f64 / depth as f64).min(1.0);
             let turns = sharers * in_line as f64 * own.lines * slice * timing.same_line_cycles;
@@ -172,11 +176,6 @@ impl Grid<'_> {
                 misses = (misses - head_start * copies[other].cycles).max(0.0);
             }
 
-            // A strip of A that stays in L1 serves all of a core's tiles along n.
-            let keeps_strip = axis == 0 && self.spec.most_k != usize::MAX;
-            let reuses =
-                if keeps_strip { pieces(tiles, self.cores).min(self.tiles[1] as f64) } else { 1.0 };
-
             let strips = tiles as f64 / self.tiles[axis] as f64;
             let bytes = strips * source.bytes(self.sides[axis], self.k);
             let rows = source.copies(self.tile[axis], self.k).strided_rows;
@@ -187,11 +186,11 @@ impl Grid<'_> {
             let from_hbm = bytes + strided_rows * timing.strided_row_bytes;
             Reading {
                 port: (own.cycles + share * misses) / reuses,
-                turns,
+                turns: turns / reuses,
                 lag: (turns - own.cycles * slice).max(0.0),
                 burst: if self.spec.shuffles_k { share } else { 1.0 },
                 hbm: cycles(from_hbm * cold / span[other] as f64, soc.hbm_gb_s()),
-                l2: cycles(bytes * cuts[other] as f64, soc.l2_gb_s()),
+                l2: cycles(bytes * cuts[other] as f64 / reuses, soc.l2_gb_s()),
             }
         })
     }
