@@ -2,9 +2,7 @@
 
 /// Stops the build of a crate that was generated for another interface than this runtime has.
 ///
-/// Generated code calls this with the interface that its generator knew. Raise the number here and
-/// in the generator whenever code that was generated earlier would no longer build or would compute
-/// something else.
+/// Generated code calls this with the `GENERATED_INTERFACE` that its generator had.
 ///
 /// ```
 /// catlass_runtime::require_interface!(1);
@@ -16,9 +14,9 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! require_interface {
-    (1) => {};
-    ($other:tt) => {
-        compile_error!(
+    ($generated:literal) => {
+        const _: () = assert!(
+            $generated == $crate::GENERATED_INTERFACE,
             "these kernels were generated for another version of catlass-runtime; \
              run `catlass-gen generate` with the catlass-gen of this runtime's version"
         );

@@ -86,7 +86,7 @@ pub use catlass_base::{
     PipeUse, Provenance, Report, Result, Soc, Span, Step, TensorDesc, Timeline, Track, Traffic,
 };
 #[doc(hidden)]
-pub use catlass_base::{calibration, text};
+pub use catlass_base::{GENERATED_INTERFACE, calibration, text};
 pub use half::{bf16, f16};
 pub use sim::{
     Device, Element, Event, Machine, MemoryUse, SimdLevel, Stream, Tensor, f8e4m3, f8e5m2, pack_zn,

@@ -9,7 +9,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use crate::support::files;
 
-/// The top-level modules of a crate, from the bottom up.
+/// The top-level modules of a crate, in order.
 const RUNTIME: &[&str] = &["interface", "sim", "kernel", "boost_comm", "gemm"];
 const GENERATOR: &[&str] = &[
     "diagnostic",
@@ -113,7 +113,7 @@ fn violations(sources: &[(PathBuf, String)], rooms: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn no_room_imports_from_a_room_above_it() {
+fn no_room_imports_from_a_later_room() {
     assert_eq!(violations(&sources("runtime/src"), RUNTIME), [""; 0]);
     assert_eq!(violations(&sources("generator/src"), GENERATOR), [""; 0]);
 }

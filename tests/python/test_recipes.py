@@ -98,6 +98,11 @@ def test_check_reports_a_broken_rule_and_the_other_tools_raise_it():
         ({"shape": (16, 16, 16), "soc": "nonesuch"}, ValueError, "nonesuch"),
         ({"shape": (16, 16, 16), "html": "gemm.yaml"}, ValueError, "gemm.yaml"),
         ({"shape": (16, 16, 16), "html": "notes.txt"}, ValueError, r"\.html"),
+        ({"shape": (16, 16, 16), "cores": -1}, ValueError, "`cores`"),
+        ({"shape": (16, 16, 16), "advice": None}, ValueError, "`advice`"),
+        ({"shape": (16, 16, 16), "scalars": {"alpha": np.inf}}, ValueError, "not finite"),
+        ({"shape": (16, 16, 16), "pitch": "a=40"}, TypeError, "`pitch` takes a dict"),
+        ({"shapes": (16, 16, 16)}, TypeError, "list of shapes"),
         ({"shape": {16}}, TypeError, "not a number"),
     ],
 )
@@ -107,9 +112,30 @@ def test_a_bad_argument_is_named(arguments, error, words):
     assert Path("gemm.yaml").read_text() == YAML
 
 
-def test_a_missing_file_is_an_os_error():
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: npu.recipes.check("nonesuch.yaml"),
+        lambda: npu.recipes.check(RECIPE, soc="nonesuch.yaml"),
+        lambda: npu.recipes.profile(RECIPE, shapes="nonesuch.csv"),
+        lambda: npu.recipes.tune(model="nonesuch.json", tokens="1,2"),
+    ],
+)
+def test_a_missing_file_is_an_os_error(call):
     with pytest.raises(FileNotFoundError):
-        npu.recipes.check("nonesuch.yaml")
+        call()
+
+
+def test_unnamed_dicts_are_numbered_and_may_use_numpys_types():
+    types = [npu.float16, npu.bfloat16, np.dtype("int8")]
+    recipes = npu.recipes.check([{"dtype": dtype} for dtype in types])["recipes"]
+    found = [(it["name"], it["ok"], it["resolved"]["dtype"]["a"]) for it in recipes]
+    assert found == [("gemm_1", True, "f16"), ("gemm_2", True, "bf16"), ("gemm_3", True, "i8")]
+
+
+def test_a_models_options_need_a_model():
+    with pytest.raises(ValueError, match="need --model"):
+        npu.recipes.tune(RECIPE, (16, 16, 16), devices=2)
 
 
 def test_notes_become_warnings():

@@ -19,8 +19,6 @@ pub(crate) struct Manifest {
 }
 
 const REGENERATE: &str = "Do not edit: run `catlass-gen generate`.";
-/// Fails to compile, with advice, against a runtime that has another interface.
-const INTERFACE_CHECK: &str = "catlass_runtime::require_interface!(1);";
 const LAUNCH: &str = "pub use self::register::launch;\n";
 
 pub(crate) fn whole_crate(
@@ -36,7 +34,8 @@ pub(crate) fn whole_crate(
         modules.iter().map(|module| format!("pub mod {};\n", module.name)).collect();
     let about = "//! Matrix kernels for the simulated Ascend NPU, one module for each recipe.";
     let root = format!(
-        "// {BANNER}. {REGENERATE}\n\n{about}\n\n{INTERFACE_CHECK}\n\n{declarations}\n{}",
+        "// {BANNER}. {REGENERATE}\n\n{about}\n\n{}\n\n{declarations}\n{}",
+        interface_check(),
         register_all(modules, templates)?
     );
     let style = "# The generator has its own printer, so that it needs no rustfmt.\ndisable_all_formatting = true";
@@ -80,11 +79,17 @@ fn inline(module @ Module { name, summary, banner, other_builds, .. }: &Module) 
 
 pub(crate) fn single_file(modules: &[Module], templates: &Templates) -> Result<Files> {
     let mut text = format!(
-        "// {BANNER}. Do not edit: change the recipes, and build again.\n\n{INTERFACE_CHECK}\n\n"
+        "// {BANNER}. Do not edit: change the recipes, and build again.\n\n{}\n\n",
+        interface_check()
     );
     text.extend(modules.iter().map(inline));
     text += &register_all(modules, templates)?;
     Ok(Files::from([("kernels.rs".into(), text)]))
+}
+
+/// A line that fails to compile, with advice, against a runtime that has another interface.
+fn interface_check() -> String {
+    format!("catlass_runtime::require_interface!({});", catlass_base::GENERATED_INTERFACE)
 }
 
 fn parts(module: &Module) -> [(&str, &str); 3] {

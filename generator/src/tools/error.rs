@@ -15,11 +15,11 @@ pub enum Error {
     #[error("{}", .0.diagnostics)]
     Rejected(Box<CheckReport>),
 
-    /// A file, a template or the simulator failed.
+    /// A template or the simulator failed, or an output could not be written.
     #[error(transparent)]
     Generator(#[from] crate::Error),
 
-    /// An option or an input is not valid. The message names options as the command line spells them.
+    /// An option is not valid, or an input cannot be used. The message names options as the command line spells them.
     #[error("{0}")]
     Invalid(String),
 }

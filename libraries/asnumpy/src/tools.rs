@@ -10,6 +10,7 @@ use catlass_gen::tools::{
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_path_to_error::Segment;
 
 use crate::error::{RecipeError, Result, detached};
 
@@ -32,11 +33,7 @@ enum Call {
 /// Runs one tool. Returns its report, and the notes and warnings that the command line would print.
 #[pyfunction]
 pub(crate) fn run_tool(py: Python, request: &str) -> Result<(String, Vec<String>)> {
-    let Request { soc, templates, call } = serde_json::from_str(request).map_err(|cause| {
-        // The position is in JSON that the user has never seen.
-        let cause = cause.to_string();
-        PyValueError::new_err(cause.split(" at line ").next().unwrap_or(&cause).to_owned())
-    })?;
+    let Request { soc, templates, call } = parse(request)?;
     let (messages, interrupt) = (Arc::<Mutex<Vec<String>>>::default(), Arc::new(OnceLock::new()));
     let session = Session::new().on_event(collect_into(messages.clone()));
     let session = session.stop_when(poll_signals(interrupt.clone()));
@@ -60,6 +57,17 @@ pub(crate) fn run_tool(py: Python, request: &str) -> Result<(String, Vec<String>
         Some(raised) => Err(raised.clone_ref(py).into()),
         None => Ok((report, messages.lock().map(|all| all.clone()).unwrap_or_default())),
     }
+}
+
+/// An error names the innermost key, which is the Python argument.
+fn parse(request: &str) -> PyResult<Request> {
+    let value: serde_json::Value = serde_json::from_str(request)
+        .map_err(|_| PyValueError::new_err("a number among the options is not finite"))?;
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let key = error.path().iter().rfind(|segment| matches!(segment, Segment::Map { .. }));
+        let argument = key.map_or_else(String::new, |key| format!("`{key}`: "));
+        PyValueError::new_err(format!("{argument}{}", error.inner()))
+    })
 }
 
 fn collect_into(messages: Arc<Mutex<Vec<String>>>) -> impl Fn(Event) + Send + Sync {

@@ -33,3 +33,7 @@ pub use soc::{Provenance, Soc, calibration};
 pub use space::{FRACTAL, LINE_BYTES, Layout, Pipe, Space};
 pub use stage::Stage;
 pub use timeline::{Span, Timeline, Track};
+
+/// The version of the interface between generated code and the runtime. Raise it whenever code that
+/// was generated earlier would no longer build, or would compute something else.
+pub const GENERATED_INTERFACE: u32 = 1;

@@ -77,9 +77,8 @@ pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result
 }
 
 fn detail(profile: &ShapeProfile) -> String {
-    let [summary, advice] = profile.lines.clone();
     let shares = profile.shares.iter().map(|&(name, share)| (name, gauge(share)));
-    let rows = summary.into_iter().chain(shares).chain(advice);
+    let rows = profile.summary.iter().cloned().chain(shares).chain(profile.advice_text.clone());
     let rows = rows.map(|(name, value)| vec![format!("  {name}"), value]);
     format!("{}\n{}", profile.problem.title(), table(rows))
 }

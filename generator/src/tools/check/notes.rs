@@ -34,7 +34,9 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
             .map(|_| "bias initialises the accumulators, from the bias table".to_owned()),
     );
     notes.extend(
-        placement.bias_obstacle.map(|why| format!("bias cannot go through the bias table: {why}")),
+        placement
+            .bias_obstacle
+            .map(|why| format!("bias does not initialise the accumulators: {why}")),
     );
     notes.extend(placement.fixpipe_relu.then(|| "relu runs in the fixpipe".to_owned()));
     if !placement.vector.is_empty() {

@@ -115,12 +115,15 @@ pub struct ShapeProfile {
     pub instructions: u64,
     /// How long the simulation took on the host.
     pub host_seconds: f64,
-    /// The lines above and below the bars in the text form, each with its heading.
+    /// The main figures in words, each with its heading.
     #[serde(skip)]
-    pub(crate) lines: [Vec<(&'static str, String)>; 2],
-    /// The bars of the text form.
+    pub summary: Vec<(&'static str, String)>,
+    /// Each pipe's and memory's busy share, and the share of L2 hits, by name.
     #[serde(skip)]
-    pub(crate) shares: Vec<(&'static str, f64)>,
+    pub shares: Vec<(&'static str, f64)>,
+    /// The advice in words. Only the first line has a heading.
+    #[serde(skip)]
+    pub advice_text: Vec<(&'static str, String)>,
 }
 
 /// Mean rates over a launch, in GB/s.
@@ -165,7 +168,8 @@ impl Profile<'_> {
             races: NO_RACES,
             instructions: report.instructions,
             host_seconds: report.host_seconds,
-            lines: [self.summary(), self.advice_rows().collect()],
+            summary: self.summary(),
+            advice_text: self.advice_rows().collect(),
             shares: self.shares().collect(),
         }
     }

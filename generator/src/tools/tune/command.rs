@@ -202,6 +202,7 @@ fn read_base(
 }
 
 fn refuse_hopeless(options: &TuneOptions, jobs: &[Job]) -> Result<()> {
+    ensure!(options.variants != Some(0), "--variants must be at least 1");
     let kinds = variants::kinds(jobs.iter()).into_iter().max().map_or(0, |last| last + 1);
     ensure!(
         options.variants.is_none_or(|count| count >= kinds),

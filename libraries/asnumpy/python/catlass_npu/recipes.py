@@ -18,6 +18,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _native
 
@@ -68,7 +69,7 @@ def profile(
     """
     options = {
         "conditions": {"cores": cores, "cache": cache},
-        "scalars": list((scalars or {}).items()),
+        "scalars": _pairs("scalars", scalars),
         "advice": advice,
         "html": html,
         "trace": trace,
@@ -89,11 +90,11 @@ def tune(
     *,
     shapes: Path | Iterable[Sizes] | None = None,
     model: Path | None = None,
-    tokens: int | Iterable[int] = (),
+    tokens: str | int | Iterable[int] = (),
     fused: bool = False,
     epilogues: bool = False,
     devices: int = 1,
-    dtype: str | None = None,
+    dtype: DTypeLike | None = None,
     groups: Sizes | None = None,
     filter: Sizes | None = None,
     stride: Sizes | None = None,
@@ -116,9 +117,11 @@ def tune(
     `recipe` says what to compute, and which policy keys to keep. The default is an f16 GEMM.
     After Ctrl-C, the recipes for the shapes that are done are still written.
     """
+    if isinstance(tokens, str):
+        tokens = [int(count) for count in tokens.split(",")]
     workload = {
         "problems": _problems(shape, shapes, groups, filter, stride, padding, dilation, pitch),
-        "model": model,
+        "model": None if model is None else _existing(model),
         "tokens": list(tokens) if isinstance(tokens, Iterable) else [tokens],
         "layout": {"fused": fused, "epilogues": epilogues, "devices": devices},
         "dtype": dtype,
@@ -151,21 +154,30 @@ def export(
     return _run({"export": {"recipes": _sources(recipe), "options": options}}, soc, None)
 
 
-def _source(recipe: Recipe) -> str | dict[str, str]:
+def _source(recipe: Recipe, name: str = "gemm") -> str | dict[str, str]:
     if isinstance(recipe, Mapping):
         # JSON is YAML. With a key on each line, a diagnostic can point at the key.
         lines = (f"{_to_json(key)}: {_to_json(value)}\n" for key, value in recipe.items())
-        return {"name": "gemm", "yaml": "".join(lines)}
-    path = os.fspath(recipe)
-    # Raises `FileNotFoundError`, which the checker would report as a broken rule.
-    os.stat(path)
-    return path
+        return {"name": name, "yaml": "".join(lines)}
+    return _existing(recipe)
 
 
 def _sources(recipes: Recipe | Iterable[Recipe]) -> list[str | dict[str, str]]:
     if isinstance(recipes, str | os.PathLike | Mapping):
         return [_source(recipes)]
-    return [_source(recipe) for recipe in recipes]
+    return [_source(recipe, f"gemm_{number}") for number, recipe in enumerate(recipes, 1)]
+
+
+def _existing(path: Path) -> str:
+    """Raises Python's own `FileNotFoundError` for an input that is missing."""
+    os.stat(path)
+    return os.fspath(path)
+
+
+def _pairs(argument: str, given: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"`{argument}` takes a dict, not {given!r}")
+    return list((given or {}).items())
 
 
 def _problems(
@@ -181,16 +193,18 @@ def _problems(
     listed = [] if shape is None else [shape]
     table = None
     if isinstance(shapes, str | os.PathLike):
-        table = shapes
+        table = _existing(shapes)
     elif shapes is not None:
         listed.extend(shapes)
+        if any(isinstance(size, int | np.integer) for size in listed):
+            raise TypeError("`shapes` takes a list of shapes; give a single shape as `shape`")
     details = {
         "groups": groups,
         "filter": filter,
         "stride": stride,
         "padding": padding,
         "dilation": dilation,
-        "pitches": list((pitch or {}).items()),
+        "pitches": _pairs("pitch", pitch),
     }
     return {"shapes": listed, "table": table, "details": details}
 
@@ -199,16 +213,22 @@ def _to_json(value: object) -> str:
     def plain(other: object) -> object:
         if isinstance(other, np.generic | np.ndarray):
             return other.tolist()
+        if isinstance(other, np.dtype) or (
+            isinstance(other, type) and issubclass(other, np.generic)
+        ):
+            return np.dtype(other).name
         if isinstance(other, os.PathLike):
             return os.fspath(other)
         if isinstance(other, Mapping):
             return dict(other)
-        raise TypeError(f"{other!r} is not a number, a string, a path, a list or a dict")
+        raise TypeError(f"{other!r} is not a number, a string, a type, a path, a list or a dict")
 
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
 def _run(call: dict[str, Any], soc: Path | None, templates: Path | None) -> Report:
+    if isinstance(soc, os.PathLike) or (isinstance(soc, str) and soc.endswith((".yaml", ".yml"))):
+        soc = _existing(soc)
     text, messages = _native.run_tool(_to_json({"soc": soc, "templates": templates, "call": call}))
     for message in messages:
         warnings.warn(message, stacklevel=3)

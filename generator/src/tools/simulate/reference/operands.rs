@@ -1,6 +1,6 @@
 //! A and B as the cube multiplies them, and as exact arithmetic would.
 
-use catlass_runtime::{DType, bf16, f16};
+use catlass_runtime::{DType, Element, for_element};
 use ndarray::Dimension;
 
 use super::Tensors;
@@ -24,11 +24,7 @@ pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> OperandTa
     let range = Range::of(dtype);
     scale_b(recipe, tensors, |b, zero, scale| {
         let scaled = (b as f32 - zero as f32) * scale as f32;
-        let stored = match dtype {
-            DType::F16 => f16::from_f32(scaled).into(),
-            DType::Bf16 => bf16::from_f32(scaled).into(),
-            _ => scaled.into(),
-        };
+        let stored = for_element!(dtype, rounded(scaled));
         tallies.scaled_weights.record((b - zero) * scale, stored, range);
         stored
     });
@@ -70,4 +66,8 @@ fn scale_b(recipe: &Recipe, tensors: &mut Tensors, mut scaled: impl FnMut(f64, f
             .map(|(name, absent)| at(name, &place).unwrap_or(absent));
         *value = scaled(*value, zero, scale);
     }
+}
+
+fn rounded<T: Element>(value: f32) -> f64 {
+    T::nearest(value.into()).into()
 }

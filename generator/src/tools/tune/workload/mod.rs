@@ -80,6 +80,10 @@ impl TuneWorkload {
             "--tokens takes counts from 1 to {MAX_TOKENS}"
         );
         ensure!(self.model.is_none() || !self.tokens.is_empty(), "--model needs --tokens");
+        ensure!(
+            self.model.is_some() || self.layout == ModelLayout::default(),
+            "--fused, --epilogues and --devices need --model"
+        );
         let mut jobs = Jobs::new(base, checked, self.dtype);
         for shape in &self.problems.shapes {
             let problem = Problem { shape: shape.clone(), details: self.problems.details.clone() };

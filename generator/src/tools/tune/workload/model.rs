@@ -7,7 +7,7 @@ use catlass_models::{Architecture, Attention, Experts, Latent, Mlp};
 use crate::tools::error::{Result, ensure};
 
 /// How a framework runs a model.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(default)]
 pub struct ModelLayout {
     /// Merges q, k and v into one product, and gate and up into another.
