@@ -145,7 +145,9 @@ def test_notes_become_warnings():
 
 
 def test_ctrl_c_stops_the_tuner():
-    shapes = [(4096, 4096, 4096 + 64 * step) for step in range(200)]
+    shapes = [(4096, 4096, 4096 + 64 * step) for step in range(12)]
+    # A job that was started in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         npu.recipes.tune(shapes=shapes)
