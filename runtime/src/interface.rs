@@ -5,7 +5,7 @@
 /// Generated code calls this with the `GENERATED_INTERFACE` that its generator had.
 ///
 /// ```
-/// catlass_runtime::require_interface!(1);
+/// catlass_runtime::require_interface!(2);
 /// ```
 ///
 /// ```compile_fail

@@ -115,20 +115,6 @@ fn cores_race_in_global_memory_unless_a_signal_orders_them() {
 }
 
 #[test]
-fn reads_of_unwritten_bytes_are_found_in_buffers_and_tensors() {
-    only(
-        on_vector(|core, _| core.abs(row(0), row(1))),
-        HazardKind::Uninitialised,
-        "UB, bytes 256..512",
-    );
-    only(
-        on_vector(|core, at| core.copy_in(row(0), at.y.line(1))),
-        HazardKind::Uninitialised,
-        "tensor `y`",
-    );
-}
-
-#[test]
 fn accesses_stay_inside_buffers_slots_and_tensors() {
     let cases: [(Program, &str); 3] = [
         (|core, _| core.fill(UB.at(192 << 10).slot(0, 1, 64), 0.0), "UB holds 196608 bytes"),
@@ -172,7 +158,7 @@ fn a_core_has_only_its_own_buffers_and_paths() {
 #[test]
 fn fields_have_their_widths() {
     let found = on_cube(|core, at| core.copy_in(L1.slot(0, 2, 64), at.x));
-    only(found, HazardKind::IllegalField, "the pitch is 70000; the field holds at most 65535");
+    only(found, HazardKind::IllegalField, "srcDValue is 70000; the field holds 1 to 65535");
     let found = on_vector(|core, _| core.set_flag(Flag::new(Pipe::Mte2, Pipe::Vector, 8)));
     only(found, HazardKind::IllegalField, "event id 8 does not exist");
 }
@@ -222,15 +208,18 @@ fn send_sums(core: &mut Core, lane: usize) {
 fn each_generation_has_only_its_own_way_from_l0c_to_ub() {
     let send: Program = |core, _| send_sums(core, 0);
     let unload: Program = |core, _| core.unload(row(0), L0C.slot(0, 1, 64));
-    for (soc, program, kind) in [
-        ("Ascend910B2", send, HazardKind::IllegalPath),
-        ("Ascend950PR", send, HazardKind::Uninitialised),
-        ("Ascend950PR", |core, _| send_sums(core, 2), HazardKind::IllegalPath),
-        ("Ascend950PR", unload, HazardKind::IllegalPath),
-        ("Ascend910A", unload, HazardKind::Uninitialised),
-        ("Ascend910A", send, HazardKind::IllegalPath),
+    for (soc, program, is_legal) in [
+        ("Ascend910B2", send, false),
+        ("Ascend950PR", send, true),
+        ("Ascend950PR", |core, _| send_sums(core, 2), false),
+        ("Ascend950PR", unload, false),
+        ("Ascend910A", unload, true),
+        ("Ascend910A", send, false),
     ] {
         let vector: Option<Program> = (soc != "Ascend910A").then_some(|_, _| {});
-        only(hazards_on(soc, Some(program), vector), kind, "");
+        match hazards_on(soc, Some(program), vector) {
+            found if is_legal => assert!(found.is_empty(), "{found:#?}"),
+            found => drop(only(found, HazardKind::IllegalPath, "")),
+        }
     }
 }

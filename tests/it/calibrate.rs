@@ -92,7 +92,7 @@ fn a_wrong_row_does_not_move_the_fit_and_no_parameter_leaves_its_bounds() {
         assert!(low <= value && value <= high, "{parameter}");
         match parameter["name"].as_str().unwrap() {
             "mixed_launch_us" => assert!(value > Some(19.5), "{parameter}"),
-            "cube_launch_us" => assert!((2.2..2.6).contains(&value.unwrap()), "{parameter}"),
+            "cube_launch_us" => assert!((2.1..2.6).contains(&value.unwrap()), "{parameter}"),
             _ => {}
         }
     }

@@ -174,3 +174,23 @@ fn stored_chips_and_clusters_keep_their_figures() {
     assert_eq!(path.link_types(), [LinkType::Hccs, LinkType::Roce, LinkType::Pcie]);
     assert_eq!((cluster.links().len(), path.gb_s, path.latency_us), (8, 12.5, 18.0));
 }
+
+/// A file of format 1 lists no instructions, but promises types and paths by its other keys.
+#[test]
+fn a_stored_chip_runs_what_its_keys_promise() {
+    let stored = fs::read_to_string(format!("{STORED}/chip.yaml")).unwrap();
+    let with_fp8 = stored.replace("i32, i8]", "i32, i8, f8e4m3]");
+    let with_stores = stored.replace("fixpipe_transposes: false", "fixpipe_transposes: true");
+    for (chip, keys) in [
+        (&stored, "dtype: {a: i8, c: f16}, epilogue: [row_scale, gelu]"),
+        (&stored, "dtype: {a: f16, b: i4}, quant: {group: 64}"),
+        (&stored, "dtype: f32, layout: {a: col_major, c: col_major}"),
+        (&stored, "dtype: f16, op: conv2d"),
+        (&with_fp8, "dtype: {a: f16, c: f8e4m3}"),
+        (&with_stores, "dtype: f16, layout: {c: col_major}"),
+    ] {
+        let recipe = format!("{{soc: chip.yaml, {keys}}}");
+        let project = Project::with(&[("chip.yaml", chip), ("r.yaml", &recipe)]);
+        assert_eq!(project.json("run r.yaml", 0)["verified"], true, "{recipe}");
+    }
+}

@@ -72,7 +72,7 @@ fn compiled_and_interpreted_kernels_issue_the_same_instructions() {
             let (call, _) = case.call(&mut npu);
             let [ours, theirs] = [&compiled, &case.kernel]
                 .map(|kernel| kernel.plan(&mut npu, &call).unwrap().0.listing(npu.soc()).unwrap());
-            assert!(ours.iter().any(|line| line.contains("mmad")));
+            assert!(ours.iter().any(|line| line.contains("Mmad")));
             assert_eq!(ours, theirs, "{} at {shape:?}", compiled.name());
         }
     }

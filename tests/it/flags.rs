@@ -27,11 +27,11 @@ pub fn redundant_flags(case: &Case, cores: usize) -> Vec<String> {
             Err(Error::Hazards(report)) => report,
             Err(error) => panic!("without {flag}: {error}"),
         };
-        let race = report.hazards.iter().find(|hazard| hazard.kind == HazardKind::Race);
+        let mut races = report.hazards.iter().filter(|hazard| hazard.kind == HazardKind::Race);
+        let race = races.find(|race| race.parties[0].pipe != race.parties[1].pipe);
         let race = race.unwrap_or_else(|| panic!("without {flag}: {:#?}", report.hazards));
         assert!(race.buffer.is_some() && race.bytes.is_some(), "{race}");
         let [first, second] = &race.parties[..] else { panic!("{race}") };
-        assert_ne!(first.pipe, second.pipe, "{race}");
         assert!(first.source.contains("kernel.rs:") && second.source.contains("kernel.rs:"));
     }
     redundant
@@ -88,6 +88,11 @@ fn dropping_a_flag_of_a_shipped_kernel_is_a_race_unless_others_imply_it() {
         // The bias, with id 4, travels between A's and B's flags.
         redundant.retain(|flag| !["MTE1→MTE2 #4", "MTE2→MTE1 #4", "M→MTE1 #4"].contains(&&**flag));
         let mut implied = [&IMPLIED[..], implied_on_vector_cores(&name)].concat();
+        if recipe.contains("op: conv2d") {
+            // A convolution keeps B first in L1, so there B has ids 0 and 1.
+            implied.retain(|flag| !flag.contains("MTE2"));
+            implied.extend(["MTE1→MTE2 #0", "MTE1→MTE2 #1", "MTE2→MTE1 #2", "MTE2→MTE1 #3"]);
+        }
         implied.sort();
         redundant.sort();
         assert_eq!(redundant, implied, "{name}");

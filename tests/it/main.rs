@@ -17,6 +17,7 @@ mod flags;
 mod generate;
 mod library;
 mod limits;
+mod lowering;
 mod operators;
 mod overflow;
 mod own_parts;

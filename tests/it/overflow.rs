@@ -57,14 +57,17 @@ fn an_f32_result_saturates_on_every_path_out_of_the_accumulator() {
     }
 }
 
+/// The 910A adds its bias on the vector unit. On A2 the cube does, and `Mmad.md` says that it has
+/// only a saturating mode for integers.
 #[test]
-fn an_i32_bias_wraps_as_in_numpy_unless_the_recipe_saturates() {
+fn an_i32_bias_wraps_on_the_vector_unit_unless_the_recipe_saturates_and_never_on_the_cube() {
     let biases = [i32::MAX, i32::MIN, 7, -7, 0];
     let (a, bias) = ([100.0, -100.0], biases.map(f64::from));
     let inputs = [("a", &[2, 1][..], &a[..]), ("b", &[1, 5], &[100.0]), ("bias", &[5], &bias)];
     for overflow in ["ieee", "saturate"] {
-        let add = if overflow == "ieee" { i32::wrapping_add } else { i32::saturating_add };
         for soc in ["Ascend910A", "Ascend910B2"] {
+            let wraps = (overflow, soc) == ("ieee", "Ascend910A");
+            let add = if wraps { i32::wrapping_add } else { i32::saturating_add };
             let recipe =
                 format!("{{soc: {soc}, dtype: i8, epilogue: [bias], overflow: {overflow}}}");
             let (told, c) = Project::computing(&recipe, &inputs);

@@ -118,6 +118,35 @@ fn a_template_that_drops_a_wait_is_a_race_at_its_own_line() {
     let hazards = &project.json("run recipes/r.yaml --shape 64x48x1024", 1)["hazards"];
     assert_eq!(hazards[0]["kind"], "race", "{hazards}");
     assert!(hazards[0].to_string().contains("own.rs.tera:4"), "{hazards}");
+    assert_eq!(hazards[0]["slot"], "slot 0 of `L1_A`");
+
+    // The other party is built-in code, which no file of the project holds.
+    let (file, line) =
+        hazards[0]["parties"][0]["source"].as_str().unwrap().rsplit_once(':').unwrap();
+    let code = fs::read_to_string(file).unwrap();
+    assert!(code.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().contains("core.load("));
+}
+
+#[test]
+fn a_deadlock_names_the_rings_that_are_waited_for() {
+    let template = "fn prologue(core: &mut Core, _args: Args) {\n core.take(L1_A);\n}";
+    with_template("prologue", template).refuses("run recipes/r.yaml", "slot 0 of `L1_A` is filled");
+}
+
+#[test]
+fn a_template_that_reads_a_value_is_profiled_with_values() {
+    let template = "fn prologue(core: &mut Core, args: Args) {
+        let first = core.matrix(args.a, 0).block(0, 0, 1, 1);
+        if core.read_global(first) > 1000.0 {
+            core.barrier(Pipe::Scalar);
+        }
+    }";
+    let time = |project: Project| {
+        assert_eq!(project.json("run recipes/r.yaml --shape 64x48x100", 0)["verified"], true);
+        project.json("profile recipes/r.yaml --shape 64x48x100", 0)["cold_us"].as_f64().unwrap()
+    };
+    let plain = Project::with(&[("recipes/r.yaml", "dtype: f16")]);
+    assert!(time(with_template("prologue", template)) > time(plain));
 }
 
 fn checked(files: &[(&str, &str)], status: i32) -> Value {

@@ -132,7 +132,7 @@ fn the_trace_has_each_instruction_once_and_none_overlaps_on_its_pipe() {
     let trace: Value = serde_json::from_str(&project.read("t.json")).unwrap();
     // 4 tiles, each of 16 multiplications and of 4 slices of A and of B.
     let count = |name: &str| slices(&trace).filter(|slice| slice["name"] == name).count();
-    assert_eq!([count("mmad"), count("load"), count("fixpipe")], [64, 128, 4]);
+    assert_eq!([count("Mmad"), count("LoadData"), count("Fixpipe")], [64, 128, 4]);
 
     let mut ends = BTreeMap::new();
     for slice in slices(&trace) {

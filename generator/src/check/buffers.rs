@@ -1,13 +1,20 @@
 //! Where a kernel keeps everything: the one map behind the capacity rules and the generated constants.
 
 use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
-use catlass_base::{DType, Extent, Layout, Order, Pipe, Space};
+use catlass_base::isa::{Memory, SCRATCH_BYTES};
+use catlass_base::soc::square_side;
+use catlass_base::{DType, Extent, Layout, Pipe, Space};
 
+use super::dataflow::L0;
+use super::scratch::needs_scratch;
 use super::{Config, Conversion, Dataflow, Destination, Input, group_inputs, vector_program};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
 pub(crate) type Size = (usize, &'static str);
+
+/// The end of UB, which kernel calls use as scratch. It is the only buffer that does not follow the last.
+pub(crate) const RESERVE: &str = "UB_RESERVE";
 
 const ONE: Size = (1, "1");
 
@@ -26,6 +33,8 @@ pub(crate) struct Buffer {
     pub layout: Layout,
     pub dtype: DType,
     pub shape: [Size; 2],
+    /// What its rows and its columns are rounded up to, as its instruction writes more than the matrix.
+    pub unit: [usize; 2],
     pub stages: usize,
     pub address: usize,
     /// Its producer, its consumer and its first event id, if it is a ring with flags of its own.
@@ -34,7 +43,12 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn padded(&self) -> [usize; 2] {
-        self.layout.padded(self.space, self.dtype, self.shape[0].0, self.shape[1].0)
+        let [rows, cols] = self.room_for(self.shape.map(|(size, _)| size));
+        self.layout.padded(self.space, self.dtype, rows, cols)
+    }
+
+    pub fn room_for(&self, shape: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|axis| shape[axis].next_multiple_of(self.unit[axis]))
     }
 
     pub fn bytes(&self) -> usize {
@@ -42,7 +56,8 @@ impl Buffer {
     }
 
     /// The bytes that this buffer would take with another shape and number of stages.
-    pub fn bytes_as(&self, [rows, cols]: [usize; 2], stages: usize) -> usize {
+    pub fn bytes_as(&self, shape: [usize; 2], stages: usize) -> usize {
+        let [rows, cols] = self.room_for(shape);
         let slot = self.layout.bytes(self.space, self.dtype, rows, cols);
         stages * slot.next_multiple_of(self.space.alignment())
     }
@@ -61,11 +76,26 @@ impl Buffers {
         if let Some(conversion) = config.dataflow().conversion(&config.recipe) {
             buffers.add_conversion(config, conversion);
         }
+        if needs_scratch(config) {
+            let shape = [ONE, (SCRATCH_BYTES, "SCRATCH_BYTES")];
+            let reserve = buffers.add(
+                (RESERVE, "scratch of the calls that take several instructions"),
+                in_ub(DType::I8),
+                shape,
+                1,
+                None,
+            );
+            reserve.address = config.recipe.soc.ub_below_scratch();
+        }
         buffers
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Buffer> {
         self.0.iter()
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Buffer> {
+        self.iter().find(|buffer| buffer.name == name)
     }
 
     pub fn within(&self, space: Space) -> impl Iterator<Item = &Buffer> {
@@ -88,56 +118,60 @@ impl Buffers {
 
     /// What L1 holds, if A is `a_k` deep.
     pub fn staged(config: &Config, a_k: usize) -> Self {
-        let Config { recipe, l1, stages, .. } = config;
-        let [a, b] = config.dataflow().factors;
-        let staged = |order: Order| if order.runs_down() { Layout::Nz } else { Layout::Zn };
-        let [layout_a, layout_b] = match recipe.op {
-            Op::Conv2d => [Layout::Zn, Layout::Nz],
-            _ => [staged(recipe.orders[0]), staged(recipe.orders[1])],
-        };
+        let Config { recipe, l1, l0, stages, .. } = config;
+        let Dataflow { factors, transposes_into_l0: [turns_a, turns_b], .. } = config.dataflow();
+        let layouts =
+            [turns_a, !turns_b].map(|runs_down| if runs_down { Layout::Nz } else { Layout::Zn });
         let (tile_m, tile_n, slice_k) = ((l1[M], "TILE_M"), (l1[N], "TILE_N"), (l1[K], "SLICE_K"));
         let a_k = if recipe.sizes.l1_a_k.is_some() { (a_k, "A_K") } else { slice_k };
+        let operands = [
+            (("L1_A", "A"), [tile_m, a_k], Stage::L1a),
+            (("L1_B", "B"), [slice_k, tile_n], Stage::L1b),
+        ];
 
         let (mut buffers, load) = (Self::default(), Some((Mte2, Mte1)));
-        buffers.add(
-            ("L1_A", "A"),
-            (Space::L1, layout_a, a),
-            [tile_m, a_k],
-            stages[Stage::L1a],
-            load,
-        );
-        buffers.add(
-            ("L1_B", "B"),
-            (Space::L1, layout_b, b),
-            [slice_k, tile_n],
-            stages[Stage::L1b],
-            load,
-        );
-        if let Some(dtype) = config.placement().table_bias {
+        // The im2col load's image starts up to a row before its slot, so it needs something there.
+        for side in if recipe.op == Op::Conv2d { [1, 0] } else { [0, 1] } {
+            let (name, shape, stage) = operands[side];
             buffers.add(
-                ("L1_BIAS", "bias"),
-                (Space::L1, Layout::Rows, dtype),
-                [ONE, tile_n],
-                1,
+                name,
+                (Space::L1, layouts[side], factors[side]),
+                shape,
+                stages[stage],
                 load,
             );
+        }
+        if let Some(dtype) = config.placement().table_bias {
+            let (place, unit) = ((Space::L1, Layout::Rows, dtype), bias_unit(dtype));
+            if l0[N] < l1[N] && !l0[N].is_multiple_of(unit) {
+                // Any block of the tile may start within a unit, and the last is read to a unit's end.
+                buffers.add(
+                    ("L1_BIAS", "bias"),
+                    place,
+                    [ONE, (l1[N] + 16, "TILE_N + 16")],
+                    1,
+                    load,
+                );
+            } else {
+                buffers.add(("L1_BIAS", "bias"), place, [ONE, tile_n], 1, load).unit[1] = unit;
+            }
         }
         buffers
     }
 
     fn add_l0(&mut self, config: &Config) {
         let Config { recipe: Recipe { soc, .. }, l1, l0, stages, .. } = config;
-        let Dataflow { factors: [a, b], accumulator, .. } = config.dataflow();
+        let Dataflow { factors, accumulator, transposes_into_l0, .. } = config.dataflow();
         let (m, n, k) = ((l0[M], "L0_M"), (l0[N], "L0_N"), (l0[K], "L0_K"));
         let feed = Some((Mte1, Cube));
-        self.add(
-            ("L0_A", "A"),
-            (Space::L0a, soc.l0a_layout(), a),
-            [m, k],
-            stages[Stage::L0a],
-            feed,
-        );
-        self.add(("L0_B", "B"), (Space::L0b, Layout::Nz, b), [k, n], stages[Stage::L0b], feed);
+        let operands = [(("L0_A", "A"), [m, k], Stage::L0a), (("L0_B", "B"), [k, n], Stage::L0b)];
+        for (side, (name, shape, stage)) in operands.into_iter().enumerate() {
+            let place = (L0[side], soc.operand_layout(L0[side]), factors[side]);
+            let buffer = self.add(name, place, shape, stages[stage], feed);
+            if transposes_into_l0[side] {
+                buffer.unit = [square_side(factors[side].bits()); 2];
+            }
+        }
 
         let drain =
             (!config.unit_flag).then_some((Cube, if soc.is_coupled() { Vector } else { Fixpipe }));
@@ -149,14 +183,15 @@ impl Buffers {
             stages[Stage::L0c],
             drain,
         );
-        if config.placement().table_bias.is_some() {
+        if let Some(dtype) = config.placement().table_bias {
             self.add(
                 ("BIAS_TABLE", "bias"),
                 (Space::BiasTable, Layout::Rows, accumulator),
                 [ONE, n],
                 1,
                 feed,
-            );
+            )
+            .unit[1] = bias_unit(dtype);
         }
     }
 
@@ -271,15 +306,31 @@ impl Buffers {
         shape: [Size; 2],
         stages: usize,
         pipes: Option<(Pipe, Pipe)>,
-    ) {
+    ) -> &mut Buffer {
         let ring = pipes.map(|(from, to)| {
             let shares_pipes =
                 |other: &&Buffer| other.ring.is_some_and(|ring| (ring.0, ring.1) == (from, to));
             (from, to, self.iter().filter(shares_pipes).map(|other| other.stages).sum())
         });
         let (name, holds, address) = (name.to_owned(), holds.to_owned(), self.used(space));
-        self.0.push(Buffer { name, holds, space, layout, dtype, shape, stages, address, ring });
+        self.0.push_mut(Buffer {
+            name,
+            holds,
+            space,
+            layout,
+            dtype,
+            shape,
+            unit: [1; 2],
+            stages,
+            address,
+            ring,
+        })
     }
+}
+
+/// The elements that the copy to the bias table moves at a time.
+fn bias_unit(dtype: DType) -> usize {
+    Memory::BiasTable.alignment() / dtype.bytes(1)
 }
 
 fn in_ub(dtype: DType) -> (Space, Layout, DType) {

@@ -1,8 +1,8 @@
 //! The rule that everything fits its buffer. Filling one exactly is legal.
 
-use catlass_base::{Space, text};
+use catlass_base::{Layout, Space, text};
 
-use super::{Buffer, Buffers, Config, Violation};
+use super::{Buffer, Buffers, Config, RESERVE, Violation};
 use crate::diagnostic::{Code, counted};
 use crate::recipe::Recipe;
 
@@ -31,7 +31,7 @@ fn overflow(
         _ => (space.to_string(), &["tile.ub", "buffering.ub", "buffering.workspace"]),
     };
     let contents: Vec<&Buffer> = buffers.within(space).collect();
-    let (sum, notes) = match &contents[..] {
+    let (sum, mut notes) = match &contents[..] {
         [only] => (arithmetic(only), Vec::new()),
         several => {
             let terms: Vec<String> = several.iter().map(|buffer| size(buffer.bytes())).collect();
@@ -40,6 +40,7 @@ fn overflow(
             (format!("{} = {}", terms.join(" + "), size(used)), lines.collect())
         }
     };
+    notes.extend(contents.iter().filter_map(|buffer| rounding(buffer)));
     let message = format!("{name} overflows: {sum}; {name} holds {}", size(capacity));
     // A default L1 tile is as large as the L0 tile that is given.
     let blame = |&key| if key == "tile.l1" && sizes.l1.is_none() { "tile.l0" } else { key };
@@ -50,6 +51,9 @@ fn overflow(
 
 /// `2 stages × 256 × 128 × 2 B = 128 KiB`, with k last, as in a recipe.
 fn arithmetic(buffer: &Buffer) -> String {
+    if buffer.name == RESERVE {
+        return size(buffer.bytes());
+    }
     let [rows, cols] = buffer.padded();
     let [first, second] = if buffer.holds == "B" { [cols, rows] } else { [rows, cols] };
     let stages = counted(buffer.stages, if buffer.holds == "scratch" { "piece" } else { "stage" });
@@ -58,6 +62,22 @@ fn arithmetic(buffer: &Buffer) -> String {
         buffer.dtype.bits() as f64 / 8.0,
         size(buffer.bytes())
     )
+}
+
+/// Why a buffer has room for more than its matrix, if it has.
+fn rounding(buffer: &Buffer) -> Option<String> {
+    let shape = buffer.shape.map(|(size, _)| size);
+    let (size, room) =
+        shape.into_iter().zip(buffer.room_for(shape)).find(|(size, room)| size < room)?;
+    let (holds, dtype, unit) = (&buffer.holds, buffer.dtype, buffer.unit[1]);
+    Some(match buffer.layout {
+        Layout::Rows => {
+            format!("the {holds} is copied {unit} values at a time, so {size} takes {room}")
+        }
+        Layout::Zn | Layout::Nz | Layout::Zz => format!(
+            "the load of {holds} transposes {dtype} in squares of {unit}, so {size} takes {room}"
+        ),
+    })
 }
 
 fn size(bytes: usize) -> String {

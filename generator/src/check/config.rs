@@ -44,7 +44,7 @@ impl Config {
                 let staged = Buffers::staged(self, self.l1[K]);
                 let room =
                     self.recipe.soc.capacity(Space::L1).saturating_sub(staged.used(Space::L1));
-                let more = room / staged.iter().next().map_or(1, |a| a.bytes());
+                let more = room / staged.named("L1_A").map_or(1, |a| a.bytes());
                 (1 + more).min(MAX_LINES / self.l1[K]).max(1) * self.l1[K]
             }
         }

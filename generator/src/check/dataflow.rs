@@ -1,6 +1,6 @@
 //! How A and B reach L1, and in which types the cube multiplies them.
 
-use catlass_base::{DType, Order, Soc};
+use catlass_base::{DType, Order, Soc, Space};
 
 use crate::recipe::{GROUP_INPUTS, Op, Recipe};
 
@@ -13,6 +13,8 @@ pub(crate) enum Route {
     Padded,
     /// The vector cores first copy the whole tensor into the zN layout.
     Blocked,
+    /// The vector cores first transpose the whole tensor, as no load of the chip transposes its type.
+    Transposed,
     /// The vector cores widen each slice into a workspace ring, just ahead of the cube.
     Widened,
 }
@@ -23,6 +25,8 @@ pub(crate) struct Dataflow {
     /// The types of A and B as the cube multiplies them, after any widening.
     pub factors: [DType; 2],
     pub routes: [Route; 2],
+    /// Whether the load from L1 transposes A, and B.
+    pub transposes_into_l0: [bool; 2],
     pub accumulator: DType,
 }
 
@@ -40,6 +44,19 @@ pub(super) fn factors(soc: &Soc, a: DType, b: DType) -> Option<[DType; 2]> {
     (converts && soc.multiplies(wider, wider)).then_some([wider; 2])
 }
 
+/// The buffer in which the cube multiplies A, and B.
+pub(super) const L0: [Space; 2] = [Space::L0a, Space::L0b];
+
+/// Whether an operand that is stored in this order has to be transposed on its way to L0.
+fn is_across_k(side: usize, order: Order) -> bool {
+    order.runs_down() == (side == 0)
+}
+
+/// Whether an operand would have to be transposed by a load that the chip lacks.
+pub(super) fn cannot_load(recipe: &Recipe, side: usize, factor: DType) -> bool {
+    is_across_k(side, recipe.orders[side]) && !recipe.soc.transposes_into(L0[side], factor)
+}
+
 impl Dataflow {
     pub fn of(recipe: &Recipe) -> Self {
         let [a, b, _] = recipe.dtypes;
@@ -51,11 +68,19 @@ impl Dataflow {
             match recipe.op {
                 Op::Conv2d if widens || !is_blocked => Route::Blocked,
                 _ if widens => Route::Widened,
+                Op::Gemm | Op::Grouped(_) if cannot_load(recipe, side, factors[side]) => {
+                    Route::Transposed
+                }
                 _ if recipe.policy.pad && !order.is_blocked() => Route::Padded,
                 _ => Route::Direct,
             }
         });
-        Self { factors, routes, accumulator: factors[0].accumulator() }
+        let transposes_into_l0 = [0, 1].map(|side| {
+            recipe.op != Op::Conv2d
+                && routes[side] != Route::Transposed
+                && is_across_k(side, recipe.orders[side])
+        });
+        Self { factors, routes, transposes_into_l0, accumulator: factors[0].accumulator() }
     }
 
     pub fn has(&self, route: Route) -> bool {
@@ -64,7 +89,12 @@ impl Dataflow {
 
     /// Whether the vector cores copy an operand before the cube starts.
     pub fn repacks(&self) -> bool {
-        self.has(Route::Padded) || self.has(Route::Blocked)
+        self.has(Route::Padded) || self.always_repacks()
+    }
+
+    /// Whether they do so whatever the operands' pitches.
+    pub fn always_repacks(&self) -> bool {
+        self.has(Route::Blocked) || self.has(Route::Transposed)
     }
 
     /// What the vector unit does to operands in UB. `None` if both go straight to L1.
@@ -78,7 +108,8 @@ impl Dataflow {
             converted: widest(&self.factors)?,
             through_f32: widens && (self.factors[1] == DType::Bf16 || recipe.quant_group.is_some()),
             transposes: sides().any(|side| {
-                (self.routes[side], recipe.orders[side]) == (Route::Blocked, Order::ColMajor)
+                self.routes[side] == Route::Transposed
+                    || (self.routes[side], recipe.orders[side]) == (Route::Blocked, Order::ColMajor)
             }),
             widens,
         })

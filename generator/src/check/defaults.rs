@@ -4,20 +4,26 @@ use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
 
 use super::epilogue::shares_fit;
 use super::tiles::{piece_units, slice_unit, units};
-use super::{Buffers, Config, Dataflow, Destination};
+use super::{Buffer, Buffers, Config, Dataflow, Destination, RESERVE, Route};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 
-/// The lines of a chunk, and its shortest length: whole blocks of any type, transposed or not.
+/// The fewest lines of a chunk, and its shortest length: whole blocks, transposed or not.
 const CHUNK_LINES: usize = 32;
 const CHUNK_UNIT: usize = 64;
 
 pub(super) fn resolve(recipe: &Recipe, sizes: &Sizes) -> Config {
     let mut config = preferred(Recipe { sizes: *sizes, ..recipe.clone() });
     for space in [Space::L0c, Space::BiasTable, Space::L0a, Space::L0b, Space::L1] {
-        shrink_to_fit(&mut config, space);
+        shrink_to_fit(&mut config, space, 0);
     }
     settle_vector_side(&mut config);
-    shrink_to_fit(&mut config, Space::Ub);
+    let reserve = Buffers::of(&config).named(RESERVE).map_or(0, Buffer::bytes);
+    if shrink_to_fit(&mut config, Space::Ub, reserve) && reserve > 0 {
+        // The size of a piece changes no result, so one that is given also makes room for the scratch.
+        let given = config.recipe.sizes.ub.take();
+        shrink_to_fit(&mut config, Space::Ub, 0);
+        config.recipe.sizes.ub = given;
+    }
     config
 }
 
@@ -42,7 +48,8 @@ fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
 
 fn preferred(recipe: Recipe) -> Config {
     let Recipe { sizes, soc, .. } = &recipe;
-    let depth = |bytes: usize| bytes * 8 / Dataflow::of(&recipe).factors[0].bits();
+    let dataflow = Dataflow::of(&recipe);
+    let depth = |bytes: usize| bytes * 8 / dataflow.factors[0].bits();
     let ([m, n, l1_bytes, l0_bytes], units) = (usual_tiles(&recipe), units(&recipe));
     let usual = [m, n, depth(l1_bytes)];
 
@@ -74,7 +81,8 @@ fn preferred(recipe: Recipe) -> Config {
         sizes.stages[stage].unwrap_or(room.clamp(1, 2))
     }));
     let unit_flag = sizes.unit_flag.unwrap_or(soc.has_unit_flag() && stages[Stage::L0c] == 1);
-    let (ub, chunk) = ([FRACTAL; 2], [CHUNK_LINES, depth(LINE_BYTES).max(CHUNK_UNIT)]);
+    let lines = if dataflow.has(Route::Transposed) { dataflow.factors[0].per_block() } else { 0 };
+    let (ub, chunk) = ([FRACTAL; 2], [CHUNK_LINES.max(lines), depth(LINE_BYTES).max(CHUNK_UNIT)]);
     let mut config = Config { recipe, l1, l0, ub, chunk, stages, unit_flag };
     divide_a_k(&mut config);
     config
@@ -98,17 +106,20 @@ fn settle_vector_side(config: &mut Config) {
     }
 }
 
-/// If nothing makes it fit, the usual values stay: the error then shows familiar numbers.
-fn shrink_to_fit(config: &mut Config, space: Space) {
-    let fits =
-        |config: &Config| Buffers::of(config).used(space) <= config.recipe.soc.capacity(space);
+/// Says whether it fits, but for `uncounted` bytes. If not, the usual values stay: the error then
+/// shows familiar numbers.
+fn shrink_to_fit(config: &mut Config, space: Space, uncounted: usize) -> bool {
+    let fits = |config: &Config| {
+        Buffers::of(config).used(space) <= config.recipe.soc.capacity(space) + uncounted
+    };
     let mut smaller = config.clone();
     while !fits(&smaller) {
         if !shrink(&mut smaller, space) {
-            return;
+            return false;
         }
     }
     *config = smaller;
+    true
 }
 
 /// Takes one step towards using less of `space`, and says whether there was one to take. Depth goes

@@ -83,12 +83,7 @@ impl<'a> Placement<'a> {
         let fixpipe_relu = starts_with(rest, Step::Relu) && !reduces && !soc.is_coupled();
         let vector = &rest[usize::from(fixpipe_relu)..];
 
-        let stores = !clamps_f32(recipe)
-            && soc.fixpipe_stores(
-                recipe.dtypes[0].accumulator(),
-                recipe.dtypes[2],
-                recipe.orders[2],
-            );
+        let stores = obstacle_to_fixpipe(recipe).is_none();
         let stages = recipe.sizes.stages[Stage::Workspace].unwrap_or(1);
         let destination = match () {
             () if soc.is_coupled() => Destination::Coupled,
@@ -105,6 +100,24 @@ impl<'a> Placement<'a> {
     /// Whether any piece of C passes through UB.
     pub fn uses_vector_unit(&self) -> bool {
         self.destination != Destination::Direct || self.reduces
+    }
+}
+
+/// Why the fixpipe cannot store C itself, whatever the shape.
+pub(crate) fn obstacle_to_fixpipe(recipe: &Recipe) -> Option<&'static str> {
+    let (c, order) = (recipe.dtypes[2], recipe.orders[2]);
+    if clamps_f32(recipe) {
+        Some("the fixpipe does not saturate f32")
+    } else if !recipe.soc.fixpipe_stores(recipe.dtypes[0].accumulator(), c, order) {
+        Some("no fixpipe gives its type and layout")
+    } else if order == Order::ColMajor {
+        Some(
+            "the fixpipe only stores column-major from a multiple of 32 bytes, which a batch or a view may miss",
+        )
+    } else if order == Order::Zn && c.bits() == 32 {
+        Some("the fixpipe only stores 32-bit strips that are whole, and not with the unit flag")
+    } else {
+        None
     }
 }
 

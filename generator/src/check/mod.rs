@@ -13,6 +13,7 @@ mod fix;
 mod plan;
 mod program;
 mod retype;
+mod scratch;
 mod support;
 mod tiles;
 
@@ -20,14 +21,15 @@ use std::path::{Path, PathBuf};
 
 use catlass_base::Soc;
 
-pub(crate) use self::buffers::{Buffer, Buffers, constant};
+pub(crate) use self::buffers::{Buffer, Buffers, RESERVE, constant};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
 pub(crate) use self::epilogue::{Destination, Input, Placement};
-pub(crate) use self::epilogue::{clamps_f32, clamps_i32, integer_steps};
+pub(crate) use self::epilogue::{clamps_i32, integer_steps, obstacle_to_fixpipe};
 pub(crate) use self::plan::{Draft, Plan};
 pub(crate) use self::program::vector_program;
+pub(crate) use self::scratch::casts;
 pub(crate) use self::tiles::cut_units;
 pub(crate) use self::tiles::units as tile_units;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source};

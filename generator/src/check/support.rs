@@ -2,8 +2,8 @@
 
 use catlass_base::{DType, Order, Soc, text};
 
-use super::dataflow::factors;
-use super::{Config, Input, Violation, group_inputs};
+use super::dataflow::{cannot_load, factors};
+use super::{Config, Input, Route, Violation, group_inputs};
 use crate::diagnostic::Code;
 use crate::recipe::{OPERANDS, Op, Recipe, Stage};
 
@@ -135,9 +135,19 @@ fn combinations(config: &Config) -> Vec<Violation> {
             "groups along k would start inside the fractals of `nz`".into(),
         );
     }
+    let dataflow = config.dataflow();
     for side in [0, 1] {
+        let (name, factor) = (OPERANDS[side], dataflow.factors[side]);
+        if dataflow.routes[side] == Route::Widened && cannot_load(&config.recipe, side, factor) {
+            refuse(
+                &[&format!("layout.{name}"), "layout"],
+                format!(
+                    "`{name}` is widened to {factor}, which no load of this chip transposes; store it with k contiguous"
+                ),
+            );
+        }
         if (*op, dtypes[side], orders[side]) == (Op::Conv2d, DType::I4, Order::ColMajor) {
-            let (name, advice) = (OPERANDS[side], "use `nhwc` or `nc1hwc0`");
+            let advice = "use `nhwc` or `nc1hwc0`";
             refuse(
                 &[&format!("layout.{name}"), "layout"],
                 format!(

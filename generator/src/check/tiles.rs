@@ -23,16 +23,19 @@ fn strip(name: &str, dtype: DType, place: &str) -> Unit {
 
 /// Of where a tile starts in C. `is_cut` says that this is also inside a tile that is staged in L1.
 fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
-    let (factors, [a, b, c]) = (Dataflow::of(recipe).factors, recipe.orders);
+    let (Dataflow { factors, transposes_into_l0: transposes, .. }, [_, b, c]) =
+        (Dataflow::of(recipe), recipe.orders);
     let (is_gemm, memory) = (recipe.op != Op::Conv2d, "global memory");
     match axis {
-        M => strictest([(FRACTAL, format!("a fractal has {FRACTAL} rows"))].into_iter().chain(
-            (is_cut && is_gemm && a == Order::ColMajor).then(|| strip("A", factors[0], "L1")),
-        )),
+        M => strictest(
+            [(FRACTAL, format!("a fractal has {FRACTAL} rows"))]
+                .into_iter()
+                .chain((is_cut && transposes[0]).then(|| strip("A", factors[0], "L1"))),
+        ),
         N => strictest(
             [
                 Some((FRACTAL, format!("a fractal has {FRACTAL} columns"))),
-                (is_cut && is_gemm && !b.runs_down()).then(|| strip("B", factors[1], "L1")),
+                (is_cut && transposes[1]).then(|| strip("B", factors[1], "L1")),
                 (is_gemm && b == Order::Zn).then(|| strip("B", recipe.dtypes[1], memory)),
                 (c == Order::Zn).then(|| strip("C", recipe.dtypes[2], memory)),
             ]

@@ -21,6 +21,8 @@ pub(crate) enum Binding {
     Padded,
     /// A workspace for a copy of the previous argument in zN.
     Blocked(DType),
+    /// A workspace for a copy of the previous argument in the other order.
+    Transposed,
 }
 
 /// A field of the kernel's `Args`.
@@ -55,7 +57,11 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
                 Binding::Blocked(dataflow.factors[side]),
                 "The operand that the cube reads: a workspace for a copy of the given one in zN.",
             ),
-            _ => {
+            Some(Route::Transposed) => (
+                Binding::Transposed,
+                "The operand that the cube reads: a workspace for a copy of the given one in the other order.",
+            ),
+            Some(Route::Direct | Route::Widened) | None => {
                 add(name, tensor(name), doc);
                 continue;
             }
@@ -146,6 +152,7 @@ fn call(field: &str, binding: &Binding) -> TokenStream {
         Binding::Tensor(name) => quote!(tensor(#name)),
         Binding::OptionalTensor(name) => quote!(optional_tensor(#name)),
         Binding::Scalar(name) => quote!(scalar(#name)),
+        Binding::Transposed => quote!(transposed(#given)),
         Binding::Padded => quote!(padded(#given)),
         Binding::Workspace(dtype) => {
             let dtype = variant("DType", dtype);

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::literal::integer;
-use crate::check::{Buffer, Plan};
+use crate::check::{Buffer, Plan, RESERVE};
 
 /// A variant of one of the runtime's enums, whose `Debug` is its name.
 pub(super) fn variant(owner: &str, value: impl Debug) -> TokenStream {
@@ -36,9 +36,8 @@ pub(super) fn map(plan: &Plan) -> String {
             text::size(capacity as u64)
         ));
         for buffer in plan.buffers.within(space) {
-            let Buffer {
-                name, stages, dtype, layout, address, shape: [(rows, _), (cols, _)], ..
-            } = buffer;
+            let Buffer { name, stages, dtype, layout, address, shape, .. } = buffer;
+            let [rows, cols] = buffer.room_for(shape.map(|(size, _)| size));
             let bytes = format!("{address}..{}", address + buffer.bytes());
             let slots = format!("{stages} × {rows}×{cols} {dtype} {layout}");
             let flags = buffer.ring.map_or_else(String::new, |(from, to, first)| match stages {
@@ -58,39 +57,57 @@ pub(super) fn map(plan: &Plan) -> String {
 pub(super) fn constants(plan: &Plan) -> String {
     let mut source = String::new();
     for space in used_spaces(plan) {
+        let (reserve, own): (Vec<&Buffer>, Vec<_>) =
+            plan.buffers.within(space).partition(|it| it.name == RESERVE);
         let mut last = None;
-        for buffer in plan.buffers.within(space) {
-            source += &constant(buffer, last);
+        for buffer in own {
+            source += &constant(buffer, last.map(|name| format!("{name}.end()")));
             last = Some(&buffer.name);
         }
-        let (last, capacity) =
-            (last.map_or("", String::as_str), plan.config.recipe.soc.capacity(space));
-        let capacity = if capacity.is_multiple_of(1024) && capacity > 1024 {
-            format!("{} * 1024", capacity / 1024)
-        } else {
-            capacity.to_string()
-        };
+        let last = last.map_or("", String::as_str);
+        let limit = reserve.first().map_or(plan.config.recipe.soc.capacity(space), |it| it.address);
         source += &format!(
-            "const _: () = assert!({last}.end() <= {capacity}, \"{space} overflows\");\n\n"
+            "const _: () = assert!({last}.end() <= {}, \"{space} overflows\");\n",
+            bytes(limit)
         );
+        for reserve in reserve {
+            source += &constant(reserve, Some(bytes(limit)));
+            let capacity = bytes(plan.config.recipe.soc.capacity(space));
+            source += &format!(
+                "const _: () = assert!({RESERVE}.end() <= {capacity}, \"{space} overflows\");\n"
+            );
+        }
+        source += "\n";
     }
     source
 }
 
-fn constant(buffer: &Buffer, after: Option<&String>) -> String {
+/// As in `184 * 1024`.
+fn bytes(count: usize) -> String {
+    if count.is_multiple_of(1024) && count > 1024 {
+        format!("{} * 1024", count / 1024)
+    } else {
+        count.to_string()
+    }
+}
+
+fn constant(buffer: &Buffer, address: Option<String>) -> String {
     let name = format_ident!("{}", buffer.name);
     let space = variant("Space", buffer.space);
     let (layout, dtype) = (variant("Layout", buffer.layout), variant("DType", buffer.dtype));
-    let [rows, cols] =
-        buffer.shape.map(|(_, name)| name.parse::<TokenStream>().unwrap_or_default());
+    let tokens = |code: &str| code.parse::<TokenStream>().unwrap_or_default();
+    let [rows, cols] = [0, 1].map(|axis| match (buffer.shape[axis], buffer.unit[axis]) {
+        ((size, name), unit) if size.is_multiple_of(unit) => tokens(name),
+        ((_, name), unit) => tokens(&format!("{name}.next_multiple_of({unit})")),
+    });
 
     let mut slots = quote!(Slots::new(#space, #layout, #dtype, #rows, #cols));
     if buffer.stages > 1 {
         let stages = integer(buffer.stages);
         slots.extend(quote!(.times(#stages)));
     }
-    if let Some(previous) = after.map(|name| format_ident!("{name}")) {
-        slots.extend(quote!(.at(#previous.end())));
+    if let Some(address) = address.as_deref().map(tokens) {
+        slots.extend(quote!(.at(#address)));
     }
     let item = match buffer.ring {
         None => quote!(const #name: Slots = #slots;),

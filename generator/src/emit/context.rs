@@ -3,6 +3,7 @@
 //! `docs/templates.md` lists the variables that most users need. Users also store edited copies of
 //! the built-in templates, so no variable may be removed or renamed.
 
+use catlass_base::space::BLOCK;
 use std::collections::BTreeMap;
 
 use catlass_base::{Order, Space};
@@ -74,7 +75,7 @@ pub(crate) fn has_vector_cores(plan: &Plan) -> bool {
 pub(crate) fn only_pads(config: &Config) -> bool {
     let dataflow = config.dataflow();
     let has_other_work = config.placement().uses_vector_unit()
-        || dataflow.has(Route::Blocked)
+        || dataflow.always_repacks()
         || dataflow.has(Route::Widened);
     dataflow.has(Route::Padded) && !has_other_work
 }
@@ -134,7 +135,7 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         "schedule": {"name": policy.schedule.name(), "rectangle": rectangle, "parts": parts},
         "swizzle": policy.swizzle.map(|swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)})),
         "shuffle_k": policy.shuffle_k,
-        "launches_all_blocks": cuts_m || cuts_tiles || config.dataflow().has(Route::Blocked),
+        "launches_all_blocks": cuts_m || cuts_tiles || config.dataflow().always_repacks(),
         "most_blocks": recipe.soc.cube_cores().max(64),
         "cut_units": fast_cuts(recipe),
         "groups": groups.map(|groups| json!({"has_counts": groups.has_counts})),
@@ -147,6 +148,7 @@ fn schedule(plan: &Plan) -> serde_json::Value {
             "block_channels": block_channels,
             "slot_blocks": config.l1[M] * config.a_k() / block_channels,
             "most_pixels": MAX_LINES,
+            "widest": plan.buffers.named("L1_A").map_or(0, |image| image.address / BLOCK).min(MAX_LINES),
         })),
         "slice_k": if recipe.op == Op::Conv2d { "tile.slice_k" } else { "SLICE_K" },
     })
@@ -186,6 +188,13 @@ fn operands(plan: &Plan) -> serde_json::Value {
             "is_quantised": side == 1 && recipe.quant_group.is_some(),
         })
     });
+    // In a kernel that transposes at all, `convert` transposes exactly the sources that run down.
+    let repacked_view = |side: usize| {
+        let is_transposed = dataflow.routes[side] == Route::Transposed;
+        let turns =
+            dataflow.has(Route::Transposed) && recipe.orders[side].runs_down() != is_transposed;
+        format!("{}{}", OPERANDS[side], if turns { ".t()" } else { "" })
+    };
     // The cube loads one operand up to this many slices ahead while it still waits for the other, so
     // the workspace ring must be deeper than that.
     let lead = config.stages[Stage::L1a].max(config.stages[Stage::L1b]);
@@ -198,10 +207,10 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "prefetches_a": prefetches_a,
         "prefetches_b": prefetches_b,
         "has_zn": recipe.orders[..2].contains(&Order::Zn) || dataflow.has(Route::Blocked),
-        "has_nz": recipe.orders[1] == Order::Nz,
+        "has_nz": recipe.orders[1] == Order::Nz || (recipe.orders[1], dataflow.routes[1]) == (Order::Zn, Route::Transposed),
         "b_is_col_major": recipe.orders[1].runs_down(),
         "repacks": dataflow.repacks(),
-        "repacked": sides(&[Route::Padded, Route::Blocked]).map(|side| OPERANDS[side]).collect::<Vec<_>>(),
+        "repacked": sides(&[Route::Padded, Route::Blocked, Route::Transposed]).map(repacked_view).collect::<Vec<_>>(),
         "only_pads": only_pads(config),
         "relays": dataflow.has(Route::Widened),
         "relays_a": dataflow.routes[0] == Route::Widened,

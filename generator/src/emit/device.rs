@@ -10,7 +10,7 @@ use tera::Context;
 use super::origin::Marked;
 use super::print::Printed;
 use super::source::Source;
-use super::{Templates, banner, buffers, context};
+use super::{Templates, banner, buffers, context, names};
 use crate::check::Plan;
 use crate::recipe::module_name;
 use crate::{Error, Result};
@@ -94,7 +94,10 @@ impl DeviceFiles {
     /// Prints the tiling and the kernel.
     pub fn print(&self) -> Result<[Printed; 2]> {
         let [tiling, kernel] = self.parse()?;
-        Ok([tiling.print(&self.tiling.heading), kernel.print(&self.kernel.heading)])
+        let names = names::function(&names::of(&kernel.syntax, &self.kernel.body.text));
+        let mut kernel = kernel.print(&self.kernel.heading);
+        kernel.text += &names;
+        Ok([tiling.print(&self.tiling.heading), kernel])
     }
 }
 
@@ -107,6 +110,7 @@ fn name_templates(parts: &[String]) -> String {
 /// The names that a template may use without importing them.
 const KERNEL_API: &[&str] = &[
     "Activation",
+    "Atomic",
     "Core",
     "DType",
     "FRACTAL",
@@ -120,6 +124,7 @@ const KERNEL_API: &[&str] = &[
     "Peers",
     "Pipe",
     "Ring",
+    "SCRATCH_BYTES",
     "SHORT_MMAD",
     "Slots",
     "Space",

@@ -12,6 +12,7 @@ pub(crate) mod frame;
 pub(crate) mod inputs;
 mod items;
 mod literal;
+pub(crate) mod names;
 pub(crate) mod origin;
 pub(crate) mod ownership;
 pub(crate) mod print;

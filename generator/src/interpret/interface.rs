@@ -2,6 +2,7 @@
 
 use catlass_language::Type;
 use catlass_language::tree::{Function, Item, Program};
+use catlass_runtime::kernel::isa::Purpose;
 use catlass_runtime::text;
 
 use super::places::Places;
@@ -43,7 +44,7 @@ pub(super) fn public_function<'p>(
         return Ok(function);
     }
     let problem = format!("a kernel needs {}", wanted());
-    Err(Error::Template { place: places.of(function.site), problem })
+    Err(Error::Template { place: places.of(function.site, Purpose::Label), problem })
 }
 
 /// Checks the fields that the host fills in and reads. Returns the offset of `blocks` in a `Tiling`.

@@ -11,6 +11,7 @@ use catlass_language::tree::Program;
 use catlass_language::{File, Type};
 use catlass_runtime::kernel::binding::{self, Value, Word};
 use catlass_runtime::kernel::gemm::{Binder, Problem};
+use catlass_runtime::kernel::isa::Purpose;
 use catlass_runtime::kernel::{Core, Launch};
 
 use self::interface::{check_fields, public_function, public_struct};
@@ -45,6 +46,8 @@ pub(crate) struct GemmProgram {
     blocks: usize,
     arguments: Vec<Argument>,
     only_pads: bool,
+    /// The constants that hazards are reported by.
+    names: Vec<(String, Value)>,
 }
 
 impl GemmProgram {
@@ -57,7 +60,7 @@ impl GemmProgram {
     }
 
     fn lower(plan: &Plan, places: Places) -> Result<Self> {
-        let program = typed_tree(&places)?;
+        let (program, names) = typed_tree(&places)?;
         let (arguments, only_pads) =
             (arguments(&plan.config), emit::context::only_pads(&plan.config));
         let [problem, tiling, args] = [(RUNTIME, "Problem"), (TILING, "Tiling"), (KERNEL, "Args")]
@@ -87,7 +90,7 @@ impl GemmProgram {
         let (code, entries) =
             interpreter::lower(&program, &functions).map_err(|refusal| places.error(refusal))?;
         let entries = functions.iter().map(|function| function.name.clone()).zip(entries).collect();
-        Ok(Self { code, places, entries, blocks, arguments, only_pads })
+        Ok(Self { code, places, entries, blocks, arguments, only_pads, names })
     }
 
     pub fn prepare(self: &Arc<Self>, mut call: Binder) -> catlass_runtime::Result<Launch> {
@@ -106,6 +109,7 @@ impl GemmProgram {
                 Binding::Tensor(name) => call.tensor(name)?.wrap(),
                 Binding::OptionalTensor(name) => call.optional_tensor(name)?.wrap(),
                 Binding::Scalar(name) => call.scalar(name)?.wrap(),
+                Binding::Transposed => call.transposed(given())?.wrap(),
                 Binding::Padded => call.padded(given())?.wrap(),
                 Binding::Blocked(dtype) => call.blocked(given(), *dtype)?.wrap(),
                 Binding::Workspace(dtype) => {
@@ -122,7 +126,17 @@ impl GemmProgram {
 
         let mut launch = call.finish(blocks);
         let this = self.clone();
-        binding::set_places(&mut launch, Arc::new(move |index| this.place(index)));
+        binding::set_places(
+            &mut launch,
+            Arc::new(move |index, purpose| this.place(index, purpose)),
+        );
+        for (name, value) in &self.names {
+            match *value {
+                Value::Slots(slots) => launch.name_slots(name, slots),
+                Value::Ring(ring) => launch.name_ring(name, ring),
+                _ => launch.name_signal(name, usize::unwrap(value)),
+            }
+        }
         launch.on_cube(self.core_program("cube", &args));
         let is_idle = self.only_pads
             && self.call_on_host(&self.entries["repacks"], &args, &mut registers)?
@@ -133,8 +147,8 @@ impl GemmProgram {
         Ok(launch)
     }
 
-    fn place(&self, index: u32) -> String {
-        self.places.of(self.code.sites[index as usize])
+    fn place(&self, index: u32, purpose: Purpose) -> String {
+        self.places.of(self.code.sites[index as usize], purpose)
     }
 
     fn call_on_host(
@@ -145,7 +159,11 @@ impl GemmProgram {
     ) -> catlass_runtime::Result<Vec<Value>> {
         registers[entry.parameters[0].clone()].copy_from_slice(argument);
         Machine::new(&self.code, registers, None).call(entry).map_err(|stop| {
-            catlass_runtime::Error::Invalid(format!("{}: {}", self.place(stop.place), stop.message))
+            catlass_runtime::Error::Invalid(format!(
+                "{}: {}",
+                self.place(stop.place, Purpose::Hazard),
+                stop.message
+            ))
         })?;
         Ok(registers[entry.result.clone()].to_vec())
     }
@@ -168,11 +186,14 @@ impl GemmProgram {
     }
 }
 
-/// Checks a kernel's files, after the declarations that they import from the runtime.
-fn typed_tree(places: &Places) -> Result<Program> {
+/// Checks a kernel's files, after the declarations that they import from the runtime. Also gives the
+/// values of the constants that hazards are reported by.
+fn typed_tree(places: &Places) -> Result<(Program, Vec<(String, Value)>)> {
     let parse = |text: &str| syn::parse_file(text).expect("the generator wrote this text").items;
     let DeviceFiles { tiling, kernel, .. } = &places.files;
-    let [tiling_items, kernel_items] = places.files.parse()?.map(|source| {
+    let sources = places.files.parse()?;
+    let names = emit::names::of(&sources[1].syntax, &kernel.body.text);
+    let [tiling_items, kernel_items] = sources.map(|source| {
         let mut items = parse(&source.imports.concat());
         items.extend(source.syntax.items);
         items
@@ -190,7 +211,13 @@ fn typed_tree(places: &Places) -> Result<Program> {
         file("super::tiling", tiling, &tiling_items),
         file("super::kernel", kernel, &kernel_items),
     ];
-    catlass_language::check(&files).map_err(|refusal| places.error(refusal))
+    let program = catlass_language::check(&files).map_err(|refusal| places.error(refusal))?;
+    let value = |(_, name): (_, String)| {
+        let constant = program.constants.iter().rfind(|constant| constant.name == name)?;
+        Some((name, *constant.value.first()?))
+    };
+    let names = names.into_iter().filter_map(value).collect();
+    Ok((program, names))
 }
 
 fn file<'a>(path: &'a str, rendered: &'a Rendered, items: &'a [syn::Item]) -> File<'a> {

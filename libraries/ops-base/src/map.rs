@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use catlass_runtime::boost_comm::{Block, DataSlice, Dispatch, Operand, Operands, Plane, Tiling};
-use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, Slots};
 use catlass_runtime::{DType, Error, Order, Result, Soc};
 
 use crate::{Ports, Ub, Workers};
@@ -171,10 +171,17 @@ impl Map {
     fn cut(&self, soc: &Soc, workers: Workers) -> Result<(DataSlice, Buffers)> {
         let slicer = DataSlice::of(self.output.desc()).among(workers.count());
         let slicer = self.inputs.iter().fold(slicer, |slicer, input| slicer.source(input.desc()));
-        // Size every slot for 32-bit elements, so that any type fits with the same row padding.
+        // Every slot has the same size and row padding, so the widest type decides.
+        let types = self.inputs.iter().chain([&self.output]).map(Operand::dtype);
+        let is_narrow = types.chain([self.dtype]).all(|dtype| dtype.bits() <= 16);
+        let widest = if is_narrow { DType::F16 } else { DType::F32 };
         let cut = |kept_rows| {
             let slots = INPUT_STAGES + OUTPUT_STAGES + self.registers + 1 + kept_rows;
-            slicer.clone().within(soc.capacity(Space::Ub), 4 * slots).build()
+            slicer
+                .clone()
+                .padded_as(widest)
+                .within(soc.ub_below_scratch(), widest.bytes(slots))
+                .build()
         };
         let mut slice = cut(0)?;
         let kept_rows = slice.sources().iter().filter(|plane| repeats_a_row(plane, &slice)).count();
@@ -183,7 +190,7 @@ impl Map {
         }
 
         let ([_, rows, cols], mut ub) = (slice.pieces().tile(), Ub::default());
-        let mut next = |count| ub.slots(DType::F32, [rows, cols], count);
+        let mut next = |count| ub.slots(widest, [rows, cols], count);
         let ports = Ports::new(next(INPUT_STAGES), next(OUTPUT_STAGES));
         let (registers, transposed) = (next(self.registers), next(1));
         Ok((slice, Buffers { ports, registers, transposed, kept_rows: next(kept_rows) }))

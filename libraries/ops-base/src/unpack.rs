@@ -1,7 +1,7 @@
 //! Widens 4-bit integers. Two share a byte, so they can only be moved as whole rows.
 
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{MAX_ROWS, Space};
+use catlass_runtime::kernel::MAX_ROWS;
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 use crate::{Ports, Ub, Workers, is_row_major, write_as};
@@ -31,7 +31,7 @@ fn by_rows(tiling: &mut Tiling, y: Operand, x: Operand) -> Result<()> {
     let tasks = TilingStrategy::new([stack.iter().product(), sides[0], sides[1]])
         .aligned_to([1, 1, DType::I4.per_block()])
         .at_most([1, MAX_ROWS, usize::MAX])
-        .within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?;
+        .within(tiling.soc().ub_below_scratch(), |tile| layout(tile).2)?;
     let (ports, register, _) = layout(tasks.tile());
     tiling.launch(&tasks.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("Cast", tasks);

@@ -7,7 +7,7 @@ use catlass_runtime::boost_comm::{
     Block, OpType, Operand, Operands, OptionType, Options, Request, Signature, Tiling,
     TilingStrategy,
 };
-use catlass_runtime::kernel::{Core, Global, Indices, MAX_ROWS, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Indices, MAX_ROWS, Slots};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 const ROPE: Signature =
@@ -127,7 +127,7 @@ fn rotate(
         MAX_ROWS,
         usize::MAX,
     ]);
-    let tasks = tasks.within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?;
+    let tasks = tasks.within(tiling.soc().ub_below_scratch(), |tile| layout(tile).2)?;
     let (ports, registers, _) = layout(tasks.tile());
     tiling.launch(&tasks.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("RoPE", tasks);

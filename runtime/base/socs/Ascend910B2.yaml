@@ -21,6 +21,7 @@ bytes:                    # [ini]
   l0c: 131072
   ub: 196608
   bias_table: 1024
+  fixpipe: 2048           # its scales
   l2: 201326592
   hbm: 68719476736
 
@@ -33,13 +34,90 @@ bias_types: [f32, f16, i32]             # that the copy to the bias table reads 
 fixpipe_types: [f32, f16, bf16, i32]    # that it stores without a scale [docs]
 fixpipe_transposes: false               # whether it stores column-major [docs]
 fixpipe_reaches_ub: false               # [docs]
-vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2]   # fp8 by operations on its bits, as in CATLASS
-vector_writes: [f32, f16, bf16, i32, i8]                      # [docs]
+vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2]   # that kernels convert from, by one instruction or several
+vector_writes: [f32, f16, bf16, i32, i8]                      # and that they convert to
 await_stops_issue: true   # a cross-core wait holds every pipe, not only its own [docs]
 
 event_ids: 8              # per pair of pipes [docs]
 queue_depth: 32           # instructions per pipe [docs]
 unit_flag: true           # [docs]
+
+# Each instruction, with the paths or the types that the chip has it for. [docs]
+instructions:
+  DataCopy: [GM>L1, GM>UB, UB>GM, UB>UB, L1>GM, L1>BT, L1>FB]
+  DataCopyPad: [GM>UB, UB>GM]
+  Nd2Nz: [GM>L1]
+  Fill: [L1, L0A, L0B]                # whole fractals, with no gaps
+  FillStrided: [L1, L0A, L0B]         # Fill with blockNum and dstGap
+  LoadData: [GM>L1, GM>L0A, GM>L0B, L1>L0A, L1>L0B]
+  LoadDataWithTranspose: [L1>L0A, L1>L0B]
+  Load3Dv2: [L1>L0A, L1>L0B]
+  Fixpipe: [L0C>GM, L0C>L1]
+  FixpipeScaled: [i32>f16, i32>i8, i32>u8, f32>i8, f32>u8]
+  AtomicAdd: [i8, i16, i32, f16, bf16, f32]
+  AtomicMax: [i8, i16, i32, f16, bf16, f32]
+  AtomicMin: [i8, i16, i32, f16, bf16, f32]
+
+  MaskCount: [any]                    # a count of elements in place of a mask and repeats
+  Duplicate: [i16, u16, i32, u32, f16, bf16, f32]
+  Copy: [i16, u16, i32, u32, f16, bf16, f32]
+  Brcb: [i16, u16, i32, u32, f16, bf16, f32]
+  Gather: [i16, u16, i32, u32, f16, bf16, f32]
+  Add: [i16, i32, f16, f32]
+  Sub: [i16, i32, f16, f32]
+  Mul: [i16, i32, f16, f32]
+  Max: [i16, i32, f16, f32]
+  Min: [i16, i32, f16, f32]
+  Adds: [i16, i32, f16, f32]
+  Muls: [i16, i32, f16, f32]
+  Maxs: [i16, i32, f16, f32]
+  Mins: [i16, i32, f16, f32]
+  AddRelu: [i16, f16, f32]
+  SubRelu: [i16, f16, f32]
+  Relu: [i32, f16, f32]
+  Abs: [f16, f32]
+  Exp: [f16, f32]
+  Ln: [f16, f32]
+  Sqrt: [f16, f32]
+  Rsqrt: [f16, f32]
+  Reciprocal: [f16, f32]
+  Div: [f16, f32]
+  LeakyRelu: [f16, f32]
+  Axpy: [f16, f32]
+  MulAddDst: [f16, f32]
+  FusedMulAdd: [f16, f32]
+  MulAddRelu: [f16, f32]
+  Not: [i16, u16]
+  And: [i16, u16]
+  Or: [i16, u16]
+  ShiftLeft: [i16, u16, i32, u32]
+  ShiftRight: [i16, u16, i32, u32]
+  Compare: [i32, f16, f32]
+  CompareScalar: [i32, f16, f32]
+  Select: [f16, f32]                  # mode 0: every repeat takes the same bits
+  SelectScalar: [f16, f32]            # mode 1: between a tensor and a scalar
+  SelectEach: [f16, f32]              # mode 2: between two tensors
+  PairReduce: [f16, f32]
+  BlockReduce: [f16, f32]
+  WholeReduce: [f16, f32]
+  ReduceOrder: [any]                  # other results of WholeReduce than a value and then its index
+  Gatherb: [u16, u32]
+  GatherMask: [i16, u16, i32, u32, f16, bf16, f32]
+  TransDataTo5HD: [i8, u8, i16, u16, i32, u32, f16, f32]
+
+  CastNone: [i4>f16, i8>f16, u8>f16, i16>f16, i16>f32, f16>i4, f16>i8, f16>u8, f16>f32, bf16>f32,
+    i32>i16, i32>f16, i32>f32, i32>i64, f32>f16, i64>i32]
+  CastRint: &rounded [i16>f16, f16>i4, f16>i8, f16>u8, f16>i16, f16>i32, bf16>i32, i32>f32,
+    f32>i16, f32>f16, f32>bf16, f32>i32, f32>f32, f32>i64, i64>f32]
+  CastFloor: *rounded
+  CastCeil: *rounded
+  CastRound: *rounded
+  CastTrunc: *rounded
+  CastOdd: [f32>f16]
+
+# Instructions that the simulator lends the chip, because its documents give no way. `check` names
+# those that a recipe needs. A cast that `vector_reads` or `vector_writes` needs is lent too.
+stand_ins: {}
 
 # The measurements of this chip that `timing` was fitted to, or null if there are none. A file that
 # changes the chip and gives no measurements of its own only borrows its parameters.

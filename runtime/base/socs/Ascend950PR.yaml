@@ -10,6 +10,7 @@ bytes:                    # [ini]
   l0c: 262144
   ub: 253952
   bias_table: 4096
+  fixpipe: 4096
   l2: 134217728
   hbm: 137438953472
 
@@ -18,11 +19,31 @@ cube_k_per_cycle: {f32: 1, i4: null, f8e4m3: 32, f8e5m2: 32}
 hf32_mantissa_bits: 10
 l0a_is_zn: true
 bias_types: [f32, f16, bf16, i32]
-fixpipe_types: [f32, f16, bf16, i32, f8e4m3, f8e5m2]
 fixpipe_transposes: true
 fixpipe_reaches_ub: true
 vector_writes: [f32, f16, bf16, i32, i8, f8e4m3, f8e5m2]
 await_stops_issue: false
+
+# The chip has more types for its vector instructions than A2, of which only the casts are listed. [docs]
+instructions:
+  DataCopy: [GM>L1, GM>UB, UB>GM, UB>UB, L1>BT, L1>FB]
+  Fill: [L1]
+  FillStrided: [L1]
+  LoadData: [GM>L1]
+  LoadDataV2: [L1>L0A, L1>L0B]
+  LoadDataWithTranspose: [L1>L0B]
+  DisableGemv: [any]
+  FixpipeScaled: [i32>f16, i32>bf16, i32>i8, i32>u8, f32>i8, f32>u8, f32>f8e4m3, f32>f16, f32>bf16, f32>f32]
+  CastNone: [i4>i16, i4>f16, i4>bf16, i8>i16, i8>f16, i8>i32, u8>u16, u8>f16, u8>u32, f8e4m3>f32,
+    f8e5m2>f32, i16>i4, i16>u8, i16>i32, i16>u32, i16>f32, u16>u8, u16>u32, f16>f32, bf16>f32, i32>u8,
+    i32>i16, i32>u16, i32>f16, i32>i64, u32>u8, u32>i16, u32>u16, f32>f16, i64>i32]
+  CastRint: [i16>f16, f16>i4, f16>i8, f16>u8, f16>i16, f16>bf16, f16>i32, bf16>f16, bf16>i32, i32>f32,
+    f32>i16, f32>f16, f32>bf16, f32>i32, f32>f32, f32>i64, i64>f32, f32>f8e4m3, f32>f8e5m2]
+  CastFloor: &rounded [i16>f16, f16>i4, f16>i8, f16>u8, f16>i16, f16>bf16, f16>i32, bf16>f16, bf16>i32,
+    i32>f32, f32>i16, f32>f16, f32>bf16, f32>i32, f32>f32, f32>i64, i64>f32]
+  CastCeil: *rounded
+  CastRound: *rounded
+  CastTrunc: *rounded
 
 calibration: published times on the 950PR
 

@@ -57,6 +57,16 @@ pub enum Error {
         reason: String,
     },
 
+    /// A kernel whose scalar unit reads values was launched on a device that only keeps time.
+    #[error(
+        "the program of {kernel} depends on values that it reads, so only a device with values can time it"
+    )]
+    #[non_exhaustive]
+    NeedsValues {
+        /// The kernel's name.
+        kernel: String,
+    },
+
     /// The chip's memory is full.
     #[error(
         "out of device memory: {} more is needed, and {soc} has {} free of {}",
@@ -148,6 +158,10 @@ impl Error {
 
     pub fn unsupported(kernel: &str, reason: String) -> Self {
         Self::Unsupported { kernel: kernel.to_owned(), reason }
+    }
+
+    pub fn needs_values(kernel: &str) -> Self {
+        Self::NeedsValues { kernel: kernel.to_owned() }
     }
 
     pub fn device_memory(soc: &str, needed: u64, free: u64, capacity: u64) -> Self {

@@ -18,7 +18,7 @@ pub enum HazardKind {
     OutOfBounds,
     /// An address that the buffer does not allow.
     Misaligned,
-    /// A read of bytes that nothing has written.
+    /// Data that nothing has written reaches global memory or the scalar unit.
     Uninitialised,
     /// A copy, pipe or pair of pipes that the core does not have.
     IllegalPath,
@@ -58,6 +58,8 @@ pub struct Hazard {
     pub message: String,
     /// The buffer, such as `L0A` or ``tensor `c` ``, if the fault is about one.
     pub buffer: Option<String>,
+    /// What the kernel calls that part of the buffer, such as ``slot 1 of `L1_A` ``.
+    pub slot: Option<String>,
     /// The first bytes of that buffer that are affected.
     pub bytes: Option<Range<usize>>,
     /// The instructions involved: two for a race, and each waiter for a deadlock.
@@ -83,7 +85,7 @@ impl Hazard {
     /// A hazard that is not about a buffer.
     #[doc(hidden)]
     pub fn new(kind: HazardKind, message: String, parties: Vec<Party>) -> Self {
-        Self { kind, message, buffer: None, bytes: None, parties }
+        Self { kind, message, buffer: None, slot: None, bytes: None, parties }
     }
 }
 
@@ -99,6 +101,9 @@ impl fmt::Display for Hazard {
         write!(f, "{}", self.kind)?;
         if let (Some(buffer), Some(bytes)) = (&self.buffer, &self.bytes) {
             write!(f, " in {buffer}, bytes {bytes:?}")?;
+        }
+        if let Some(slot) = &self.slot {
+            write!(f, " ({slot})")?;
         }
         write!(f, ": {}", self.message)?;
         for Party { core, pipe, action, source } in &self.parties {

@@ -10,6 +10,7 @@ mod dtype;
 pub mod epilogue;
 mod error;
 mod hazard;
+pub mod isa;
 mod operator;
 mod report;
 mod reshape;
@@ -36,4 +37,4 @@ pub use timeline::{Span, Timeline, Track};
 
 /// The version of the interface between generated code and the runtime. Raise it whenever code that
 /// was generated earlier would no longer build, or would compute something else.
-pub const GENERATED_INTERFACE: u32 = 1;
+pub const GENERATED_INTERFACE: u32 = 2;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::DType;
+use crate::isa::Memory;
 
 /// The rows of a fractal, and the columns of one in L0C.
 pub const FRACTAL: usize = 16;
@@ -84,12 +85,7 @@ impl Space {
     /// The bytes that every address in the buffer is a multiple of.
     #[inline]
     pub const fn alignment(self) -> usize {
-        match self {
-            Self::L1 | Self::Ub => BLOCK,
-            Self::BiasTable => 64,
-            Self::L0a | Self::L0b => 512,
-            Self::L0c => 1024,
-        }
+        Memory::of(self).alignment()
     }
 
     /// The elements in one line of a fractal.
@@ -105,14 +101,7 @@ impl Space {
 
 impl fmt::Display for Space {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::L1 => "L1",
-            Self::L0a => "L0A",
-            Self::L0b => "L0B",
-            Self::L0c => "L0C",
-            Self::BiasTable => "BT",
-            Self::Ub => "UB",
-        })
+        Memory::of(*self).fmt(f)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use catlass_base::space::BLOCK;
-use catlass_base::{Error, ImageLayout, LINE_BYTES, Order, Result, TensorDesc};
+use catlass_base::{DType, Error, ImageLayout, LINE_BYTES, Order, Result, TensorDesc};
 
 use super::TilingStrategy;
 use crate::sim::isa::MAX_ROWS;
@@ -52,6 +51,8 @@ pub struct DataSliceBuilder {
     tensors: Vec<TensorDesc>,
     capacity: usize,
     bytes_per_element: usize,
+    /// The elements in a block of the buffer.
+    per_block: usize,
     workers: usize,
 }
 
@@ -59,7 +60,13 @@ impl DataSlice {
     /// Slices a target that is written in full, together with its sources.
     pub fn of(target: &TensorDesc) -> DataSliceBuilder {
         let (tensors, bytes_per_element) = (vec![target.clone()], target.dtype().bytes(1));
-        DataSliceBuilder { tensors, capacity: usize::MAX, bytes_per_element, workers: 1 }
+        DataSliceBuilder {
+            tensors,
+            capacity: usize::MAX,
+            bytes_per_element,
+            per_block: DType::F32.per_block(),
+            workers: 1,
+        }
     }
 
     /// Slices the copy of images [N, C, H, W] to a dense NCHW or NHWC tensor.
@@ -104,9 +111,14 @@ impl DataSliceBuilder {
     }
 
     /// Keeps a piece within a buffer, in which each of its elements takes this many bytes. Lines are
-    /// padded as those of 32-bit elements are in UB.
+    /// padded as those of 32-bit elements are in UB, unless [`padded_as`](Self::padded_as) says otherwise.
     pub fn within(self, capacity: usize, bytes_per_element: usize) -> Self {
         Self { capacity, bytes_per_element, ..self }
+    }
+
+    /// Pads lines to whole blocks of this type.
+    pub fn padded_as(self, dtype: DType) -> Self {
+        Self { per_block: dtype.per_block(), ..self }
     }
 
     /// Cuts a small tensor further, so that this many cores have work.
@@ -146,19 +158,19 @@ impl DataSliceBuilder {
         shape @ [_, rows, cols]: [usize; 3],
         transposes: bool,
     ) -> Result<TilingStrategy<3>> {
-        const WORDS: usize = BLOCK / 4;
+        let block = self.per_block;
         let room = self.capacity / self.bytes_per_element.max(1);
         let line =
             LINE_BYTES / self.tensors.iter().map(|it| it.dtype().bytes(1)).min().unwrap_or(1);
         let (units, most) = if transposes {
             // Both sides are someone's lines, so neither may be short.
-            let widest = room.isqrt().max(room / rows.max(1).next_multiple_of(WORDS));
-            ([1, WORDS, WORDS], [1, MAX_ROWS, MAX_ROWS.min(1 << widest.max(1).ilog2())])
+            let widest = room.isqrt().max(room / rows.max(1).next_multiple_of(block));
+            ([1, block, block], [1, MAX_ROWS, MAX_ROWS.min(1 << widest.max(1).ilog2())])
         } else {
             let unit = if cols > room.min(LEAST_ELEMENTS) && line <= room / 4 && rows == 1 {
                 line
             } else {
-                WORDS
+                block
             };
             ([1, 1, unit], [1, MAX_ROWS, LINE_BYTES << 9])
         };

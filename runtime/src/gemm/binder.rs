@@ -94,6 +94,16 @@ impl<'a> Binder<'a> {
         self.copy_of(given, dtype, Order::Zn, given.rows())
     }
 
+    /// Room for a copy of `given` in the other order, for a chip whose loads cannot transpose it.
+    pub fn transposed(&mut self, given: Global) -> Result<Global> {
+        let order = if given.order.runs_down() { Order::RowMajor } else { Order::ColMajor };
+        let [length, count] = given.lines_and_length();
+        let pitch = length.max(1).next_multiple_of(given.dtype.per_block());
+        let lines = Lines { dtype: given.dtype, count, length, pitch, start: 0 };
+        let pitch = lines.faster_pitch(self.request.soc.timing()).unwrap_or(pitch);
+        self.copy_of(given, given.dtype, order, pitch)
+    }
+
     fn copy_of(
         &mut self,
         given: Global,
@@ -128,7 +138,8 @@ impl GroupList {
             if operand.order == order { operand.dtype.per_byte() } else { 1 }
         };
         if along_k {
-            let unit = unit(spec.a, Order::RowMajor).max(unit(spec.b, Order::ColMajor));
+            // An A of i4 reaches L1 row-major, however it is stored.
+            let unit = spec.a.dtype.per_byte().max(unit(spec.b, Order::ColMajor));
             Self { axis: "k", extent: problem.k, has_counts, unit }
         } else {
             Self { axis: "m", extent: problem.m, has_counts, unit: unit(spec.a, Order::ColMajor) }

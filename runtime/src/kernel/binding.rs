@@ -67,7 +67,7 @@ words! {
     Unit(()), Usize(usize), Bool(bool), F32(f32), I32(i32), F64(f64),
     Global(Global), Local(Local), Slots(Slots), Ring(Ring), Flag(Flag),
     DType(DType), Space(Space), Layout(Layout), Pipe(Pipe), Peers(Peers),
-    UnitFlag(UnitFlag), Activation(Activation), Order(Order), Indices(Indices), Window(Window)
+    UnitFlag(UnitFlag), Activation(Activation), Atomic(Atomic), Order(Order), Indices(Indices), Window(Window)
 }
 
 /// Whether the type named `word` has a trait that a kernel's struct may derive.
@@ -90,7 +90,7 @@ pub fn implements(word: &str, name: &str) -> bool {
         Ord: (), usize, bool, Flag, DType, Space, Pipe;
         Hash: (), usize, bool, Flag, DType, Space, Pipe, Layout, Peers, Order;
         Eq: (), usize, bool, Flag, DType, Space, Pipe, Layout, Peers, Order, UnitFlag, Activation,
-            Indices, Window;
+            Atomic, Indices, Window;
     }
 }
 
@@ -225,6 +225,15 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             send(usize, Local, Local, Activation, UnitFlag);
             unload(Local, Local);
             set_saturation(bool);
+            set_atomic(Atomic);
+
+            read(Local) -> f32;
+            read_index(Local) -> usize;
+            write(Local, f32);
+            read_global(Global) -> f32;
+            read_global_index(Global) -> usize;
+            write_global(Global, f32);
+            flush_scalar_cache();
 
             cast(Local, Local);
             abs(Local, Local);
@@ -264,6 +273,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             dtype(Global) -> DType;
             order(Global) -> Order;
             t(Global) -> Global;
+            padded(Global) -> Global;
             pitch(Global) -> usize;
             lines(Global) -> usize;
             line(Global, usize) -> Global;
@@ -275,6 +285,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             fractals(Local) -> usize;
             slot(Local) -> usize;
             holding(Local, DType) -> Local;
+            padded(Local) -> Local;
             line(Local, usize) -> Local;
             block(Local, usize, usize, usize, usize) -> Local;
             part(Local, usize, usize, usize, usize) -> Local;
@@ -329,6 +340,7 @@ pub fn constant(path: &str) -> Option<Value> {
     let all = constants![
         FRACTAL,
         MAX_PITCH,
+        SCRATCH_BYTES,
         SHORT_MMAD,
         usize::MAX,
         f32::INFINITY,
@@ -362,6 +374,10 @@ pub fn constant(path: &str) -> Option<Value> {
         UnitFlag::Pass,
         Activation::Identity,
         Activation::Relu,
+        Atomic::Off,
+        Atomic::Add,
+        Atomic::Max,
+        Atomic::Min,
     ];
     all.into_iter().find(|(name, _)| *name == path).map(|(_, value)| value)
 }

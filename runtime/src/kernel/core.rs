@@ -1,22 +1,38 @@
-//! The instructions that a kernel can issue.
+//! A core as its program sees it: who it is, how it synchronises, and what all its calls share.
 
 use std::panic::Location;
 
-use catlass_base::Pipe;
+use catlass_base::HazardKind::{IllegalField, IllegalPath, Misaligned, OutOfBounds};
+use catlass_base::{DType, HazardKind, Pipe, Soc, Space};
 
+use super::Local;
+use super::cube::AlignedDepths;
 use super::ring::Cursors;
+use super::vector::Scratch;
+use crate::sim::fault::Fault;
 use crate::sim::isa::{
-    Activation, Flag, Math, Op, Peers, SIGNAL_IDS, Site, Source, Start, UnitFlag, narrow_id,
+    Accumulate, Atomic, DataOp, Declared, Flag, Memory, Number, Op, Peers, SIGNAL_IDS, Scalar,
+    Site, narrow_id, with_data,
 };
 use crate::sim::launch::Launch;
 use crate::sim::stream::Issuer;
-use crate::sim::view::{Global, Local, saturate};
-use crate::sim::window::Window;
+use crate::sim::view::{Flaw, Global};
+
+/// Ends the launch with a hazard of this kind unless the condition holds.
+macro_rules! require {
+    ($core:ident, $condition:expr, $kind:expr, $($message:tt)*) => {
+        if !$condition {
+            std::hint::cold_path();
+            $core.refuse($kind, format!($($message)*));
+        }
+    };
+}
+pub(super) use require;
 
 /// A cube core or a vector core, as its program sees it.
 ///
-/// Each method queues an instruction on a pipe and returns at once. An instruction of zero size
-/// does nothing. One that the core or the chip does not have ends the launch with a
+/// Each method queues one or more of the chip's instructions on a pipe, and returns at once. A call
+/// of zero size does nothing. One that the core or the chip has no way to do ends the launch with a
 /// [`Hazard`](catlass_base::Hazard) that names the caller's line.
 pub struct Core<'a> {
     pub(crate) issuer: Issuer<'a>,
@@ -25,15 +41,37 @@ pub struct Core<'a> {
     pub(super) place: Option<u32>,
     pub(super) launch: &'a Launch,
     lanes: usize,
-    saturates: bool,
+    /// The call that is being lowered, and its line.
+    call: (&'static str, Site),
+    pub(super) saturates: bool,
+    atomic: Atomic,
+    pub(super) scratch: Scratch,
+    pub(super) aligned_depths: AlignedDepths,
     signals_taken: [usize; SIGNAL_IDS],
     pub(super) notes: Vec<usize>,
 }
 
 impl<'a> Core<'a> {
     pub(crate) fn new(issuer: Issuer<'a>, launch: &'a Launch, lanes: usize) -> Self {
-        let (cursors, signals_taken, notes) = Default::default();
-        Self { issuer, cursors, place: None, launch, lanes, saturates: false, signals_taken, notes }
+        Self {
+            scratch: Scratch::of(issuer.soc()),
+            issuer,
+            cursors: Cursors::default(),
+            place: None,
+            launch,
+            lanes,
+            call: ("", Site::Interpreted(0)),
+            saturates: false,
+            atomic: Atomic::Off,
+            aligned_depths: AlignedDepths::default(),
+            signals_taken: [0; _],
+            notes: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn soc(&self) -> &'a Soc {
+        self.issuer.soc()
     }
 
     #[track_caller]
@@ -43,14 +81,116 @@ impl<'a> Core<'a> {
     }
 
     #[track_caller]
-    #[inline(always)]
-    fn issue(&mut self, op: Op) {
-        self.issuer.issue(op, self.site());
+    fn order(&mut self, op: Op) {
+        self.issuer.order(op, self.site());
     }
 
+    /// Starts lowering a call. Its instructions and its faults get the caller's line.
     #[track_caller]
-    fn compute(&mut self, math: Math, to: Local, x: Source, y: Source) {
-        self.issue(Op::Vector { math, to, x, y, saturates: self.saturates });
+    #[inline(always)]
+    pub(super) fn begin(&mut self, call: &'static str) {
+        self.call = (call, self.site());
+    }
+
+    #[inline(always)]
+    pub(super) fn emit(&mut self, instruction: impl Declared + Into<Op>) {
+        self.issuer.issue(instruction, self.call.1);
+    }
+
+    pub(super) fn emit_barrier(&mut self, pipe: Pipe) {
+        self.issuer.order(Op::Barrier(pipe), self.call.1);
+    }
+
+    #[cold]
+    pub(super) fn stop(&mut self, fault: Box<Fault>) -> ! {
+        let (core, (call, site)) = (self.issuer.core, self.call);
+        self.issuer.stop(fault.by(core, Pipe::Scalar, format!("calls `{call}`"), site))
+    }
+
+    #[cold]
+    pub(super) fn refuse(&mut self, kind: HazardKind, message: String) -> ! {
+        self.stop(Fault::new(kind, message))
+    }
+
+    #[cold]
+    pub(super) fn refuse_at(&mut self, kind: HazardKind, message: String, local: Local) -> ! {
+        let (start, bytes) = (
+            local.offset as usize,
+            local.layout.bytes(local.space, local.dtype, local.rows(), local.cols()),
+        );
+        self.stop(
+            Fault::new(kind, message)
+                .within(Memory::of(local.space), start..start.saturating_add(bytes)),
+        )
+    }
+
+    /// Refuses a flawed matrix, and says whether it has any element.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, local: Local) -> bool {
+        match local.flaw {
+            None => {}
+            Some(Flaw::Outside) => self.refuse_at(
+                OutOfBounds,
+                "it reaches past the slot or matrix it was taken from".into(),
+                local,
+            ),
+            Some(Flaw::InsideFractal) => {
+                self.refuse_at(Misaligned, "it starts inside a fractal".into(), local)
+            }
+        }
+        let has_elements = local.rows > 0 && local.cols > 0;
+        if local.space == Space::Ub && has_elements {
+            self.note_ub(local);
+        }
+        has_elements
+    }
+
+    /// Refuses a flawed matrix in global memory, or a write to an input.
+    #[inline(always)]
+    pub(super) fn admit_global(&mut self, global: Global, writes: bool) {
+        if global.flaw.is_some() || (writes && !global.writable) {
+            let binding = self.launch.bindings.get(usize::from(global.buffer));
+            let (name, Global { rows, cols, .. }) =
+                (binding.map_or("its tensor", |it| &it.name), global);
+            let (kind, message) = match global.flaw {
+                Some(Flaw::Outside) => {
+                    (OutOfBounds, format!("the {rows}×{cols} block reaches past {name}"))
+                }
+                Some(Flaw::InsideFractal) => {
+                    (Misaligned, format!("the block starts inside a byte or a strip of {name}"))
+                }
+                None => (
+                    IllegalPath,
+                    format!("{name} is an input of this launch, and cannot be written"),
+                ),
+            };
+            self.refuse(kind, message);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn require_path(&mut self, exists: bool, from: Memory, to: Memory) {
+        require!(self, exists, IllegalPath, "`{}` has no path from {from} to {to}", self.call.0);
+    }
+
+    #[inline(always)]
+    pub(super) fn require_shape(&mut self, local: Local, rows: u32, cols: u32) {
+        require!(
+            self,
+            (local.rows, local.cols) == (rows, cols),
+            IllegalField,
+            "the two shapes differ"
+        );
+    }
+
+    #[inline(always)]
+    pub(super) fn require_type(&mut self, to: DType, from: DType) {
+        require!(self, to == from, IllegalField, "a copy cannot convert between {from} and {to}");
+    }
+
+    /// The atomic mode of a store of this type.
+    pub(super) fn accumulate(&self, dtype: DType) -> Accumulate {
+        Accumulate(self.atomic, Number::of(dtype))
     }
 }
 
@@ -96,7 +236,7 @@ impl Core<'_> {
     /// Holds a pipe until its earlier work has finished. [`Pipe::Scalar`] waits for all pipes.
     #[track_caller]
     pub fn barrier(&mut self, pipe: Pipe) {
-        self.issue(Op::Barrier(pipe));
+        self.order(Op::Barrier(pipe));
     }
 
     /// Adds one to the counter `id` of `peers`, once earlier work on the pipe `after` has finished
@@ -105,7 +245,7 @@ impl Core<'_> {
     pub fn signal(&mut self, after: Pipe, peers: Peers, id: usize) {
         let id = narrow_id(id);
         if self.issuer.dropped_signal != Some(id) {
-            self.issue(Op::Signal { after, peers, id });
+            self.order(Op::Signal { after, peers, id });
         }
     }
 
@@ -115,7 +255,7 @@ impl Core<'_> {
     pub fn await_signal(&mut self, before: Pipe, id: usize) {
         let id = narrow_id(id);
         if self.issuer.dropped_signal != Some(id) {
-            self.issue(Op::Await { before, id });
+            self.order(Op::Await { before, id });
         }
         self.signals_taken[usize::from(id) % SIGNAL_IDS] += 1;
     }
@@ -127,176 +267,47 @@ impl Core<'_> {
     }
 }
 
-/// Copies and multiplication.
+/// Modes, which hold until they are set again.
 impl Core<'_> {
-    /// MTE2: global memory to L1 or UB. In L1, row-major and zN become zN, and column-major and nZ
-    /// become nZ. The lines of a plain matrix may be at most [`MAX_PITCH`](super::MAX_PITCH) apart.
-    #[track_caller]
-    pub fn copy_in(&mut self, to: Local, from: Global) {
-        self.issue(Op::CopyIn { to, from });
-    }
-
-    /// MTE3: UB to global memory. The last strip of zN is padded with zeros.
-    #[track_caller]
-    pub fn copy_out(&mut self, to: Global, from: Local) {
-        self.issue(Op::CopyOut { to, from });
-    }
-
-    /// MTE2: fills a matrix in L1 with zeros.
-    #[track_caller]
-    pub fn clear(&mut self, to: Local) {
-        self.issue(Op::Clear { to });
-    }
-
-    /// MTE1: L1 to L0A or L0B, transposing fractals where the layouts ask for it; or one row to
-    /// the bias table, which may widen f16.
-    #[track_caller]
-    pub fn load(&mut self, to: Local, from: Local) {
-        self.issue(Op::Load { to, from });
-    }
-
-    /// MTE1: the [patches](Window) of the image in `from`, starting at their `row` and `col`, to L0A.
-    #[track_caller]
-    pub fn load_patches(&mut self, to: Local, from: Local, window: Window, row: usize, col: usize) {
-        self.issue(Op::LoadPatches { to, from, window, corner: [row, col].map(saturate) });
-    }
-
-    /// M: `to = a × b`, or `to += a × b`.
-    #[track_caller]
-    pub fn mmad(&mut self, to: Local, a: Local, b: Local, accumulate: bool, unit: UnitFlag) {
-        let start = if accumulate { Start::Sums } else { Start::Zero };
-        self.issue(Op::Mmad { to, a, b, start, unit });
-    }
-
-    /// M: `to = bias + a × b`, with a row from the bias table.
-    #[track_caller]
-    pub fn mmad_onto(&mut self, to: Local, a: Local, b: Local, bias: Local, unit: UnitFlag) {
-        self.issue(Op::Mmad { to, a, b, start: Start::Bias(bias), unit });
-    }
-
-    /// FIX: L0C to global memory, rounded to its type.
-    #[track_caller]
-    pub fn fixpipe(&mut self, to: Global, from: Local, activation: Activation, unit: UnitFlag) {
-        self.issue(Op::Fixpipe { to, from, activation, unit, saturates: self.saturates });
-    }
-
-    /// FIX: L0C to the UB of one of this block's vector cores, on a chip that has the path.
-    #[track_caller]
-    pub fn send(
-        &mut self,
-        lane: usize,
-        to: Local,
-        from: Local,
-        activation: Activation,
-        unit: UnitFlag,
-    ) {
-        self.issue(Op::Send { lane: narrow_id(lane), to, from, activation, unit });
-    }
-
-    /// V: L0C to UB, on a coupled core.
-    #[track_caller]
-    pub fn unload(&mut self, to: Local, from: Local) {
-        self.issue(Op::Unload { to, from });
-    }
-
     /// From now on, a result that is too large for a float of 16 or 8 bits becomes its largest
     /// value, and NaN becomes zero. At first both follow IEEE 754.
     pub fn set_saturation(&mut self, saturates: bool) {
         self.saturates = saturates;
     }
+
+    /// From now on, [`copy_out`](Self::copy_out) and [`fixpipe`](Self::fixpipe) combine with what
+    /// global memory holds. Such stores need no order among each other, and sums of floats depend on it.
+    pub fn set_atomic(&mut self, atomic: Atomic) {
+        self.atomic = atomic;
+    }
 }
 
-macro_rules! unary {
-    ($($(#[$doc:meta])* $name:ident: $math:ident,)*) => {$(
-        $(#[$doc])*
-        #[track_caller]
-        pub fn $name(&mut self, to: Local, x: Local) {
-            self.compute(Math::$math, to, Source::Matrix(x), Source::None);
-        }
-    )*};
-}
-
-macro_rules! binary {
-    ($y:ty as $source:ident; $($(#[$doc:meta])* $name:ident: $math:ident,)*) => {$(
-        $(#[$doc])*
-        #[track_caller]
-        pub fn $name(&mut self, to: Local, x: Local, y: $y) {
-            self.compute(Math::$math, to, Source::Matrix(x), Source::$source(y));
-        }
-    )*};
-}
-
-/// The vector unit, element by element in UB. A source of one row or one column is repeated. It
-/// must be the target itself or share no byte with it. Types must agree, except in a cast.
-/// It computes in `f32` and `f16`; and `add`, `sub`, `mul`, `max`, `min` and `fill` in `i32` too, which wraps.
+/// The chip's own instructions, with no lowering in between.
+#[doc(hidden)]
 impl Core<'_> {
-    unary! {
-        /// Converts to or from `f32`, rounding to nearest even, or widens 8 or 4 bits to `f16`;
-        /// between equal types, copies.
-        cast: Cast,
-        /// `|x|`.
-        abs: Abs,
-        /// `e^x`.
-        exp: Exp,
-        /// The natural logarithm.
-        ln: Ln,
-        /// `√x`.
-        sqrt: Sqrt,
-        /// `x` with its rows as columns. It shares no byte with the target.
-        transpose: Transpose,
-        /// The sum of each row of `x`, to a target of one column. It is seven times slower than `add`.
-        row_sum: RowSum,
-        /// Writes the greatest value of each row, or NaN if the row has one.
-        row_max: RowMax,
-    }
-
-    binary! {
-        Local as Matrix;
-        /// `x + y`.
-        add: Add,
-        /// `x - y`.
-        sub: Sub,
-        /// `x * y`.
-        mul: Mul,
-        /// `x / y`.
-        div: Div,
-        /// The greater, or NaN if either is.
-        max: Max,
-        /// The lesser, or NaN if either is.
-        min: Min,
-        /// 1 where `x == y`, else 0.
-        equal: Equal,
-        /// 1 where `x > y`, else 0.
-        greater: Greater,
-    }
-
-    binary! {
-        f32 as Scalar;
-        /// `x + y`.
-        add_scalar: Add,
-        /// `x * y`.
-        mul_scalar: Mul,
-        /// The greater, or NaN if either is.
-        max_scalar: Max,
-        /// The lesser, or NaN if either is.
-        min_scalar: Min,
-        /// `x` where it is positive, else `x * y`.
-        leaky_relu: LeakyRelu,
-        /// `to += x * y`, rounded once.
-        axpy: MulAdd,
-        /// Sets `to` to `y` where `x` is zero, whatever it held, and leaves the rest.
-        mask: Keep,
-    }
-
-    /// Sets each row to `first`, `first + 1` and so on.
+    /// Issues one.
     #[track_caller]
-    pub fn ramp(&mut self, to: Local, first: f32) {
-        self.compute(Math::Ramp, to, Source::None, Source::Scalar(first));
+    pub fn issue(&mut self, instruction: impl Into<DataOp>) {
+        self.issue_any(instruction.into());
     }
 
-    /// Sets every element to `value`.
     #[track_caller]
-    pub fn fill(&mut self, to: Local, value: f32) {
-        self.compute(Math::Fill, to, Source::None, Source::Scalar(value));
+    fn issue_any(&mut self, instruction: DataOp) {
+        self.begin("issue");
+        match instruction {
+            DataOp::Scalar(scalar) => drop(self.ask(scalar)),
+            _ => with_data!(DataOp, instruction, it => self.emit(it)),
+        }
+    }
+
+    /// Issues an access by the scalar unit, and gives the bits that it reads.
+    #[track_caller]
+    pub fn ask(&mut self, scalar: Scalar) -> u64 {
+        let site = self.site();
+        if Op::from(scalar).is_answered() {
+            return self.issuer.ask(scalar, site);
+        }
+        self.issuer.issue(scalar, site);
+        0
     }
 }

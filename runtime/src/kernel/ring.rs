@@ -3,9 +3,10 @@
 use catlass_base::space::round_up;
 use catlass_base::{DType, HazardKind, Layout, Pipe, Space};
 
-use super::Core;
-use crate::sim::isa::{EVENT_IDS, Flag};
-use crate::sim::view::{Flaw, Local};
+use super::{Core, Launch, Local};
+use crate::sim::isa::{EVENT_IDS, Flag, Memory};
+use crate::sim::names::NamedSlots;
+use crate::sim::view::{Flaw, saturate};
 
 /// Equal places for a matrix, one after another in one of a core's buffers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,10 +47,17 @@ impl Slots {
         let Local { space, layout, dtype, .. } = self.first;
         let mut matrix = Local::at(space, layout, dtype, self.address(index)).dense(rows, cols);
         matrix.slot = index as u8;
+        matrix.room = saturate(self.address(index.saturating_add(1)));
         if index >= self.stages || layout.bytes(space, dtype, rows, cols) > self.slot_bytes {
             matrix.flaw = Some(Flaw::Outside);
         }
         matrix
+    }
+
+    fn named(self, name: &str, filled: Option<Flag>) -> NamedSlots {
+        let (Self { first, slot_bytes, stages }, name) = (self, name.to_owned());
+        let (memory, offset) = (Memory::of(first.space), first.offset as usize);
+        NamedSlots { name, memory, offset, slot_bytes, stages, filled }
     }
 
     const fn address(self, index: usize) -> usize {
@@ -93,6 +101,24 @@ impl Ring {
 
     const fn filled(self, slot: usize) -> Flag {
         Flag::new(self.first.from, self.first.to, slot.saturating_add(self.first.id as usize))
+    }
+}
+
+/// The kernel's own names, which hazards then use.
+impl Launch {
+    /// Names slots.
+    pub fn name_slots(&mut self, name: &str, slots: Slots) {
+        self.names.slots.push(slots.named(name, None));
+    }
+
+    /// Names a ring, and with it its flags.
+    pub fn name_ring(&mut self, name: &str, ring: Ring) {
+        self.names.slots.push(ring.slots.named(name, Some(ring.first)));
+    }
+
+    /// Names a cross-core counter.
+    pub fn name_signal(&mut self, name: &str, id: usize) {
+        self.names.signals.push((id, name.to_owned()));
     }
 }
 
@@ -190,7 +216,14 @@ impl Core<'_> {
         match self.cursors.0.iter().position(|cursor| cursor.ring == ring.first) {
             Some(index) => &mut self.cursors.0[index],
             None => {
-                self.issuer.abort(HazardKind::Deadlock, "the ring is not open".into(), self.site())
+                let slots = ring.slots.first;
+                let name = self.launch.names.slots.iter().find(|it| {
+                    (it.memory, it.offset, it.filled)
+                        == (Memory::of(slots.space), slots.offset as usize, Some(ring.first))
+                });
+                let name =
+                    name.map_or("the ring".to_owned(), |it| format!("the ring `{}`", it.name));
+                self.issuer.abort(HazardKind::Deadlock, format!("{name} is not open"), self.site())
             }
         }
     }

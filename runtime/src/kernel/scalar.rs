@@ -1,92 +1,125 @@
-//! What a core's scalar unit can look up. None of it issues an instruction.
+//! The scalar unit's reads and writes of single elements.
 
-use catlass_base::space::BLOCK;
-use catlass_base::{HazardKind, Order};
+use catlass_base::DType;
+use catlass_base::HazardKind::{Aborted, IllegalField};
 
-use super::{Core, Global, Indices};
-use crate::sim::view::{Flaw, saturate};
+use super::core::require;
+use super::{Core, Global, Local};
+use crate::sim::isa::{Address, Number, Rounding, Scalar};
+use crate::sim::values::number;
 
-const MAX_NOTES: usize = 1 << 22;
-
-/// Stacks of matrices, index tensors, and the core's own notes.
+/// The scalar unit, on a matrix of one element in UB or in global memory.
+///
+/// The scalar unit is a pipe like any other: flags to and from [`Pipe::Scalar`](super::Pipe::Scalar)
+/// order its accesses against other pipes'. It sees global memory through a cache of 64-byte lines that
+/// nothing keeps coherent. So flush before reading what was written since the line was last read, flush
+/// after writing what anything else will read, and never let two cores write to one line.
+///
+/// A program that reads may depend on the value. Only a device with values can then time its launch.
 impl Core<'_> {
-    /// The number of matrices in the stack that starts with `first`; 1 if one stands for all.
-    pub fn matrices(&self, first: Global) -> usize {
-        self.launch.matrices(first)
+    /// Reads an element of UB.
+    #[track_caller]
+    pub fn read(&mut self, from: Local) -> f32 {
+        self.read_element(Element::Local(from)) as f32
     }
 
-    /// One matrix of a stack, counted with the last axis fastest. A tensor with a single matrix
-    /// gives that matrix for any index.
-    pub fn matrix(&self, first: Global, mut index: usize) -> Global {
-        if first.stack == 0 {
-            return first;
-        }
-        let mut matrix = Global { stack: 0, ..first };
-        if index >= self.matrices(first) {
-            return Global { flaw: Some(Flaw::Outside), ..matrix };
-        }
-        for [extent, stride] in self.launch.stack_of(first).iter().rev() {
-            matrix.offset += index % extent * stride;
-            index /= extent;
-        }
-        matrix
+    /// Reads an element of UB as a position or a count, without rounding it to `f32`.
+    #[track_caller]
+    pub fn read_index(&mut self, from: Local) -> usize {
+        let value = self.read_element(Element::Local(from));
+        self.as_index(value)
     }
 
-    /// A stack of dense zN matrices as one matrix, with the bytes of each as a column. This turns
-    /// filters into the B that the patches of an image are multiplied by.
-    pub fn as_columns(&self, first: Global) -> Global {
-        let bytes = first.footprint();
-        let rows = bytes.bytes() / BLOCK * first.dtype.per_block();
-        let (cols, stride) = match self.launch.stack_of(first) {
-            [] => (1, Some(bytes.bytes())),
-            &[[extent, stride]] => (extent, Some(stride)),
-            _ => (0, None),
+    /// Writes an element of UB, rounded to its type.
+    #[track_caller]
+    pub fn write(&mut self, to: Local, value: f32) {
+        self.write_element(Element::Local(to), value);
+    }
+
+    /// Reads an element of global memory.
+    #[track_caller]
+    pub fn read_global(&mut self, from: Global) -> f32 {
+        self.read_element(Element::Global(from)) as f32
+    }
+
+    /// Reads an element of global memory as a position or a count, without rounding it to `f32`.
+    #[track_caller]
+    pub fn read_global_index(&mut self, from: Global) -> usize {
+        let value = self.read_element(Element::Global(from));
+        self.as_index(value)
+    }
+
+    /// Writes an element of global memory, rounded to its type.
+    #[track_caller]
+    pub fn write_global(&mut self, to: Global, value: f32) {
+        self.write_element(Element::Global(to), value);
+    }
+
+    /// Writes the scalar unit's cache back to global memory, and empties it. So does the end of a launch.
+    #[track_caller]
+    pub fn flush_scalar_cache(&mut self) {
+        self.ask(Scalar::Flush(None));
+    }
+
+    #[track_caller]
+    fn read_element(&mut self, element: Element) -> f64 {
+        self.begin("read");
+        let (from, dtype) = self.admit_element(element, false);
+        number::decode(
+            Number::of(dtype),
+            self.ask(Scalar::Read { from, bytes: dtype.bytes(1) as u8 }),
+        )
+    }
+
+    #[track_caller]
+    fn write_element(&mut self, element: Element, value: f32) {
+        self.begin("write");
+        let (to, dtype) = self.admit_element(element, true);
+        let value = number::encode(Number::of(dtype), value.into(), Rounding::Rint, false);
+        self.ask(Scalar::Write { to, bytes: dtype.bytes(1) as u8, value });
+    }
+
+    fn admit_element(&mut self, element: Element, writes: bool) -> (Address, DType) {
+        let (address, dtype, shape) = match element {
+            Element::Local(local) => {
+                self.admit(local);
+                (local.address(), local.dtype, [local.rows, local.cols])
+            }
+            Element::Global(global) => {
+                self.admit_global(global, writes);
+                (global.address(), global.dtype, [global.rows, global.cols])
+            }
         };
-        let stride = stride.filter(|_| first.order == Order::Zn && bytes.is_contiguous());
-        Global {
-            pitch: stride.unwrap_or(0) * 8 / first.dtype.bits(),
-            rows: saturate(rows),
-            cols: saturate(cols),
-            stack: 0,
-            order: Order::ColMajor,
-            flaw: first.flaw.or(stride.is_none().then_some(Flaw::InsideFractal)),
-            ..first
-        }
+        require!(
+            self,
+            shape == [1, 1],
+            IllegalField,
+            "a scalar is 1×1, not {}×{}",
+            shape[0],
+            shape[1]
+        );
+        require!(
+            self,
+            dtype != DType::I4,
+            IllegalField,
+            "the scalar unit takes whole bytes, not i4"
+        );
+        (address, dtype)
     }
 
-    /// One entry of an index tensor.
-    #[track_caller]
-    pub fn index(&mut self, list: Indices, at: usize) -> usize {
-        let entry = self
-            .launch
-            .lists
-            .get(list.0)
-            .map_or(Err("there is no index tensor".into()), |list| list.get(at));
-        self.found(entry.as_ref().ok().copied(), || entry.unwrap_err())
+    fn as_index(&mut self, value: f64) -> usize {
+        require!(
+            self,
+            value as usize as f64 == value,
+            Aborted,
+            "it reads {value}, which is not an index"
+        );
+        value as usize
     }
+}
 
-    /// Appends a number to this core's notes, which start empty.
-    #[track_caller]
-    pub fn note(&mut self, number: usize) {
-        let room = MAX_NOTES.checked_sub(self.notes.len() + 1);
-        self.found(room, || format!("a core may take {MAX_NOTES} notes"));
-        self.notes.push(number);
-    }
-
-    /// The number of notes.
-    pub fn notes(&self) -> usize {
-        self.notes.len()
-    }
-
-    /// Reads back a value that [`Self::note`] stored.
-    #[track_caller]
-    pub fn recall(&mut self, at: usize) -> usize {
-        self.found(self.notes.get(at).copied(), || format!("there is no note {at}"))
-    }
-
-    #[track_caller]
-    fn found(&mut self, number: Option<usize>, problem: impl FnOnce() -> String) -> usize {
-        let site = self.site();
-        number.unwrap_or_else(|| self.issuer.abort(HazardKind::OutOfBounds, problem(), site))
-    }
+#[derive(Clone, Copy)]
+enum Element {
+    Local(Local),
+    Global(Global),
 }

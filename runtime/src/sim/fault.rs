@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use catlass_base::{Hazard, HazardKind, Party, Pipe};
 
-use super::isa::{CoreId, Site};
+use super::isa::{CoreId, Memory, Purpose, Site};
+use super::launch::Launch;
 
 /// A hazard whose source lines have not been looked up yet.
 #[derive(Debug)]
@@ -12,17 +13,30 @@ pub(crate) struct Fault {
     pub kind: HazardKind,
     message: String,
     place: Option<(String, Range<usize>)>,
+    /// The core's own buffer that `place` is in.
+    memory: Option<Memory>,
     parties: Vec<(CoreId, Pipe, String, Site)>,
 }
 
 impl Fault {
     pub fn new(kind: HazardKind, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { kind, message: message.into(), place: None, parties: Vec::new() })
+        Box::new(Self {
+            kind,
+            message: message.into(),
+            place: None,
+            memory: None,
+            parties: Vec::new(),
+        })
     }
 
     pub fn at(mut self: Box<Self>, buffer: impl ToString, bytes: Range<usize>) -> Box<Self> {
         self.place = Some((buffer.to_string(), bytes));
         self
+    }
+
+    pub fn within(mut self: Box<Self>, memory: Memory, bytes: Range<usize>) -> Box<Self> {
+        self.memory = Some(memory);
+        self.at(memory, bytes)
     }
 
     pub fn by(
@@ -36,14 +50,17 @@ impl Fault {
         self
     }
 
-    /// Looks up interpreted sites in `places`.
-    pub fn into_hazard(self, places: &super::isa::Places) -> Hazard {
+    /// Looks up the launch's source lines, and its names for slots.
+    pub fn into_hazard(self, launch: &Launch) -> Hazard {
         let party = |(core, pipe, action, site): (CoreId, _, _, Site)| {
-            Party::new(core.to_string(), Some(pipe), action, site.describe(places))
+            let source = site.describe(&*launch.places, Purpose::Hazard);
+            Party::new(core.to_string(), Some(pipe), action, source)
         };
         let parties = self.parties.into_iter().map(party).collect();
         let mut hazard = Hazard::new(self.kind, self.message, parties);
         (hazard.buffer, hazard.bytes) = self.place.unzip();
+        let place = self.memory.zip(hazard.bytes.as_ref());
+        hazard.slot = place.and_then(|(memory, bytes)| launch.names.slot(memory, bytes.start));
         hazard
     }
 }

@@ -137,6 +137,21 @@ impl Tensor {
         Ok(())
     }
 
+    /// Zeroes the padding of a blocked tensor's last strips.
+    pub(crate) fn clear_padding(&self) {
+        let width = self.dtype().per_block();
+        if self.desc.blocked_axis().is_none_or(|axis| self.desc.shape()[axis].is_multiple_of(width))
+        {
+            return;
+        }
+        let (mut stored, mut written) = (self.allocation.values_mut(), self.allocation.written());
+        for_each_line(&self.desc, self.offset, |line| {
+            let padding = self.dtype().bytes(line.stored().end)..line.bytes(&self.desc).end;
+            stored[padding.clone()].fill(0);
+            written.insert(padding);
+        });
+    }
+
     pub(crate) fn gather<T: Element>(&self) -> Result<Vec<T>> {
         check_type::<T>(self.dtype())?;
         let (stored, written) = (self.allocation.values(), self.allocation.written());

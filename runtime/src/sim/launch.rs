@@ -10,6 +10,7 @@ use catlass_base::{DType, Error, Order, Report, Result, Soc, TensorDesc};
 use super::indices::{Entries, Indices, List, MAX_INDICES};
 use super::isa::{CoreId, Flag, Op, narrow_id};
 use super::memory::Allocation;
+use super::names::Names;
 use super::stream::{Issuer, Stream};
 use super::tensor::Tensor;
 use super::view::Global;
@@ -45,8 +46,9 @@ pub(crate) struct Binding {
 /// A kernel and its tensors, ready for [`Device::launch`](crate::sim::Device::launch).
 ///
 /// A block is a cube core and the vector cores beside it. Each core of each block runs the program
-/// for its kind; a coupled core runs one and then the other. A program must issue the same instructions every time it is called, because the
-/// simulator calls it once for values and hazards and once for time.
+/// for its kind; a coupled core runs one and then the other. Given the same values from `Core::read`,
+/// a program must issue the same instructions every time it is called, because the simulator calls it
+/// once for values and hazards and once for time.
 #[derive(Clone)]
 pub struct Launch {
     pub(crate) name: String,
@@ -59,6 +61,7 @@ pub struct Launch {
     pub(crate) dropped_signal: Option<u8>,
     /// The files and lines of an interpreted kernel.
     pub(crate) places: Arc<super::isa::Places>,
+    pub(crate) names: Names,
     pub(crate) watcher: Option<Arc<dyn Watcher>>,
     /// Every view that it is given, and whether it writes there.
     pub(super) views: Vec<(Tensor, bool)>,
@@ -76,7 +79,8 @@ impl Launch {
             lists: Vec::new(),
             dropped_flag: None,
             dropped_signal: None,
-            places: Arc::new(|_| String::new()),
+            places: Arc::new(|_, _| String::new()),
+            names: Names::default(),
             watcher: None,
             views: Vec::new(),
             programs: None,
@@ -190,8 +194,8 @@ impl Launch {
         workspaces.map(|binding| binding.bytes as u64).sum()
     }
 
-    /// Every instruction of every core, a line each, up to the first illegal one. The wording is
-    /// for people, and may change. Meant for small launches.
+    /// Every instruction of every core, a line each, up to the first that is illegal or whose result
+    /// the program reads. The wording is for people, and may change. Meant for small launches.
     pub fn listing(&self, soc: &Soc) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         self.for_each_op(soc, |core, op| lines.push(format!("{core}: {op}")))?;
@@ -229,6 +233,9 @@ impl Launch {
             let core = stream.core;
             while let Ok(Some(instruction)) = stream.peek() {
                 visit(core, &instruction.op);
+                if instruction.op.is_answered() {
+                    break;
+                }
                 stream.advance();
             }
         }

@@ -152,16 +152,29 @@ impl Written {
 
     /// The first of `bytes` that has not been written.
     pub fn first_gap(&self, bytes: Range<usize>) -> Option<usize> {
+        self.first(bytes, false)
+    }
+
+    /// The runs of `bytes` that have not been written.
+    pub fn gaps(&self, mut bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let start = self.first(bytes.clone(), false)?;
+            bytes.start = self.first(start..bytes.end, true).unwrap_or(bytes.end);
+            Some(start..bytes.start)
+        })
+    }
+
+    fn first(&self, bytes: Range<usize>, is_written: bool) -> Option<usize> {
         split(bytes, PAGE).find_map(|(index, within)| {
-            let gap = match &self.pages[index] {
-                Page::Full => None,
-                Page::Blank => Some(within.start),
+            let found = match &self.pages[index] {
+                Page::Full => is_written.then_some(within.start),
+                Page::Blank => (!is_written).then_some(within.start),
                 Page::Partial(words, _) => split(within, 64).find_map(|(word, bits)| {
-                    let missing = mask(&bits) & !words[word];
-                    (missing != 0).then(|| word * 64 + missing.trailing_zeros() as usize)
+                    let wanted = mask(&bits) & if is_written { words[word] } else { !words[word] };
+                    (wanted != 0).then(|| word * 64 + wanted.trailing_zeros() as usize)
                 }),
             };
-            Some(index * PAGE + gap?)
+            Some(index * PAGE + found?)
         })
     }
 }

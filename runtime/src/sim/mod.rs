@@ -4,18 +4,19 @@
 //! and [`values`] together, in [`rounds`], and [`timing`] on its own.
 
 pub(crate) mod device;
-mod fault;
-mod footprint;
+pub(crate) mod fault;
+pub(crate) mod footprint;
 mod fp8;
 mod hazards;
 pub(crate) mod host;
 pub(crate) mod indices;
-pub(crate) mod isa;
+pub mod isa;
 pub(crate) mod joint;
 pub(crate) mod launch;
 mod legality;
 pub(crate) mod machine;
 pub(crate) mod memory;
+pub(crate) mod names;
 mod order;
 mod pool;
 pub(crate) mod queue;
@@ -27,7 +28,6 @@ mod timing;
 pub(crate) mod topology;
 pub(crate) mod values;
 pub(crate) mod view;
-pub(crate) mod window;
 
 pub use device::Device;
 pub use fp8::{f8e4m3, f8e5m2};

@@ -11,12 +11,13 @@ use catlass_base::{HazardKind, Pipe, Soc, Space};
 
 use super::fault::Fault;
 use super::isa::{CoreId, Flag, Instruction, Op, PIPES, Site, UnitFlag};
-use super::view::Local;
+use super::names::Names;
 
 /// The bytes of L0C that share one unit flag.
 const UNIT: usize = 512;
 
-pub(crate) struct Sequencer {
+pub(crate) struct Sequencer<'a> {
+    names: &'a Names,
     core: CoreId,
     queue_depth: usize,
     /// Where each flag that is up was set.
@@ -29,9 +30,10 @@ pub(crate) struct Sequencer {
     held_count: usize,
 }
 
-impl Sequencer {
-    pub fn new(core: CoreId, soc: &Soc) -> Self {
+impl<'a> Sequencer<'a> {
+    pub fn new(core: CoreId, soc: &Soc, names: &'a Names) -> Self {
         Self {
+            names,
             core,
             queue_depth: soc.queue_depth(),
             raised: vec![None; Flag::COUNT],
@@ -80,29 +82,32 @@ impl Sequencer {
         match instruction.op {
             Op::Set(flag) => self.flip(flag, true, instruction.site),
             Op::Wait(flag) => self.flip(flag, false, instruction.site),
-            ref op => {
-                op.unit_flag().is_none_or(|(sums, unit)| self.take_turn(sums, unit, instruction))
-            }
+            ref op => op.unit() == UnitFlag::Off || self.take_turn(instruction),
         }
     }
 
-    fn take_turn(&mut self, sums: &Local, unit: UnitFlag, instruction: &Instruction) -> bool {
-        let fills = matches!(instruction.op, Op::Mmad { .. });
+    fn take_turn(&mut self, instruction: &Instruction) -> bool {
+        let (fills, unit) = (matches!(instruction.op, Op::Mmad(_)), instruction.op.unit());
         if fills && unit == UnitFlag::Hold && self.full_count == 0 {
             return true;
         }
         let units = |run: Range<usize>| run.start / UNIT..run.end.div_ceil(UNIT);
-        let footprint = sums.footprint();
-        if footprint.runs().any(|run| self.full[units(run)].contains(&fills)) {
+        let Some(sums) = instruction.op.units() else { return true };
+        let runs = || sums.footprints().flat_map(|footprint| footprint.runs());
+        if runs().any(|run| self.full[units(run)].contains(&fills)) {
             return false;
         }
         if unit == UnitFlag::Pass {
-            footprint.runs().for_each(|run| self.full[units(run)].fill(fills));
+            let mut count = 0;
+            for run in runs().map(units) {
+                count += run.len();
+                self.full[run].fill(fills);
+            }
             if fills {
-                self.full_count += footprint.bytes() / UNIT;
+                self.full_count += count;
                 self.last_filler = Some(instruction.site);
             } else {
-                self.full_count -= footprint.bytes() / UNIT;
+                self.full_count -= count;
             }
         }
         true
@@ -121,7 +126,7 @@ impl Sequencer {
             }
             _ => {}
         }
-        let pipe = instruction.op.pipe();
+        let pipe = instruction.pipe;
         if self.held[pipe as usize].len() == self.queue_depth {
             return Err(self.deadlock(&format!("the queue of {pipe} is full, which stops issue,")));
         }
@@ -141,16 +146,21 @@ impl Sequencer {
                 }
             }
         }
-        Ok(())
+        // Nothing more is issued while the scalar unit waits.
+        if self.held[Pipe::Scalar as usize].is_empty() {
+            Ok(())
+        } else {
+            Err(self.deadlock("the scalar unit waits, which stops issue,"))
+        }
     }
 
     /// A set is legal once the wait for the one before it has been issued.
     fn refuse_second_set(&self, flag: Flag, site: Site) -> Result<(), Box<Fault>> {
-        let held = |op: Op| self.held[op.pipe() as usize].iter().filter(move |held| held.op == op);
+        let held = |op: Op| self.held.iter().flatten().filter(move |held| held.op == op);
         let raised = self.raised[flag.index()].map(|(_, site)| site);
         let mut sets = raised.into_iter().chain(held(Op::Set(flag)).map(|set| set.site));
         let Some(earlier) = sets.nth(held(Op::Wait(flag)).count()) else { return Ok(()) };
-        let message = format!("{flag} is set twice with no wait in between");
+        let message = format!("{} is set twice with no wait in between", self.names.flag(flag));
         Err(Fault::new(HazardKind::UnpairedFlag, message)
             .by(self.core, flag.from, "sets it", earlier)
             .by(self.core, flag.from, "sets it again", site))
@@ -160,12 +170,12 @@ impl Sequencer {
         let fault = Fault::new(HazardKind::Deadlock, format!("{when} while pipes still wait"));
         self.held.iter().filter_map(VecDeque::front).fold(fault, |fault, waiter| {
             let action = match waiter.op {
-                Op::Wait(flag) => format!("waits for {flag}"),
-                Op::Set(flag) => format!("waits for {flag} to be taken"),
-                Op::Mmad { .. } => "waits for the unit flag to say that L0C is empty".to_owned(),
+                Op::Wait(flag) => format!("waits for {}", self.names.flag(flag)),
+                Op::Set(flag) => format!("waits for {} to be taken", self.names.flag(flag)),
+                Op::Mmad(_) => "waits for the unit flag to say that L0C is empty".to_owned(),
                 _ => "waits for the unit flag to say that L0C is full".to_owned(),
             };
-            fault.by(self.core, waiter.op.pipe(), action, waiter.site)
+            fault.by(self.core, waiter.pipe, action, waiter.site)
         })
     }
 
@@ -181,7 +191,7 @@ impl Sequencer {
         let message = "flags that are still set at the end break the next kernel";
         let mut fault = Fault::new(HazardKind::UnpairedFlag, message);
         for &(flag, site) in self.raised.iter().flatten() {
-            fault = fault.by(self.core, flag.from, format!("sets {flag}"), site);
+            fault = fault.by(self.core, flag.from, format!("sets {}", self.names.flag(flag)), site);
         }
         if let Some(site) = filler {
             fault = fault.by(self.core, Pipe::Cube, "marks L0C full by the unit flag", site);

@@ -9,16 +9,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use catlass_base::{Result, Soc, Space};
+use catlass_base::{Result, Soc};
 
 use super::fault::Fault;
-use super::hazards::Checker;
-use super::isa::{Op, Operand, Use};
+use super::hazards::{Checker, Findings};
+use super::isa::{Atomic, Instruction, Memory, Op, Use};
 use super::launch::Launch;
 use super::memory::Allocation;
 use super::signals::{Waiter, find_deadlock};
 use super::stream::Stream;
-use super::values::{self, Arena, Arithmetic, CoreMemory, SimdLevel, Spare, StoreLog, Target};
+use super::values::{
+    self, Arena, Arithmetic, CoreMemory, CoreValues, Entry, SimdLevel, Spare, Stored,
+};
 
 /// What one core may do in a round. Enough to amortise refilling the host's cache with the core's
 /// buffers; little enough that 72 cores' logs stay small.
@@ -32,18 +34,35 @@ pub(crate) struct Executor {
     arena: Option<Arena>,
 }
 
+/// What running a launch with values gives.
+pub(crate) struct Outcome {
+    pub faults: Vec<Fault>,
+    /// For each core, the values that its scalar unit has read.
+    pub answers: Vec<Vec<u64>>,
+}
+
 /// One core's part of a round.
 #[derive(Default)]
 struct Share {
-    ops: Vec<Op>,
+    instructions: Vec<Instruction>,
     ends: bool,
-    log: StoreLog,
+    values: CoreValues,
 }
 
 /// A core during one launch.
 struct Runner<'a> {
     share: &'a mut Share,
+    is_vector: bool,
     memory: Option<CoreMemory<'a>>,
+    answers: Vec<u64>,
+}
+
+/// What all cores share in a round.
+#[derive(Clone, Copy)]
+struct Common<'r, 'a> {
+    arithmetic: Arithmetic,
+    global: &'r [Stored<'r>],
+    spare: &'r Spare<'a>,
 }
 
 impl Executor {
@@ -51,33 +70,38 @@ impl Executor {
         Self { simd: SimdLevel::best(), shares: Vec::new(), arena: None }
     }
 
-    /// Runs the launch, and gives its faults.
     pub fn run(
         &mut self,
         launch: &Arc<Launch>,
         soc: &Soc,
         allocations: &[Arc<Allocation>],
-    ) -> Result<Vec<Fault>> {
+    ) -> Result<Outcome> {
         let mut streams = Stream::open_all(launch, soc)?;
-        let mut checker = Checker::new(launch, soc, allocations);
+        let mut checker = Checker::new(launch, soc);
         let arena = self.arena.take().map_or_else(|| Arena::new(soc), Ok)?;
         let spare = self.arena.insert(arena).divide(soc);
         self.shares.resize_with(self.shares.len().max(streams.len()), Share::default);
-        let shares = self.shares.iter_mut().take(streams.len());
-        let mut runners: Vec<_> = shares.map(|share| Runner { share, memory: None }).collect();
-        let arithmetic = Arithmetic { simd: self.simd, hf32_bits: soc.hf32_mantissa_bits() };
+        let mut runners = Vec::with_capacity(streams.len());
+        for (index, (share, stream)) in self.shares.iter_mut().zip(&streams).enumerate() {
+            share.values.reset(index);
+            let is_vector = stream.core.lane.is_some();
+            runners.push(Runner { share, is_vector, memory: None, answers: Vec::new() });
+        }
+        let (hf32_bits, l0a) = (soc.hf32_mantissa_bits(), soc.l0a_layout());
+        let arithmetic = Arithmetic { simd: self.simd, hf32_bits, l0a };
         let ending = loop {
             match round(arithmetic, &mut streams, &mut runners, &mut checker, &spare, allocations) {
                 Ok(true) => checker.deliver_signals(),
                 Ok(false) => {
                     let waiter =
                         |stream: &mut Stream| Waiter::of(stream.core, stream.peek().ok()??);
-                    break find_deadlock(streams.iter_mut().filter_map(waiter));
+                    break find_deadlock(&launch.names, streams.iter_mut().filter_map(waiter));
                 }
                 Err(fault) => break Err(fault),
             }
         };
-        Ok(checker.finish(ending))
+        let answers = runners.into_iter().map(|runner| runner.answers).collect();
+        Ok(Outcome { faults: checker.finish(ending), answers })
     }
 }
 
@@ -90,40 +114,65 @@ fn round<'a>(
     spare: &Spare<'a>,
     allocations: &[Arc<Allocation>],
 ) -> Result<bool, Box<Fault>> {
-    runners.iter_mut().for_each(|runner| runner.share.log.clear());
-    let guards: Vec<_> = allocations.iter().map(|allocation| allocation.values()).collect();
-    let global: &[&[u8]] = &guards.iter().map(|values| &values[..]).collect::<Vec<_>>();
+    runners.iter_mut().for_each(|runner| runner.share.values.log.clear());
+    let guards: Vec<_> = allocations.iter().map(|it| (it.values(), it.written())).collect();
+    let global: Vec<_> = guards.iter().map(|(bytes, written)| Stored { bytes, written }).collect();
+    let common = Common { arithmetic, global: &global, spare };
 
     let moved = rayon::in_place_scope(|workers| {
         let mut moved = false;
         for (index, (stream, runner)) in streams.iter_mut().zip(runners.iter_mut()).enumerate() {
-            moved |= runner.share.take_from(stream, index, checker)?;
-            let is_vector = stream.core.lane.is_some();
-            if !runner.share.ops.is_empty() {
-                workers.spawn(move |_| runner.execute(arithmetic, global, spare, is_vector));
+            moved |= runner.take_from(stream, index, checker, common)?;
+            if !runner.share.instructions.is_empty() {
+                workers.spawn(move |_| runner.execute(common));
             }
         }
         Ok(moved)
     });
     drop(guards);
-    commit(runners, spare, allocations);
+    commit(runners, spare, allocations, &mut checker.findings);
     moved
 }
 
 /// Carries out the round's stores, in core and program order.
-fn commit<'a>(mut runners: &mut [Runner<'a>], spare: &Spare<'a>, allocations: &[Arc<Allocation>]) {
+fn commit<'a>(
+    mut runners: &mut [Runner<'a>],
+    spare: &Spare<'a>,
+    allocations: &[Arc<Allocation>],
+    findings: &mut Findings,
+) {
+    let count = runners.len();
     // A cube core's vector cores come right after it.
     while let [runner, partners @ ..] = runners {
-        for store in runner.share.log.stores() {
-            match store.target {
-                Target::Global(buffer) => {
-                    store.write(&mut allocations[usize::from(buffer)].values_mut())
+        let (core, values) = (count - 1 - partners.len(), &mut runner.share.values);
+        values.complaints.drain(..).for_each(|complaint| findings.complaint(core, complaint));
+        for entry in &values.log.entries {
+            let store = match entry {
+                Entry::Store(store) => store,
+                Entry::Undefined { lane, bytes, source } => {
+                    partners[*lane].share.values.shadow.receive_undefined(bytes.clone(), source);
+                    continue;
                 }
-                Target::Partner(lane) => {
-                    let partner = &mut partners[usize::from(lane)];
-                    let memory = partner.take_memory(spare, true);
-                    store.write(partner.memory.insert(memory)[Space::Ub as usize]);
+            };
+            let at = store.target.at;
+            if let Some(lane) = at.partner() {
+                let partner = &mut partners[lane];
+                let memory = partner.take_memory(spare);
+                values.log.write(store, partner.memory.insert(memory)[Memory::Ub as usize]);
+                partner.share.values.shadow.define(&store.target);
+                continue;
+            }
+            let allocation = &allocations[usize::from(at.index)];
+            values.log.write(store, &mut allocation.values_mut());
+            let mut written = allocation.written();
+            let runs = store.target.footprints().flat_map(|footprint| footprint.runs());
+            for run in runs.take(if written.is_complete() { 0 } else { usize::MAX }) {
+                if store.atomic.0 != Atomic::Off
+                    && let Some(gap) = written.gaps(run.clone()).next()
+                {
+                    findings.fresh_atomic(core, store.pipe, store.site, at.index, gap);
                 }
+                written.insert(run);
             }
         }
         runners = partners;
@@ -131,52 +180,53 @@ fn commit<'a>(mut runners: &mut [Runner<'a>], spare: &Spare<'a>, allocations: &[
 }
 
 impl<'a> Runner<'a> {
-    fn take_memory(&mut self, spare: &Spare<'a>, is_vector: bool) -> CoreMemory<'a> {
-        let memory = self.memory.take().or_else(|| spare.of_kind(is_vector).pop());
+    fn take_memory(&mut self, spare: &Spare<'a>) -> CoreMemory<'a> {
+        let memory = self.memory.take().or_else(|| spare.of_kind(self.is_vector).pop());
         memory.expect("a launch has no more cores than its chip")
     }
 
-    fn execute(
-        &mut self,
-        arithmetic: Arithmetic,
-        global: &[&[u8]],
-        spare: &Spare<'a>,
-        is_vector: bool,
-    ) {
-        let mut memory = self.take_memory(spare, is_vector);
-        values::execute(arithmetic, &self.share.ops, &mut memory, global, &mut self.share.log);
-        if self.share.ends {
-            spare.of_kind(is_vector).push(memory);
+    fn execute(&mut self, Common { arithmetic, global, spare }: Common<'_, 'a>) {
+        let mut memory = self.take_memory(spare);
+        let Share { instructions, ends, values } = self.share;
+        values::execute(arithmetic, instructions, &mut memory, global, values);
+        if *ends {
+            spare.of_kind(self.is_vector).push(memory);
         } else {
             self.memory = Some(memory);
         }
     }
-}
 
-impl Share {
     /// Takes and checks the core's instructions for this round, and says whether there were any.
+    /// Those up to a read by the scalar unit run at once, as the program needs its value.
     fn take_from(
         &mut self,
         stream: &mut Stream,
         core: usize,
         checker: &mut Checker,
+        common: Common<'_, 'a>,
     ) -> Result<bool, Box<Fault>> {
-        self.ops.clear();
-        let mut stores = Stores::default();
-        let mut moved = false;
+        self.share.instructions.clear();
+        self.share.ends = false;
+        let (mut stores, mut taken, mut moved) = (Stores::default(), 0, false);
         while let Some(instruction) = stream.peek()? {
-            let op = &instruction.op;
-            let full = self.ops.len() >= ROUND_INSTRUCTIONS || stores.bytes >= ROUND_STORE_BYTES;
-            if (op.has_data() && (full || !stores.admit(op))) || !checker.step(core, instruction) {
+            let (op, has_data) = (&instruction.op, instruction.op.has_data());
+            let full = taken >= ROUND_INSTRUCTIONS || stores.bytes >= ROUND_STORE_BYTES;
+            if (has_data && (full || !stores.admit(op))) || !checker.step(core, instruction) {
                 break;
             }
-            if op.has_data() {
-                self.ops.push(*op);
+            if has_data {
+                self.share.instructions.push(*instruction);
+                taken += 1;
+            }
+            if op.is_answered() {
+                self.execute(common);
+                self.share.instructions.clear();
+                stream.answer = *self.answers.push_mut(self.share.values.answer);
             }
             stream.advance();
             moved = true;
         }
-        self.ends = stream.peek()?.is_none();
+        self.share.ends = stream.peek()?.is_none();
         Ok(moved)
     }
 }
@@ -192,23 +242,20 @@ impl Stores {
     /// Notes what `op` stores. Refuses it if it may read a store that is still in the log.
     fn admit(&mut self, op: &Op) -> bool {
         let mut admitted = true;
-        op.operands(|operand, usage| {
-            let global = match operand {
-                Operand::Global(global) => global,
-                Operand::Partner(_, local) => return self.bytes += local.footprint().bytes(),
-                Operand::Local(_) => return,
-            };
-            let footprint = global.footprint();
-            let (start, end) = (footprint.start, footprint.end());
-            let span = self.spans.iter_mut().find(|(buffer, _)| *buffer == global.buffer);
-            match (usage, span) {
-                (Use::Read, Some((_, span))) => admitted = end <= span.start || span.end <= start,
-                (Use::Read, None) => {}
-                (_, Some((_, span))) => *span = span.start.min(start)..span.end.max(end),
-                (_, None) => self.spans.push((global.buffer, start..end)),
+        op.accesses(&mut |access| {
+            let (at, reads) = (access.at, access.usage == Use::Read);
+            if !reads && (at.memory == Memory::Global || at.partner().is_some()) {
+                self.bytes += access.total_bytes();
             }
-            if usage != Use::Read {
-                self.bytes += footprint.bytes();
+            if at.memory != Memory::Global {
+                return;
+            }
+            let (start, end) = (at.offset, access.end());
+            match (reads, self.spans.iter_mut().find(|(index, _)| *index == at.index)) {
+                (true, Some((_, span))) => admitted &= end <= span.start || span.end <= start,
+                (true, None) => {}
+                (false, Some((_, span))) => *span = span.start.min(start)..span.end.max(end),
+                (false, None) => self.spans.push((at.index, start..end)),
             }
         });
         admitted

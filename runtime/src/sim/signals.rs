@@ -6,6 +6,7 @@ use catlass_base::{HazardKind, Pipe};
 
 use super::fault::Fault;
 use super::isa::{CoreId, Instruction, Op, Peers, SIGNAL_IDS, Site};
+use super::names::Names;
 
 /// What a signal carries to its receivers.
 pub(crate) trait Token: Clone {
@@ -89,14 +90,17 @@ impl<T: Token> Signals<T> {
 pub(crate) struct Waiter(CoreId, Pipe, u8, Site);
 
 impl Waiter {
-    pub fn of(core: CoreId, Instruction { op, site }: &Instruction) -> Option<Self> {
+    pub fn of(core: CoreId, Instruction { op, site, .. }: &Instruction) -> Option<Self> {
         let &Op::Await { before, id } = op else { return None };
         Some(Self(core, before, id, *site))
     }
 }
 
 /// Once no core can go on: the deadlock, if any of them has not ended.
-pub(crate) fn find_deadlock(waiters: impl Iterator<Item = Waiter>) -> Result<(), Box<Fault>> {
+pub(crate) fn find_deadlock(
+    names: &Names,
+    waiters: impl Iterator<Item = Waiter>,
+) -> Result<(), Box<Fault>> {
     const LISTED: usize = 6;
     let waiters: Vec<Waiter> = waiters.collect();
     if waiters.is_empty() {
@@ -108,6 +112,6 @@ pub(crate) fn find_deadlock(waiters: impl Iterator<Item = Waiter>) -> Result<(),
     );
     let fault = Fault::new(HazardKind::Deadlock, message);
     Err(waiters.into_iter().take(LISTED).fold(fault, |fault, Waiter(core, pipe, id, site)| {
-        fault.by(core, pipe, format!("waits for cross-core signal #{id}"), site)
+        fault.by(core, pipe, format!("waits for {}", names.signal(id.into())), site)
     }))
 }

@@ -1,8 +1,8 @@
 //! One core's instructions, produced on demand.
 //!
 //! A large launch has tens of millions of instructions, so none is recorded whole. Each core's
-//! program is a coroutine that pauses whenever it has issued a batch. What it issues depends on
-//! nothing that the launch computes, so every reader can simply run the program again.
+//! program is a coroutine that pauses whenever it has issued a batch. What it issues depends only on
+//! the values that its scalar unit reads, so with those every reader can simply run it again.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -12,13 +12,15 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::fault::Fault;
-use super::isa::{CoreId, Flag, Instruction, MAX_INSTRUCTIONS, Op, Site};
+use super::isa::{CoreId, Declared, Flag, Instruction, MAX_INSTRUCTIONS, Op, Scalar, Site};
 use super::launch::Launch;
 use super::legality::Rules;
 use super::order::Sequencer;
 
 /// Small enough that the batches of all cores stay in the host's cache.
 const BATCH: usize = 96;
+/// Each value that a scalar unit reads is kept until the launch has been timed.
+const MAX_READS: u64 = 1 << 27;
 const STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
@@ -28,6 +30,9 @@ thread_local! {
 
 type Batch = Vec<Instruction>;
 
+/// An empty batch, and the value of the read that ended the last one.
+type Request = (Batch, u64);
+
 /// A batch, and the fault that ends the stream after it.
 type Delivery = (Batch, Option<Box<Fault>>);
 
@@ -35,16 +40,23 @@ type Delivery = (Batch, Option<Box<Fault>>);
 pub(crate) struct Issuer<'a> {
     pub core: CoreId,
     rules: Rules<'a>,
-    sequencer: Sequencer,
+    sequencer: Sequencer<'a>,
     batch: Batch,
-    reader: &'a Yielder<Batch, Delivery>,
+    reader: &'a Yielder<Request, Delivery>,
     dropped_flag: Option<Flag>,
     pub dropped_signal: Option<u8>,
-    /// This core's share of the launch's limit.
+    /// This core's shares of the launch's limits.
     budget: u64,
+    reads_left: u64,
+    answer: u64,
 }
 
-impl Issuer<'_> {
+impl<'a> Issuer<'a> {
+    #[inline(always)]
+    pub fn soc(&self) -> &'a Soc {
+        self.rules.soc
+    }
+
     #[inline(always)]
     pub fn set_or_wait(&mut self, flag: Flag, sets: bool, site: Site) {
         let op = if sets { Op::Set } else { Op::Wait };
@@ -56,24 +68,49 @@ impl Issuer<'_> {
             && self.rules.has_flag(flag)
             && self.sequencer.pass_flag(flag, sets, site)
         {
-            self.batch.extend(std::iter::once_with(|| Instruction { op: op(flag), site }));
+            let pipe = if sets { flag.from } else { flag.to };
+            self.batch.extend(std::iter::once_with(|| Instruction { op: op(flag), pipe, site }));
         } else {
-            self.issue_flag(op(flag), site);
+            self.order(op(flag), site);
         }
     }
 
+    /// Issues an instruction that orders others.
     #[inline(never)]
-    fn issue_flag(&mut self, op: Op, site: Site) {
-        self.issue(op, site);
+    pub fn order(&mut self, op: Op, site: Site) {
+        match self.rules.check_order(&op) {
+            Ok(pipe) => self.push(Instruction { op, pipe, site }),
+            Err(fault) => self.stop(fault.by(self.core, Pipe::Scalar, op, site)),
+        }
     }
 
+    /// Issues an instruction that moves or computes data, unless it is empty.
     #[inline(always)]
-    pub fn issue(&mut self, op: Op, site: Site) {
-        match self.rules.check(&op) {
-            Ok(true) => self.push(Instruction { op, site }),
-            Ok(false) => {}
-            Err(fault) => self.refuse(fault, &op, site),
+    pub fn issue(&mut self, instruction: impl Declared + Into<Op>, site: Site) {
+        if instruction.is_empty() {
+            return;
         }
+        let pipe = instruction.pipe(self.soc());
+        match self.rules.check(&instruction) {
+            Ok(()) => self.push(Instruction { op: instruction.into(), pipe, site }),
+            Err(fault) => self.stop(fault.by(self.core, pipe, instruction.name(), site)),
+        }
+    }
+
+    /// Issues a read by the scalar unit, and waits for its value.
+    pub fn ask(&mut self, read: Scalar, site: Site) -> u64 {
+        match self.reads_left.checked_sub(1) {
+            Some(left) => self.reads_left = left,
+            None => {
+                let message = format!("the scalar units of a launch may read {MAX_READS} values");
+                self.abort(HazardKind::Aborted, message, site)
+            }
+        }
+        self.issue(read, site);
+        if !self.batch.is_empty() {
+            self.deliver(site);
+        }
+        self.answer
     }
 
     #[inline(always)]
@@ -95,12 +132,7 @@ impl Issuer<'_> {
                 self.abort(HazardKind::Aborted, message, site)
             }
         }
-        self.batch = self.reader.suspend((std::mem::take(&mut self.batch), None));
-    }
-
-    #[cold]
-    fn refuse(&mut self, fault: Box<Fault>, op: &Op, site: Site) -> ! {
-        self.stop(fault.by(self.core, op.pipe(), op, site))
+        (self.batch, self.answer) = self.reader.suspend((std::mem::take(&mut self.batch), None));
     }
 
     /// Ends the launch for a fault in the program itself.
@@ -110,7 +142,7 @@ impl Issuer<'_> {
     }
 
     #[cold]
-    fn stop(&mut self, fault: Box<Fault>) -> ! {
+    pub fn stop(&mut self, fault: Box<Fault>) -> ! {
         self.reader.suspend((std::mem::take(&mut self.batch), Some(fault)));
         unreachable!("a stream is never resumed after a fault; dropping it unwinds the program")
     }
@@ -119,9 +151,11 @@ impl Issuer<'_> {
 /// The reading end.
 pub(crate) struct Stream {
     pub core: CoreId,
-    program: Option<Coroutine<Batch, Delivery, Delivery>>,
+    program: Option<Coroutine<Request, Delivery, Delivery>>,
     batch: Batch,
     next: usize,
+    /// The value of the read that [`Self::peek`] gave last. Its reader sets it before peeking again.
+    pub answer: u64,
     fault: Option<Box<Fault>>,
 }
 
@@ -132,30 +166,33 @@ impl Stream {
     }
 
     pub fn open(launch: &Arc<Launch>, soc: &Soc, core: CoreId) -> Result<Self> {
-        let budget = MAX_INSTRUCTIONS / (launch.blocks * launch.lanes(soc).count()) as u64;
+        let cores = (launch.blocks * launch.lanes(soc).count()) as u64;
         let (launch, soc) = (launch.clone(), soc.clone());
         let stack =
             STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack.map_err(|cause| Error::host("a stack", cause))?;
-        let program = Coroutine::with_stack(stack, move |reader: &Yielder<_, _>, batch| {
-            let issuer = Issuer {
-                core,
-                rules: Rules::new(&soc, &launch, core),
-                sequencer: Sequencer::new(core, &soc),
-                batch,
-                reader,
-                dropped_flag: launch.dropped_flag,
-                dropped_signal: launch.dropped_signal,
-                budget,
-            };
-            let Issuer { batch, sequencer, .. } = match &launch.programs {
-                Some(programs) => programs.run(issuer, &launch, &soc),
-                None => issuer,
-            };
-            (batch, sequencer.finish().err())
-        });
+        let program =
+            Coroutine::with_stack(stack, move |reader: &Yielder<_, _>, (batch, answer)| {
+                let issuer = Issuer {
+                    core,
+                    rules: Rules::new(&soc, &launch, core),
+                    sequencer: Sequencer::new(core, &soc, &launch.names),
+                    batch,
+                    reader,
+                    dropped_flag: launch.dropped_flag,
+                    dropped_signal: launch.dropped_signal,
+                    budget: MAX_INSTRUCTIONS / cores,
+                    reads_left: MAX_READS / cores,
+                    answer,
+                };
+                let Issuer { batch, sequencer, .. } = match &launch.programs {
+                    Some(programs) => programs.run(issuer, &launch, &soc),
+                    None => issuer,
+                };
+                (batch, sequencer.finish().err())
+            });
         let batch = Vec::with_capacity(BATCH);
-        Ok(Self { core, program: Some(program), batch, next: 0, fault: None })
+        Ok(Self { core, program: Some(program), batch, next: 0, answer: 0, fault: None })
     }
 
     /// The next instruction, or `None` at the end.
@@ -178,7 +215,7 @@ impl Stream {
         self.batch.clear();
         self.next = 0;
         if let Some(program) = &mut self.program {
-            let resumed = program.resume(std::mem::take(&mut self.batch));
+            let resumed = program.resume((std::mem::take(&mut self.batch), self.answer));
             let (CoroutineResult::Yield(delivery) | CoroutineResult::Return(delivery)) = resumed;
             (self.batch, self.fault) = delivery;
             if let Some(ended) =

@@ -1,5 +1,7 @@
 //! The checker's decisions that cost time and that the recipe does not show.
 
+use catlass_base::isa::{Form, Memory, Mnemonic, Number, SCRATCH_BYTES};
+use catlass_base::soc::CastRoute;
 use catlass_runtime::text;
 
 use crate::check::{self, Config, Destination, Route};
@@ -16,6 +18,10 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
                 Some(format!("{name} is first copied by {unit}, if its pitch is slow"))
             }
             Route::Blocked => Some(format!("{name} is first copied into NC1HWC0 by {unit}")),
+            Route::Transposed => Some(format!(
+                "{name} is first transposed by {unit}, as no load of this chip transposes {} there",
+                dataflow.factors[side]
+            )),
             Route::Widened => Some(format!(
                 "{name} is widened to {} by {unit}, slice by slice",
                 dataflow.factors[side]
@@ -44,10 +50,16 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
             "on {unit}: {}",
             text::list(placement.vector.iter().map(|step| step.step.name()))
         ));
-    } else if check::clamps_f32(recipe) {
-        notes.push(format!("C is stored by {unit}, as the fixpipe does not saturate f32"));
-    } else if placement.destination != Destination::Direct {
-        notes.push(format!("C is stored by {unit}, as no fixpipe gives its type and layout"));
+    } else if let Some(why) = check::obstacle_to_fixpipe(recipe) {
+        notes.push(format!("C is stored by {unit}, as {why}"));
+    }
+    if let Some([rows, cols]) = recipe.sizes.ub.filter(|&given| given != config.ub) {
+        notes.push(format!(
+            "pieces are {}x{}, not {rows}x{cols}, to leave the last {} of UB to calls that need scratch",
+            config.ub[0],
+            config.ub[1],
+            text::size(SCRATCH_BYTES as u64)
+        ));
     }
     notes.extend(
         (placement.destination == Destination::Partners)
@@ -67,5 +79,42 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
             ));
         }
     }
+    notes.extend(stand_ins(config));
     notes
+}
+
+/// The instructions that the kernel needs, and that the chip's documents give no way to.
+fn stand_ins(config: &Config) -> Option<String> {
+    use Memory::{BiasTable, Global, L0c, L1, Ub};
+    let (soc, placement, dataflow) = (&config.recipe.soc, config.placement(), config.dataflow());
+    let lent = |mnemonic, from, to| soc.stands_in(mnemonic, Form::Path(from, to));
+    let uses_ub = placement.uses_vector_unit() || dataflow.conversion(&config.recipe).is_some();
+    let copies = [
+        (lent(Mnemonic::Nd2Nz, Global, L1), "Nd2Nz"),
+        (lent(Mnemonic::DataCopyPad, Ub, Global) && uses_ub, "DataCopyPad"),
+        (
+            lent(Mnemonic::DataCopy, L1, BiasTable) && placement.table_bias.is_some(),
+            "the copy to the bias table",
+        ),
+        (lent(Mnemonic::Unload, L0c, Ub), "the copy from L0C to rows in UB"),
+        (
+            soc.is_coupled() && (placement.reduces || dataflow.repacks()),
+            "the barrier between cores",
+        ),
+    ];
+    let mut lent: Vec<String> = copies.iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect();
+    for [from, to] in check::casts(config) {
+        let (from, to) = (Number::of(from), Number::of(to));
+        let cast = format!("the cast from {from} to {to}");
+        if from != to && soc.cast_route(from, to) == CastRoute::StandIn && !lent.contains(&cast) {
+            lent.push(cast);
+        }
+    }
+    (!lent.is_empty()).then(|| {
+        format!(
+            "simulated with stand-ins, as the documents of {} give no way: {}",
+            soc.name(),
+            text::list(lent)
+        )
+    })
 }

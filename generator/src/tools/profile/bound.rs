@@ -49,6 +49,7 @@ impl Profile<'_> {
         let jobs = [
             (dataflow.routes[0] == Route::Blocked, "convert the images to NC1HWC0"),
             (dataflow.routes[1] == Route::Blocked, "convert the filter to NC1HWC0"),
+            (dataflow.has(Route::Transposed), "transpose operands"),
             (dataflow.has(Route::Padded), "pad slow operands"),
             (dataflow.has(Route::Widened), "widen narrow operands"),
             (placement.reduces, "add up the parts of k"),

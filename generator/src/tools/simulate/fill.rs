@@ -1,5 +1,6 @@
 //! Gives an input its values, from a file or at random.
 
+use catlass_runtime::boost_comm::Call;
 use catlass_runtime::{DType, Device, Tensor};
 
 use super::chunks::{for_each_chunk, store};
@@ -75,6 +76,20 @@ pub(super) fn with(
     })?;
     let stored = keep.then(|| Values::from_shape_vec(tensor.shape(), all)).transpose()?;
     Ok(stored.map(|stored| Kept { given: stored.clone(), stored }))
+}
+
+/// Gives every input of a call the values that `run` gives it by default.
+pub(super) fn at_random(npu: &mut Device, workload: &Workload, call: &Call) -> Result<()> {
+    let mut seeds = fastrand::Rng::with_seed(0);
+    for ((name, desc), tensor) in workload.inputs().zip(tensors_of(call)) {
+        with(npu, tensor, false, random_values(workload, name, desc.dtype(), seeds.fork()))?;
+    }
+    Ok(())
+}
+
+/// A call's tensors, in the order of [`Workload::inputs`].
+pub(super) fn tensors_of(call: &Call) -> impl Iterator<Item = &Tensor> {
+    call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor))
 }
 
 /// Floats lie between -1 and 1, and narrow integers anywhere. Scales are small enough to bring

@@ -4,8 +4,8 @@ use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, Report, Soc, TensorDesc};
 use serde::{Deserialize, Serialize};
 
-use super::Workload;
-use crate::tools::error::Result;
+use super::{Workload, fill};
+use crate::tools::error::{Error, Result};
 
 /// What a time depends on, beside the kernel, the problem and the chip.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -61,14 +61,27 @@ impl Conditions {
         (0..=self.cache as usize).map(once).collect()
     }
 
+    /// A kernel whose program reads values is run with them, on the random inputs of `run`.
     pub(crate) fn launches(
         self,
         npu: &mut Device,
         gemm: &Gemm,
         workload: &Workload,
     ) -> Result<Vec<Report>> {
+        let time =
+            |npu: &mut Device, call| self.repeat(npu, |npu| Ok(gemm.call(npu, &call).map(drop)?));
         let call = workload.allocate(npu)?;
-        self.repeat(npu, |npu| Ok(gemm.call(npu, &call).map(drop)?))
+        match time(npu, call) {
+            Err(Error::Generator(crate::Error::Runtime(catlass_runtime::Error::NeedsValues {
+                ..
+            }))) => {
+                *npu = npu.with_values();
+                let call = workload.allocate(npu)?;
+                fill::at_random(npu, workload, &call)?;
+                time(npu, call)
+            }
+            reports => reports,
+        }
     }
 
     /// Times a kernel on the workload's own chip.

@@ -42,11 +42,9 @@ impl Trial {
     ) -> Result<Self> {
         check_memory(gemm, workload, files, verify)?;
         let (recipe, call, keep) = (workload.recipe, workload.allocate(npu)?, verify != Verify::No);
-        let tensors =
-            call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor));
         let mut seeds = fastrand::Rng::with_seed(seed);
         let (mut stored, mut given, mut losses) = (Vec::new(), Vec::new(), Vec::new());
-        for ((name, desc), tensor) in workload.inputs().zip(tensors) {
+        for ((name, desc), tensor) in workload.inputs().zip(fill::tensors_of(&call)) {
             let random = fill::random_values(workload, name, desc.dtype(), seeds.fork());
             let kept = match files.iter_mut().find(|(known, _)| known == name) {
                 Some((_, file)) => {

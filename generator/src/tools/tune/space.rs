@@ -317,10 +317,12 @@ impl Space {
         depths
     }
 
-    /// Whether a space holds the plain kernel's first buffers there, resized. Those are A and then
-    /// B in L1, and the only buffer in each part of L0.
+    /// Whether a space holds the plain kernel's first buffers there by name, resized. Those are A and
+    /// then B in L1, and the only buffer in each part of L0.
     fn fits(&self, space: Buffer, resized: &[([usize; 2], usize)]) -> bool {
-        let buffers = self.plain.buffers.within(space).zip(resized);
+        let mut buffers = Vec::from_iter(self.plain.buffers.within(space));
+        buffers.sort_by_key(|buffer| &buffer.name);
+        let buffers = buffers.into_iter().zip(resized);
         let used: usize =
             buffers.map(|(buffer, &(shape, stages))| buffer.bytes_as(shape, stages)).sum();
         used <= self.setting.soc.capacity(space)

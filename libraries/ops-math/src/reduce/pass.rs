@@ -2,7 +2,7 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Block, Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots};
 use catlass_runtime::{DType, Order, Result};
 
 /// The reduced axis is only split into parts of at least this many pieces; smaller parts are not
@@ -64,7 +64,7 @@ impl Pass {
         let pieces = TilingStrategy::new(shape).aligned_to([1, unit.min(shape[1])]).at_most(most);
         let pieces = pieces.at_most([MAX_ROWS, usize::MAX]);
         let piece = pieces
-            .within(tiling.soc().capacity(Space::Ub), |piece| Buffers::new(dtype, piece).1)?
+            .within(tiling.soc().ub_below_scratch(), |piece| Buffers::new(dtype, piece).1)?
             .tile();
 
         let (shape, [kept, step]) = match is_along_rows {

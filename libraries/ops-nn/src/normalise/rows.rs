@@ -3,7 +3,7 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, MAX_ROWS, Slots};
 use catlass_runtime::{DType, Order, Result};
 
 /// A per-row statistic, and how it is applied to the row.
@@ -104,7 +104,7 @@ impl Normaliser {
         let pieces = TilingStrategy::new(shape).aligned_to([1, UNIT.min(shape[1])]);
         let pieces = pieces.at_most([shape[0].div_ceil(workers.count()).min(MAX_ROWS), usize::MAX]);
         let piece = pieces
-            .within(tiling.soc().capacity(Space::Ub), |piece| layout(piece).1)?
+            .within(tiling.soc().ub_below_scratch(), |piece| layout(piece).1)?
             .balanced()
             .tile();
         let (buffers, tasks) =

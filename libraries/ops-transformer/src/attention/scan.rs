@@ -4,7 +4,7 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Local, MAX_INDICES, Space};
+use catlass_runtime::kernel::{Core, Local, MAX_INDICES};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
 use super::sequences::Lists;
@@ -39,7 +39,7 @@ pub(super) fn tile(
         (ports, values, ub.slots(DType::F32, [1, 1], 1).slot(0, 1, 1), ub.used())
     };
     let pieces = TilingStrategy::new([MOST_ROWS]);
-    let [height] = pieces.within(tiling.soc().capacity(Space::Ub), |rows| layout(rows).3)?.tile();
+    let [height] = pieces.within(tiling.soc().ub_below_scratch(), |rows| layout(rows).3)?.tile();
     let (ports, values, flag, _) = layout([height]);
 
     let flags = tiling.scratch(TensorDesc::new(DType::I32, shape));

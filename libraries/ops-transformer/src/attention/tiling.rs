@@ -72,17 +72,20 @@ impl Tiles {
                 [piece, CHUNKS_IN_A_STEP * side],
             )
         };
-        let fit =
-            |sizes: TilingStrategy<1>, spaces: &[Space], used: &dyn Fn(usize, Space) -> usize| {
-                let within = |sizes: TilingStrategy<1>, &space| {
-                    sizes.within(soc.capacity(space), |[size]| used(size, space))
-                };
-                spaces
-                    .iter()
-                    .try_fold(sizes, within)
-                    .map(|sizes| sizes.tile()[0])
-                    .map_err(|_| too_wide())
+        let fit = |sizes: TilingStrategy<1>,
+                   spaces: &[Space],
+                   used: &dyn Fn(usize, Space) -> usize| {
+            let within = |sizes: TilingStrategy<1>, &space| {
+                let room =
+                    if space == Space::Ub { soc.ub_below_scratch() } else { soc.capacity(space) };
+                sizes.within(room, |[size]| used(size, space))
             };
+            spaces
+                .iter()
+                .try_fold(sizes, within)
+                .map(|sizes| sizes.tile()[0])
+                .map_err(|_| too_wide())
+        };
 
         // The side comes first, beside the least depth and piece that are worth having.
         let sides = TilingStrategy::new([LONGEST_SIDE]).for_cube();

@@ -3,7 +3,7 @@
 
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Local, Slots, Space};
+use catlass_runtime::kernel::{Core, Global, Local, Slots};
 use catlass_runtime::{DType, Order, Result, TensorDesc};
 
 use super::Sizes;
@@ -30,7 +30,7 @@ pub(super) fn tile(
         (buffers, ub.used())
     };
     let tasks = TilingStrategy::new([tokens])
-        .within(tiling.soc().capacity(Space::Ub), |rows| layout(rows).1)?;
+        .within(tiling.soc().ub_below_scratch(), |rows| layout(rows).1)?;
     let tasks = tasks.among(workers.count(), 8);
     let buffers = layout(tasks.tile()).0;
 

@@ -2,7 +2,7 @@
 
 use catlass_ops_base::{CopyRing, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
-use catlass_runtime::kernel::{Core, Global, Indices, Space};
+use catlass_runtime::kernel::{Core, Global, Indices};
 use catlass_runtime::{DType, Order, Result, TensorDesc};
 
 use super::Sizes;
@@ -84,7 +84,7 @@ pub(super) fn combine(
         .aligned_to([1, 256])
         .at_most([1, usize::MAX]);
     let tasks = tasks
-        .within(tiling.soc().capacity(Space::Ub), |tile| layout(tile).2)?
+        .within(tiling.soc().ub_below_scratch(), |tile| layout(tile).2)?
         .among(workers.count(), 1024);
     let (ports, values, _) = layout(tasks.tile());
     tiling.launch(&tasks.tile()[1..], move |dispatch| {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::timing::RATE;
-use super::{Bytes, Chip, Soc, provenance};
+use super::{Bytes, CastRoute, Chip, Soc, provenance};
+use crate::isa::{Form, Memory, Mnemonic, Number};
 use crate::yaml::{self, Kind, Node};
 use crate::{DType, Error, Result, text};
 
@@ -60,12 +61,66 @@ fn read_chip(
 ) -> Result<Soc, String> {
     let own = yaml::read(text, "SoC", FORMAT)?;
     let base = base_of(&own)?.map(|(name, _)| name);
+    let lists_instructions = own.get("instructions").is_some();
     let mut chip = Chip { written: text.to_owned(), ..yaml::typed(&with_base(own)?)? };
+    if !lists_instructions {
+        adopt_generation(&mut chip)?;
+    }
+    let mut chip = lend_promised(chip);
     chip.bounds = named_bounds(&chip)?;
     chip.lender = lender(&chip, base);
     let soc = Soc(Arc::new(chip));
     validate(&soc)?;
     Ok(soc)
+}
+
+/// Gives a chip the instructions of the generation that its cores belong to, unless it has
+/// inherited those. A file of version 0.1.0 lists none.
+fn adopt_generation(chip: &mut Chip) -> Result<(), String> {
+    let has = |mnemonic, from, to| chip.instructions.has(mnemonic, Form::Path(from, to));
+    let is_coupled = chip.vectors_per_cube == 0;
+    if has(Mnemonic::DataCopy, Memory::Global, Memory::L1)
+        && has(Mnemonic::Fixpipe, Memory::L0c, Memory::Global) != is_coupled
+        && (is_coupled || has(Mnemonic::LoadDataV2, Memory::L1, Memory::L0a) == chip.l0a_is_zn)
+    {
+        return Ok(());
+    }
+    let name = match (is_coupled, chip.l0a_is_zn) {
+        (true, _) => "Ascend910A",
+        (false, false) => "Ascend910B2",
+        (false, true) => "Ascend950PR",
+    };
+    let generation = Soc::named(name).map_err(|error| error.to_string())?.0;
+    chip.instructions = generation.instructions.clone();
+    chip.stand_ins = generation.stand_ins.clone();
+    if chip.bytes.fixpipe == 0 {
+        chip.bytes.fixpipe = generation.bytes.fixpipe;
+    }
+    Ok(())
+}
+
+/// Adds a stand-in for each conversion that the chip's lists of types promise, and for the copy to
+/// its bias table, where its instructions give no way.
+fn lend_promised(mut chip: Chip) -> Chip {
+    let soc = Soc(Arc::new(chip.clone()));
+    let numbers = |dtypes: &[DType]| Vec::from_iter(dtypes.iter().copied().map(Number::of));
+    let mut wanted = Vec::new();
+    for from in numbers(&chip.vector_reads) {
+        wanted.push((from, Number::F32));
+        wanted.extend((from.bits() <= 8).then_some((from, Number::F16)));
+        wanted.extend((from == Number::I4).then_some((Number::F16, from)));
+    }
+    wanted.extend(numbers(&chip.vector_writes).into_iter().map(|to| (Number::F32, to)));
+    for (from, to) in wanted {
+        if from != to && soc.cast_route(from, to) == CastRoute::StandIn {
+            chip.stand_ins.insert(Mnemonic::CastRint, Form::Conversion(from, to));
+        }
+    }
+    let to_table = Form::Path(Memory::L1, Memory::BiasTable);
+    if chip.bytes.bias_table > 0 && !soc.has(Mnemonic::DataCopy, to_table) {
+        chip.stand_ins.insert(Mnemonic::DataCopy, to_table);
+    }
+    chip
 }
 
 /// The name and the file of the built-in chip that a file `extends`.
@@ -124,11 +179,12 @@ fn validate(soc: &Soc) -> Result<(), String> {
     within("mhz", chip.mhz, RATE)?;
     within("event_ids", chip.event_ids, [2, 8])?;
     within("queue_depth", chip.queue_depth, [4, 64])?;
-    let Bytes { l1, l0a, l0b, l0c, ub, bias_table, l2, hbm } = chip.bytes;
+    let Bytes { l1, l0a, l0b, l0c, ub, bias_table, fixpipe, l2, hbm } = chip.bytes;
     for (key, bytes) in [("l1", l1), ("l0a", l0a), ("l0b", l0b), ("l0c", l0c), ("ub", ub)] {
         within(&format!("bytes.{key}"), bytes, [1 << 10, 16 << 20])?;
     }
     within("bytes.bias_table", bias_table, [0, 1 << 20])?;
+    within("bytes.fixpipe", fixpipe, [0, 1 << 20])?;
     within("bytes.l2", l2, [1 << 20, 4 << 30])?;
     within("bytes.hbm", hbm, [1 << 20, 1 << 42])?;
     for (dtype, &depth) in &chip.cube_k_per_cycle {

@@ -2,6 +2,7 @@
 
 pub mod calibration;
 mod file;
+mod instructions;
 mod provenance;
 mod timing;
 
@@ -13,9 +14,12 @@ use serde::Deserialize;
 
 pub use self::file::within;
 use self::file::{BUILT_IN, built_in_index, parse};
+use self::instructions::Table;
+pub use self::instructions::{CastRoute, square_side};
 pub use self::provenance::Provenance;
 pub use self::timing::Timing;
-use super::space::{FRACTAL, Layout, Space};
+use super::space::{BLOCK, FRACTAL, Layout, Space};
+use crate::isa::{Form, Memory, Mnemonic, Number, SCRATCH_BYTES};
 use crate::{DType, Error, Order, Result, text};
 
 /// A chip: its cores, buffers, abilities and speeds. Cloning one is cheap.
@@ -52,6 +56,10 @@ struct Chip {
     event_ids: usize,
     queue_depth: usize,
     unit_flag: bool,
+    #[serde(default)]
+    instructions: Table,
+    #[serde(default)]
+    stand_ins: Table,
     timing: Timing,
     calibration: Option<String>,
     /// The built-in chip that `calibration` speaks of, if that is not this one.
@@ -72,6 +80,8 @@ struct Bytes {
     l0c: usize,
     ub: usize,
     bias_table: usize,
+    #[serde(default)]
+    fixpipe: usize,
     l2: u64,
     hbm: u64,
 }
@@ -159,8 +169,11 @@ impl Soc {
     /// Whether the fixpipe stores accumulators of type `sums` as a matrix of this type and order.
     #[inline]
     pub fn fixpipe_stores(&self, sums: DType, dtype: DType, order: Order) -> bool {
-        let converts =
-            self.0.fixpipe_types.contains(&dtype) && sums.is_integer() == dtype.is_integer();
+        // A scale of 1 changes nothing in a float.
+        let scales = Form::Conversion(Number::of(sums), Number::of(dtype));
+        let converts = sums.is_integer() == dtype.is_integer()
+            && (self.fixpipe_converts(Number::of(dtype))
+                || (!dtype.is_integer() && self.has(Mnemonic::FixpipeScaled, scales)));
         let stores_order = match order {
             Order::RowMajor | Order::Zn => true,
             Order::ColMajor => self.0.fixpipe_transposes,
@@ -196,15 +209,13 @@ impl Soc {
     /// The bytes in one of a core's buffers; zero if the chip lacks it.
     #[inline]
     pub fn capacity(&self, space: Space) -> usize {
-        let bytes = &self.0.bytes;
-        match space {
-            Space::L1 => bytes.l1,
-            Space::L0a => bytes.l0a,
-            Space::L0b => bytes.l0b,
-            Space::L0c => bytes.l0c,
-            Space::BiasTable => bytes.bias_table,
-            Space::Ub => bytes.ub,
-        }
+        self.bytes_of(Memory::of(space))
+    }
+
+    /// The bytes of UB that a kernel's own slots may fill if any of its calls needs scratch.
+    #[inline]
+    pub fn ub_below_scratch(&self) -> usize {
+        self.0.bytes.ub.saturating_sub(SCRATCH_BYTES) / BLOCK * BLOCK
     }
 
     /// The bytes in the cache that all cores share.
@@ -269,6 +280,18 @@ impl Soc {
     #[inline]
     pub fn await_stops_issue(&self) -> bool {
         self.0.await_stops_issue
+    }
+
+    /// Whether the fixpipe stores this type without a scale.
+    #[inline]
+    pub fn fixpipe_converts(&self, to: Number) -> bool {
+        to.dtype().is_some_and(|dtype| self.0.fixpipe_types.contains(&dtype))
+    }
+
+    /// Whether the fixpipe stores column-major.
+    #[inline]
+    pub fn fixpipe_transposes(&self) -> bool {
+        self.0.fixpipe_transposes
     }
 
     /// The depth in k that the cube multiplies in one cycle, or `None` if it lacks the type.

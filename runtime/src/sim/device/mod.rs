@@ -1,6 +1,7 @@
 //! The simulated device, as its host sees it.
 
 mod run;
+mod shared;
 
 use std::fmt;
 use std::sync::Arc;
@@ -78,6 +79,18 @@ impl Device {
         }
     }
 
+    /// A new device with values, and with this one's chip and settings.
+    #[must_use]
+    pub fn with_values(&self) -> Self {
+        let Self { cores, threads, spans, .. } = self;
+        Self {
+            cores: *cores,
+            threads: threads.clone(),
+            spans: *spans,
+            ..Self::with_soc(self.soc.clone())
+        }
+    }
+
     /// The chip.
     pub fn soc(&self) -> &Soc {
         &self.soc
@@ -137,6 +150,8 @@ impl Device {
 
     /// A tensor that nothing has written yet. Reading it before then is an error. If memory is short,
     /// the queue runs first, since it may be all that keeps some tensors alive.
+    ///
+    /// The padding of a blocked layout starts as zeros, since the fixpipe has no way to write those.
     pub fn empty(&mut self, desc: TensorDesc) -> Result<Tensor> {
         const MOST_INDEX_BYTES: u64 = 1 << 20;
         let bytes = desc.bytes()?;
@@ -145,7 +160,11 @@ impl Device {
         }
         let has_values =
             self.executor.is_some() || (desc.dtype() == DType::I32 && bytes <= MOST_INDEX_BYTES);
-        Ok(Tensor::new(self.hbm.allocate(bytes, has_values)?, 0, desc))
+        let tensor = Tensor::new(self.hbm.allocate(bytes, has_values)?, 0, desc);
+        if has_values {
+            tensor.clear_padding();
+        }
+        Ok(tensor)
     }
 
     /// A tensor without values, `offset` bytes into its allocation.

@@ -6,11 +6,12 @@ use std::time::Instant;
 use catlass_base::{Error, Report, Result};
 
 use super::Device;
+use super::shared::Shared;
 use crate::sim::joint::{self, Joint};
 use crate::sim::launch::Launch;
 use crate::sim::memory::Written;
 use crate::sim::queue::{Event, Job, Place};
-use crate::sim::timing::{self, Settings};
+use crate::sim::timing::{self, Answers, Halt, Settings};
 use crate::sim::topology::Rank;
 
 /// For its machine.
@@ -111,38 +112,48 @@ impl Device {
         let launch = Arc::new(launch);
 
         let Self { soc, cache, executor, threads, spans, .. } = self;
-        let mut keep_time = |spare_threads| {
+        let mut keep_time = |spare_threads, answers: Answers| {
             let settings = Settings { spare_threads, spans: *spans };
-            timing::simulate(&launch, soc, &allocations, cache, settings)
+            timing::simulate(&launch, soc, &allocations, cache, settings, answers)
         };
-        let (faults, timed) = match executor {
+        let (mut faults, timed) = match executor {
             None => {
                 // A caller that is itself one of rayon's workers has work for the others.
                 let all = threads
                     .as_ref()
                     .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
                 let is_alone = all == 1 || rayon::current_thread_index().is_some();
-                (Ok(Vec::new()), keep_time(if is_alone { 0 } else { all }))
+                (Vec::new(), keep_time(if is_alone { 0 } else { all }, &|_, _| None))
             }
             Some(executor) => {
-                let mut both =
-                    || rayon::join(|| executor.run(&launch, soc, &allocations), || keep_time(0));
-                if let Some(pool) = threads { pool.install(both) } else { both() }
+                let cores = launch.cores(soc);
+                let values = Shared::new(|| executor.run(&launch, soc, &allocations));
+                let time = || {
+                    keep_time(0, &|core, read| {
+                        let outcome = values.wait()?.as_ref().ok()?;
+                        let core = cores.binary_search(&core).ok()?;
+                        outcome.answers[core].get(read).copied()
+                    })
+                };
+                let both = || rayon::join(time, || values.run()).0;
+                let timed = if let Some(pool) = threads { pool.install(both) } else { both() };
+                (values.into_result().transpose()?.map_or_else(Vec::new, |it| it.faults), timed)
             }
         };
 
-        let mut faults = faults?;
-        let mut report = timed?.unwrap_or_else(|fault| {
+        let mut report = match timed? {
+            Ok(report) => report,
             // With values, the hazard reader has met the same fault.
-            if faults.is_empty() {
+            Err(_) if !faults.is_empty() => Report::default(),
+            Err(Halt::NeedsValues) => return Err(Error::needs_values(&launch.name)),
+            Err(Halt::Fault(fault)) => {
                 faults.push(*fault);
+                Report::default()
             }
-            Report::default()
-        });
+        };
         report.kernel.clone_from(&launch.name);
         (report.blocks, report.stand_ins) = (launch.blocks, stand_ins);
-        report.hazards =
-            faults.into_iter().map(|fault| fault.into_hazard(&*launch.places)).collect();
+        report.hazards = faults.into_iter().map(|fault| fault.into_hazard(&launch)).collect();
         report.host_seconds = started.elapsed().as_secs_f64();
         self.times.elapsed_us += report.time_us;
         self.last_report = Some(report.clone());

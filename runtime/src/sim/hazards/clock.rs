@@ -88,8 +88,17 @@ pub(super) struct Stamp {
     pub has_unit_flag: bool,
 }
 
-/// What is wrong with an access.
-pub(super) enum Conflict {
-    Uninitialised(Range<usize>),
-    Race { earlier: Stamp, wrote: bool, bytes: Range<usize> },
+/// An earlier access that races with the one at hand.
+pub(super) struct Conflict {
+    pub earlier: Stamp,
+    pub wrote: bool,
+    pub bytes: Range<usize>,
+    /// It has finished, but the scalar unit's cache holds its line from before that.
+    pub is_stale: bool,
+}
+
+impl Conflict {
+    pub fn new(earlier: Stamp, wrote: bool, bytes: Range<usize>) -> Self {
+        Self { earlier, wrote, bytes, is_stale: false }
+    }
 }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::clock::{Conflict, Stamp};
 use crate::sim::footprint::Footprint;
+use crate::sim::isa::Use;
 
 const CELL_ROWS: usize = 64;
 const CELL_BYTES: usize = 512;
@@ -14,7 +15,7 @@ const CELL_BYTES: usize = 512;
 struct Record {
     footprint: Footprint,
     stamp: Stamp,
-    wrote: bool,
+    usage: Use,
 }
 
 #[derive(Default)]
@@ -25,36 +26,49 @@ pub(super) struct GlobalHistory {
 }
 
 impl GlobalHistory {
+    /// Visits the cells that a footprint touches.
+    fn for_each_cell(&mut self, footprint: Footprint, mut visit: impl FnMut(&mut Vec<Record>)) {
+        let pitch = *self.pitch.get_or_insert(footprint.pitch.max(CELL_BYTES));
+        let [rows, cols] = footprint.rectangle(pitch);
+        for row in rows.start / CELL_ROWS..rows.end.div_ceil(CELL_ROWS) {
+            for col in cols.start / CELL_BYTES..cols.end.div_ceil(CELL_BYTES) {
+                visit(self.cells.entry((row, col)).or_insert_with(|| Vec::with_capacity(1)));
+            }
+        }
+    }
+
     /// Records an access, and gives the first race that it takes part in.
     pub fn access(
         &mut self,
         footprint: Footprint,
-        writes: bool,
+        usage: Use,
         stamp: Stamp,
         follows: impl Fn(&Stamp) -> bool,
     ) -> Option<Conflict> {
-        let pitch = *self.pitch.get_or_insert(footprint.pitch.max(CELL_BYTES));
-        let [rows, cols] = footprint.rectangle(pitch);
         let mut conflict = None;
-        for row in rows.start / CELL_ROWS..rows.end.div_ceil(CELL_ROWS) {
-            for col in cols.start / CELL_BYTES..cols.end.div_ceil(CELL_BYTES) {
-                let cell = self.cells.entry((row, col)).or_insert_with(|| Vec::with_capacity(1));
-                cell.retain(|old| {
-                    if !writes && !old.wrote {
-                        let same_pipe =
-                            (old.stamp.core, old.stamp.pipe) == (stamp.core, stamp.pipe);
-                        return !(same_pipe && old.footprint == footprint);
-                    }
-                    let Some(bytes) = footprint.overlap(&old.footprint) else { return true };
-                    if conflict.is_none() && !follows(&old.stamp) {
-                        conflict =
-                            Some(Conflict::Race { earlier: old.stamp, wrote: old.wrote, bytes });
-                    }
-                    !(writes && footprint.covers(&old.footprint))
-                });
-                cell.push(Record { footprint, stamp, wrote: writes });
-            }
-        }
+        self.for_each_cell(footprint, |cell| {
+            cell.retain(|old| {
+                // Reads need no order among each other, and neither do atomics of one kind.
+                if usage == old.usage && usage != Use::Write {
+                    let same_pipe = (old.stamp.core, old.stamp.pipe) == (stamp.core, stamp.pipe);
+                    return !(same_pipe && old.footprint == footprint);
+                }
+                let Some(bytes) = footprint.overlap(&old.footprint) else { return true };
+                if conflict.is_none() && !follows(&old.stamp) {
+                    conflict = Some(Conflict::new(old.stamp, old.usage != Use::Read, bytes));
+                }
+                !(usage == Use::Write && footprint.covers(&old.footprint))
+            });
+            cell.push(Record { footprint, stamp, usage });
+        });
         conflict
+    }
+
+    /// Changes the stamps of the records that lie within a footprint.
+    pub fn restamp(&mut self, footprint: Footprint, change: impl Fn(&mut Stamp)) {
+        self.for_each_cell(footprint, |cell| {
+            let within = cell.iter_mut().filter(|record| footprint.covers(&record.footprint));
+            within.for_each(|record| change(&mut record.stamp));
+        });
     }
 }

@@ -15,8 +15,8 @@ const SEGMENTS_KEPT: usize = 1024;
 #[derive(Clone, Copy, Default)]
 struct Segment {
     write: Option<Stamp>,
-    /// The last read since then by MTE3, and by the one other pipe that can read the buffer.
-    reads: [Option<Stamp>; 2],
+    /// The last read since then by each pipe that can read the buffer. No buffer has more than three.
+    reads: [Option<Stamp>; 3],
 }
 
 /// The buffer, cut wherever an access has begun or ended.
@@ -32,7 +32,7 @@ impl Default for LocalHistory {
 }
 
 impl LocalHistory {
-    /// Records an access, and gives the first thing that is wrong with it.
+    /// Records an access, and gives the first race that it takes part in.
     pub fn access(
         &mut self,
         footprint: Footprint,
@@ -41,6 +41,11 @@ impl LocalHistory {
         follows: impl Fn(&Stamp) -> bool,
     ) -> Option<Conflict> {
         let mut conflict = None;
+        let reader = match stamp.pipe {
+            Pipe::Mte3 => 0,
+            Pipe::Scalar | Pipe::Fixpipe => 1,
+            Pipe::Mte1 | Pipe::Mte2 | Pipe::Cube | Pipe::Vector => 2,
+        };
         // Earlier loops have cut each run alike, so the last run's steps are likely this one's too.
         let (mut from, mut step, mut length) = (0, 0, 1);
         for run in footprint.runs() {
@@ -54,8 +59,8 @@ impl LocalHistory {
                     conflict = segment.conflict(usage, &follows, bytes);
                 }
                 match usage {
-                    Use::Read => segment.reads[usize::from(stamp.pipe == Pipe::Mte3)] = Some(stamp),
-                    _ => *segment = Segment { write: Some(stamp), reads: [None; 2] },
+                    Use::Read => segment.reads[reader] = Some(stamp),
+                    _ => *segment = Segment { write: Some(stamp), reads: [None; 3] },
                 }
             }
             if usage != Use::Read && self.starts.len() > SEGMENTS_KEPT {
@@ -92,15 +97,12 @@ impl Segment {
         follows: impl Fn(&Stamp) -> bool,
         bytes: impl Fn() -> Range<usize>,
     ) -> Option<Conflict> {
-        let race = |&earlier: &Stamp, wrote| Conflict::Race { earlier, wrote, bytes: bytes() };
+        let race = |&earlier: &Stamp, wrote| Conflict::new(earlier, wrote, bytes());
         if usage != Use::Read
             && let Some(read) = self.reads.iter().flatten().find(|read| !follows(read))
         {
             return Some(race(read, false));
         }
-        match &self.write {
-            Some(write) => (!follows(write)).then(|| race(write, true)),
-            None => (usage != Use::Write).then(|| Conflict::Uninitialised(bytes())),
-        }
+        self.write.as_ref().filter(|write| !follows(write)).map(|write| race(write, true))
     }
 }

@@ -1,4 +1,4 @@
-//! The hazard reader: races, uninitialised reads, and cross-core signals that do not pair up.
+//! The hazard reader: races, and cross-core signals that do not pair up.
 //!
 //! It judges by what the flags guarantee, not by what happened to come first, so a missing flag is
 //! reported even when the values come out right.
@@ -7,25 +7,23 @@ mod clock;
 mod findings;
 mod global;
 mod local;
+mod scalar;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use catlass_base::{Pipe, Soc, Space};
+use catlass_base::{Pipe, Soc};
 
-use self::clock::{Clock, Conflict, Everyone, Stamp};
-use self::findings::Findings;
+use self::clock::{Clock, Everyone, Stamp};
+pub(crate) use self::findings::Findings;
 use self::global::GlobalHistory;
 use self::local::LocalHistory;
+use self::scalar::ScalarCache;
 use super::fault::Fault;
 use super::isa::{
-    Flag, Instruction, Op, Operand, PIPES, Peers, SHORT_MMAD, SIGNAL_DEPTH, SIGNAL_IDS, Use,
+    Flag, Instruction, Memory, Op, PIPES, Peers, SIGNAL_DEPTH, SIGNAL_IDS, Scalar, UnitFlag,
 };
 use super::launch::Launch;
-use super::memory::Allocation;
 use super::signals::{Signals, Token};
-use super::view::{Global, Local};
-use super::window::Window;
 
 #[derive(Clone)]
 struct Signal {
@@ -53,7 +51,8 @@ struct CoreState {
     /// What each flag that is up carries, found through `flag_slots`: a core uses few of them.
     flags: Vec<Clock>,
     flag_slots: [u8; Flag::COUNT],
-    buffers: [LocalHistory; Space::ALL.len()],
+    buffers: [LocalHistory; Memory::ALL.len()],
+    scalar_cache: ScalarCache,
     counters: [Counter; SIGNAL_IDS],
 }
 
@@ -65,6 +64,7 @@ impl CoreState {
             flags: Vec::new(),
             flag_slots: [u8::MAX; _],
             buffers: Default::default(),
+            scalar_cache: ScalarCache::default(),
             counters: Default::default(),
         }
     }
@@ -88,27 +88,25 @@ impl CoreState {
 
 pub(crate) struct Checker<'a> {
     launch: &'a Launch,
-    allocations: &'a [Arc<Allocation>],
     cores: Vec<CoreState>,
     global: Vec<GlobalHistory>,
     signals: Signals<Signal>,
     /// Signals of this round. They arrive when its stores have been committed.
     in_flight: Vec<(Peers, u8, Signal)>,
-    findings: Findings,
+    pub findings: Findings<'a>,
     await_stops_issue: bool,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(launch: &'a Launch, soc: &Soc, allocations: &'a [Arc<Allocation>]) -> Self {
+    pub fn new(launch: &'a Launch, soc: &Soc) -> Self {
         let ids = launch.cores(soc);
         Self {
             launch,
-            allocations,
             cores: ids.iter().map(|_| CoreState::new()).collect(),
-            global: allocations.iter().map(|_| GlobalHistory::default()).collect(),
+            global: launch.bindings.iter().map(|_| GlobalHistory::default()).collect(),
             signals: Signals::new(ids.clone()),
             in_flight: Vec::new(),
-            findings: Findings::new(ids),
+            findings: Findings::new(launch, ids),
             await_stops_issue: soc.await_stops_issue(),
         }
     }
@@ -126,7 +124,13 @@ impl<'a> Checker<'a> {
             }
             Op::Wait(flag) => {
                 let slot = core.flag_slot(flag);
-                core.clocks[flag.to as usize].join(&core.flags[slot]);
+                // What is issued after a wait of the scalar unit starts after it, on any pipe.
+                let pipes = if flag.to == Pipe::Scalar {
+                    0..PIPES
+                } else {
+                    flag.to as usize..flag.to as usize + 1
+                };
+                core.clocks[pipes].iter_mut().for_each(|clock| clock.join(&core.flags[slot]));
             }
             Op::Barrier(Pipe::Scalar) => {
                 let mut all = Clock::default();
@@ -145,11 +149,15 @@ impl<'a> Checker<'a> {
                 core.counters[usize::from(id)].waits.push_back(tick);
                 let mut learnt = core.after(Pipe::Scalar);
                 learnt.join_signal(index, &signal.knows);
-                if self.await_stops_issue {
+                if self.await_stops_issue || before == Pipe::Scalar {
                     core.clocks.iter_mut().for_each(|clock| clock.join(&learnt));
                 } else {
                     core.clocks[before as usize].join(&learnt);
                 }
+            }
+            Op::Scalar(Scalar::Flush(line)) => {
+                core.scalar_cache.flush(&mut self.global, line, stamp(index, tick, instruction));
+                core.clocks.iter_mut().for_each(|clock| clock.own[Pipe::Scalar as usize] = tick);
             }
             _ => self.check_accesses(index, stamp(index, tick, instruction), &instruction.op),
         }
@@ -157,49 +165,46 @@ impl<'a> Checker<'a> {
     }
 
     fn check_accesses(&mut self, index: usize, now: Stamp, op: &Op) {
-        if let Op::LoadPatches { to, from, window, corner } = op
-            && !is_staged(to, from, *window, *corner)
-        {
-            self.findings.unstaged(now);
-        }
         // A cube core's vector cores come right after it.
-        let [CoreState { clocks, buffers, .. }, partners @ ..] = &mut self.cores[index..] else {
+        let [CoreState { clocks, buffers, scalar_cache, .. }, partners @ ..] =
+            &mut self.cores[index..]
+        else {
             return;
         };
         let clock = &clocks[now.pipe as usize];
-        op.operands(|operand, usage| match operand {
-            Operand::Local(local) | Operand::Partner(_, local) => {
-                let by_unit_flag = now.has_unit_flag && local.space == Space::L0c;
-                let follows = |earlier: &Stamp| {
-                    clock.knows(index, earlier)
-                        || if earlier.pipe == now.pipe {
-                            earlier.keeps_order
-                        } else {
-                            by_unit_flag && earlier.has_unit_flag
-                        }
-                };
-                let history = match operand {
-                    Operand::Partner(lane, _) => {
-                        &mut partners[usize::from(lane)].buffers[Space::Ub as usize]
+        let is_known = |earlier: &Stamp| {
+            clock.knows(index, earlier) || (earlier.core, earlier.tick) == (now.core, now.tick)
+        };
+        op.accesses(&mut |access| {
+            let (at, usage) = (access.at, access.usage);
+            let mut report = |conflict: Option<_>| {
+                if let Some(conflict) = conflict {
+                    self.findings.race(at.memory, at.index, conflict, now, usage);
+                }
+            };
+            if at.memory == Memory::Global {
+                let history = &mut self.global[usize::from(at.index)];
+                match now.pipe {
+                    _ if !self.launch.bindings[usize::from(at.index)].writable => {}
+                    Pipe::Scalar => report(scalar_cache.access(history, &access, now, clock)),
+                    _ => access
+                        .footprints()
+                        .for_each(|it| report(history.access(it, usage, now, is_known))),
+                }
+                return;
+            }
+            let by_unit_flag = now.has_unit_flag && at.memory == Memory::L0c;
+            let follows = |earlier: &Stamp| {
+                is_known(earlier)
+                    || if earlier.pipe == now.pipe {
+                        earlier.keeps_order
+                    } else {
+                        by_unit_flag && earlier.has_unit_flag
                     }
-                    _ => &mut buffers[local.space as usize],
-                };
-                if let Some(conflict) = history.access(local.footprint(), usage, now, follows) {
-                    self.findings.conflict(&local.space, conflict, now, usage);
-                }
-            }
-            Operand::Global(global) => {
-                let buffer = usize::from(global.buffer);
-                let binding = &self.launch.bindings[buffer];
-                let unwritten = track_written(&self.allocations[buffer], global, usage);
-                let follows = |earlier: &Stamp| clock.knows(index, earlier);
-                let race = binding.writable.then(|| {
-                    self.global[buffer].access(global.footprint(), usage != Use::Read, now, follows)
-                });
-                if let Some(conflict) = race.flatten().or(unwritten) {
-                    self.findings.conflict(&binding.name, conflict, now, usage);
-                }
-            }
+            };
+            let buffers = at.partner().map_or(&mut *buffers, |lane| &mut partners[lane].buffers);
+            let history = &mut buffers[at.memory as usize];
+            access.footprints().for_each(|it| report(history.access(it, usage, now, follows)));
         });
     }
 
@@ -218,8 +223,7 @@ impl<'a> Checker<'a> {
                 if counter.received > SIGNAL_DEPTH
                     && counter.waits.pop_front().is_none_or(|wait| wait > known)
                 {
-                    let problem = format!("can be sent more than {SIGNAL_DEPTH} times unanswered");
-                    self.findings.unpaired_signal(id.into(), &problem, signal.sender);
+                    self.findings.unpaired_signal(id.into(), true, signal.sender);
                 }
             }
         }
@@ -231,7 +235,7 @@ impl<'a> Checker<'a> {
             Err(fault) => self.findings.faults.push(*fault),
             Ok(()) => {
                 for (id, signal) in self.signals.leftovers() {
-                    self.findings.unpaired_signal(id, "is never waited for", signal.sender);
+                    self.findings.unpaired_signal(id, false, signal.sender);
                 }
             }
         }
@@ -239,35 +243,12 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn stamp(core: usize, tick: u32, Instruction { op, site }: &Instruction) -> Stamp {
+fn stamp(core: usize, tick: u32, &Instruction { ref op, pipe, site }: &Instruction) -> Stamp {
     let keeps_order = match op {
-        Op::Mmad { to, .. } => to.fractals() >= SHORT_MMAD,
+        Op::Mmad(mmad) => !mmad.is_short(),
         // The vendor's compiler puts the barriers between dependent vector instructions.
-        _ => op.pipe() == Pipe::Vector,
+        _ => matches!(pipe, Pipe::Vector | Pipe::Scalar),
     };
-    let has_unit_flag = op.unit_flag().is_some();
-    Stamp { site: *site, tick, core: core as u16, pipe: op.pipe(), keeps_order, has_unit_flag }
-}
-
-/// Whether L1 holds every pixel that some patches read.
-fn is_staged(to: &Local, from: &Local, window: Window, [row, col]: [u32; 2]) -> bool {
-    let width = to.dtype.per_block();
-    (0..to.strips()).all(|index| {
-        let (strip, lines) = window.sources(row as usize, col as usize + index * width, width);
-        lines.take(to.rows()).flatten().all(|line| strip < from.strips() && line < from.rows())
-    })
-}
-
-/// Notes the bytes that a write initialises, or finds those that a read lacks.
-fn track_written(allocation: &Allocation, global: &Global, usage: Use) -> Option<Conflict> {
-    let mut written = allocation.written();
-    if written.is_complete() {
-        return None;
-    }
-    let mut runs = global.footprint().runs();
-    if usage == Use::Write {
-        runs.for_each(|run| written.insert(run));
-        return None;
-    }
-    runs.find_map(|run| Some(Conflict::Uninitialised(written.first_gap(run.clone())?..run.end)))
+    let has_unit_flag = op.unit() != UnitFlag::Off;
+    Stamp { site, tick, core: core as u16, pipe, keeps_order, has_unit_flag }
 }

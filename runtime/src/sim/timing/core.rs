@@ -6,8 +6,7 @@ use super::cost::{Task, Work};
 use super::feed::Feed;
 use super::memory::Transfer;
 use super::recorder::Recorder;
-use super::{Agenda, Arrival, later};
-use crate::sim::fault::Fault;
+use super::{Agenda, Arrival, Halt, later};
 use crate::sim::isa::{Flag, PIPES, UnitFlag};
 
 /// The deepest queue that a SoC file may ask for.
@@ -75,11 +74,11 @@ impl Waiting {
     }
 }
 
-pub(super) struct CoreTimer {
+pub(super) struct CoreTimer<'a> {
     index: usize,
     /// When the scalar unit issued its last instruction.
     now: f64,
-    pub feed: Feed,
+    pub feed: Feed<'a>,
     queues: [Queue; PIPES],
     /// A bit for each queue with entries to run.
     active: u32,
@@ -88,8 +87,8 @@ pub(super) struct CoreTimer {
     pub recorder: Option<Box<Recorder>>,
 }
 
-impl CoreTimer {
-    pub fn new(index: usize, feed: Feed, soc: &Soc, recorder: Option<Recorder>) -> Self {
+impl<'a> CoreTimer<'a> {
+    pub fn new(index: usize, feed: Feed<'a>, soc: &Soc, recorder: Option<Recorder>) -> Self {
         let timing = soc.timing();
         let queue = |pipe: usize| Queue {
             ring: [Entry { work: Work::Drain, time: 0.0, after_passes: 0, unit: UnitFlag::Off };
@@ -117,7 +116,7 @@ impl CoreTimer {
     }
 
     /// Runs until every pipe waits for shared memory or for another core.
-    pub fn advance(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<(), Box<Fault>> {
+    pub fn advance(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<(), Halt> {
         loop {
             self.run_pipes(agenda);
             if !self.issue(soc, agenda)? {
@@ -127,13 +126,22 @@ impl CoreTimer {
     }
 
     /// Issues until a queue is full or a wait stops the scalar unit, and says whether it moved.
-    fn issue(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<bool, Box<Fault>> {
+    fn issue(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<bool, Halt> {
         let (depth, issue_cycles) = (soc.queue_depth(), soc.timing().issue_cycles);
         let mut count = 0;
         while let Some(task) = self.feed.peek(soc)? {
             let earliest = match (task.pipe, task.work) {
                 (Pipe::Scalar, Work::Await(id)) => {
                     agenda.signals.receive(self.index, id).map(|Arrival(at)| at)
+                }
+                (Pipe::Scalar, Work::Busy(cycles)) => Some(self.now + f64::from(cycles)),
+                (Pipe::Scalar, Work::Set(flag)) => {
+                    let flag = &mut self.flags[usize::from(flag)];
+                    (*flag == DOWN).then(|| std::mem::replace(flag, self.now))
+                }
+                (Pipe::Scalar, Work::Wait(flag)) => {
+                    let raised = std::mem::replace(&mut self.flags[usize::from(flag)], DOWN);
+                    (raised != DOWN).then_some(raised)
                 }
                 (Pipe::Scalar, _) => (self.active == 0).then(|| self.end()),
                 (pipe, _) => self.queues[pipe as usize].room(depth),
@@ -145,13 +153,17 @@ impl CoreTimer {
             }
             self.feed.advance();
             count += 1;
+            if task.further > 0 {
+                self.now += f64::from(task.further) * issue_cycles;
+                count += u64::from(task.further);
+            }
         }
         agenda.instructions += count;
         Ok(count > 0)
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, Task { work, pipe, unit }: Task) {
+    fn enqueue(&mut self, Task { work, pipe, unit, .. }: Task) {
         let mut after_passes = 0;
         if unit != UnitFlag::Off {
             after_passes = self.queues[partner(pipe as usize)].passes.issued;
@@ -238,19 +250,24 @@ impl CoreTimer {
         pipe: usize,
         start: f64,
         latency: f64,
-        serve: impl FnOnce(&Transfer) -> f64,
+        mut serve: impl FnMut(&Transfer) -> f64,
     ) {
         let handed = self.queues[partner(pipe)].passes;
         let queue = &mut self.queues[pipe];
-        if let Some(transfer) = self.feed.transfers[pipe].pop_front() {
-            let end = serve(&transfer);
-            queue.finish(start, end, latency, handed);
-            self.waiting.note(start, queue.done);
-            queue.waits_for_memory = false;
+        let mut end = start;
+        while let Some(mut transfer) = self.feed.transfers[pipe].pop_front() {
+            transfer.port_cycles += end - start;
+            end = serve(&transfer);
             queue.bytes += transfer.footprint.bytes() as u64;
-            if let Some(recorder) = &mut self.recorder {
-                recorder.record(pipe, start, end);
+            if transfer.is_last {
+                break;
             }
+        }
+        queue.finish(start, end, latency, handed);
+        self.waiting.note(start, queue.done);
+        queue.waits_for_memory = false;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(pipe, start, end);
         }
     }
 

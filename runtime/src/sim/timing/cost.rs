@@ -1,14 +1,15 @@
-//! What each instruction asks of its pipe.
+//! What each instruction asks of its pipe, in cycles.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
-use catlass_base::space::BLOCK;
-use catlass_base::{FRACTAL, Pipe, Soc, Space};
+use catlass_base::soc::Timing;
+use catlass_base::{FRACTAL, Pipe, Soc};
 
 use super::memory::{Transfer, request_cycles};
-use crate::sim::isa::{Math, Op, PIPES, Peers, Source, UnitFlag};
-use crate::sim::view::{Global, Local};
-use crate::sim::window::Window;
+use crate::sim::isa::{
+    Access, Address, Declared, Demand, Instruction, Memory, Op, PIPES, Peers, REPEAT_BYTES,
+    SCALAR_LINE, Scalar, UnitFlag, Use, with_data,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Work {
@@ -28,120 +29,123 @@ pub(super) struct Task {
     pub work: Work,
     pub pipe: Pipe,
     pub unit: UnitFlag,
+    /// The instructions of its run after the first.
+    pub further: u16,
 }
+
+/// The lines of global memory in a scalar unit's cache, by allocation and number.
+pub(super) type CachedLines = HashSet<(u16, usize)>;
 
 /// What the instruction moves through shared memory goes to its pipe's `transfers`.
 #[inline(always)]
-pub(super) fn task(op: &Op, soc: &Soc, transfers: &mut [VecDeque<Transfer>; PIPES]) -> Task {
-    let of_flag = |work, pipe| Task { work, pipe, unit: UnitFlag::Off };
-    match op {
-        Op::Set(flag) => of_flag(Work::Set(flag.index() as u16), flag.from),
-        Op::Wait(flag) => of_flag(Work::Wait(flag.index() as u16), flag.to),
-        _ => {
-            let (pipe, unit) = (op.pipe(), op.unit_flag().map_or(UnitFlag::Off, |(_, unit)| unit));
-            Task { work: work(op, soc, &mut transfers[pipe as usize]), pipe, unit }
-        }
+pub(super) fn task(
+    instruction: &Instruction,
+    soc: &Soc,
+    transfers: &mut [VecDeque<Transfer>; PIPES],
+    cached: &mut CachedLines,
+) -> Task {
+    let pipe = instruction.pipe;
+    let plain = |work| Task { work, pipe, unit: UnitFlag::Off, further: 0 };
+    match &instruction.op {
+        Op::Set(flag) => plain(Work::Set(flag.index() as u16)),
+        Op::Wait(flag) => plain(Work::Wait(flag.index() as u16)),
+        Op::Barrier(_) => plain(Work::Drain),
+        Op::Await { id, .. } => plain(Work::Await(*id)),
+        Op::Signal { peers, id, .. } => plain(Work::Signal(*peers, *id)),
+        Op::Scalar(scalar) => plain(Work::Busy(scalar_cycles(scalar, soc.timing(), cached) as f32)),
+        op => data_task(op, pipe, soc, &mut transfers[pipe as usize]),
     }
 }
 
-fn work(op: &Op, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Work {
-    let timing = soc.timing();
-    let mut transfer = |global: &Global, writes, bytes_per_cycle: f64| {
-        let footprint = global.footprint();
-        // A strip of fractals is one long run, as good as contiguous.
-        let strided = !footprint.is_contiguous() && !global.order.is_blocked();
+#[inline(never)]
+fn data_task(op: &Op, pipe: Pipe, soc: &Soc, transfers: &mut VecDeque<Transfer>) -> Task {
+    let (demand, count) =
+        with_data!(Op, op, it => (it.demand(), it.count()), _ => (Demand::Step, 1));
+    let work = match demand {
+        Demand::Transfer { by_rows } => {
+            op.accesses(&mut |access| {
+                if access.at.memory == Memory::Global {
+                    push_transfers(&access, by_rows, pipe, soc.timing(), transfers);
+                }
+            });
+            if let Some(last) = transfers.back_mut() {
+                last.port_cycles += f64::from(count) * soc.timing().copy_cycles;
+                last.is_last = true;
+            }
+            Work::Transfer
+        }
+        demand => Work::Busy(busy_cycles(demand, soc) as f32),
+    };
+    Task { work, pipe, unit: op.unit(), further: u16::try_from(count - 1).unwrap_or(u16::MAX) }
+}
+
+fn push_transfers(
+    access: &Access,
+    by_rows: bool,
+    pipe: Pipe,
+    timing: &Timing,
+    transfers: &mut VecDeque<Transfer>,
+) {
+    let writes = access.usage != Use::Read;
+    let bytes_per_cycle = match pipe {
+        Pipe::Fixpipe => timing.fixpipe_bytes_per_cycle,
+        _ if writes => timing.store_bytes_per_cycle,
+        _ => timing.load_bytes_per_cycle,
+    };
+    for footprint in access.footprints() {
+        let strided = by_rows && !footprint.is_contiguous();
         let port_cycles = footprint.bytes() as f64 / bytes_per_cycle
             + request_cycles(footprint, strided, writes, timing);
-        transfers.push_back(Transfer {
-            buffer: global.buffer,
-            footprint,
-            writes,
-            strided,
-            port_cycles,
-        });
-        Work::Transfer
-    };
-    let busy = |cycles: f64| Work::Busy(cycles as f32);
-    let bytes = |local: &Local| local.footprint().bytes() as f64;
-    match op {
-        Op::Set(_) | Op::Wait(_) | Op::Barrier(_) => Work::Drain,
-        Op::Await { id, .. } => Work::Await(*id),
-        Op::Signal { peers, id, .. } => Work::Signal(*peers, *id),
-        Op::CopyIn { from, .. } => transfer(from, false, timing.load_bytes_per_cycle),
-        Op::CopyOut { to, .. } => transfer(to, true, timing.store_bytes_per_cycle),
-        Op::Fixpipe { to, .. } => transfer(to, true, timing.fixpipe_bytes_per_cycle),
-        Op::Clear { to } => busy(bytes(to) / timing.load_bytes_per_cycle),
-        Op::Load { to, .. } => {
-            let bytes_per_cycle = match to.space {
-                Space::L0a => timing.l0a_bytes_per_cycle,
-                Space::L0b => timing.l0b_bytes_per_cycle,
-                _ => timing.bias_bytes_per_cycle,
-            };
-            busy(bytes(to) / bytes_per_cycle + timing.mte1_overhead_cycles)
-        }
-        Op::LoadPatches { to, window, .. } => busy(
-            bytes(to) / timing.l0a_bytes_per_cycle * patch_slowdown(window)
-                + timing.mte1_overhead_cycles,
-        ),
-        Op::Send { from, .. } | Op::Unload { from, .. } => {
-            busy(bytes(from) / timing.l0c_bytes_per_cycle)
-        }
-        Op::Mmad { to, a, .. } => {
-            let depth = (a.strips() * a.dtype.per_block()) as f64;
-            let per_cycle = soc.cube_k_per_cycle(a.dtype).unwrap_or(FRACTAL) as f64;
-            busy(to.fractals() as f64 * depth / per_cycle + timing.mmad_overhead_cycles)
-        }
-        Op::Vector { math, to, x, y, .. } => busy(vector_cycles(*math, to, [x, y], soc)),
+        let (buffer, is_last) = (access.at.index, false);
+        transfers.push_back(Transfer { buffer, footprint, writes, strided, is_last, port_cycles });
     }
 }
 
-/// The vendor's rule: it grows with the stride, and with the output rows that one fractal spans.
-fn patch_slowdown(window: &Window) -> f64 {
-    const WORST: usize = 16;
-    let (stride, rows) = (window.stride_x(), FRACTAL.div_ceil(window.output_width()));
-    let halves =
-        if stride.is_power_of_two() { 2 * stride + if rows > 1 { rows } else { 0 } } else { WORST };
-    halves.min(WORST) as f64 / 2.0
-}
-
-fn vector_cycles(math: Math, to: &Local, sources: [&Source; 2], soc: &Soc) -> f64 {
-    /// Documented for a whole repeat. A comparison is one instruction for a mask, and one to select.
-    const REDUCTION_CYCLES: f64 = 7.0;
-    const COMPARISON_CYCLES: f64 = 2.0;
-
+/// A run pays its pipe's start-up once, as each instruction starts while the last is still running.
+#[inline(always)]
+fn busy_cycles(demand: Demand, soc: &Soc) -> f64 {
     let timing = soc.timing();
-    if let (Math::RowSum | Math::RowMax, Source::Matrix(x)) = (math, sources[0]) {
-        let repeats = (x.dtype.bytes(x.cols()) as f64 / timing.vector_bytes_per_cycle).ceil();
-        return x.rows() as f64 * repeats * REDUCTION_CYCLES * timing.vector_slowdown;
-    }
-    let (mut widest, mut dense, mut spread_rows) =
-        (to.dtype.bytes(1), to.footprint().is_contiguous(), 0);
-    for source in sources {
-        if let Source::Matrix(source) = source {
-            widest = widest.max(source.dtype.bytes(1));
-            dense &= (source.rows, source.cols) == (to.rows, to.cols)
-                && source.footprint().is_contiguous();
-            // A column is first spread to a block per row, eight rows to a cycle.
-            spread_rows +=
-                if source.cols == 1 && to.cols > 1 { source.rows().div_ceil(8) } else { 0 };
+    let repeat = REPEAT_BYTES as f64 / timing.vector_bytes_per_cycle;
+    match demand {
+        Demand::Bytes { into, bytes, slowdown } => {
+            let (bytes_per_cycle, overhead) = match into {
+                Memory::L0a => (timing.l0a_bytes_per_cycle, timing.mte1_overhead_cycles),
+                Memory::L0b => (timing.l0b_bytes_per_cycle, timing.mte1_overhead_cycles),
+                Memory::BiasTable | Memory::FixpipeBuffer => {
+                    (timing.bias_bytes_per_cycle, timing.mte1_overhead_cycles)
+                }
+                Memory::Ub => (timing.vector_bytes_per_cycle / timing.vector_slowdown, 0.0),
+                Memory::L1 | Memory::L0c | Memory::Global => (timing.load_bytes_per_cycle, 0.0),
+            };
+            bytes as f64 / bytes_per_cycle * slowdown + overhead
         }
+        Demand::Drain { bytes } => bytes as f64 / timing.l0c_bytes_per_cycle,
+        Demand::Products { fractals, depth, dtype } => {
+            let per_cycle = soc.cube_k_per_cycle(dtype).unwrap_or(FRACTAL) as f64;
+            (fractals * depth) as f64 / per_cycle + timing.mmad_overhead_cycles
+        }
+        Demand::Repeats(repeats) => repeats * repeat * timing.vector_slowdown,
+        Demand::SlowRepeats { repeats, lanes } => {
+            let each = (lanes as f64 / timing.vector_slow_lanes).max(repeat);
+            repeats as f64 * each * timing.vector_slowdown
+        }
+        Demand::Transfer { .. } | Demand::Step => 0.0,
     }
+}
 
-    // One repeat covers a register's worth of one row, or of the whole matrix if it has no gaps. Rows of
-    // one block each are as good, since a repeat takes its blocks at any stride.
-    let lanes = timing.vector_bytes_per_cycle / widest as f64;
-    let [rows, cols] = match to.cols() {
-        cols if dense => [1, to.rows() * cols],
-        cols if cols * widest <= BLOCK => [1, to.rows() * BLOCK / widest],
-        cols => [to.rows(), cols],
-    };
-    let repeats = rows as f64 * (cols as f64 / lanes).ceil();
-    let per_repeat = match math {
-        Math::Exp | Math::Ln | Math::Sqrt | Math::Div | Math::Transpose => {
-            (lanes / timing.vector_slow_lanes).max(1.0)
-        }
-        Math::Equal | Math::Greater | Math::Keep => COMPARISON_CYCLES,
-        _ => 1.0,
-    };
-    (repeats * per_repeat + spread_rows as f64) * timing.vector_slowdown
+/// The scalar unit waits out the memory's latency for a line that its cache lacks.
+#[cold]
+fn scalar_cycles(scalar: &Scalar, timing: &Timing, cached: &mut CachedLines) -> f64 {
+    let line = |at: Address| (at.index, at.offset / SCALAR_LINE);
+    match scalar {
+        Scalar::Flush(Some(at)) => drop(cached.remove(&line(*at))),
+        Scalar::Flush(None) => cached.clear(),
+        Scalar::Read { .. } | Scalar::Write { .. } | Scalar::GatheredCount => {}
+    }
+    let global = scalar.access().filter(|access| access.at.memory == Memory::Global);
+    if global.is_some_and(|it| cached.insert(line(it.at))) {
+        timing.memory_latency_cycles
+    } else {
+        0.0
+    }
 }

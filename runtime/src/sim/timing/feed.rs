@@ -11,9 +11,9 @@ use std::thread::Scope;
 
 use catlass_base::{Error, Result, Soc};
 
-use super::cost::{self, Task};
+use super::cost::{self, CachedLines, Task};
 use super::memory::Transfer;
-use crate::sim::fault::Fault;
+use super::{Answers, Halt};
 use crate::sim::isa::{CoreId, Op, PIPES};
 use crate::sim::launch::Launch;
 use crate::sim::signals::Waiter;
@@ -29,31 +29,51 @@ struct Chunk {
     transfers: [VecDeque<Transfer>; PIPES],
     /// Each `Work::Await` with its index, for the report of a deadlock.
     waits: Vec<(usize, Waiter)>,
-    fault: Option<Box<Fault>>,
+    halt: Option<Halt>,
+}
+
+/// One core's program, and what its earlier instructions mean for the time of later ones.
+struct Program {
+    stream: Stream,
+    cached: CachedLines,
+    reads: usize,
+}
+
+impl Program {
+    fn of(stream: Stream) -> Self {
+        Self { stream, cached: CachedLines::new(), reads: 0 }
+    }
 }
 
 impl Chunk {
-    fn fill(&mut self, stream: &mut Stream, soc: &Soc) {
+    fn fill(&mut self, program: &mut Program, soc: &Soc, answers: Answers) {
+        let Program { stream, cached, reads } = program;
         self.tasks.clear();
         self.waits.clear();
         let core = stream.core;
         while self.tasks.len() < CHUNK {
             let instruction = match stream.peek() {
                 Ok(Some(instruction)) => instruction,
-                ending => return self.fault = ending.err(),
+                ending => return self.halt = ending.err().map(Halt::Fault),
             };
             if matches!(instruction.op, Op::Await { .. }) {
                 self.waits
                     .extend(Waiter::of(core, instruction).map(|wait| (self.tasks.len(), wait)));
             }
-            self.tasks.push(cost::task(&instruction.op, soc, &mut self.transfers));
+            self.tasks.push(cost::task(instruction, soc, &mut self.transfers, cached));
+            if instruction.op.is_answered() {
+                let Some(answer) = answers(core, *reads) else {
+                    return self.halt = Some(Halt::NeedsValues);
+                };
+                (stream.answer, *reads) = (answer, *reads + 1);
+            }
             stream.advance();
         }
     }
 }
 
-enum Source {
-    Here(Stream),
+enum Source<'a> {
+    Here(Program, Answers<'a>),
     /// A thread that fills each chunk that it is sent, for the core of this index among its own.
     Thread {
         orders: Sender<(usize, Chunk)>,
@@ -62,22 +82,23 @@ enum Source {
     },
 }
 
-pub(super) struct Feed {
-    source: Source,
+pub(super) struct Feed<'a> {
+    source: Source<'a>,
     chunk: Chunk,
     next: usize,
     /// The transfers of this chunk, after those of earlier ones that have not run yet.
     pub transfers: [VecDeque<Transfer>; PIPES],
 }
 
-impl Feed {
+impl<'a> Feed<'a> {
     /// One feed for each of the launch's cores. Their programs run on `threads` threads of
-    /// `scope`, or with none on this one.
+    /// `scope`, or with none on this one. Only then do they get `answers`.
     pub fn open_all<'s>(
         scope: &'s Scope<'s, '_>,
         launch: &'s Arc<Launch>,
         soc: &'s Soc,
         threads: usize,
+        answers: Answers<'a>,
     ) -> Result<Vec<Self>> {
         let feed = |source| Self {
             source,
@@ -88,7 +109,7 @@ impl Feed {
         if threads == 0 {
             return Ok(Stream::open_all(launch, soc)?
                 .into_iter()
-                .map(Source::Here)
+                .map(|stream| Source::Here(Program::of(stream), answers))
                 .map(feed)
                 .collect());
         }
@@ -113,7 +134,7 @@ impl Feed {
     }
 
     #[inline(always)]
-    pub fn peek(&mut self, soc: &Soc) -> Result<Option<Task>, Box<Fault>> {
+    pub fn peek(&mut self, soc: &Soc) -> Result<Option<Task>, Halt> {
         if self.next == self.chunk.tasks.len() {
             self.refill(soc)?;
         }
@@ -131,10 +152,10 @@ impl Feed {
     }
 
     #[inline(never)]
-    fn refill(&mut self, soc: &Soc) -> Result<(), Box<Fault>> {
+    fn refill(&mut self, soc: &Soc) -> Result<(), Halt> {
         self.next = 0;
         match &mut self.source {
-            Source::Here(stream) => self.chunk.fill(stream, soc),
+            Source::Here(program, answers) => self.chunk.fill(program, soc, *answers),
             Source::Thread { orders, index, filled } => {
                 // The thread only ends early if the program panics, which its scope passes on.
                 let used = std::mem::replace(&mut self.chunk, filled.recv().unwrap_or_default());
@@ -144,7 +165,7 @@ impl Feed {
         for (all, new) in self.transfers.iter_mut().zip(&mut self.chunk.transfers) {
             all.append(new);
         }
-        self.chunk.fault.take().map_or(Ok(()), Err)
+        self.chunk.halt.take().map_or(Ok(()), Err)
     }
 }
 
@@ -156,14 +177,15 @@ fn produce(
     opened: &Sender<Result<()>>,
     orders: Receiver<(usize, Chunk)>,
 ) {
-    let streams = outputs.iter().map(|&(core, _)| Stream::open(launch, soc, core)).collect();
-    let mut streams: Vec<Stream> = match streams {
+    let streams =
+        outputs.iter().map(|&(core, _)| Stream::open(launch, soc, core).map(Program::of)).collect();
+    let mut streams: Vec<Program> = match streams {
         Ok(streams) => streams,
         Err(error) => return drop(opened.send(Err(error))),
     };
     let _ = opened.send(Ok(()));
     for (index, mut chunk) in orders {
-        chunk.fill(&mut streams[index], soc);
+        chunk.fill(&mut streams[index], soc, &|_, _| None);
         let _ = outputs[index].1.send(chunk);
     }
 }

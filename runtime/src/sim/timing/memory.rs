@@ -17,6 +17,8 @@ pub(super) struct Transfer {
     pub footprint: Footprint,
     pub writes: bool,
     pub strided: bool,
+    /// Whether it ends its instruction. One with gaps along several axes is several transfers.
+    pub is_last: bool,
     /// How long the core's own port takes for it, if every line hits and no other core is reading.
     pub port_cycles: f64,
 }
@@ -122,8 +124,8 @@ impl<'a> SharedMemory<'a> {
     }
 }
 
-/// The cycles that a core's port spends on a copy beyond moving its bytes, which depend on where
-/// its rows lie among the cache's lines.
+/// The cycles that a core's port spends on a copy because of where its rows lie among
+/// the cache's lines.
 pub(super) fn request_cycles(
     footprint: Footprint,
     strided: bool,
@@ -145,7 +147,7 @@ pub(super) fn request_cycles(
     let lines_per_row = run.div_ceil(LINE_BYTES) as f64;
 
     let shift = if writes { timing.misaligned_store_cycles } else { timing.misaligned_load_cycles };
-    let cycles = timing.copy_cycles + rows(misaligned) * lines_per_row * shift;
+    let cycles = rows(misaligned) * lines_per_row * shift;
     if writes || !strided {
         return cycles;
     }

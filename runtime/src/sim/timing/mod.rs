@@ -1,4 +1,4 @@
-//! The time reader. It needs no values. Times are in cycles of the cores' clock.
+//! The time reader. It needs no values but those that a scalar unit reads. Times are in cycles of the cores' clock.
 //!
 //! Inside a core, an instruction's time follows from those before it, so each pipe runs ahead on
 //! its own. Only transfers through the shared L2 and HBM must be taken in the order of their start
@@ -62,6 +62,17 @@ impl Agenda {
     }
 }
 
+/// Gives the value that a core's scalar unit has read, by the number of its earlier reads. It gives
+/// none on a device without values.
+pub(crate) type Answers<'a> = &'a dyn Fn(CoreId, usize) -> Option<u64>;
+
+/// Why a launch has no time.
+pub(crate) enum Halt {
+    Fault(Box<Fault>),
+    /// Its program depends on a value that is not known.
+    NeedsValues,
+}
+
 /// How a launch is to be timed.
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
@@ -71,14 +82,15 @@ pub(crate) struct Settings {
     pub spans: Option<usize>,
 }
 
-/// The launch's times, or the fault that stops it.
+/// The launch's times, or what stops it.
 pub(crate) fn simulate(
     launch: &Arc<Launch>,
     soc: &Soc,
     allocations: &[Arc<Allocation>],
     cache: &mut Cache,
     Settings { spare_threads, spans }: Settings,
-) -> Result<Result<Report, Box<Fault>>> {
+    answers: Answers,
+) -> Result<Result<Report, Halt>> {
     /// A launch with smaller tensors is over before threads have started.
     const WORTH_THREADS: usize = 16 << 20;
     /// More could not be kept busy.
@@ -88,20 +100,21 @@ pub(crate) fn simulate(
     let threads = if bytes < WORTH_THREADS { 0 } else { spare_threads.min(MOST_THREADS) };
     let mut memory = SharedMemory::new(soc, launch, allocations, cache);
     std::thread::scope(|scope| {
-        let feeds = Feed::open_all(scope, launch, soc, threads)?;
+        let feeds = Feed::open_all(scope, launch, soc, threads, answers)?;
         let room = spans.map(|spans| spans / feeds.len().max(1));
         let timer = |(index, feed)| CoreTimer::new(index, feed, soc, room.map(Recorder::new));
         let mut cores: Vec<_> = feeds.into_iter().enumerate().map(timer).collect();
         let instructions = match run(launch, soc, &mut cores, &mut memory) {
             Ok(instructions) => instructions,
-            Err(fault) => return Ok(Err(fault)),
+            Err(halt) => return Ok(Err(halt)),
         };
         let mut report = summarise(launch, soc, &cores, &memory);
         report.instructions = instructions;
         if spans.is_some() {
             let end = last_cycle(&cores);
             let recorders = cores.into_iter().filter_map(|core| Some(*core.recorder?)).collect();
-            let timeline = recorder::timeline(launch, soc, recorders, report.launch_us, end)?;
+            let timeline =
+                recorder::timeline(launch, soc, recorders, report.launch_us, end, answers)?;
             report.timeline = Some(Arc::new(timeline));
         }
         Ok(Ok(report))
@@ -114,7 +127,7 @@ fn run(
     soc: &Soc,
     cores: &mut [CoreTimer],
     memory: &mut SharedMemory,
-) -> Result<u64, Box<Fault>> {
+) -> Result<u64, Halt> {
     let timing = soc.timing();
     let mut agenda = Agenda {
         transfers: BinaryHeap::new(),
@@ -133,7 +146,8 @@ fn run(
         cores[core].complete(pipe.into(), start, timing.memory_latency_cycles, serve);
         agenda.woken.push(core);
     }
-    find_deadlock(cores.iter().filter_map(|core| core.feed.waiter()))?;
+    find_deadlock(&launch.names, cores.iter().filter_map(|core| core.feed.waiter()))
+        .map_err(Halt::Fault)?;
     Ok(agenda.instructions)
 }
 

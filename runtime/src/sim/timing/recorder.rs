@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use catlass_base::{Pipe, Result, Soc, Span, Timeline, Track};
 
-use crate::sim::isa::{CoreId, PIPES};
+use super::Answers;
+use crate::sim::isa::{CoreId, PIPES, Purpose};
 use crate::sim::launch::Launch;
 use crate::sim::stream::Stream;
 
@@ -63,6 +64,7 @@ pub(super) fn timeline(
     recorders: Vec<Recorder>,
     launch_us: f64,
     end: f64,
+    answers: Answers,
 ) -> Result<Timeline> {
     let time_us = |cycle: f64| launch_us + cycle / soc.mhz();
     let cut = recorders.iter().fold(f64::INFINITY, |cut, recorder| cut.min(recorder.first_lost));
@@ -73,7 +75,7 @@ pub(super) fn timeline(
         recorder.spans.iter_mut().for_each(|spans| spans.retain(|[start, _]| *start < cut));
         let width = recorder.bin_cycles;
         timeline.interval_us = width / soc.mhz();
-        let mut spans = describe(launch, soc, core, &recorder.spans, time_us)?;
+        let mut spans = describe(launch, soc, core, &recorder.spans, time_us, answers)?;
         for pipe in Pipe::IN_FLOW {
             let bins = &recorder.bins[pipe as usize][..=(end / width) as usize];
             if bins.iter().any(|&busy| busy > 0.0) {
@@ -93,18 +95,21 @@ fn describe(
     core: CoreId,
     times: &[Vec<[f64; 2]>; PIPES],
     time_us: impl Fn(f64) -> f64,
+    answers: Answers,
 ) -> Result<[Vec<Span>; PIPES]> {
     let mut spans: [Vec<Span>; PIPES] = Default::default();
     let mut left: usize = times.iter().map(Vec::len).sum();
     let mut stream = Stream::open(launch, soc, core)?;
+    let mut reads = 0..;
     while left > 0
         && let Ok(Some(instruction)) = stream.peek()
     {
-        let pipe = instruction.op.pipe() as usize;
+        let pipe = instruction.pipe as usize;
         if instruction.op.has_data()
             && let Some(&[start, end]) = times[pipe].get(spans[pipe].len())
         {
-            let (op, source) = (&instruction.op, instruction.site.describe(&*launch.places));
+            let (op, source) =
+                (&instruction.op, instruction.site.describe(&*launch.places, Purpose::Label));
             spans[pipe].push(Span::new(
                 time_us(start)..time_us(end),
                 op.name(),
@@ -112,6 +117,9 @@ fn describe(
                 source,
             ));
             left -= 1;
+        }
+        if instruction.op.is_answered() {
+            stream.answer = reads.next().and_then(|read| answers(core, read)).unwrap_or(0);
         }
         stream.advance();
     }

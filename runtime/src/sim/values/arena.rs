@@ -2,16 +2,17 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use catlass_base::{Result, Soc, Space};
+use catlass_base::{Result, Soc};
 use memmap2::MmapMut;
 
+use crate::sim::isa::Memory;
 use crate::sim::pool::host_bytes;
 
 /// Room after each buffer, so that work in whole registers needs no special case at its end.
 const SLACK: usize = 3072;
 
-/// One core's buffers, in the order of [`Space::ALL`]. Those that it lacks are empty.
-pub(crate) type CoreMemory<'a> = [&'a mut [u8]; Space::ALL.len()];
+/// One core's buffers, in the order of [`Memory::ALL`]. Those that it lacks are empty.
+pub(crate) type CoreMemory<'a> = [&'a mut [u8]; Memory::ALL.len()];
 
 /// All cores' buffers in one mapping, which large pages can back: with small ones, a core's
 /// buffers fight for the sets of the host's cache.
@@ -20,15 +21,16 @@ pub(crate) struct Arena(MmapMut);
 /// The buffers that no core holds: of cube cores, and of vector cores.
 ///
 /// A core takes its buffers when it starts and returns them when it ends, so the next core finds
-/// them still in the host's cache. Stale bytes are harmless: reading them is a hazard.
+/// them still in the host's cache. Stale bytes are harmless: they count as undefined.
 pub(crate) struct Spare<'a>([Mutex<Vec<CoreMemory<'a>>>; 2]);
 
 /// For each kind of core, how many the chip has, and the bytes of each buffer.
-fn kinds(soc: &Soc) -> [(usize, [usize; Space::ALL.len()]); 2] {
+fn kinds(soc: &Soc) -> [(usize, [usize; Memory::ALL.len()]); 2] {
     [false, true].map(|is_vector| {
-        let size = |index: usize| match Space::ALL[index] {
-            space if (space == Space::Ub) != is_vector && !soc.is_coupled() => 0,
-            space => soc.capacity(space).next_multiple_of(1024) + SLACK,
+        let size = |index: usize| match Memory::ALL[index] {
+            Memory::Global => 0,
+            memory if (memory == Memory::Ub) != is_vector && !soc.is_coupled() => 0,
+            memory => soc.bytes_of(memory).next_multiple_of(1024) + SLACK,
         };
         let count = soc.cube_cores() * if is_vector { soc.vectors_per_cube() } else { 1 };
         (count, std::array::from_fn(size))

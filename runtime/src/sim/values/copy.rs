@@ -1,67 +1,82 @@
-//! The copies from global memory, and those on the way back to it.
+//! Plain copies and fills.
 
-use bytemuck::{cast, cast_slice};
-use catlass_base::space::BLOCK;
-use catlass_base::{DType, FRACTAL, Layout, Order};
+use std::cell::RefCell;
 
-use super::convert::{Format, lanes, put};
+use catlass_base::DType;
+
+use super::convert::{Format, widen};
 use super::simd::{Floats, Simd};
-use crate::sim::isa::Activation;
-use crate::sim::view::{Global, Local};
+use crate::sim::isa::{Access, Bursts, FRACTAL_BYTES};
 
-/// Rows to rows, zN to rows, and fractals to fractals of the same layout.
-pub(super) fn copy_in(target: &mut [u8], to: &Local, source: &[u8], from: &Global) {
-    let (runs, pitch) = (from.footprint(), to.pitch as usize);
-    let target = &mut target[to.offset as usize..];
-    for index in 0..runs.count {
-        let run = &source[runs.start + index * runs.pitch..][..runs.run];
-        if from.order == Order::Zn && to.layout == Layout::Rows {
-            for (row, block) in run.chunks_exact(BLOCK).enumerate() {
-                target[row * pitch + index * BLOCK..][..BLOCK].copy_from_slice(block);
-            }
-        } else {
-            target[index * pitch..][..runs.run].copy_from_slice(run);
+pub(super) fn bursts(target: &mut [u8], source: &[u8], bursts: &Bursts) {
+    let mut copy = |bytes: usize| {
+        bursts.for_each(|to, from| target[to..][..bytes].copy_from_slice(&source[from..][..bytes]));
+    };
+    // A constant length spares each fractal a call.
+    if bursts.bytes == FRACTAL_BYTES { copy(FRACTAL_BYTES) } else { copy(bursts.bytes) }
+}
+
+/// Copies the bursts to `packed`, one after another.
+pub(super) fn pack(packed: &mut [u8], source: &[u8], bursts: &Bursts) {
+    let mut places = packed.chunks_exact_mut(bursts.bytes);
+    bursts.for_each(|_, from| {
+        if let Some(place) = places.next() {
+            place.copy_from_slice(&source[from..][..bursts.bytes]);
         }
-    }
+    });
 }
 
-/// UB to packed rows.
-pub(super) fn copy_out(target: &mut [u8], ub: &[u8], from: &Local) {
-    let rows = from.footprint();
-    for (index, row) in target.chunks_exact_mut(rows.run).enumerate() {
-        row.copy_from_slice(&ub[rows.start + index * rows.pitch..][..rows.run]);
-    }
-}
-
-/// L0C to rows that lie `pitch` bytes apart.
-pub(super) fn drain(
-    simd: impl Simd,
-    (target, pitch): (&mut [u8], usize),
-    format: Format,
-    l0c: &[u8],
-    from: &Local,
-    activation: Activation,
+/// Gives `visit` each run of an access in `memory`, with its part of `packed`.
+#[inline(always)]
+pub(super) fn for_each_packed(
+    memory: &mut [u8],
+    access: &Access,
+    mut packed: &[u8],
+    mut visit: impl FnMut(&mut [u8], &[u8]),
 ) {
-    let sums: &[Floats] = cast_slice(&l0c[from.offset as usize..]);
-    let (strip, dtype) = (from.pitch as usize / size_of::<Floats>(), format.dtype);
-    let floor = if activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY };
-    simd.enter(
-        #[inline(always)]
-        || {
-            for row in 0..from.rows() {
-                let bytes = &mut target[row * pitch..][..dtype.bytes(from.cols())];
-                for (index, bytes) in bytes.chunks_mut(dtype.bytes(FRACTAL)).enumerate() {
-                    let sums = &sums[index * strip + row];
-                    if dtype == DType::I32 {
-                        let sums: [i32; FRACTAL] = cast(*sums);
-                        put::<64>(cast(lanes(|lane| sums[lane].max(floor as i32))), bytes);
-                    } else {
-                        let values =
-                            lanes(|lane| if sums[lane] < floor { floor } else { sums[lane] });
-                        format.narrow(simd, values, bytes);
-                    }
-                }
-            }
-        },
-    );
+    let mut access = *access;
+    if access.axes[0].step == access.bytes {
+        access.bytes *= std::mem::replace(&mut access.axes[0].count, 1);
+    }
+    access.for_each_run(|offset| {
+        let run;
+        (run, packed) = packed.split_at(access.bytes);
+        visit(&mut memory[offset..][..access.bytes], run);
+    });
+}
+
+/// Has `pack` write the runs of an access one after another, and puts each in its place.
+pub(super) fn scatter(memory: &mut [u8], access: &Access, pack: impl FnOnce(&mut [u8])) {
+    thread_local! {
+        static PACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    }
+    PACKED.with_borrow_mut(|packed| {
+        packed.resize(access.total_bytes(), 0);
+        pack(packed);
+        for_each_packed(memory, access, packed, <[u8]>::copy_from_slice);
+    });
+}
+
+/// Fills runs of whole blocks with eight repeated bytes.
+pub(super) fn fill(memory: &mut [u8], access: &Access, pattern: u64) {
+    access.for_each_run(|offset| {
+        memory[offset..][..access.bytes].as_chunks_mut().0.fill(pattern.to_le_bytes());
+    });
+}
+
+/// L1 to the bias table, from a 16-bit float to f32.
+pub(super) fn widen_bias(
+    simd: impl Simd,
+    table: &mut [u8],
+    l1: &[u8],
+    bursts: &Bursts,
+    dtype: DType,
+) {
+    bursts.for_each(|to, from| {
+        let target = table[to..][..2 * bursts.bytes].chunks_mut(size_of::<Floats>());
+        for (index, bytes) in target.enumerate() {
+            let values = widen(simd, dtype, &l1[from + index * size_of::<Floats>() / 2..]);
+            Format::new(DType::F32, false).narrow(simd, values, bytes);
+        }
+    });
 }

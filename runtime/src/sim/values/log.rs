@@ -1,39 +1,36 @@
 //! One core's stores outside itself in a round.
 
-use catlass_base::Order;
-use catlass_base::space::BLOCK;
+use std::ops::Range;
 
-use crate::sim::footprint::Footprint;
-use crate::sim::view::{Global, Local};
+use catlass_base::Pipe;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Target {
-    /// One of the launch's allocations.
-    Global(u16),
-    /// The UB of one of the block's vector cores.
-    Partner(u8),
+use super::definedness::Source;
+use super::{copy, number};
+use crate::sim::isa::{Access, Accumulate, Atomic, Instruction, Number, Rounding, Site};
+
+/// A store to global memory, or to the UB of one of the block's vector cores.
+pub(crate) struct Store {
+    pub target: Access,
+    pub atomic: Accumulate,
+    pub pipe: Pipe,
+    pub site: Site,
+    /// Where its runs lie in the log, one after another.
+    packed: Range<usize>,
 }
 
-pub(crate) struct Store<'a> {
-    pub target: Target,
-    footprint: Footprint,
-    bytes: &'a [u8],
-}
-
-impl Store<'_> {
-    pub fn write(&self, memory: &mut [u8]) {
-        let mut rest = self.bytes;
-        for run in self.footprint.runs() {
-            let stored;
-            (stored, rest) = rest.split_at(run.len());
-            memory[run].copy_from_slice(stored);
-        }
-    }
+pub(crate) enum Entry {
+    Store(Store),
+    /// Bytes that an earlier entry has stored in a vector core's UB, and that are undefined.
+    Undefined {
+        lane: usize,
+        bytes: Range<usize>,
+        source: Source,
+    },
 }
 
 #[derive(Default)]
 pub(crate) struct StoreLog {
-    targets: Vec<(Target, Footprint)>,
+    pub entries: Vec<Entry>,
     /// Only ever grows, which spares clearing it.
     bytes: Vec<u8>,
     used: usize,
@@ -41,49 +38,63 @@ pub(crate) struct StoreLog {
 
 impl StoreLog {
     pub fn clear(&mut self) {
-        self.targets.clear();
+        self.entries.clear();
         self.used = 0;
     }
 
-    pub fn stores(&self) -> impl Iterator<Item = Store<'_>> {
-        self.targets.iter().scan(&self.bytes[..], |rest, &(target, footprint)| {
-            Some(Store { target, footprint, bytes: rest.split_off(..footprint.bytes())? })
-        })
-    }
-
-    /// Room for the rows of `to`, packed.
-    pub(super) fn send(&mut self, lane: u8, to: &Local) -> &mut [u8] {
-        self.append(Target::Partner(lane), to.footprint())
-    }
-
-    /// Has `fill` write the packed rows of `to`, and stores them in its order.
-    pub(super) fn store(&mut self, to: &Global, fill: impl FnOnce(&mut [u8])) {
-        let (footprint, row_bytes) = (to.footprint(), to.dtype.bytes(to.cols()));
-        let stored = self.append(Target::Global(to.buffer), footprint);
-        if to.order == Order::RowMajor {
-            return fill(stored);
-        }
-        let mut rows = vec![0; to.rows() * row_bytes];
-        fill(&mut rows);
-
-        // A row is scattered element by element to columns, or block by block to strips.
-        let unit = if to.order == Order::Zn { BLOCK } else { to.dtype.bytes(1) };
-        stored.fill(0);
-        for (index, row) in rows.chunks_exact_mut(row_bytes).enumerate() {
-            if !to.cols().is_multiple_of(to.dtype.per_byte()) {
-                row[row_bytes - 1] &= 0xf;
-            }
-            for (run, bytes) in stored.chunks_exact_mut(footprint.run).zip(row.chunks(unit)) {
-                run[index * unit..][..bytes.len()].copy_from_slice(bytes);
-            }
-        }
-    }
-
-    fn append(&mut self, target: Target, footprint: Footprint) -> &mut [u8] {
-        let start = self.used;
-        self.targets.push((target, footprint));
-        self.used += footprint.bytes();
+    /// Room for the runs of `target`, one after another.
+    pub(super) fn store(
+        &mut self,
+        target: Access,
+        atomic: Accumulate,
+        by: &Instruction,
+    ) -> &mut [u8] {
+        let packed = self.used..self.used + target.total_bytes();
+        self.used = packed.end;
         self.bytes.resize(self.bytes.len().max(self.used), 0);
-        &mut self.bytes[start..self.used]
+        let Instruction { pipe, site, .. } = *by;
+        self.entries.push(Entry::Store(Store {
+            target,
+            atomic,
+            pipe,
+            site,
+            packed: packed.clone(),
+        }));
+        &mut self.bytes[packed]
+    }
+
+    /// Carries out one of its stores.
+    pub fn write(&self, store: &Store, memory: &mut [u8]) {
+        let packed = &self.bytes[store.packed.clone()];
+        if store.atomic.0 == Atomic::Off || store.target.at.partner().is_some() {
+            copy::for_each_packed(memory, &store.target, packed, <[u8]>::copy_from_slice);
+        } else {
+            let combine = |stored: &mut [u8], new: &[u8]| accumulate(store.atomic, stored, new);
+            copy::for_each_packed(memory, &store.target, packed, combine);
+        }
+    }
+}
+
+/// A sum of integers wraps.
+fn accumulate(Accumulate(mode, number): Accumulate, stored: &mut [u8], new: &[u8]) {
+    if (mode, number) == (Atomic::Add, Number::F32) {
+        for (stored, new) in stored.as_chunks_mut().0.iter_mut().zip(new.as_chunks().0) {
+            let sum = f32::from_le_bytes(*stored) + f32::from_le_bytes(*new);
+            *stored = if sum.is_nan() { 0x7fc0_0000 } else { sum.to_bits() }.to_le_bytes();
+        }
+        return;
+    }
+    let bits = number.bits();
+    for index in 0..8 * new.len() / bits {
+        let raw = [&*stored, new].map(|bytes| number::get(bytes, bits, index));
+        let [old, new] = raw.map(|raw| number::decode(number, raw));
+        let result = match mode {
+            Atomic::Add if number.range().is_some() => raw[0].wrapping_add(raw[1]),
+            Atomic::Add => number::encode(number, old + new, Rounding::Rint, false),
+            Atomic::Max => raw[usize::from(new > old || new.is_nan())],
+            Atomic::Min => raw[usize::from(new < old || new.is_nan())],
+            Atomic::Off => raw[1],
+        };
+        number::set(stored, bits, index, result);
     }
 }

@@ -2,25 +2,48 @@
 //! work is blocked, so every host gives the same bits.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
-use catlass_base::{FRACTAL, Space};
+use catlass_base::{FRACTAL, Layout};
 
 use super::operand::{Fractals, Part, Word};
 use super::panel::{Band, DEPTH, PANEL, Panel, Row};
-use super::simd::{Floats, Simd};
+use super::simd::{Floats, Fractal, Simd};
 use super::staging::Staging;
-use crate::sim::view::Local;
+use crate::sim::isa::{Access, Memory, Mmad, Start, Tiles};
 
 thread_local! {
     static WIDENED: RefCell<(Vec<Row>, Vec<Band>)> = const { RefCell::new((Vec::new(), Vec::new())) };
 }
 
 /// Starts every row of the accumulators at the bias.
-pub(super) fn spread_bias(l0c: &mut [u8], to: &Local, bias: &[u8]) {
-    let strips = l0c[to.offset as usize..].chunks_exact_mut(to.pitch as usize);
-    for (strip, bias) in strips.zip(bias.as_chunks::<64>().0).take(to.strips()) {
+pub(super) fn spread_bias(l0c: &mut [u8], mmad: &Mmad, bias: &[u8]) {
+    let strips = l0c[mmad.to as usize..].chunks_exact_mut(mmad.strip_bytes());
+    for (strip, bias) in strips.zip(bias.as_chunks::<64>().0).take(mmad.fractals()[1]) {
         strip.as_chunks_mut().0.fill(*bias);
+    }
+}
+
+/// A block of accumulators in L0C.
+#[derive(Clone, Copy, PartialEq)]
+struct Sums {
+    offset: usize,
+    rows: usize,
+    bands: usize,
+    /// The lines from one band of 16 columns to the next.
+    strip: usize,
+}
+
+impl Sums {
+    fn lines(self, l0c: &mut [u8]) -> &mut [Floats] {
+        cast_slice_mut(&mut l0c[self.offset..])
+    }
+
+    /// The accumulators, as integers.
+    fn integers(self, l0c: &mut [u8]) -> impl Iterator<Item = &mut [i32]> {
+        let strips = self.lines(l0c).chunks_mut(self.strip).take(self.bands);
+        strips.map(move |strip| cast_slice_mut(&mut strip[..self.rows]))
     }
 }
 
@@ -31,45 +54,54 @@ pub(super) struct Cube<'a> {
     l0b: &'a mut [u8],
     l0c: &'a mut [u8],
     /// The accumulators, and whether they start from what they hold.
-    target: Option<(Local, bool)>,
-    factors: Vec<[Local; 2]>,
+    target: Option<(Sums, bool)>,
+    factors: Vec<[Tiles; 2]>,
+    /// The bytes of each pair of factors.
+    spans: Vec<[Range<usize>; 2]>,
     hf32_bits: u32,
 }
 
 impl<'a> Cube<'a> {
     pub fn new([l0a, l0b, l0c]: [&'a mut [u8]; 3], hf32_bits: u32) -> Self {
-        Self { l0a, l0b, l0c, target: None, factors: Vec::new(), hf32_bits }
+        Self { l0a, l0b, l0c, target: None, factors: Vec::new(), spans: Vec::new(), hf32_bits }
     }
 
+    /// Multiplies the first `rows` rows.
     pub fn multiply(
         &mut self,
         simd: impl Simd,
-        to: &Local,
-        factors: [Local; 2],
-        accumulate: bool,
+        mmad: &Mmad,
+        l0a: Layout,
+        rows: usize,
         l1: &mut Staging,
     ) {
-        let [a, _] = factors;
-        let words = |a: &Local| Word::of(simd, a.dtype).count(a);
+        let (factors @ [a, _], [m, bands, strips]) = (mmad.factors(l0a), mmad.fractals());
+        let to = Sums { offset: mmad.to as usize, rows, bands, strip: m * FRACTAL };
+        let words = |a: &Tiles| Word::of(simd, a.dtype).count(a);
         let depth: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
-        let ends_whole = |[last, _]: &[Local; 2]| {
-            last.dtype == a.dtype && last.cols().is_multiple_of(a.dtype.per_block())
+        let ends_whole = |[last, _]: &[Tiles; 2]| {
+            last.dtype == a.dtype && last.depth.is_multiple_of(a.dtype.per_block())
         };
+        let accumulate = mmad.start != Start::Zero;
         let continues = accumulate
-            && self.target.is_some_and(|(sums, _)| sums == *to)
+            && self.target.is_some_and(|(sums, _)| sums == to)
             && self.factors.last().is_some_and(ends_whole)
             && depth + words(&a) <= DEPTH;
         if !continues {
             self.sums(simd, l1);
-            self.target = Some((*to, accumulate));
+            self.target = Some((to, accumulate));
         }
+        let span = |Tiles { offset, steps, .. }: Tiles, bands: usize| {
+            offset..offset + (bands - 1) * steps[0] + (strips - 1) * steps[1] + size_of::<Fractal>()
+        };
+        self.spans.push([span(factors[0], m), span(factors[1], bands)]);
         self.factors.push(factors);
     }
 
     /// L0A or L0B, once nothing needs the old contents of `to`.
-    pub fn operand_buffer(&mut self, simd: impl Simd, to: &Local, l1: &mut Staging) -> &mut [u8] {
-        let (side, bytes) = (usize::from(to.space == Space::L0b), to.footprint());
-        if self.factors.iter().any(|factors| factors[side].footprint().overlap(&bytes).is_some()) {
+    pub fn operand_buffer(&mut self, simd: impl Simd, to: &Access, l1: &mut Staging) -> &mut [u8] {
+        let (side, start, end) = (usize::from(to.at.memory == Memory::L0b), to.at.offset, to.end());
+        if self.spans.iter().any(|spans| spans[side].start < end && start < spans[side].end) {
             self.sums(simd, l1);
         }
         if side == 0 { self.l0a } else { self.l0b }
@@ -78,33 +110,78 @@ impl<'a> Cube<'a> {
     /// L0C, with every multiplication done.
     pub fn sums(&mut self, simd: impl Simd, l1: &mut Staging) -> &mut [u8] {
         if let Some((to, accumulate)) = self.target.take() {
-            WIDENED
-                .with_borrow_mut(|(rows, panel)| self.run(simd, &to, accumulate, rows, panel, l1));
+            let factors = std::mem::take(&mut self.factors);
+            if accumulate && self.may_saturate(simd, to, &factors) {
+                factors.chunks(1).for_each(|one| self.run_saturating(simd, to, one, l1));
+            } else {
+                self.run(simd, (to, accumulate), &factors, l1);
+            }
+            self.factors = factors;
             self.factors.clear();
+            self.spans.clear();
         }
         self.l0c
     }
 
-    fn run<S: Simd>(
+    /// Whether these products could take an integer sum past its type. From zero, none can.
+    fn may_saturate(&mut self, simd: impl Simd, to: Sums, factors: &[[Tiles; 2]]) -> bool {
+        const LARGEST_PRODUCT: usize = 128 * 128;
+        let depth: usize = factors.iter().map(|[a, _]| a.depth).sum();
+        let safe = i32::MAX.cast_unsigned() - (depth * LARGEST_PRODUCT) as u32;
+        factors[0][0].dtype.is_integer()
+            && simd.enter(
+                #[inline(always)]
+                || {
+                    let mut largest = 0;
+                    for strip in to.integers(self.l0c) {
+                        for sum in strip {
+                            largest = sum.unsigned_abs().max(largest);
+                        }
+                    }
+                    largest > safe
+                },
+            )
+    }
+
+    /// The cube's integer sums saturate. Where in an instruction is not documented; here, at its end.
+    #[cold]
+    fn run_saturating(
+        &mut self,
+        simd: impl Simd,
+        to: Sums,
+        factors: &[[Tiles; 2]],
+        l1: &mut Staging,
+    ) {
+        let before: Vec<i32> = to.integers(self.l0c).flat_map(|strip| strip.to_vec()).collect();
+        self.run(simd, (to, false), factors, l1);
+        for (sum, before) in to.integers(self.l0c).flatten().zip(before) {
+            *sum = sum.saturating_add(before);
+        }
+    }
+
+    fn run(&mut self, simd: impl Simd, to: (Sums, bool), factors: &[[Tiles; 2]], l1: &mut Staging) {
+        WIDENED.with_borrow_mut(|(rows, panel)| self.run_in(simd, to, factors, rows, panel, l1));
+    }
+
+    fn run_in<S: Simd>(
         &mut self,
         simd: S,
-        to: &Local,
-        accumulate: bool,
+        (to, accumulate): (Sums, bool),
+        factors: &[[Tiles; 2]],
         rows: &mut Vec<Row>,
         panel: &mut Vec<Band>,
         l1: &mut Staging,
     ) {
-        let sums: &mut [Floats] = cast_slice_mut(&mut self.l0c[to.offset as usize..]);
-        let (m, bands, strip) = (to.rows(), to.strips(), to.pitch as usize / size_of::<Floats>());
-        let word = Word::of(simd, self.factors[0][0].dtype);
-        let k: usize = self.factors.iter().map(|[a, _]| word.count(a)).sum();
+        let (sums, Sums { rows: m, bands, strip, .. }) = (to.lines(self.l0c), to);
+        let word = Word::of(simd, factors[0][0].dtype);
+        let k: usize = factors.iter().map(|[a, _]| word.count(a)).sum();
         rows.resize(rows.len().max(strip), Row([0.0; _]));
         panel.resize(PANEL, Band([[0.0; FRACTAL]; DEPTH]));
 
         // Several factors are one step deep in all, so only a single one ever has `k0` above zero.
         for k0 in (0..k).step_by(DEPTH) {
             let depth = DEPTH.min(k - k0);
-            let parts = self.factors.iter().scan(0, |at, [a, b]| {
+            let parts = factors.iter().scan(0, |at, [a, b]| {
                 let part = Part { from: k0, to: *at, depth: word.count(a).min(depth) };
                 *at += part.depth;
                 Some((a, b, part))

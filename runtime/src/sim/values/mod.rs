@@ -3,133 +3,289 @@
 mod arena;
 mod convert;
 mod copy;
+mod definedness;
 mod elementary;
+mod fixpipe;
 mod load;
 mod log;
 mod mmad;
+pub(crate) mod number;
 mod operand;
 mod panel;
 mod simd;
 mod staging;
 mod vector;
 
+use std::ops::Range;
+
+use catlass_base::{Layout, Pipe};
+
 pub(crate) use self::arena::{Arena, CoreMemory, Spare};
-use self::convert::Format;
 pub(crate) use self::convert::nibble;
-pub(crate) use self::log::{StoreLog, Target};
+use self::definedness::Flow;
+pub(crate) use self::definedness::{Cause, Shadow, Source};
+pub(crate) use self::log::{Entry, StoreLog};
 use self::mmad::Cube;
 pub use self::simd::SimdLevel;
-use catlass_base::{Layout, Space};
-
 use self::simd::{Simd, Task};
 use self::staging::Staging;
-use super::isa::{Activation, Op, Start};
+use super::isa::{
+    Access, Accumulate, Address, Bursts, Instruction, Load3d, Memory, Op, Scalar, Site, Squares,
+    Start, Use,
+};
+use super::memory::Written;
 
-/// How values are computed: with which of the host's instructions, and to what precision.
+/// How values are computed: with which of the host's instructions, and for which chip.
 #[derive(Clone, Copy)]
 pub(crate) struct Arithmetic {
     pub simd: SimdLevel,
     pub hf32_bits: u32,
+    pub l0a: Layout,
+}
+
+/// One of a launch's allocations, as it is during a round.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    pub bytes: &'a [u8],
+    pub written: &'a Written,
+}
+
+/// A fault that only values can show.
+pub(crate) struct Complaint {
+    pub site: Site,
+    pub pipe: Pipe,
+    pub about: Grievance,
+}
+
+pub(crate) enum Grievance {
+    /// Data that nothing has written reaches these bytes of an allocation, or else the scalar unit.
+    Undefined(Source, Option<(u16, Range<usize>)>),
+    /// A gather's offset is misaligned, or lies outside its table of so many bytes.
+    Offset { offset: u32, table: usize },
+}
+
+/// What a core keeps during a launch, beside its buffers.
+#[derive(Default)]
+pub(crate) struct CoreValues {
+    pub log: StoreLog,
+    pub shadow: Shadow,
+    pub complaints: Vec<Complaint>,
+    /// What the scalar unit read last.
+    pub answer: u64,
+    /// How many elements the last `GatherMask` kept.
+    gathered: u64,
+}
+
+impl CoreValues {
+    /// Prepares it for a launch in which it is the core of this index.
+    pub fn reset(&mut self, core: usize) {
+        self.shadow.reset(core);
+        self.complaints.clear();
+        self.gathered = 0;
+    }
 }
 
 /// Executes one core's legal instructions in order.
 pub(crate) fn execute(
-    Arithmetic { simd, hf32_bits }: Arithmetic,
-    ops: &[Op],
+    arithmetic: Arithmetic,
+    instructions: &[Instruction],
     memory: &mut CoreMemory,
-    global: &[&[u8]],
-    log: &mut StoreLog,
+    global: &[Stored],
+    values: &mut CoreValues,
 ) {
-    simd.dispatch(Execution {
-        hf32_bits,
-        ops,
-        buffers: memory.each_mut().map(|bytes| &mut **bytes),
-        global,
-        log,
-    });
+    let buffers = memory.each_mut().map(|bytes| &mut **bytes);
+    arithmetic.simd.dispatch(Execution { arithmetic, instructions, buffers, global, values });
 }
 
 struct Execution<'a> {
-    hf32_bits: u32,
-    ops: &'a [Op],
+    arithmetic: Arithmetic,
+    instructions: &'a [Instruction],
     buffers: CoreMemory<'a>,
-    global: &'a [&'a [u8]],
-    log: &'a mut StoreLog,
+    global: &'a [Stored<'a>],
+    values: &'a mut CoreValues,
 }
 
 impl Task for Execution<'_> {
     fn run(self, simd: impl Simd) {
-        let [l1, l0a, l0b, l0c, bias_table, ub] = self.buffers;
-        let (mut l1, mut cube) = (Staging::new(l1), Cube::new([l0a, l0b, l0c], self.hf32_bits));
-        for op in self.ops {
-            match op {
-                Op::CopyIn { to, from } => {
-                    let source = self.global[usize::from(from.buffer)];
-                    if to.space == Space::Ub {
-                        copy::copy_in(ub, to, source, from);
-                    } else if to.layout == Layout::Rows || from.order.is_blocked() {
-                        copy::copy_in(l1.settled(simd, to.footprint().span()), to, source, from);
-                    } else {
-                        l1.start(to, source, from);
+        let Self { arithmetic: Arithmetic { hf32_bits, l0a: layout, .. }, global, values, .. } =
+            self;
+        let [_, l1, l0a, l0b, l0c, bias_table, scales, ub] = self.buffers;
+        let (l1, cube) = (Staging::new(l1), Cube::new([l0a, l0b, l0c], hf32_bits));
+        let mut core = Core { simd, layout, global, l1, cube, bias_table, scales, ub, values };
+        for instruction in self.instructions {
+            let flow = Flow::of(instruction, &mut core.values.shadow, global, core.ub, layout);
+            core.step(instruction, flow.live_rows);
+            flow.settle(instruction, core.values);
+        }
+        core.cube.sums(simd, &mut core.l1);
+        core.l1.settled(simd, 0..usize::MAX);
+    }
+}
+
+/// A core's buffers while it executes.
+struct Core<'a, S> {
+    simd: S,
+    /// That of L0A.
+    layout: Layout,
+    global: &'a [Stored<'a>],
+    l1: Staging<'a>,
+    cube: Cube<'a>,
+    bias_table: &'a mut [u8],
+    scales: &'a mut [u8],
+    ub: &'a mut [u8],
+    values: &'a mut CoreValues,
+}
+
+fn span(access: &Access) -> Range<usize> {
+    access.at.offset..access.end()
+}
+
+impl<S: Simd> Core<'_, S> {
+    /// A multiplication only computes its first `live_rows`, as the others are undefined anyway.
+    fn step(&mut self, instruction: &Instruction, live_rows: usize) {
+        let simd = self.simd;
+        match &instruction.op {
+            Op::DataCopy(it) => match it.widens {
+                None => self.copy(&it.bursts(), it.atomic, instruction),
+                Some(dtype) => {
+                    let l1 = self.l1.settled(simd, span(&it.bursts().source()));
+                    copy::widen_bias(simd, self.bias_table, l1, &it.bursts(), dtype);
+                }
+            },
+            Op::DataCopyPad(it) => {
+                if let Some(pattern) = it.fills_with() {
+                    let padded =
+                        Access { bytes: it.padded_bytes(), ..it.bursts().target(Use::Write) };
+                    copy::fill(self.ub, &padded, pattern);
+                }
+                let bursts = Bursts { to: it.to.plus(it.padding.left as usize), ..it.bursts() };
+                self.copy(&bursts, it.atomic, instruction);
+            }
+            Op::Nd2Nz(it) => self.l1.start(simd, it, self.global[usize::from(it.from.index)].bytes),
+            Op::Fill(it) => {
+                let pattern = u64::from(it.value) << 32 | u64::from(it.value);
+                copy::fill(self.target(&it.target()), &it.target(), pattern);
+            }
+            Op::LoadData(it) => self.load(&it.bursts(), it.squares(), instruction),
+            Op::LoadDataV2(it) => self.load(&it.bursts(), it.squares(), instruction),
+            Op::LoadDataWithTranspose(it) => self.transpose(&it.squares()),
+            Op::Load3d(it) => self.load_patches(it),
+            Op::Mmad(it) => {
+                if let Start::Bias(bias) = it.start {
+                    let l0c = self.cube.sums(simd, &mut self.l1);
+                    mmad::spread_bias(l0c, it, &self.bias_table[bias as usize..]);
+                }
+                self.cube.multiply(simd, it, self.layout, live_rows, &mut self.l1);
+            }
+            Op::Fixpipe(it) => {
+                let l0c = self.cube.sums(simd, &mut self.l1);
+                for piece in it.pieces() {
+                    let (target, log) = (&piece.target, &mut self.values.log);
+                    let pack = |packed: &mut [u8]| {
+                        fixpipe::pack(simd, it, &piece, l0c, self.scales, packed)
+                    };
+                    match target.at.memory {
+                        Memory::L1 => {
+                            copy::scatter(self.l1.settled(simd, span(target)), target, pack)
+                        }
+                        Memory::Ub if target.at.partner().is_none() => {
+                            copy::scatter(self.ub, target, pack)
+                        }
+                        _ => pack(log.store(*target, it.atomic, instruction)),
                     }
                 }
-                Op::CopyOut { to, from } => {
-                    self.log.store(to, |rows| copy::copy_out(rows, ub, from))
-                }
-                Op::Clear { to } => {
-                    let l1 = l1.settled(simd, to.footprint().span());
-                    to.footprint().runs().for_each(|run| l1[run].fill(0));
-                }
-                Op::Load { to, from } if to.space == Space::BiasTable => {
-                    let l1 = l1.settled(simd, from.footprint().span());
-                    load::bias(simd, bias_table, to, l1, from);
-                }
-                Op::Load { to, from } => {
-                    let target = cube.operand_buffer(simd, to, &mut l1);
-                    let l1 = l1.settled(simd, from.footprint().span());
-                    load::fractals(simd, target, to, l1, from);
-                }
-                Op::LoadPatches { to, from, window, corner } => {
-                    let target = cube.operand_buffer(simd, to, &mut l1);
-                    let l1 = l1.settled(simd, from.footprint().span());
-                    load::patches(target, to, l1, from, *window, *corner);
-                }
-                Op::Mmad { to, a, b, start, .. } => {
-                    if let Start::Bias(bias) = start {
-                        let bias = &bias_table[bias.offset as usize..];
-                        mmad::spread_bias(cube.sums(simd, &mut l1), to, bias);
-                    }
-                    cube.multiply(simd, to, [*a, *b], !matches!(start, Start::Zero), &mut l1);
-                }
-                Op::Fixpipe { to, from, activation, saturates, .. } => {
-                    let (l0c, format) =
-                        (cube.sums(simd, &mut l1), Format::new(to.dtype, *saturates));
-                    let pitch = to.dtype.bytes(to.cols());
-                    self.log.store(to, |rows| {
-                        copy::drain(simd, (rows, pitch), format, l0c, from, *activation)
-                    });
-                }
-                Op::Send { lane, to, from, activation, .. } => {
-                    let rows = (self.log.send(*lane, to), to.dtype.bytes(to.cols()));
-                    let (l0c, format) = (cube.sums(simd, &mut l1), Format::new(to.dtype, false));
-                    copy::drain(simd, rows, format, l0c, from, *activation);
-                }
-                Op::Unload { to, from } => {
-                    let rows = (&mut ub[to.offset as usize..], to.pitch as usize);
-                    let (l0c, format) = (cube.sums(simd, &mut l1), Format::new(to.dtype, false));
-                    copy::drain(simd, rows, format, l0c, from, Activation::Identity);
-                }
-                Op::Vector { math, to, x, y, saturates } => {
-                    vector::compute(simd, ub, *math, to, [x, y], *saturates)
-                }
-                Op::Set(_)
-                | Op::Wait(_)
-                | Op::Barrier(_)
-                | Op::Signal { .. }
-                | Op::Await { .. } => {}
+            }
+            Op::Vector(it) => vector::compute(simd, self.ub, it, instruction, self.values),
+            Op::Transpose(it) => vector::transpose(simd, self.ub, it),
+            Op::Scalar(it) => self.scalar(it, instruction),
+            Op::Set(_) | Op::Wait(_) | Op::Barrier(_) | Op::Signal { .. } | Op::Await { .. } => {}
+        }
+    }
+
+    /// The buffer that an access writes, once nothing needs its old contents.
+    fn target(&mut self, to: &Access) -> &mut [u8] {
+        match to.at.memory {
+            Memory::L1 => self.l1.settled(self.simd, span(to)),
+            Memory::L0a | Memory::L0b => self.cube.operand_buffer(self.simd, to, &mut self.l1),
+            Memory::Ub => self.ub,
+            other => unreachable!("only its own instructions write {other}"),
+        }
+    }
+
+    /// The target of a copy out of L1, and L1.
+    fn out_of_l1(&mut self, to: &Access, from: Range<usize>) -> (&mut [u8], &[u8]) {
+        let target = match to.at.memory {
+            Memory::BiasTable => &mut *self.bias_table,
+            Memory::FixpipeBuffer => self.scales,
+            Memory::Ub => self.ub,
+            _ => self.cube.operand_buffer(self.simd, to, &mut self.l1),
+        };
+        (target, self.l1.settled(self.simd, from))
+    }
+
+    fn copy(&mut self, bursts: &Bursts, atomic: Accumulate, instruction: &Instruction) {
+        let (to, from) = (bursts.target(Use::Write), span(&bursts.source()));
+        match (bursts.from, to.at.memory) {
+            (Address { memory: Memory::Global, index, .. }, _) => {
+                let source = self.global[usize::from(index)].bytes;
+                copy::bursts(self.target(&to), source, bursts);
+            }
+            (Address { memory, .. }, Memory::Global) => {
+                let source =
+                    if memory == Memory::L1 { self.l1.settled(self.simd, from) } else { &*self.ub };
+                copy::pack(self.values.log.store(to, atomic, instruction), source, bursts);
+            }
+            (Address { memory: Memory::Ub, .. }, _) => {
+                bursts.for_each(|to, from| self.ub.copy_within(from..from + bursts.bytes, to));
+            }
+            _ => {
+                let (target, l1) = self.out_of_l1(&to, from);
+                copy::bursts(target, l1, bursts);
             }
         }
-        cube.sums(simd, &mut l1);
-        l1.settled(simd, 0..usize::MAX);
+    }
+
+    fn load(&mut self, bursts: &Bursts, squares: Option<Squares>, instruction: &Instruction) {
+        match squares {
+            Some(squares) => self.transpose(&squares),
+            None => self.copy(bursts, Accumulate::OFF, instruction),
+        }
+    }
+
+    fn transpose(&mut self, squares: &Squares) {
+        let (simd, [from, to]) = (self.simd, squares.sides());
+        let (target, l1) = self.out_of_l1(&to, span(&from));
+        load::squares(simd, target, l1, squares);
+    }
+
+    fn load_patches(&mut self, load: &Load3d) {
+        let layout = self.layout;
+        if let Some(squares) = load.squares(layout) {
+            return self.transpose(&squares);
+        }
+        let (target, l1) =
+            self.out_of_l1(&load.target(), load.source().map_or(0..0, |it| span(&it)));
+        load::patches(target, l1, load, layout);
+    }
+
+    fn scalar(&mut self, scalar: &Scalar, instruction: &Instruction) {
+        match (*scalar, scalar.access()) {
+            (Scalar::Read { from, bytes }, _) => {
+                let memory = match from.memory {
+                    Memory::Global => self.global[usize::from(from.index)].bytes,
+                    _ => self.ub,
+                };
+                self.values.answer = number::get(&memory[from.offset..], 8 * usize::from(bytes), 0);
+            }
+            (Scalar::Write { to, value, .. }, Some(access)) => {
+                let target = match to.memory {
+                    Memory::Global => self.values.log.store(access, Accumulate::OFF, instruction),
+                    _ => &mut self.ub[to.offset..],
+                };
+                number::set(target, 8 * access.bytes, 0, value);
+            }
+            (Scalar::GatheredCount, _) => self.values.answer = self.values.gathered,
+            (Scalar::Write { .. } | Scalar::Flush(_), _) => {}
+        }
     }
 }

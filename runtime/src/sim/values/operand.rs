@@ -1,12 +1,12 @@
 //! Widens operands from L0 into the 32-bit words that the innermost loop takes.
 
-use bytemuck::{cast, cast_slice};
+use bytemuck::cast;
 use catlass_base::{DType, FRACTAL};
 
 use super::convert::{lanes, nibble, widen};
 use super::panel::{Band, Row};
 use super::simd::{Floats, Fractal, Line, Simd};
-use crate::sim::view::Local;
+use crate::sim::isa::Tiles;
 
 /// What a word holds: one or more neighbours in k.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,8 +34,8 @@ impl Word {
     }
 
     /// The depth of A.
-    pub fn count(self, a: &Local) -> usize {
-        a.cols().div_ceil(self as usize)
+    pub fn count(self, a: &Tiles) -> usize {
+        a.depth.div_ceil(self as usize)
     }
 }
 
@@ -49,8 +49,8 @@ pub(super) struct Part {
 
 /// An operand in L0A or L0B. In both, a line runs along k.
 pub(super) struct Fractals<'a> {
-    fractals: &'a [Fractal],
-    view: &'a Local,
+    lines: &'a [Line],
+    view: &'a Tiles,
     steps: [usize; 2],
     hf32_bits: u32,
 }
@@ -79,14 +79,15 @@ fn widen_pairs(line: &Line) -> Floats {
 }
 
 impl<'a> Fractals<'a> {
-    pub fn new(buffer: &'a [u8], view: &'a Local, hf32_bits: u32) -> Self {
-        let steps = view.fractal_steps().map(|bytes| bytes / size_of::<Fractal>());
-        Self { fractals: cast_slice(&buffer[view.offset as usize..]), view, steps, hf32_bits }
+    pub fn new(buffer: &'a [u8], view: &'a Tiles, hf32_bits: u32) -> Self {
+        let steps = view.steps.map(|bytes| bytes / size_of::<Line>());
+        Self { lines: buffer[view.offset..].as_chunks().0, view, steps, hf32_bits }
     }
 
     #[inline(always)]
     fn at(&self, band: usize, strip: usize) -> &'a Fractal {
-        &self.fractals[band * self.steps[0] + strip * self.steps[1]]
+        let first = band * self.steps[0] + strip * self.steps[1];
+        self.lines[first..].first_chunk().expect("buffers end in slack")
     }
 
     /// Half of a fractal of i4 as one of i8, or half of one of fp8 as one of f16.
@@ -130,7 +131,7 @@ impl<'a> Fractals<'a> {
         );
         // The last word's further integers lie past k, and zeros take B's with them.
         let (kept, is_last) =
-            (self.view.cols() % word as usize, part.from + part.depth == word.count(self.view));
+            (self.view.depth % word as usize, part.from + part.depth == word.count(self.view));
         if kept > 0 && is_last {
             let zeros = if word == Word::Quad { UNSIGNED } else { 0 };
             let past = u32::MAX << (kept * 32 / word as usize);

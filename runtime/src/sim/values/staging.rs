@@ -11,7 +11,7 @@ use catlass_base::space::BLOCK;
 
 use super::simd::{Line, Simd};
 use crate::sim::footprint::Footprint;
-use crate::sim::view::{Global, Local};
+use crate::sim::isa::Nd2Nz;
 
 /// How many rows ahead of the copy the host is asked for its source.
 const AHEAD: usize = 6;
@@ -88,15 +88,23 @@ impl<'a> Staging<'a> {
         Self { l1, jobs: VecDeque::new() }
     }
 
-    pub fn start(&mut self, to: &Local, source: &'a [u8], from: &Global) {
-        let (rows, target) = (from.footprint(), to.footprint().span());
-        self.jobs.push_back(Job {
-            source,
-            rows,
-            next: 0,
-            target,
-            strip: to.pitch as usize / BLOCK,
-        });
+    pub fn start(&mut self, simd: impl Simd, copy: &Nd2Nz, source: &'a [u8]) {
+        let (rows, target) = (copy.rows(), copy.to.offset..copy.target().end());
+        let strip = copy.dst_nz_c0_stride as usize;
+        let job = |to, start, count| {
+            let rows =
+                Footprint { start, run: rows.bytes, count, pitch: rows.strides[0].from as usize };
+            Job { source, rows, next: 0, target: to..target.end, strip }
+        };
+        if (copy.nd_num, copy.dst_nz_n_stride) == (1, 1) {
+            return self.jobs.push_back(job(
+                copy.to.offset,
+                copy.from.offset,
+                copy.n_value as usize,
+            ));
+        }
+        let l1 = self.settled(simd, target.clone());
+        rows.for_each(|to, from| job(to, from, 1).copy::<1>(l1));
     }
 
     /// L1, once every copy that touches these bytes has finished.

@@ -27,6 +27,8 @@ pub(super) struct Bounded {
     pub has_underflowed: bool,
     /// Whether an integer on the way was too large for `i32`.
     pub has_wrapped: bool,
+    /// Whether the cube's integer sum was too large for `i32`.
+    pub has_saturated: bool,
     /// Whether a value on the way was in the tail of an activation, where results are meant to
     /// vanish.
     pub has_faded: bool,
@@ -39,7 +41,7 @@ impl Bounded {
 
     /// Whether arithmetic of unlimited range might give another value.
     pub fn has_left_range(self) -> bool {
-        self.has_overflowed || self.has_underflowed || self.has_wrapped
+        self.has_overflowed || self.has_underflowed || self.has_wrapped || self.has_saturated
     }
 
     /// The next value of the same computation, as `f32` holds it.
@@ -160,6 +162,7 @@ impl Bounded {
             has_overflowed: self.has_overflowed || other.has_overflowed,
             has_underflowed: self.has_underflowed || other.has_underflowed,
             has_wrapped: self.has_wrapped || other.has_wrapped,
+            has_saturated: self.has_saturated || other.has_saturated,
             has_faded: self.has_faded || other.has_faded,
             ..self
         };

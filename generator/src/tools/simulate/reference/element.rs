@@ -40,9 +40,11 @@ impl<'a> Arithmetic<'a> {
     pub fn judge(&self, got: f64, sum: &Sum, input: Inputs) -> Result<Bounded, Bounded> {
         let accept =
             |wanted| if self.stored.agrees(got, wanted) { Ok(wanted) } else { Err(wanted) };
-        let check = |sum: Bounded| accept(self.finish(sum, input));
+        let check = |sum: Bounded| accept(self.finish(sum, 0, input));
         if self.recipe.dtypes[0].is_integer() {
-            return check(Bounded::exact(sum.value));
+            let saturated =
+                |missed| self.saturated(sum, input).and_then(|it| accept(it).ok()).ok_or(missed);
+            return check(Bounded::exact(sum.value)).or_else(saturated);
         }
         let k = sum.factors[0].len() as f64;
         let with_error =
@@ -83,9 +85,27 @@ impl<'a> Arithmetic<'a> {
             .or_else(|missed| possible.find_map(|(_, it)| check(overflowed(it)).ok()).ok_or(missed))
     }
 
-    fn finish(&self, sum: Bounded, input: Inputs) -> Bounded {
+    /// The result if the cube's integer sum, which may start from the bias, has saturated on the way.
+    /// Terms of the other sign may then have brought it back.
+    fn saturated(&self, sum: &Sum, input: Inputs) -> Option<Bounded> {
+        let starts_at_bias =
+            self.integer_steps > 0 && self.recipe.steps().next() == Some(&Step::Bias);
+        let start = if starts_at_bias { input("bias") } else { 0.0 };
+        let (Walk { positive, negative, .. }, [least, most]) =
+            (Walk::along(sum.factors, 0.0), [i32::MIN, i32::MAX].map(f64::from));
+        let excess = (start + positive - most).max(least - start + negative);
+        let (value, error) =
+            ((start + sum.value).clamp(least, most), excess.min(positive).min(negative));
+        let sum = Bounded { value, error, has_saturated: true, ..Bounded::default() };
+        (excess > 0.0).then(|| self.finish(sum, starts_at_bias.into(), input))
+    }
+
+    /// Applies the steps after the first `done`.
+    fn finish(&self, sum: Bounded, done: usize, input: Inputs) -> Bounded {
         let (in_i32, in_f32) = self.recipe.epilogue.split_at(self.integer_steps);
-        let x = in_i32.iter().fold(sum, |x, it| x.after_in_i32(&it.step, input, self.clamps_i32));
+        let x = in_i32[done..]
+            .iter()
+            .fold(sum, |x, it| x.after_in_i32(&it.step, input, self.clamps_i32));
         let stays_i32 = self.recipe.dtypes[0].is_integer() && self.recipe.dtypes[2] == DType::I32;
         if stays_i32 && in_f32.is_empty() {
             return x;

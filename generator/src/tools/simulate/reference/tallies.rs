@@ -10,6 +10,7 @@ use crate::tools::simulate::loss::{Fate, Loss, Place, Tally};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::tools::simulate) struct ResultTallies {
+    in_cube: Tally,
     in_i32: Tally,
     in_f32: Tally,
     in_output: Tally,
@@ -24,6 +25,7 @@ impl ResultTallies {
     /// `wanted` would be if i32 and f32 had no bounds.
     pub(super) fn record(&mut self, got: f64, wanted: Bounded, unlimited: f64, stored: Stored) {
         self.largest = self.largest.max(unlimited.abs());
+        self.in_cube.total += 1;
         self.in_i32.total += 1;
         self.in_f32.total += 1;
         let range = stored.range;
@@ -31,6 +33,7 @@ impl ResultTallies {
             && unlimited.is_finite()
             && distance(got, unlimited) > 16.0 * range.rounding(unlimited.abs());
         let lost_on_the_way = match () {
+            () if wanted.has_saturated => Some(&mut self.in_cube.overflowed),
             () if wanted.has_wrapped => Some(&mut self.in_i32.overflowed),
             () if !is_changed || !range.contains(unlimited) => None,
             () if wanted.has_overflowed => Some(&mut self.in_f32.overflowed),
@@ -53,6 +56,7 @@ impl ResultTallies {
 
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
+            in_cube: self.in_cube.plus(other.in_cube),
             in_i32: self.in_i32.plus(other.in_i32),
             in_f32: self.in_f32.plus(other.in_f32),
             in_output: self.in_output.plus(other.in_output),
@@ -70,7 +74,8 @@ impl ResultTallies {
         let in_output = self.in_output.plus(self.in_tail);
         let of_i32 = if clamps_i32(recipe) { Fate::Saturated } else { Fate::Wrapped };
         let of_output = if stored.saturates { Fate::Saturated } else { Fate::NotFinite };
-        (self.in_i32.losses(Place::Arithmetic, DType::I32, of_i32))
+        (self.in_cube.losses(Place::Arithmetic, DType::I32, Fate::Saturated))
+            .chain(self.in_i32.losses(Place::Arithmetic, DType::I32, of_i32))
             .chain(self.in_f32.losses(Place::Arithmetic, DType::F32, Fate::NotFinite))
             .chain(in_output.losses(Place::Output, recipe.dtypes[2], of_output))
     }

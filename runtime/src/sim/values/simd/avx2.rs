@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use super::{Floats, Fractal, Line, Loop, Product, Simd, Square};
+use super::{Floats, Fractal, Line, Loop, Product, Simd};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,11 +127,6 @@ impl Simd for Avx2 {
             }
         }
         transposed
-    }
-
-    #[inline(always)]
-    fn transpose_square(self, square: &Square) -> Square {
-        cast([self.transpose_side::<4>(square, 0), self.transpose_side::<4>(square, 1)])
     }
 
     #[inline(always)]

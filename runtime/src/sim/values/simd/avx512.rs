@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Floats, Fractal, Line, Loop, Product, Simd, Square};
+use super::{Floats, Fractal, Line, Loop, Product, Simd};
 
 /// Only [`Self::detect`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,27 +148,6 @@ impl Simd for Avx512 {
     fn transpose_words(self, fractal: &Fractal) -> Fractal {
         let columns = self.deal(self.deal_twice(fractal), EVEN_AND_ODD);
         detected! { transmute::<[__m512i; 8], Fractal>(columns) }
-    }
-
-    #[inline(always)]
-    fn transpose_square(self, square: &Square) -> Square {
-        // First four rows at a time, by column; then the two halves of each column together.
-        const QUARTERS: [[u32; 16]; 2] = [
-            [0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27],
-            [4, 12, 20, 28, 5, 13, 21, 29, 6, 14, 22, 30, 7, 15, 23, 31],
-        ];
-        const COLUMNS: [[u32; 16]; 2] = [
-            [0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23],
-            [8, 9, 10, 11, 24, 25, 26, 27, 12, 13, 14, 15, 28, 29, 30, 31],
-        ];
-        let [a, b, c, d] = detected! { transmute::<Square, [__m512i; 4]>(*square) };
-        let ([upper_left, upper_right], [lower_left, lower_right]) =
-            (self.pick(a, b, QUARTERS), self.pick(c, d, QUARTERS));
-        let columns = [
-            self.pick(upper_left, lower_left, COLUMNS),
-            self.pick(upper_right, lower_right, COLUMNS),
-        ];
-        detected! { transmute::<[[__m512i; 2]; 2], Square>(columns) }
     }
 
     #[inline(always)]

@@ -17,7 +17,6 @@ use std::fmt;
 /// One line of a fractal.
 pub(super) type Line = [u8; 32];
 pub(super) type Fractal = [Line; 16];
-pub(super) type Square = [Line; 8];
 pub(super) type Floats = [f32; 16];
 
 /// A proof that the host has an instruction set, and the operations that need it.
@@ -52,13 +51,6 @@ pub(super) trait Simd: Copy {
 
     /// Transposes 16 × 8 elements of four bytes into 8 × 16, two lines to a row.
     fn transpose_words(self, fractal: &Fractal) -> Fractal;
-
-    /// Transposes 8 × 8 elements of four bytes.
-    #[inline(always)]
-    fn transpose_square(self, square: &Square) -> Square {
-        let wide = self.transpose_words(&bytemuck::cast([*square; 2]));
-        std::array::from_fn(|row| wide[2 * row])
-    }
 
     /// Hints that this byte will be read soon.
     fn prefetch(self, _byte: *const u8) {}
@@ -192,10 +184,6 @@ mod tests {
             let counting: [u32; 128] = std::array::from_fn(|index| index as u32);
             let words: [u32; 128] = cast(simd.transpose_words(&cast(counting)));
             assert!((0..128).all(|at| words[at] as usize == at % 16 * 8 + at / 16));
-
-            let counting: [u32; 64] = std::array::from_fn(|index| index as u32);
-            let words: [u32; 64] = cast(simd.transpose_square(&cast(counting)));
-            assert!((0..64).all(|at| words[at] as usize == at % 8 * 8 + at / 8));
 
             for bits in (0..=u16::MAX).filter(|&bits| !f16::from_bits(bits).is_nan()) {
                 let exact = f16::from_bits(bits).to_f32_const();

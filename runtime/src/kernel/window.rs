@@ -1,7 +1,5 @@
 //! A filter that slides over an image, as the im2col load sees it.
 
-use std::fmt;
-
 /// The geometry of a convolution, and which part of the image is staged in L1.
 ///
 /// An image is a matrix with a row for each pixel and a column for each channel. Its *patches* are
@@ -117,40 +115,8 @@ impl Window {
         self
     }
 
-    /// For the patches' columns from `col`, which are `width` to a block: the staged strip that they
-    /// come from, and for each row from `row` on the staged line, or `None` in the padding. What is
-    /// not staged has an index past the end.
-    pub(crate) fn sources(
-        self,
-        row: usize,
-        col: usize,
-        width: usize,
-    ) -> (usize, impl Iterator<Item = Option<usize>>) {
-        let (block, tap) = (col / width / self.taps(), col / width % self.taps());
-        let down = (tap / self.filter_width() * self.dilation_y()).wrapping_sub(self.pad_top());
-        let across = (tap % self.filter_width() * self.dilation_x()).wrapping_sub(self.pad_left());
-        let mut place = [row / self.output_width(), row % self.output_width()];
-        let lines = std::iter::repeat_with(move || {
-            let y = (place[0] * self.stride_y()).wrapping_add(down);
-            let x = (place[1] * self.stride_x()).wrapping_add(across);
-            place = if place[1] + 1 == self.output_width() {
-                [place[0] + 1, 0]
-            } else {
-                [place[0], place[1] + 1]
-            };
-            let inside = y < self.height() && x < self.width();
-            inside.then(|| (y * self.width() + x).wrapping_sub(self.first_pixel as usize))
-        });
-        (block.wrapping_sub(self.first_channel as usize / width), lines)
-    }
-}
-
-impl fmt::Display for Window {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { filter: [rows, cols], first_pixel, first_channel, .. } = self;
-        write!(
-            f,
-            "a {rows}×{cols} filter, staged from pixel {first_pixel} and channel {first_channel}"
-        )
+    /// The first pixel and the first channel of the matrix in L1.
+    pub(super) const fn staged_start(self) -> [usize; 2] {
+        [self.first_pixel as usize, self.first_channel as usize]
     }
 }
