@@ -253,3 +253,47 @@ fn an_odd_k_of_i4_reads_nothing_uninitialised() {
         instructions(&format!("{{dtype: i4, layout: {{b: {b}}}}}"), [5, 70, 33]);
     }
 }
+
+#[test]
+fn a_way_around_the_chip_makes_its_own_room() {
+    for recipe in [
+        "{soc: Ascend910A, dtype: i8, buffering: {ub: 4}}",
+        "{soc: Ascend910A, dtype: i8, tile: {ub: [128, 256]}}",
+        "{dtype: i4, layout: {a: col_major}, epilogue: [{scale: 2}], buffering: {ub: 5}}",
+        "{soc: Ascend950PR, dtype: f16, layout: {c: col_major}, tile: {ub: [128, 256]}}",
+    ] {
+        instructions(recipe, [64, 64, 64]);
+    }
+}
+
+#[test]
+fn an_own_epilogue_keeps_the_direct_column_major_store() {
+    let template = "fn store_tile(core: &mut Core, args: Args, tile: Tile, sums: Local) {
+        let to = block_of_c(core, args, tile);
+        drain(core, to, sums);
+    }";
+    let keys = "dtype: f16, layout: {c: col_major}, templates: {epilogue: own.rs.tera}";
+    let recipe = format!("{{soc: Ascend950PR, {keys}}}");
+    let project = Project::with(&[("r.yaml", &recipe), ("own.rs.tera", template)]);
+    assert_eq!(project.json("run r.yaml --shape 300x270x64", 0)["verified"], true);
+}
+
+#[test]
+fn check_refuses_a_kernel_whose_instruction_the_chip_lacks() {
+    let recipe = "{soc: chip.yaml, dtype: f32, layout: {c: col_major}, epilogue: [silu]}";
+    for lacking in ["Exp", "Div", "Nd2Nz", "DataCopyPad", "Fixpipe", "TransDataTo5HD"] {
+        let chip = format!("{{name: X, extends: Ascend910B2, instructions: {{{lacking}: null}}}}");
+        let project = Project::with(&[("r.yaml", recipe), ("chip.yaml", &chip)]);
+        project.refuses("check r.yaml", &format!("X has no {lacking}"));
+    }
+}
+
+/// Copies of different lengths from one strip must meet in the same lines of L2.
+#[test]
+fn a_blocked_image_is_read_from_hbm_about_once() {
+    let project = Project::with(&[("r.yaml", "{op: conv2d, dtype: f16, layout: nc1hwc0}")]);
+    let problem = "--shape 1x16x224x224 --filter 64x7x7 --stride 2 --padding 3";
+    let shown = project.json(&format!("profile r.yaml --advice none {problem}"), 0);
+    let inputs = 2.0 * 16.0 * (224.0 * 224.0 + 64.0 * 49.0);
+    assert!(shown["bytes"]["from_hbm"].as_f64().unwrap() < 1.1 * inputs, "{}", shown["bytes"]);
+}

@@ -2,7 +2,7 @@
 
 use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
 
-use super::epilogue::shares_fit;
+use super::epilogue::{obstacle_to_fixpipe, shares_fit};
 use super::tiles::{piece_units, slice_unit, units};
 use super::{Buffer, Buffers, Config, Dataflow, Destination, RESERVE, Route};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
@@ -18,8 +18,9 @@ pub(super) fn resolve(recipe: &Recipe, sizes: &Sizes) -> Config {
     }
     settle_vector_side(&mut config);
     let reserve = Buffers::of(&config).named(RESERVE).map_or(0, Buffer::bytes);
-    if shrink_to_fit(&mut config, Space::Ub, reserve) && reserve > 0 {
-        // The size of a piece changes no result, so one that is given also makes room for the scratch.
+    if (shrink_to_fit(&mut config, Space::Ub, reserve) && reserve > 0) || takes_detour(&config) {
+        // The size of a piece changes no result, so one that is given also makes room for what the
+        // recipe has not asked for.
         let given = config.recipe.sizes.ub.take();
         shrink_to_fit(&mut config, Space::Ub, 0);
         config.recipe.sizes.ub = given;
@@ -99,11 +100,20 @@ fn settle_vector_side(config: &mut Config) {
     if crowds_ub {
         drop_stage(config, Stage::Workspace);
     }
-    if Buffers::of(config).most_ub_rings() * config.stages[Stage::Ub]
-        > config.recipe.soc.event_ids()
-    {
+    let most = config.recipe.soc.event_ids() / Buffers::of(config).most_ub_rings().max(1);
+    if config.stages[Stage::Ub] > most && takes_detour(config) {
+        config.stages[Stage::Ub] = most.max(1);
+    } else if config.stages[Stage::Ub] > most {
         drop_stage(config, Stage::Ub);
     }
+}
+
+/// Whether the vector unit has work only because the chip's copies lack a way.
+fn takes_detour(config: &Config) -> bool {
+    let (recipe, placement) = (&config.recipe, config.placement());
+    let only_stores = placement.vector.is_empty() && !placement.reduces && !recipe.soc.is_coupled();
+    config.dataflow().has(Route::Transposed)
+        || (only_stores && obstacle_to_fixpipe(recipe).is_some())
 }
 
 /// Says whether it fits, but for `uncounted` bytes. If not, the usual values stay: the error then

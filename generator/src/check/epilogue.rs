@@ -106,11 +106,14 @@ impl<'a> Placement<'a> {
 /// Why the fixpipe cannot store C itself, whatever the shape.
 pub(crate) fn obstacle_to_fixpipe(recipe: &Recipe) -> Option<&'static str> {
     let (c, order) = (recipe.dtypes[2], recipe.orders[2]);
+    // Such a template may have no part for the vector cores. It then needs C aligned.
+    let has_own_stores =
+        recipe.policy.templates.iter().any(|it| matches!(it.role, "concept" | "epilogue"));
     if clamps_f32(recipe) {
         Some("the fixpipe does not saturate f32")
     } else if !recipe.soc.fixpipe_stores(recipe.dtypes[0].accumulator(), c, order) {
         Some("no fixpipe gives its type and layout")
-    } else if order == Order::ColMajor {
+    } else if order == Order::ColMajor && !has_own_stores {
         Some(
             "the fixpipe only stores column-major from a multiple of 32 bytes, which a batch or a view may miss",
         )

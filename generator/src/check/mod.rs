@@ -10,6 +10,7 @@ mod defaults;
 mod epilogue;
 mod events;
 mod fix;
+mod instructions;
 mod plan;
 mod program;
 mod retype;
@@ -98,6 +99,7 @@ fn broken_rules(config: &Config, buffers: &Buffers) -> Vec<Violation> {
     found.extend(events::check(config, buffers));
     if found.is_empty() {
         found.extend(tiles::check_fields(config));
+        found.extend(instructions::check(config));
     }
     found
 }

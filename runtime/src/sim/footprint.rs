@@ -84,6 +84,8 @@ impl Footprint {
         let (row, col) = (self.start / pitch, self.start % pitch);
         if (self.count == 1 || self.pitch == pitch) && col + self.run <= pitch {
             [row..row + self.count, col..col + self.run]
+        } else if self.end() <= (row + 1) * pitch {
+            [row..row + 1, col..self.end() - row * pitch]
         } else {
             [row..self.end().div_ceil(pitch), 0..pitch]
         }

@@ -12,7 +12,7 @@ use super::isa::{CoreId, Flag, Op, narrow_id};
 use super::memory::Allocation;
 use super::names::Names;
 use super::stream::{Issuer, Stream};
-use super::tensor::Tensor;
+use super::tensor::{Tensor, row_pitch};
 use super::view::Global;
 
 /// What the cores of a launch run. The simulator sees only the instructions that it issues.
@@ -109,7 +109,7 @@ impl Launch {
         self.bindings.push(Binding {
             name,
             bytes,
-            pitch: None,
+            pitch: row_pitch(desc),
             writable: true,
             bypasses_l2: false,
             allocation: None,

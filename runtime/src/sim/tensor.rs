@@ -138,15 +138,18 @@ impl Tensor {
     }
 }
 
-/// In bytes. A long vector is given rows, since a patch of L2 for each of its lines would be slow.
-fn row_pitch(desc: &TensorDesc) -> Option<usize> {
+/// In bytes; a strip counts as a row. A long vector is given rows, since a patch of L2 for each of its lines would be slow.
+pub(super) fn row_pitch(desc: &TensorDesc) -> Option<usize> {
     const LONG_VECTOR: usize = 1 << 20;
     const ITS_ROW: usize = 1 << 13;
+    if let Some(axis) = desc.blocked_axis() {
+        return Some(desc.dtype().bytes(desc.strides()[axis]));
+    }
     let axes = desc.shape().iter().zip(desc.strides());
     let pitch = axes
         .filter(|&(&extent, &stride)| extent > 1 && stride > 1)
         .map(|(_, &stride)| stride)
         .min();
     let pitch = pitch.or((desc.elements() > LONG_VECTOR).then_some(ITS_ROW));
-    pitch.filter(|_| desc.is_plain()).map(|pitch| desc.dtype().bytes(pitch))
+    pitch.map(|pitch| desc.dtype().bytes(pitch))
 }

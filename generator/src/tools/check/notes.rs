@@ -1,6 +1,6 @@
 //! The checker's decisions that cost time and that the recipe does not show.
 
-use catlass_base::isa::{Form, Memory, Mnemonic, Number, SCRATCH_BYTES};
+use catlass_base::isa::{Form, Memory, Mnemonic, Number};
 use catlass_base::soc::CastRoute;
 use catlass_runtime::text;
 
@@ -55,10 +55,16 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
     }
     if let Some([rows, cols]) = recipe.sizes.ub.filter(|&given| given != config.ub) {
         notes.push(format!(
-            "pieces are {}x{}, not {rows}x{cols}, to leave the last {} of UB to calls that need scratch",
+            "pieces are {}x{}, not {rows}x{cols}, to leave room in UB for scratch and for the ways around the chip",
             config.ub[0],
             config.ub[1],
-            text::size(SCRATCH_BYTES as u64)
+        ));
+    }
+    if let Some(given) = recipe.sizes.stages[Stage::Ub].filter(|&it| it != config.stages[Stage::Ub])
+    {
+        notes.push(format!(
+            "UB has {} stages, not {given}, for lack of event ids",
+            config.stages[Stage::Ub]
         ));
     }
     notes.extend(

@@ -159,7 +159,7 @@ fn for_each_patch(
     mut visit: impl FnMut(PatchId, Range<usize>, usize),
 ) {
     // Rows shorter than a line share lines, so such a matrix is taken as a run of whole lines.
-    let own = footprint.pitch.max(LINE_BYTES);
+    let own = if footprint.count == 1 { 0 } else { footprint.pitch }.max(LINE_BYTES);
     let is_run = footprint.is_contiguous() || footprint.pitch < LINE_BYTES;
     let Some(pitch) = home.map(|home| home.max(LINE_BYTES)).filter(|&home| home != own && is_run)
     else {
