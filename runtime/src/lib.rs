@@ -21,6 +21,9 @@
 pub mod boost_comm;
 mod gemm;
 mod interface;
+#[cfg(unix)]
+#[doc(hidden)]
+pub mod program;
 mod sim;
 
 /// What kernels call. Generated kernels use nothing else, and hand-written ones can use the same.

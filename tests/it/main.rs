@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod advice;
+#[cfg(target_os = "linux")]
+mod ascendc;
 mod bound;
 mod build_script;
 mod calibrate;

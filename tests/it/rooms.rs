@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use crate::support::files;
 
 /// The top-level modules of a crate, in order.
-const RUNTIME: &[&str] = &["interface", "sim", "kernel", "boost_comm", "gemm"];
+const RUNTIME: &[&str] = &["interface", "sim", "program", "kernel", "boost_comm", "gemm"];
 const GENERATOR: &[&str] = &[
     "diagnostic",
     "error",

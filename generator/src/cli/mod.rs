@@ -53,6 +53,9 @@ enum Command {
     Run(run::Arguments),
     /// Simulate a kernel's time alone, and show what bounds it and what to change
     Profile(profile::Arguments),
+    /// Build an Ascend C program, and run its kernels on the simulator
+    #[cfg(unix)]
+    Simulate(commands::simulate::Arguments),
     /// Show what a change to recipes does to their keys, routes and times
     Compare(compare::Arguments),
     /// Search for the fastest recipes for some shapes, or for a model
@@ -117,6 +120,8 @@ fn execute(Arguments { command, soc, templates, .. }: Arguments) -> Result<Outco
         Command::Generate(arguments) => generate::execute(&arguments, session),
         Command::Run(arguments) => run::execute(arguments, session),
         Command::Profile(arguments) => profile::execute(arguments, session),
+        #[cfg(unix)]
+        Command::Simulate(arguments) => commands::simulate::execute(arguments, session),
         Command::Compare(arguments) => compare::execute(arguments, session),
         Command::Tune(arguments) => tune::execute(*arguments, session),
         Command::Calibrate(arguments) => calibrate::execute(arguments, session),

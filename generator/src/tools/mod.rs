@@ -22,6 +22,8 @@
 //! Later releases may add fields to the option structs, so end their literals with
 //! `..Default::default()`.
 
+#[cfg(unix)]
+mod ascendc;
 mod calibrate;
 mod chart;
 pub(crate) mod check;
@@ -47,6 +49,8 @@ mod summary;
 mod test;
 pub(crate) mod tune;
 
+#[cfg(unix)]
+pub use self::ascendc::{KernelLaunch, SimulateOptions, SimulateReport};
 pub use self::calibrate::{
     CalibrateOptions, CalibratedRow, CalibrationReport, ErrorSummary, FittedParameter,
 };

@@ -64,6 +64,10 @@ pub struct Hazard {
     pub bytes: Option<Range<usize>>,
     /// The instructions involved: two for a race, and each waiter for a deadlock.
     pub parties: Vec<Party>,
+    /// Which of the launch's allocations uninitialised bytes are stored to.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub spoils: Option<u16>,
 }
 
 /// An instruction involved in a [`Hazard`].
@@ -85,7 +89,7 @@ impl Hazard {
     /// A hazard that is not about a buffer.
     #[doc(hidden)]
     pub fn new(kind: HazardKind, message: String, parties: Vec<Party>) -> Self {
-        Self { kind, message, buffer: None, slot: None, bytes: None, parties }
+        Self { kind, message, buffer: None, slot: None, bytes: None, parties, spoils: None }
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) struct Fault {
     /// The core's own buffer that `place` is in.
     memory: Option<Memory>,
     parties: Vec<(CoreId, Pipe, String, Site)>,
+    pub spoils: Option<u16>,
 }
 
 impl Fault {
@@ -26,6 +27,7 @@ impl Fault {
             place: None,
             memory: None,
             parties: Vec::new(),
+            spoils: None,
         })
     }
 
@@ -61,6 +63,7 @@ impl Fault {
         (hazard.buffer, hazard.bytes) = self.place.unzip();
         let place = self.memory.zip(hazard.bytes.as_ref());
         hazard.slot = place.and_then(|(memory, bytes)| launch.names.slot(memory, bytes.start));
+        hazard.spoils = self.spoils;
         hazard
     }
 }

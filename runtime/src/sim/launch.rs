@@ -53,6 +53,10 @@ pub(crate) struct Binding {
 pub struct Launch {
     pub(crate) name: String,
     pub(crate) blocks: usize,
+    /// The most vector cores that it uses in one block, and in all.
+    pub(crate) most_vector_cores: [usize; 2],
+    /// Whether undefined bytes stay so in global memory, where they otherwise count as reported.
+    pub(crate) keeps_undefined: bool,
     pub(crate) bindings: Vec<Binding>,
     /// For each stack of matrices, the extent and the stride in bytes of each axis.
     pub(crate) stacks: Vec<Vec<[usize; 2]>>,
@@ -74,6 +78,8 @@ impl Launch {
         Self {
             name: name.into(),
             blocks,
+            most_vector_cores: [usize::MAX; 2],
+            keeps_undefined: false,
             bindings: Vec::new(),
             stacks: Vec::new(),
             lists: Vec::new(),
@@ -268,14 +274,17 @@ impl Launch {
     /// The cores that have a program, block by block.
     pub(crate) fn cores(&self, soc: &Soc) -> Vec<CoreId> {
         let block = |block| self.lanes(soc).map(move |lane| CoreId { block, lane });
-        (0..self.blocks).flat_map(block).collect()
+        let mut vectors = 0..self.most_vector_cores[1];
+        let is_used = |core: &CoreId| core.lane.is_none() || vectors.next().is_some();
+        (0..self.blocks).flat_map(block).filter(is_used).collect()
     }
 
     /// The cores of one block.
     pub(crate) fn lanes(&self, soc: &Soc) -> impl Iterator<Item = Option<usize>> {
         let has_cube = self.programs.as_ref().is_some_and(|programs| programs.has_cube());
         let has_vector = self.programs.as_ref().is_some_and(|programs| programs.has_vector());
-        let vectors = if has_vector { soc.vectors_per_cube() } else { 0 };
+        let vectors =
+            if has_vector { soc.vectors_per_cube().min(self.most_vector_cores[0]) } else { 0 };
         let on_cube = has_cube || (has_vector && soc.is_coupled());
         on_cube.then_some(None).into_iter().chain((0..vectors).map(Some))
     }

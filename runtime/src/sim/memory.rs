@@ -150,6 +150,22 @@ impl Written {
         }
     }
 
+    pub fn remove(&mut self, bytes: Range<usize>) {
+        for (index, within) in split(bytes, PAGE) {
+            let (page, size) = (&mut self.pages[index], PAGE.min(self.bytes - index * PAGE));
+            if matches!(page, Page::Full) {
+                *page = Page::Partial(Box::new([u64::MAX; _]), size);
+                self.unfinished_pages += 1;
+            }
+            if let Page::Partial(words, count) = page {
+                for (word, bits) in split(within, 64) {
+                    *count -= (mask(&bits) & words[word]).count_ones() as usize;
+                    words[word] &= !mask(&bits);
+                }
+            }
+        }
+    }
+
     /// The first of `bytes` that has not been written.
     pub fn first_gap(&self, bytes: Range<usize>) -> Option<usize> {
         self.first(bytes, false)

@@ -153,6 +153,12 @@ fn commit<'a>(
                     partners[*lane].share.values.shadow.receive_undefined(bytes.clone(), source);
                     continue;
                 }
+                Entry::UndefinedGlobal(index, bytes) => {
+                    if findings.keeps_undefined() {
+                        allocations[usize::from(*index)].written().remove(bytes.clone());
+                    }
+                    continue;
+                }
             };
             let at = store.target.at;
             if let Some(lane) = at.partner() {

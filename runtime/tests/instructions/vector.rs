@@ -343,7 +343,7 @@ fn reductions() {
             let written = match group {
                 Group::Pair => of_groups(2),
                 Group::Block => of_groups(lanes / 8),
-                Group::Repeat(Results::Value) => vec![best],
+                Group::Repeat(Results::Value | Results::Running) => vec![best],
                 Group::Repeat(Results::ValueIndex) => vec![best, index],
                 Group::Repeat(Results::IndexValue) => vec![index, best],
                 Group::Repeat(Results::Index) => [index, Some(0)][..32 / bits].to_vec(),

@@ -9,6 +9,8 @@ pub(super) mod new;
 pub(super) mod profile;
 pub(super) mod route;
 pub(super) mod run;
+#[cfg(unix)]
+pub(super) mod simulate;
 pub(super) mod socs;
 pub(super) mod test;
 pub(super) mod tune;

@@ -69,10 +69,7 @@ pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result
 
     let mut text =
         if report.is_table { overview(&report.shapes) } else { detail(&report.shapes[0]) };
-    text.extend(report.files.iter().map(|WrittenFile { path, cut }| match cut {
-        Some(cut) => format!("wrote {}: {cut}\n", path.display()),
-        None => format!("wrote {}\n", path.display()),
-    }));
+    text += &describe_files(&report.files);
     Outcome::new(true, text, &report)
 }
 
@@ -110,4 +107,11 @@ fn overview(profiles: &[ShapeProfile]) -> String {
         table(std::iter::once(header).chain(profiles.iter().map(row))),
         String::from_iter(caveats)
     )
+}
+
+pub(super) fn describe_files(files: &[WrittenFile]) -> String {
+    String::from_iter(files.iter().map(|WrittenFile { path, cut }| match cut {
+        Some(cut) => format!("wrote {}: {cut}\n", path.display()),
+        None => format!("wrote {}\n", path.display()),
+    }))
 }

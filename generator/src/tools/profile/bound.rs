@@ -13,20 +13,7 @@ impl Profile<'_> {
 
     pub(super) fn describe_bound(&self) -> String {
         let bound = self.report.bound();
-        let meaning = match bound {
-            "cube" => "multiplication",
-            "vector" => "the vector unit's arithmetic",
-            "mte1" => "copies from L1 to L0",
-            "mte2" => "a core's own loads from global memory",
-            "mte3" | "fixpipe" => "a core's own stores to global memory",
-            "l2" => "the bandwidth of L2, which all cores share",
-            "hbm" => "the bandwidth of HBM, which all cores share",
-            "vector_cores" => "loads, arithmetic and stores that the cube cores wait for",
-            "signals" => "cores that wait for each other",
-            "latency" => "short steps, each of which waits for the one before",
-            _ => "starting the cores",
-        };
-        let mut line = format!("{bound}: {meaning}");
+        let mut line = describe_pipe(bound);
 
         let busy_us = |core: &CoreUse| core.busy_us.iter().find(|(pipe, _)| *pipe == bound);
         let pipes = self.report.cores.iter().filter_map(|core| Some((busy_us(core)?.1, core)));
@@ -58,4 +45,22 @@ impl Profile<'_> {
         ];
         jobs.into_iter().filter_map(|(has, job)| has.then_some(job)).collect()
     }
+}
+
+/// A bound, and what it means.
+pub(crate) fn describe_pipe(bound: &str) -> String {
+    let meaning = match bound {
+        "cube" => "multiplication",
+        "vector" => "the vector unit's arithmetic",
+        "mte1" => "copies from L1 to L0",
+        "mte2" => "a core's own loads from global memory",
+        "mte3" | "fixpipe" => "a core's own stores to global memory",
+        "l2" => "the bandwidth of L2, which all cores share",
+        "hbm" => "the bandwidth of HBM, which all cores share",
+        "vector_cores" => "loads, arithmetic and stores that the cube cores wait for",
+        "signals" => "cores that wait for each other",
+        "latency" => "short steps, each of which waits for the one before",
+        _ => "starting the cores",
+    };
+    format!("{bound}: {meaning}")
 }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Effort, Profile, ProfileReport, WrittenFile, page, trace, vendor};
+use super::{Effort, Files, Profile, ProfileReport};
 use crate::tools::error::ensure;
 use crate::tools::problems::Problem;
-use crate::tools::reader::{Extensions, Reader, save};
+use crate::tools::reader::Reader;
 use crate::tools::simulate::Workload;
 use crate::tools::{Conditions, Event, Problems, RecipeSource, Result, Session};
 
@@ -36,19 +36,18 @@ impl Session {
         problems: &Problems,
         options: &ProfileOptions,
     ) -> Result<ProfileReport> {
-        Extensions::PAGE.check(&options.html)?;
-        Extensions::TRACE.check(&options.trace)?;
+        let wanted = Files::new(&options.html, &options.trace, &options.csv)?;
         let mut reader = Reader::new(self)?;
         let (plan, gemm) = reader.kernel(recipe.into(), self.chip())?;
         let (recipe, table) = (&plan.config.recipe, &problems.table);
         let problems = problems.read_for(self, recipe)?;
         ensure!(
-            outputs(options).next().is_none() || problems.len() == 1,
+            wanted.paths().next().is_none() || problems.len() == 1,
             "--html, --trace and --csv show one launch, and there are {} shapes",
             problems.len()
         );
         reader.files_read.extend(table.clone());
-        reader.check_outputs(outputs(options))?;
+        reader.check_outputs(wanted.paths())?;
 
         if problems.len() > 1 {
             self.report(Event::Started(problems.len()));
@@ -58,39 +57,10 @@ impl Session {
             let workload = Workload::new(recipe, Some(shape), details, &mut [], &options.scalars)?;
             let mut profile = Profile::measure(&plan, &gemm, workload, options.conditions)?;
             profile.advise(&reader.templates, options.advice, shape, details);
-            files.extend(write_files(options, &profile)?);
+            files.extend(wanted.write(&profile.view(), |spans| profile.timeline(spans))?);
             shapes.push(profile.to_report());
             self.report(Event::StepDone(None));
         }
         Ok(ProfileReport { is_table: shapes.len() > 1 || table.is_some(), shapes, files })
     }
-}
-
-/// Each file to write, with the option that names it.
-fn outputs(options: &ProfileOptions) -> impl Iterator<Item = (&str, PathBuf)> {
-    let pictures = [("--html", &options.html), ("--trace", &options.trace)];
-    let tables = options.csv.iter().flat_map(|folder| vendor::FILES.map(|name| folder.join(name)));
-    let pictures = pictures.into_iter().filter_map(|(option, path)| Some((option, path.clone()?)));
-    pictures.chain(tables.map(|path| ("--csv", path)))
-}
-
-fn write_files(options: &ProfileOptions, profile: &Profile) -> Result<Vec<WrittenFile>> {
-    let mut files = Vec::new();
-    let pictures = [
-        (&options.html, page::SPANS, page::render as fn(&_, &_) -> _),
-        (&options.trace, trace::SPANS, trace::render),
-    ];
-    for (path, spans, render) in pictures {
-        let Some(path) = path else { continue };
-        let timeline = profile.timeline(spans)?;
-        save(path, &render(profile, &timeline)?)?;
-        files.push(WrittenFile { path: path.clone(), cut: profile.describe_cut(&timeline) });
-    }
-    if let Some(folder) = &options.csv {
-        for (name, contents) in vendor::render(profile)? {
-            save(&folder.join(name), &contents)?;
-            files.push(WrittenFile { path: folder.join(name), cut: None });
-        }
-    }
-    Ok(files)
 }

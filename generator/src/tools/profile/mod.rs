@@ -4,6 +4,7 @@ mod advice;
 mod bound;
 mod changes;
 mod command;
+mod files;
 mod page;
 mod report;
 mod trace;
@@ -17,12 +18,15 @@ use catlass_runtime::{Report, Soc, Timeline, text};
 
 use self::advice::Advice;
 pub use self::advice::{Effort, Suggestion};
+pub(crate) use self::bound::describe_pipe;
 pub use self::command::ProfileOptions;
+pub(crate) use self::files::{Files, Occupant, View};
 pub use self::report::{Bandwidth, ProfileReport, ShapeProfile, WrittenFile};
 use super::simulate::{Cache, Conditions, Roofline, Workload};
-use crate::check::Plan;
+use crate::check::{Buffer, Plan};
 use crate::tools::error::Result;
 use crate::tools::format::{micros, simulated};
+use crate::tools::resolved::{flow, resolved};
 
 /// A profile runs no values, so it misses every hazard that does not stop the launch.
 pub(crate) const NO_RACES: &str = "not looked for; `catlass-gen run` looks for races at one shape, and `catlass-gen test` at many";
@@ -71,12 +75,31 @@ impl<'a> Profile<'a> {
         Ok(report.and_then(|report| report.timeline).unwrap_or_default())
     }
 
-    pub fn describe_cut(&self, timeline: &Timeline) -> Option<String> {
-        let spans: usize = timeline.tracks.iter().map(|track| track.spans.len()).sum();
-        let (cut, all) = (micros(timeline.cut_us?), micros(self.report.time_us));
-        Some(format!(
-            "single instructions are cut after the first {spans}, at {cut} of {all} µs; the rest shows how busy each pipe is"
-        ))
+    fn view(&self) -> View<'_> {
+        let occupant = |buffer: &Buffer| {
+            let ([rows, cols], stages) = (buffer.padded(), buffer.stages);
+            let size = text::size((buffer.bytes() / stages) as u64);
+            let detail = format!("{stages} × {rows} × {cols} {} ({size} each)", buffer.dtype);
+            Occupant {
+                space: buffer.space,
+                holds: buffer.holds.clone(),
+                detail,
+                stages,
+                bytes: buffer.bytes(),
+            }
+        };
+        let keys = resolved(&self.plan.config).into_iter();
+        View {
+            name: &self.workload.recipe.name,
+            title: self.workload.summary().title(),
+            soc: self.soc(),
+            report: &self.report,
+            summary: self.summary(),
+            advice: self.advice_rows().collect(),
+            cube: Some([self.workload.flops(), self.roofline.peak_tflops]),
+            buffers: self.plan.buffers.iter().map(occupant).collect(),
+            recipe: Some(keys.map(|(key, value)| format!("{key}: {}\n", flow(&value))).collect()),
+        }
     }
 
     fn soc(&self) -> &Soc {
@@ -92,27 +115,12 @@ impl<'a> Profile<'a> {
         self.roofline.floor_us(self.soc().hbm_gb_s())
     }
 
-    /// Per microsecond of the launch.
-    fn rate(&self, amount: f64) -> f64 {
-        if self.report.time_us > 0.0 { amount / self.report.time_us } else { 0.0 }
-    }
-
     pub fn peak_fraction(&self) -> f64 {
-        self.rate(self.roofline.compute_us)
+        rate(&self.report, self.roofline.compute_us)
     }
 
     fn tflops(&self) -> f64 {
-        self.rate(self.workload.flops()) / 1e6
-    }
-
-    /// Between the cores and L2, and between L2 and HBM.
-    fn bytes(&self) -> [u64; 2] {
-        let traffic = self.report.traffic;
-        [traffic.read + traffic.written, traffic.from_hbm + traffic.to_hbm]
-    }
-
-    fn gb_s(&self) -> [f64; 2] {
-        self.bytes().map(|bytes| self.rate(bytes as f64) / 1e3)
+        rate(&self.report, self.workload.flops()) / 1e6
     }
 
     /// How long each block works. A block that the kernel leaves idle has zero.
@@ -131,10 +139,6 @@ impl<'a> Profile<'a> {
         if slowest > 0.0 { times.iter().sum::<f64>() / (slowest * times.len() as f64) } else { 1.0 }
     }
 
-    fn title(&self) -> String {
-        self.workload.summary().title()
-    }
-
     fn summary(&self) -> Vec<(&'static str, String)> {
         let Self { report, conditions, .. } = self;
         let other = match conditions.cache {
@@ -148,10 +152,7 @@ impl<'a> Profile<'a> {
             report.launch_us,
             simulated(self.soc()),
         );
-        let (traffic, [l2_gb_s, hbm_gb_s]) = (report.traffic, self.gb_s());
-        let moved = |read, written, gb_s: f64| {
-            format!("{} read, {} written: {gb_s:.0} GB/s", rough_size(read), rough_size(written))
-        };
+        let [l2, hbm] = traffic_rows(report);
         let cores = format!(
             "{} of {} at work; balance {:.0} %",
             self.cores_at_work(),
@@ -171,16 +172,41 @@ impl<'a> Profile<'a> {
             ),
             ("bound", self.describe_bound()),
             ("cores", cores),
-            ("through L2", moved(traffic.read, traffic.written, l2_gb_s)),
-            ("through HBM", moved(traffic.from_hbm, traffic.to_hbm, hbm_gb_s)),
+            l2,
+            hbm,
             ("races", NO_RACES.to_owned()),
         ]
     }
+}
 
-    fn shares(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        let Report { pipes, l2_busy, hbm_busy, l2_hit, .. } = self.report;
-        pipes.iter().chain([("l2", l2_busy), ("hbm", hbm_busy), ("l2 hits", l2_hit)])
-    }
+/// Between the cores and L2, and between L2 and HBM.
+fn bytes_moved(Report { traffic, .. }: &Report) -> [u64; 2] {
+    [traffic.read + traffic.written, traffic.from_hbm + traffic.to_hbm]
+}
+
+fn gb_s(report: &Report) -> [f64; 2] {
+    bytes_moved(report).map(|bytes| rate(report, bytes as f64) / 1e3)
+}
+
+/// Per microsecond of the launch.
+fn rate(report: &Report, amount: f64) -> f64 {
+    if report.time_us > 0.0 { amount / report.time_us } else { 0.0 }
+}
+
+pub(crate) fn traffic_rows(report: &Report) -> [(&'static str, String); 2] {
+    let (traffic, [l2_gb_s, hbm_gb_s]) = (report.traffic, gb_s(report));
+    let moved = |read, written, gb_s: f64| {
+        format!("{} read, {} written: {gb_s:.0} GB/s", rough_size(read), rough_size(written))
+    };
+    [
+        ("through L2", moved(traffic.read, traffic.written, l2_gb_s)),
+        ("through HBM", moved(traffic.from_hbm, traffic.to_hbm, hbm_gb_s)),
+    ]
+}
+
+fn shares(report: &Report) -> impl Iterator<Item = (&'static str, f64)> {
+    let Report { pipes, l2_busy, hbm_busy, l2_hit, .. } = *report;
+    pipes.iter().chain([("l2", l2_busy), ("hbm", hbm_busy), ("l2 hits", l2_hit)])
 }
 
 /// A size rounded to a KiB, or from 1 MiB on to a quarter of a MiB.

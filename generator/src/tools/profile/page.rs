@@ -6,11 +6,9 @@ use catlass_runtime::kernel::Space;
 use catlass_runtime::{Timeline, Track, text};
 use serde_json::{Value, json};
 
-use super::Profile;
-use crate::check::Buffer;
+use super::{Occupant, View, bytes_moved, rate, shares};
 use crate::tools::chart::{self, COLOURS, Chart, Series};
 use crate::tools::error::Result;
-use crate::tools::resolved::{flow, resolved};
 
 /// The most instructions that a page shows, which take about 2 MB.
 pub(super) const SPANS: usize = 20_000;
@@ -19,24 +17,22 @@ const PAGE: &str = include_str!("../../../../templates/report/page.html.tera");
 const STYLE: &str = include_str!("../../../../templates/report/page.css");
 const SCRIPT: &str = include_str!("../../../../templates/report/timeline.js");
 
-pub(super) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
+pub(super) fn render(view: &View, timeline: &Timeline) -> Result<String> {
     let share =
         |(name, share): (_, f64)| json!({"name": name, "percent": (share * 100.0).round() as u32});
     let row = |(name, text), is_advice| json!({"name": name, "text": text, "is_advice": is_advice});
-    let summary = profile.summary().into_iter().map(|it| row(it, false));
-    let advice = profile.advice_rows().map(|it| row(it, true));
-    let keys = resolved(&profile.plan.config).into_iter();
-    let recipe: String = keys.map(|(key, value)| format!("{key}: {}\n", flow(&value))).collect();
+    let summary = view.summary.iter().cloned().map(|it| row(it, false));
+    let advice = view.advice.iter().cloned().map(|it| row(it, true));
     let data = json!({
-        "title": profile.title(),
+        "title": view.title,
         "summary": summary.chain(advice).collect::<Vec<_>>(),
-        "shares": profile.shares().map(share).collect::<Vec<_>>(),
-        "cut": profile.describe_cut(timeline),
+        "shares": shares(view.report).map(share).collect::<Vec<_>>(),
+        "cut": view.describe_cut(timeline),
         // Nothing in a script element may look like its end.
-        "timeline": timeline_data(profile, timeline).to_string().replace('<', "\\u003c"),
-        "roofline": roofline(profile).svg()?,
-        "buffers": buffer_map(profile),
-        "recipe": recipe,
+        "timeline": timeline_data(view, timeline).to_string().replace('<', "\\u003c"),
+        "roofline": view.cube.map(|cube| roofline(view, cube).svg()).transpose()?,
+        "buffers": buffer_map(view),
+        "recipe": view.recipe,
         "style": STYLE,
         "script": SCRIPT,
     });
@@ -44,7 +40,7 @@ pub(super) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
 }
 
 /// What `timeline.js` draws. Most instructions recur, so a span refers to its text by number.
-fn timeline_data(profile: &Profile, timeline: &Timeline) -> Value {
+fn timeline_data(view: &View, timeline: &Timeline) -> Value {
     let (mut texts, mut numbers) = (Vec::new(), HashMap::new());
     let mut track = |track: &Track| {
         let spans = track.spans.iter().map(|span| {
@@ -68,7 +64,7 @@ fn timeline_data(profile: &Profile, timeline: &Timeline) -> Value {
     let tracks: Vec<Value> = timeline.tracks.iter().map(&mut track).collect();
     json!({
         "start": timeline.start_us,
-        "end": profile.report.time_us,
+        "end": view.report.time_us,
         "cut": timeline.cut_us,
         "interval": timeline.interval_us,
         "tracks": tracks,
@@ -77,10 +73,10 @@ fn timeline_data(profile: &Profile, timeline: &Timeline) -> Value {
 }
 
 /// A roof for L2 and one for HBM, and the kernel under each by the bytes that it moved there.
-fn roofline(profile: &Profile) -> Chart {
-    let (peak, soc) = (profile.roofline.peak_tflops, profile.soc());
-    let (flops, rate) = (profile.workload.flops(), profile.tflops());
-    let levels = [("L2", soc.l2_gb_s()), ("HBM", soc.hbm_gb_s())].into_iter().zip(profile.bytes());
+fn roofline(&View { soc, report, .. }: &View, [flops, peak]: [f64; 2]) -> Chart {
+    let rate = rate(report, flops) / 1e6;
+    let levels =
+        [("L2", soc.l2_gb_s()), ("HBM", soc.hbm_gb_s())].into_iter().zip(bytes_moved(report));
     let mut chart = Chart { axes: ["FLOP per byte", "TFLOPS, simulated"], ..Chart::default() };
     let mut intensities = Vec::new();
     for (((name, gb_s), bytes), colour) in levels.zip(COLOURS) {
@@ -105,30 +101,27 @@ fn roofline(profile: &Profile) -> Chart {
 }
 
 /// Each of the chip's buffers, with a box for each slot in it.
-fn buffer_map(Profile { plan, .. }: &Profile) -> Vec<Value> {
+fn buffer_map(View { soc, buffers, .. }: &View) -> Vec<Value> {
     let space = |&space: &Space| {
-        let capacity = Some(plan.config.recipe.soc.capacity(space)).filter(|&bytes| bytes > 0)?;
-        let slots = |buffer: &Buffer| {
+        let capacity = Some(soc.capacity(space)).filter(|&bytes| bytes > 0)?;
+        let within = || buffers.iter().filter(move |it| it.space == space);
+        let slots = |Occupant { holds, detail, stages, bytes, .. }: &Occupant| {
             // The same data has the same colour in every buffer.
-            let first = plan.buffers.iter().position(|other| other.holds == buffer.holds);
-            let colour = COLOURS[first.unwrap_or(0) % COLOURS.len()];
-            let (bytes, [rows, cols]) = (buffer.bytes() / buffer.stages, buffer.padded());
-            let size = text::size(bytes as u64);
+            let first = buffers.iter().position(|other| other.holds == *holds);
             json!({
-                "holds": buffer.holds,
-                "detail": format!("{} × {rows} × {cols} {} ({size} each)", buffer.stages, buffer.dtype),
-                "stages": buffer.stages,
-                "percent": 100.0 * bytes as f64 / capacity as f64,
-                "colour": colour,
+                "holds": holds,
+                "detail": detail,
+                "stages": stages,
+                "percent": 100.0 * (bytes / stages) as f64 / capacity as f64,
+                "colour": COLOURS[first.unwrap_or(0) % COLOURS.len()],
             })
         };
-        let contents = plan.buffers.within(space).map(slots);
-        let [used, capacity] =
-            [plan.buffers.used(space), capacity].map(|bytes| text::size(bytes as u64));
+        let used = within().map(|it| it.bytes).sum();
+        let [used, capacity] = [used, capacity].map(|bytes| text::size(bytes as u64));
         Some(json!({
             "name": space.to_string(),
             "fill": format!("{used} of {capacity}"),
-            "contents": contents.collect::<Vec<_>>(),
+            "contents": within().map(slots).collect::<Vec<_>>(),
         }))
     };
     Space::ALL.iter().filter_map(space).collect()

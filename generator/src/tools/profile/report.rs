@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use catlass_runtime::{PipeUse, Traffic};
 use serde::{Serialize, Serializer};
 
-use super::{Cache, NO_RACES, Profile, Suggestion};
+use super::{Cache, NO_RACES, Profile, Suggestion, gb_s, shares};
 use crate::tools::ProblemSummary;
 use crate::tools::summary::lossy_path;
 
@@ -138,7 +138,7 @@ pub struct Bandwidth {
 
 impl Profile<'_> {
     pub(super) fn to_report(&self) -> ShapeProfile {
-        let (report, [l2, hbm]) = (&self.report, self.gb_s());
+        let (report, [l2, hbm]) = (&self.report, gb_s(&self.report));
         ShapeProfile {
             problem: self.workload.summary(),
             ok: true,
@@ -170,7 +170,7 @@ impl Profile<'_> {
             host_seconds: report.host_seconds,
             summary: self.summary(),
             advice_text: self.advice_rows().collect(),
-            shares: self.shares().collect(),
+            shares: shares(report).collect(),
         }
     }
 }

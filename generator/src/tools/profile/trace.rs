@@ -4,7 +4,7 @@ use catlass_runtime::kernel::Pipe;
 use catlass_runtime::{Timeline, Track};
 use serde_json::{Value, json};
 
-use super::{Profile, vendor_name};
+use super::{View, vendor_name};
 use crate::tools::error::Result;
 use crate::tools::format::simulated;
 
@@ -14,14 +14,14 @@ pub(super) const SPANS: usize = 50_000;
 /// The process of what belongs to no core.
 const CHIP: usize = 1;
 
-pub(super) fn render(profile: &Profile, timeline: &Timeline) -> Result<String> {
-    let title = format!("{} ({})", profile.title(), simulated(profile.soc()));
-    let cut = profile.describe_cut(timeline);
+pub(super) fn render(view: &View, timeline: &Timeline) -> Result<String> {
+    let title = format!("{} ({})", view.title, simulated(view.soc));
+    let cut = view.describe_cut(timeline);
     let mut events = Vec::from(label("process", CHIP, CHIP, &title));
     events.extend(label("thread", CHIP, CHIP, "launch"));
     events.push(slice("launch", CHIP, CHIP, [0.0, timeline.start_us], json!({})));
     if let Some((cut, from)) = cut.as_ref().zip(timeline.cut_us) {
-        events.push(slice(cut, CHIP, CHIP, [from, profile.report.time_us], json!({})));
+        events.push(slice(cut, CHIP, CHIP, [from, view.report.time_us], json!({})));
     }
     events.extend(counters(timeline));
 

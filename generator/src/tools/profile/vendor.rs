@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use catlass_runtime::CoreUse;
 
-use super::{Profile, vendor_name};
+use super::{View, vendor_name};
 use crate::tools::error::{Error, Result};
 use crate::tools::format::inert;
 
@@ -33,22 +33,27 @@ const EMPTY: &str = "NA";
 pub(super) const FILES: [&str; 2] = ["OpBasicInfo.csv", "PipeUtilization.csv"];
 
 /// Each file's name and contents.
-pub(super) fn render(profile: &Profile) -> Result<[(&'static str, String); 2]> {
-    let (report, mhz) = (&profile.report, profile.soc().mhz());
+pub(super) fn render(view: &View) -> Result<[(&'static str, String); 2]> {
+    let (report, mhz) = (view.report, view.soc.mhz());
     let vectors = report.cores.iter().filter(|core| core.lane.is_some()).count();
+    let kind = match vectors {
+        0 => "cube",
+        _ if vectors == report.cores.len() => "vector",
+        _ => "mix",
+    };
     let basics = vec![
-        inert(&profile.workload.recipe.name),
-        if vectors > 0 { "mix" } else { "cube" }.to_owned(),
+        inert(view.name),
+        kind.to_owned(),
         format!("{:.6}", report.time_us),
-        report.blocks.to_string(),
-        if vectors > 0 { vectors.to_string() } else { EMPTY.to_owned() },
+        if kind == "vector" { vectors } else { report.blocks }.to_string(),
+        if kind == "mix" { vectors.to_string() } else { EMPTY.to_owned() },
         "0".to_owned(),
         EMPTY.to_owned(),
         mhz.to_string(),
         mhz.to_string(),
     ];
     let row = |core| {
-        let mut cells = cells(core, mhz, profile.soc().is_coupled());
+        let mut cells = cells(core, mhz, view.soc.is_coupled());
         let cell = |column| cells.remove(column).unwrap_or_else(|| EMPTY.to_owned());
         PIPE_UTILIZATION.split(',').map(cell).collect()
     };

@@ -30,7 +30,8 @@ impl Profile<'_> {
             format!("{} ({size} of {})", NAMES[side], tensor.dtype())
         };
         let narrow = text::list(sides().map(operand));
-        let [written, read_back, all] = [written, 2 * written, self.bytes()[0]].map(rough_size);
+        let [written, read_back, all] =
+            [written, 2 * written, super::bytes_moved(&self.report)[0]].map(rough_size);
         Some(format!(
             "the vector cores widen {narrow} to {wide} for each tile and write that to a workspace in L2, from which the cube reads it back: workspaces take {written} each way, {read_back} of the {all} through L2"
         ))

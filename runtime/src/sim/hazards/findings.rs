@@ -108,6 +108,7 @@ impl<'a> Findings<'a> {
                 );
             }
             Grievance::Undefined(Source { reader, bytes }, target) => {
+                let spoils = target.as_ref().map(|&(index, _)| index);
                 let (reached, arrival) = match target {
                     Some((index, bytes)) => {
                         let name = &self.launch.bindings[usize::from(index)].name;
@@ -125,7 +126,8 @@ impl<'a> Findings<'a> {
                     HazardKind::Uninitialised,
                     format!("{cause}, and they reach {reached}"),
                 );
-                let (topic, fault) = self.place(fault, reader.memory, reader.index, bytes);
+                let (topic, mut fault) = self.place(fault, reader.memory, reader.index, bytes);
+                fault.spoils = spoils;
                 let parties = [
                     (reader.core.into(), reader.pipe, reader.site, start),
                     (core, pipe, site, arrival),
@@ -135,6 +137,10 @@ impl<'a> Findings<'a> {
                 self.add(topic, &parties[..2 - usize::from(is_one)], fault);
             }
         }
+    }
+
+    pub fn keeps_undefined(&self) -> bool {
+        self.launch.keeps_undefined
     }
 
     /// An atomic store finds bytes that nothing has written.

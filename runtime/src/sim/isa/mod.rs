@@ -187,6 +187,10 @@ ops!($ DataCopy, DataCopyPad, Nd2Nz, Fill, LoadData, LoadDataV2, LoadDataWithTra
     Fixpipe, Vector, Transpose, Scalar);
 
 impl Op {
+    pub fn of(instruction: DataOp) -> Self {
+        with_data!(DataOp, instruction, it => it.into())
+    }
+
     /// Whether it moves or computes data, rather than orders what does.
     #[inline]
     pub fn has_data(&self) -> bool {

@@ -26,6 +26,8 @@ pub(crate) enum Entry {
         bytes: Range<usize>,
         source: Source,
     },
+    /// The same in one of the launch's allocations.
+    UndefinedGlobal(u16, Range<usize>),
 }
 
 #[derive(Default)]

@@ -218,7 +218,7 @@ impl Vector {
             Operation::Gather { .. } => Lanes { block: BLOCK, ..write(bits, mask) },
             Operation::Reduce(_, Group::Pair) => of_groups(2),
             Operation::Reduce(_, Group::Block) => of_groups(lanes / REPEAT_BLOCKS),
-            Operation::Reduce(_, Group::Repeat(Results::Value)) => results(1, 1),
+            Operation::Reduce(_, Group::Repeat(Results::Value | Results::Running)) => results(1, 1),
             Operation::Reduce(_, Group::Repeat(Results::Index)) => {
                 results(32 / bits, first_lanes(32 / bits))
             }

@@ -85,6 +85,8 @@ pub enum Results {
     IndexValue,
     Value,
     Index,
+    /// The sum of all repeats so far, added in their order.
+    Running,
 }
 
 /// The elements that give one result of a reduction.
@@ -239,6 +241,10 @@ impl Vector {
             Operation::Reduce(fold, Group::Pair) => {
                 rule!(fold == Fold::Sum, "pairs are only added")
             }
+            Operation::Reduce(fold, Group::Repeat(Results::Running)) => rule!(
+                fold == Fold::Sum && self.to.repeat_stride == 0 && self.count == 1,
+                "only a sum runs over the repeats, and into one element"
+            ),
             Operation::Reduce(Fold::Sum, Group::Repeat(results)) => {
                 rule!(results == Results::Value, "a sum has no index")
             }

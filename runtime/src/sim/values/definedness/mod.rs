@@ -94,6 +94,10 @@ impl Flow {
                 shadow.define(&access);
             }
         });
+        if let Some(Address { memory: Memory::Global, index, .. }) = target {
+            let spoiled = self.spoiled.iter().map(|(bytes, _)| bytes.clone());
+            log.entries.extend(spoiled.map(|bytes| Entry::UndefinedGlobal(index, bytes)));
+        }
         for (bytes, origin) in self.spoiled {
             match target.map(|target| (target, target.partner())) {
                 Some((Address { memory: Memory::Global, .. }, _)) | None => {

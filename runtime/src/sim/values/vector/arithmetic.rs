@@ -262,7 +262,7 @@ pub(super) fn reduce(
         }
     }
     if let Group::Repeat(order) = group
-        && order != Results::Value
+        && !matches!(order, Results::Value | Results::Running)
     {
         add_index(number, order, mask, given.as_flattened(), wide[0][0], result);
     }
@@ -283,7 +283,7 @@ fn add_index(
         (0..given.len()).filter(|lane| mask >> lane & 1 == 1).find(is_best).unwrap_or(0) as u64;
     let (bits, value) = (number.bits(), u32::from_le_bytes(*first(&result.0)).into());
     let [low, high] = match order {
-        Results::ValueIndex | Results::Value => [value, index],
+        Results::ValueIndex | Results::Value | Results::Running => [value, index],
         Results::IndexValue => [index, value],
         Results::Index => [index, 0],
     };

@@ -8,7 +8,9 @@ use catlass_base::space::BLOCK;
 pub(super) use self::reorder::transpose;
 use super::simd::Simd;
 use super::{Complaint, CoreValues, Grievance, number};
-use crate::sim::isa::{Instruction, Lanes, Operation, Part, REPEAT_BYTES, Use, Vector};
+use crate::sim::isa::{
+    Group, Instruction, Lanes, Operation, Part, REPEAT_BYTES, Results, Rounding, Use, Vector,
+};
 
 /// One repeat of an operand.
 #[derive(Clone, Copy)]
@@ -86,11 +88,24 @@ pub(super) fn compute(
             values.complaints.extend(about.map(|about| Complaint { site, pipe, about }));
         }
         Operation::GatherMask(pattern) => values.gathered = reorder::compact(ub, vector, pattern),
-        _ => vector.parts().for_each(|part| through_registers(simd, ub, vector, part)),
+        _ => {
+            let mut total = -0.0;
+            vector.parts().for_each(|part| through_registers(simd, ub, vector, part, &mut total));
+        }
     }
 }
 
-fn through_registers(simd: impl Simd, ub: &mut [u8], vector: &Vector, part: Part) {
+/// Adds the first lane of `result` to `total`, rounds that, and puts it back in the lane.
+#[inline(never)]
+fn add_to_total(vector: &Vector, result: &mut Register, total: &mut f64) {
+    let (number, bits) = (vector.number, vector.number.bits());
+    let sum = *total + number::decode(number, number::get(&result.0, bits, 0));
+    let rounded = number::encode(number, sum, Rounding::Rint, vector.saturates);
+    number::set(&mut result.0, bits, 0, rounded);
+    *total = number::decode(number, rounded);
+}
+
+fn through_registers(simd: impl Simd, ub: &mut [u8], vector: &Vector, part: Part, total: &mut f64) {
     let (to, [x_lanes, y_lanes, bit_lanes]) = (vector.target(part.mask), vector.sources(part.mask));
     let (number, count) = (vector.number, 128 - part.mask.leading_zeros() as usize);
     let [mut result, mut x] = [Register::ZERO; 2];
@@ -129,6 +144,9 @@ fn through_registers(simd: impl Simd, ub: &mut [u8], vector: &Vector, part: Part
                         }
                         Operation::Reduce(fold, group) => {
                             arithmetic::reduce(simd, vector, (fold, group), part.mask, registers);
+                            if group == Group::Repeat(Results::Running) {
+                                add_to_total(vector, &mut result, total);
+                            }
                         }
                         Operation::Brcb => broadcast(number.bits(), &mut result, &x),
                         Operation::Gather { .. }

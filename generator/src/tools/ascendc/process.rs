@@ -1,0 +1,81 @@
+//! Runs a built program, and serves it as its device.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use catlass_runtime::Device;
+use catlass_runtime::program::{Launched, serve};
+
+use crate::tools::error::Result;
+
+/// The most that is kept of what a program prints, on each of its two streams.
+const MOST_OUTPUT: u64 = 64 << 20;
+
+pub(super) struct Ending {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+    pub launches: Vec<Launched>,
+    /// The mistake in its host code that ended it.
+    pub complaint: Option<String>,
+}
+
+pub(super) fn run(program: &Path, arguments: &[String], npu: &mut Device) -> Result<Ending> {
+    let folder = tempfile::tempdir()?;
+    let address = folder.path().join("socket");
+    let listener = UnixListener::bind(&address)?;
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env("CATLASS_SIM_SOCKET", &address)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn()?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    thread::scope(|scope| {
+        let readers = [scope.spawn(|| collect(stdout)), scope.spawn(|| collect(stderr))];
+        let (launches, complaint) = match accept(&listener, &mut child) {
+            Ok(None) => (Vec::new(), None),
+            Ok(Some(socket)) => {
+                let (launches, mistake) = serve(socket, npu);
+                (launches, mistake.map(|error| error.to_string()))
+            }
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
+        if complaint.is_some() {
+            child.kill()?;
+        }
+        let status = child.wait()?;
+        let [stdout, stderr] = readers.map(|reader| reader.join().unwrap_or_default());
+        Ok(Ending { status, stdout, stderr, launches, complaint })
+    })
+}
+
+/// The program's connection, unless it ends without making one.
+fn accept(listener: &UnixListener, child: &mut Child) -> io::Result<Option<UnixStream>> {
+    listener.set_nonblocking(true)?;
+    loop {
+        let has_ended = child.try_wait()?.is_some();
+        match listener.accept() {
+            Ok((socket, _)) => return socket.set_nonblocking(false).map(|()| Some(socket)),
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            Err(_) if has_ended => return Ok(None),
+            Err(_) => thread::sleep(Duration::from_millis(1)),
+        }
+    }
+}
+
+fn collect(stream: Option<impl Read>) -> String {
+    let mut bytes = Vec::new();
+    if let Some(mut stream) = stream {
+        _ = stream.by_ref().take(MOST_OUTPUT).read_to_end(&mut bytes);
+        if io::copy(&mut stream, &mut io::sink()).is_ok_and(|rest| rest > 0) {
+            bytes.extend(format!("\n[cut after {MOST_OUTPUT} bytes]\n").bytes());
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
