@@ -76,7 +76,7 @@ def test_the_timeline_zooms_pans_and_names_an_instruction(open_page):
     page.mouse.up()
     start, stop = shown_range(page)
     assert start > 0 and stop - start == pytest.approx(end / 2, abs=0.02)
-    expect(page.locator("#tip")).to_contain_text("copy_in L1")
+    expect(page.locator("#tip")).to_contain_text("Nd2Nz L1")
     expect(page.locator("#tip")).to_contain_text("kernel.rs:")
 
     page.keyboard.down("Control")
