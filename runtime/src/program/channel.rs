@@ -58,14 +58,12 @@ impl Message {
 
 pub(super) struct Channel {
     socket: UnixStream,
-    /// Held from a question to its answer, since the simulator's threads all ask.
-    turn: Mutex<()>,
     places: Mutex<Vec<String>>,
 }
 
 impl Channel {
     pub fn new(socket: UnixStream) -> Self {
-        Self { socket, turn: Mutex::default(), places: Mutex::default() }
+        Self { socket, places: Mutex::default() }
     }
 
     /// If the program has gone, the next [`receive`](Self::receive) says so.
@@ -92,12 +90,6 @@ impl Channel {
             }
             lock(&self.places).push(format!("{}:{first}", message.text()));
         }
-    }
-
-    pub fn ask(&self, reply: Reply, words: [u64; 4]) -> Option<Message> {
-        let _turn = lock(&self.turn);
-        self.send(reply, words, &[]);
-        self.receive()
     }
 
     /// A numbered line, as `file:line`.

@@ -24,14 +24,11 @@ pub(super) struct Heap {
 impl Heap {
     /// Gives the size granted. Like the vendor's runtime, it rounds up to whole blocks.
     pub fn allocate(&mut self, npu: &mut Device, start: usize, bytes: usize) -> Option<usize> {
-        let blocks = bytes.div_ceil(BLOCK);
-        let tensor = npu.empty(TensorDesc::new(DType::I8, [blocks, BLOCK])).ok()?;
+        let granted = bytes.checked_next_multiple_of(BLOCK)?;
+        let tensor = npu.empty(TensorDesc::new(DType::I8, [granted])).ok()?;
         self.made += 1;
-        self.live.insert(
-            start,
-            (self.made, tensor.reuse_as(TensorDesc::new(DType::I8, [blocks * BLOCK])).ok()?),
-        );
-        Some(blocks * BLOCK)
+        self.live.insert(start, (self.made, tensor));
+        Some(granted)
     }
 
     pub fn free(&mut self, start: usize) {

@@ -9,7 +9,7 @@ use super::channel::{Channel, Reply, Request};
 use super::decode::{Step, Steps};
 use super::heap::Map;
 use super::lock;
-use crate::sim::isa::{DataOp, Declared, Field, Memory, Op, Site, Use, with_data};
+use crate::sim::isa::{DataOp, Declared, Memory, Op, Site, Use, with_data};
 
 /// Each instruction is kept until the launch ends, so this also stops a loop that never does.
 const MOST_INSTRUCTIONS: u64 = 10_000_000;
@@ -62,15 +62,13 @@ impl Usage {
 
 /// Whether an instruction touches anything, and keeps the rules that its footprint relies on.
 pub(super) fn is_sound(instruction: &impl Declared, soc: &Soc) -> bool {
-    let mut fits = !instruction.is_empty();
-    instruction
-        .fields(|Field { value, range: [low, high], .. }| fits &= (low..=high).contains(&value));
-    fits && instruction.rules(soc).is_ok()
+    !instruction.is_empty() && instruction.fits() && instruction.rules(soc).is_ok()
 }
 
 pub(super) struct Recording {
     channel: Arc<Channel>,
     map: Map,
+    /// Locked throughout a fetch, which also keeps other threads off the channel until its answer.
     batches: Mutex<HashMap<Task, Vec<Arc<Batch>>>>,
     usage: Mutex<Usage>,
 }
@@ -99,9 +97,13 @@ impl Recording {
     }
 
     fn fetch(&self, Task { is_vector, block, lane }: Task, answer: u64, soc: &Soc) -> Batch {
-        let message =
-            self.channel.ask(Reply::Resume, [is_vector.into(), block as u64, lane as u64, answer]);
-        let Some(message) = message.filter(|message| message.kind == Request::Batch) else {
+        self.channel.send(
+            Reply::Resume,
+            [is_vector.into(), block as u64, lane as u64, answer],
+            &[],
+        );
+        let Some(message) = self.channel.receive().filter(|message| message.kind == Request::Batch)
+        else {
             let why =
                 "the program ends inside the kernel: it exits, or overflows its stack of 8 MiB";
             return Batch {

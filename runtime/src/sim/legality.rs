@@ -123,12 +123,7 @@ impl<'a> Rules<'a> {
             return Err(self.lack(mnemonic, form));
         }
 
-        let mut fits = true;
-        instruction.fields(
-            #[inline(always)]
-            |Field { value, range: [least, most], .. }| fits &= least <= value && value <= most,
-        );
-        if !fits {
+        if !instruction.fits() {
             return Err(first_misfit(instruction));
         }
         instruction.rules(self.soc).map_err(|rule| Fault::new(IllegalField, rule))?;

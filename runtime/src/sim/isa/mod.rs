@@ -133,6 +133,17 @@ pub(crate) trait Declared: Copy {
 
     /// Its modes and types, each after a comma.
     fn modes(&self, f: &mut fmt::Formatter) -> fmt::Result;
+
+    /// Whether each field holds its value.
+    #[inline(always)]
+    fn fits(&self) -> bool {
+        let mut fits = true;
+        self.fields(
+            #[inline(always)]
+            |Field { value, range: [least, most], .. }| fits &= least <= value && value <= most,
+        );
+        fits
+    }
 }
 
 /// Declares [`Op`] with a variant for each instruction that moves or computes data.
