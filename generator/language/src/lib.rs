@@ -1,7 +1,8 @@
 //! The subset of Rust that catlass-gen's kernel and tiling code is written in (`docs/kernels.md`).
 //!
 //! ```text
-//! syntax ─ check ─► typed tree ─ interpreter ─► register code
+//! syntax ─ check ─► typed tree ─┬─ interpreter ─► register code
+//!                               └─ ascendc ─────► C++
 //! ```
 //!
 //! [`check`] applies every rule of the language, and rustc compiles whatever it accepts with the
@@ -9,6 +10,7 @@
 //!
 //! This crate is a part of `catlass-gen`, and its API may change in any release.
 
+pub mod ascendc;
 mod check;
 pub mod interpreter;
 mod operators;
