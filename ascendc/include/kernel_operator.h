@@ -7,6 +7,7 @@
 #include "api/cube.h"
 #include "api/debugging.h"
 #include "api/fixpipe.h"
+#include "api/lacking.h"
 #include "api/movement.h"
 #include "api/queues.h"
 #include "api/reductions.h"

@@ -91,6 +91,13 @@ void SetCtrlSpr(int64_t value)
     catlass_sim::OwnRegisters().saturates = value == 0;
 }
 
+template <int8_t startBit, int8_t endBit>
+int64_t GetCtrlSpr()
+{
+    static_assert(startBit == 48 && endBit == 48, "of the control register, the simulator has only bit 48");
+    return catlass_sim::OwnRegisters().saturates ? 0 : 1;
+}
+
 inline void ICachePreLoad(int64_t length) { icache_preload(length); }
 
 [[noreturn]] inline void Trap(CATLASS_SIM_SITE) { trap(site); }

@@ -10,13 +10,24 @@
 namespace catlass_sim {
 
 template <typename To, typename From>
-void CopyTensor(Address to, Address from, const AscendC::DataCopyParams& params, Site site)
+void CopyUnits(Address to, Address from, Bursts bursts, Site site)
 {
     site.Mark();
     const bool isBias = to.memory == Memory::BT;
     Require(WIDTH<To> == WIDTH<From> || isBias, "only the copy to the bias table converts its elements");
-    CopyBlocks(to, from, {params.blockCount, params.blockLen, params.srcGap, params.dstGap},
-               isBias && WIDTH<From> == 16 ? NumberOf<From>() : Number::F32);
+    CopyBlocks(to, from, bursts, isBias && WIDTH<From> == 16 ? NumberOf<From>() : Number::F32);
+}
+
+// The bias table takes units of 64 bytes. The 950's call counts them in blocks of 32.
+template <typename To, typename From>
+void CopyTensor(Address to, Address from, const AscendC::DataCopyParams& params, Site site)
+{
+    site.Mark();
+    const uint32_t perUnit = to.memory == Memory::BT && catlass_sim_chip()->architecture == 3510 ? 2 : 1;
+    Require(params.blockLen % perUnit == 0 && params.dstGap % perUnit == 0,
+            "on the 950, blockLen and dstGap of a copy to the bias table are even");
+    CopyUnits<To, From>(to, from,
+                        {params.blockCount, params.blockLen / perUnit, params.srcGap, params.dstGap / perUnit}, site);
 }
 
 // The vendor's count is rounded down to whole units.
@@ -24,7 +35,7 @@ template <typename T>
 void CopyElements(Address to, Address from, uint32_t count, Site site)
 {
     const uint32_t unit = to.memory == Memory::BT ? 64 : to.memory == Memory::FB ? 128 : BLOCK_BYTES;
-    CopyTensor<T, T>(to, from, {1, static_cast<uint16_t>(BytesOf<T>(count) / unit), 0, 0}, site);
+    CopyUnits<T, T>(to, from, {1, static_cast<uint16_t>(BytesOf<T>(count) / unit), 0, 0}, site);
 }
 
 template <typename Params>

@@ -93,7 +93,8 @@ void DataCopy(const Target<T>& dst, const LocalTensor<U>& src, const DataCopyCO1
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Target>
 void Fixpipe(const Target<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& params, CATLASS_SIM_SITE)
 {
-    site.Mark();
+    // The vendor's call starts with this barrier, and its DataCopy does not.
+    PipeBarrier<PIPE_FIX>(site);
     SetFixpipeNz2ndFlag(params.ndNum, params.srcNdStride, params.dstNdStride);
     SetFixpipePreQuantFlag(params.deqScalar);
     DataCopyCO12DstParams copy(params.nSize, params.mSize, params.dstStride, params.srcStride, params.quantPre,
@@ -112,7 +113,7 @@ struct Nz2DnParams {
     uint16_t dnNum = 1;
     uint16_t srcNzMatrixStride = 0;
     uint32_t dstDnMatrixStride = 0;
-    uint16_t srcNzC0Stride = 1;
+    uint16_t srcNzC0Stride = 0;
 };
 
 // The 950's parameters. Its strides count elements, also between strips, and rows of L0C between matrices.
@@ -147,11 +148,11 @@ void Fixpipe(const Target<T>& dst, const LocalTensor<U>& src, const FixpipeParam
              CATLASS_SIM_SITE)
 {
     using catlass_sim::Require;
-    site.Mark();
+    PipeBarrier<PIPE_FIX>(site);
     Require(params.dualDstCtl == 0, "the simulator lacks a Fixpipe to both vector cores at once");
     if constexpr (config.format == CO2Layout::COLUMN_MAJOR) {
         Require(params.params.dnNum == 1 && params.params.srcNzC0Stride == 1,
-                "the simulator lacks a column-major Fixpipe of several matrices, or with gaps");
+                "the simulator has only a column-major Fixpipe with dnNum and srcNzC0Stride at 1");
     } else {
         Require(params.params.srcNdStride % BLOCK_CUBE == 0,
                 "the simulator lacks matrices that start inside a fractal");
@@ -176,7 +177,6 @@ void Fixpipe(const Target<T>& dst, const LocalTensor<U>& src, const LocalTensor<
         PipeBarrier<PIPE_FIX>(site);
         DataCopy(scales, cbufWorkspace, AlignUp(params.nSize, BLOCK_CUBE));
         SetFixPipeConfig(scales);
-        PipeBarrier<PIPE_FIX>();
     }
     Fixpipe<T, U, config>(dst, src, params, site);
 }

@@ -95,6 +95,7 @@ struct Chip {
     uint64_t bytes[8];  // by `Memory`
     uint64_t l2Bytes;
     uint64_t mhz;
+    uint64_t architecture;  // as in __NPU_ARCH__
     char name[64];
 
     uint64_t BytesOf(Memory memory) const { return bytes[static_cast<size_t>(memory)]; }

@@ -43,6 +43,12 @@ impl<'a> Binder<'a> {
         self.problem
     }
 
+    /// The chip of the call.
+    #[doc(hidden)]
+    pub fn soc(&self) -> &catlass_base::Soc {
+        &self.request.soc
+    }
+
     /// `a`, `b`, `c` or a named input, as a stack of matrices. A vector is one row, or one column if
     /// it has a value per row.
     pub fn tensor(&mut self, name: &str) -> Result<Global> {

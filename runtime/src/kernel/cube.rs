@@ -2,7 +2,7 @@
 
 use catlass_base::HazardKind::{IllegalField, IllegalPath, Misaligned};
 use catlass_base::space::{BLOCK, round_up};
-use catlass_base::{DType, FRACTAL, Layout, Order, Space};
+use catlass_base::{DType, FRACTAL, Layout, Order, Pipe, Space};
 
 use super::core::require;
 use super::{Core, Global, Local};
@@ -111,8 +111,8 @@ impl Core<'_> {
         };
         match to.order {
             _ if !has_elements => {}
-            Order::RowMajor => self.emit(store),
-            Order::ColMajor => self.emit(Fixpipe { output: Output::Dn, ..store }),
+            Order::RowMajor => self.store(store),
+            Order::ColMajor => self.store(Fixpipe { output: Output::Dn, ..store }),
             Order::Zn | Order::Nz => self.store_strips(store, to),
         }
     }
@@ -201,6 +201,14 @@ impl Core<'_> {
         });
     }
 
+    /// Ascend C has one call with no barrier before it, and that neither scales to fp8 nor transposes.
+    fn store(&mut self, store: Fixpipe) {
+        if (store.scale != Scale::None || store.output == Output::Dn) && store.n_size > 0 {
+            self.emit_barrier(Pipe::Fixpipe);
+        }
+        self.emit(store);
+    }
+
     fn require_sums(&mut self, from: Local, target: Memory, [rows, cols]: [u32; 2]) {
         self.require_path(from.space == Space::L0c, Memory::of(from.space), target);
         self.require_shape(from, rows, cols);
@@ -220,7 +228,7 @@ impl Core<'_> {
         let width = to.dtype.per_block();
         let (whole, output) =
             (to.cols() / width * width, if width < FRACTAL { Output::NzSplit } else { Output::Nz });
-        self.emit(Fixpipe {
+        self.store(Fixpipe {
             n_size: saturate(whole),
             dst_stride: saturate(to.pitch),
             output,
@@ -230,7 +238,7 @@ impl Core<'_> {
             let message =
                 "the last strip of this zN matrix is not whole, and starts inside a fractal of L0C";
             require!(self, whole.is_multiple_of(FRACTAL), Misaligned, "{message}");
-            self.emit(Fixpipe {
+            self.store(Fixpipe {
                 to: store.to.plus(whole / width * to.pitch * BLOCK),
                 from: store.from + saturate(whole / FRACTAL * store.strip_bytes()),
                 n_size: saturate(to.cols() - whole),

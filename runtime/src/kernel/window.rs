@@ -103,6 +103,12 @@ impl Window {
         pad_right: padding[3],
     }
 
+    /// The rows of zeros below the image.
+    #[doc(hidden)]
+    pub const fn pad_bottom(self) -> usize {
+        self.padding[2] as usize
+    }
+
     /// The number of the filter's taps.
     pub const fn taps(self) -> usize {
         self.filter_height() * self.filter_width()

@@ -74,9 +74,10 @@ impl Heap {
             launch.output("", &blocks, Order::RowMajor)?;
             launch.bindings[index].name = format!("allocation {number} (of {bytes} bytes)");
         }
-        let range =
-            |(&start, (_, tensor)): (&usize, &(_, Tensor))| [start, tensor.allocation.bytes];
-        Ok(Map(self.live.iter().map(range).collect()))
+        let placed = self.live.iter().zip(0..);
+        Ok(placed
+            .map(|((&start, (_, it)), index)| Placed { start, bytes: it.allocation.bytes, index })
+            .collect())
     }
 
     /// Visits the start and the contents of the allocations that have these indices in a launch.
@@ -89,15 +90,29 @@ impl Heap {
     }
 }
 
-/// The start and the size of each of a launch's allocations, in order.
-pub(super) struct Map(Vec<[usize; 2]>);
+/// Where the program has one of a launch's allocations.
+pub(super) struct Placed {
+    pub start: usize,
+    pub bytes: usize,
+    pub index: u16,
+}
+
+/// All of a launch's allocations, by their addresses.
+pub(super) struct Map(Vec<Placed>);
+
+impl FromIterator<Placed> for Map {
+    fn from_iter<T: IntoIterator<Item = Placed>>(placed: T) -> Self {
+        let mut all = Vec::from_iter(placed);
+        all.sort_by_key(|it| (it.start, it.bytes));
+        Self(all)
+    }
+}
 
 impl Map {
     pub fn resolve(&self, pointer: usize) -> Option<Address> {
-        let index = self.0.partition_point(|&[start, _]| start <= pointer).checked_sub(1)?;
-        let [start, bytes] = self.0[index];
-        let address =
-            Address { memory: Memory::Global, index: index as u16, offset: pointer - start };
+        let at = self.0.partition_point(|it| it.start <= pointer).checked_sub(1)?;
+        let Placed { start, bytes, index } = self.0[at];
+        let address = Address { memory: Memory::Global, index, offset: pointer - start };
         (address.offset < bytes + GAP).then_some(address)
     }
 }

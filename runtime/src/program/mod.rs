@@ -7,10 +7,12 @@
 mod channel;
 mod decode;
 mod default_sync;
+mod guest;
 mod heap;
 mod history;
 mod recording;
 mod replay;
+mod runs;
 
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
@@ -18,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use catlass_base::{Error, Report, Result, Soc};
 
 use self::channel::{Channel, Reply, Request};
+pub use self::guest::Guest;
 use self::heap::Heap;
 use self::history::History;
 use self::recording::Recording;
@@ -53,7 +56,7 @@ fn answer(socket: UnixStream, npu: &mut Device, history: &mut History) -> Result
     while let Some(message) = channel.receive() {
         let [first, second] = message.words.map(|word| word as usize);
         match message.kind {
-            Request::Chip => channel.send(Reply::Answer, [0; 4], &describe(npu)),
+            Request::Chip => channel.send(Reply::Answer, [0; 4], &describe(npu.soc(), npu.cores())),
             Request::Allocate => {
                 let granted = heap.allocate(npu, first, second).unwrap_or(0);
                 channel.send(Reply::Answer, [granted as u64, 0, 0, 0], &[]);
@@ -82,13 +85,15 @@ fn garbled() -> Error {
 }
 
 /// The chip, as `Chip` in `interface.h`.
-fn describe(npu: &Device) -> Vec<u8> {
+fn describe(soc: &Soc, cores: usize) -> Vec<u8> {
     const NAME_BYTES: usize = 63;
-    let soc: &Soc = npu.soc();
-    let cores = [npu.cores(), npu.cores() * soc.vectors_per_cube()];
+    let cores = [cores, cores * soc.vectors_per_cube()];
     let buffers = Memory::ALL.iter().map(|&memory| soc.bytes_of(memory));
-    let figures =
-        cores.into_iter().chain(buffers).chain([soc.l2_bytes() as usize, soc.mhz() as usize]);
+    let figures = cores.into_iter().chain(buffers).chain([
+        soc.l2_bytes() as usize,
+        soc.mhz() as usize,
+        soc.npu_arch(),
+    ]);
     let figures = figures.flat_map(|figure| (figure as u64).to_ne_bytes());
     figures.chain(soc.name().bytes().take(NAME_BYTES)).collect()
 }
@@ -108,10 +113,8 @@ fn launch(
     }
     let mut launch = Launch::new(name, 0);
     let recording = Arc::new(Recording::new(channel.clone(), heap.bind(&mut launch)?));
-    Replay::install(&mut launch, npu, recording.clone(), kind, blocks);
+    Replay::install(&mut launch, npu.soc(), npu.cores(), recording.clone(), kind, blocks);
     launch.keeps_undefined = true;
-    let places = channel.clone();
-    launch.places = Arc::new(move |index, _| places.place(index));
 
     npu.launch(launch)?;
     let report = match npu.synchronize() {

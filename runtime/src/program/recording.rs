@@ -1,5 +1,6 @@
 //! What the cores of one launch have issued. Whichever reader gets to a batch first fetches it.
 
+use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
@@ -71,11 +72,27 @@ pub(super) struct Recording {
     /// Locked throughout a fetch, which also keeps other threads off the channel until its answer.
     batches: Mutex<HashMap<Task, Vec<Arc<Batch>>>>,
     usage: Mutex<Usage>,
+    /// What the program needs to go on running.
+    _process: Box<dyn Any + Send + Sync>,
 }
 
 impl Recording {
     pub fn new(channel: Arc<Channel>, map: Map) -> Self {
-        Self { channel, map, batches: Mutex::default(), usage: Mutex::default() }
+        Self {
+            channel,
+            map,
+            batches: Mutex::default(),
+            usage: Mutex::default(),
+            _process: Box::new(()),
+        }
+    }
+
+    pub fn keeping(self, process: impl Any + Send + Sync) -> Self {
+        Self { _process: Box::new(process), ..self }
+    }
+
+    pub fn place(&self, index: u32) -> String {
+        self.channel.place(index)
     }
 
     pub fn usage(&self) -> Usage {
@@ -123,7 +140,7 @@ impl Recording {
         }
         if usage.instructions > MOST_INSTRUCTIONS {
             let why = format!(
-                "the kernel seems to loop for ever: a launch may issue {MOST_INSTRUCTIONS} instructions"
+                "a launch of Ascend C may issue {MOST_INSTRUCTIONS} instructions; does the kernel loop for ever?"
             );
             batch.fault = Some((HazardKind::Aborted, why));
         }

@@ -7,7 +7,7 @@ use catlass_base::{HazardKind, Pipe, Soc};
 use super::decode::Step;
 use super::default_sync::DefaultSync;
 use super::recording::{Recording, Task, is_sound};
-use crate::sim::device::Device;
+use super::runs::Runs;
 use crate::sim::isa::{DataOp, Declared, Flag, Op, Scalar, Site, with_data};
 use crate::sim::launch::{Launch, Programs};
 use crate::sim::stream::Issuer;
@@ -45,26 +45,37 @@ pub(super) struct Replay {
 impl Replay {
     pub fn install(
         launch: &mut Launch,
-        npu: &Device,
+        soc: &Soc,
+        cores: usize,
         recording: Arc<Recording>,
         kind: Kind,
         blocks: usize,
     ) {
-        let lanes = if kind == Kind::Vector { npu.soc().vectors_per_cube() } else { 1 };
-        let wave = blocks.min(npu.cores() * lanes);
+        let lanes = if kind == Kind::Vector { soc.vectors_per_cube() } else { 1 };
+        let wave = blocks.min(cores * lanes);
         launch.blocks = wave.div_ceil(lanes);
         launch.most_vector_cores = match kind {
             Kind::Vector => [lanes, wave],
             Kind::Cube => [0; 2],
             Kind::Mixed(lanes) => [lanes, usize::MAX],
         };
+        let places = recording.clone();
+        launch.places = Arc::new(move |index, _| places.place(index));
         launch.programs = Some(Arc::new(Self { recording, kind, blocks, wave }));
     }
 
     fn run_task(&self, core: &mut Follower, task: Task) {
+        let mut runs = Runs::default();
         for index in 0.. {
             let batch = self.recording.batch(task, index, core.answer, core.issuer.soc());
-            self.recording.steps(&batch).for_each(|(step, site)| core.follow(step, site));
+            let soc = core.issuer.soc();
+            let mut follow = |step, site| core.follow(step, site);
+            self.recording
+                .steps(&batch)
+                .for_each(|(step, site)| runs.add(step, site, soc, &mut follow));
+            if batch.is_last || batch.fault.is_some() {
+                runs.finish(&mut follow);
+            }
             if let Some((kind, message)) = batch.fault.clone() {
                 core.issuer.abort(kind, message, core.site);
             }
@@ -139,6 +150,8 @@ impl Follower<'_> {
         // A cube core's scalar unit has no flags here, so to wait for one pipe it waits for all.
         let is_cube = self.sync.is_none();
         match op {
+            // The simulated vector unit always finishes one instruction before it starts the next.
+            Op::Barrier(Pipe::Vector) if !is_cube => {}
             Op::Set(Flag { to: Pipe::Scalar, .. }) if is_cube => {}
             Op::Set(Flag { from: Pipe::Scalar, .. })
             | Op::Wait(Flag { from: Pipe::Scalar, .. })

@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = embedded![
     "include/api/cube.h",
     "include/api/debugging.h",
     "include/api/fixpipe.h",
+    "include/api/lacking.h",
     "include/api/masks.h",
     "include/api/movement.h",
     "include/api/parameters.h",

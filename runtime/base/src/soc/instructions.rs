@@ -127,6 +127,22 @@ impl Soc {
         self.0.stand_ins.has(mnemonic, form)
     }
 
+    /// Whether kernel calls become the same instructions on both chips.
+    pub fn has_instructions_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.0, &other.0);
+        (&ours.instructions, &ours.stand_ins) == (&theirs.instructions, &theirs.stand_ins)
+            && (ours.l0a_is_zn, &ours.fixpipe_types) == (theirs.l0a_is_zn, &theirs.fixpipe_types)
+            && (ours.fixpipe_transposes, ours.fixpipe_reaches_ub)
+                == (theirs.fixpipe_transposes, theirs.fixpipe_reaches_ub)
+            && ours.bias_types.iter().all(|dtype| theirs.bias_types.contains(dtype))
+            && ours.event_ids <= theirs.event_ids
+    }
+
+    /// The value of `__NPU_ARCH__` for Ascend C on this chip.
+    pub fn npu_arch(&self) -> usize {
+        if self.fixpipe_reaches_ub() { 3510 } else { 2201 }
+    }
+
     /// The bytes in a memory; zero if the chip lacks it.
     #[inline(always)]
     pub fn bytes_of(&self, memory: Memory) -> usize {

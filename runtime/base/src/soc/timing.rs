@@ -19,7 +19,7 @@ macro_rules! timing {
 
         impl Timing {
             /// Each parameter's name, value and range.
-            pub(super) fn iter(&self) -> impl Iterator<Item = (&'static str, f64, [f64; 2])> {
+            pub fn iter(&self) -> impl Iterator<Item = (&'static str, f64, [f64; 2])> {
                 [$((stringify!($name), self.$name, $range)),*].into_iter()
             }
 

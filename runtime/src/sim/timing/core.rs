@@ -220,12 +220,15 @@ impl<'a> CoreTimer<'a> {
                 Work::Signal(peers, id) => {
                     agenda.signal(self.index, peers, id, later(start, queue.done))
                 }
-                Work::Busy(cycles) => {
+                work @ (Work::Busy(cycles) | Work::More(cycles)) => {
                     let end = start + f64::from(cycles);
                     queue.finish(start, end, queue.latency, handed);
                     self.waiting.note(start, queue.done);
                     if let Some(recorder) = &mut self.recorder {
-                        recorder.record(pipe, start, end);
+                        match work {
+                            Work::More(_) => recorder.extend(pipe, start, end),
+                            _ => recorder.record(pipe, start, end),
+                        }
                     }
                     continue;
                 }

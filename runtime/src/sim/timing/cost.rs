@@ -20,6 +20,8 @@ pub(super) enum Work {
     Await(u8),
     /// Holds the pipe for some cycles.
     Busy(f32),
+    /// The same, for an instruction of a run after its first.
+    More(f32),
     /// Holds the pipe for as long as shared memory says.
     Transfer,
 }
@@ -31,6 +33,23 @@ pub(super) struct Task {
     pub unit: UnitFlag,
     /// The instructions of its run after the first.
     pub further: u16,
+}
+
+impl Task {
+    /// Adds itself to a core's tasks. Each instruction of a run on the vector unit takes a place in its
+    /// queue: they are short enough to fill it, which holds up the copies that are issued after them.
+    #[inline(always)]
+    pub fn push_to(self, tasks: &mut Vec<Self>) {
+        match self {
+            Self { work: Work::Busy(cycles), pipe: Pipe::Vector, further: 1.., .. } => {
+                let each = cycles / (f32::from(self.further) + 1.0);
+                tasks.push(Self { work: Work::Busy(each), further: 0, ..self });
+                let more = Self { work: Work::More(each), further: 0, ..self };
+                tasks.extend(std::iter::repeat_n(more, self.further.into()));
+            }
+            _ => tasks.push(self),
+        }
+    }
 }
 
 /// The lines of global memory in a scalar unit's cache, by allocation and number.

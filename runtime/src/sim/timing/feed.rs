@@ -60,7 +60,7 @@ impl Chunk {
                 self.waits
                     .extend(Waiter::of(core, instruction).map(|wait| (self.tasks.len(), wait)));
             }
-            self.tasks.push(cost::task(instruction, soc, &mut self.transfers, cached));
+            cost::task(instruction, soc, &mut self.transfers, cached).push_to(&mut self.tasks);
             if instruction.op.is_answered() {
                 let Some(answer) = answers(core, *reads) else {
                     return self.halt = Some(Halt::NeedsValues);

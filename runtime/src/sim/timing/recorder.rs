@@ -16,6 +16,7 @@ pub(super) struct Recorder {
     room: usize,
     /// The start and end of each pipe's first instructions.
     spans: [Vec<[f64; 2]>; PIPES],
+    is_last_kept: [bool; PIPES],
     /// The earliest start of an instruction that found no room.
     first_lost: f64,
     /// Each pipe's busy cycles in intervals of `bin_cycles`, which doubles as the launch goes on.
@@ -26,7 +27,14 @@ pub(super) struct Recorder {
 impl Recorder {
     pub fn new(room: usize) -> Self {
         let (spans, bins) = (Default::default(), std::array::from_fn(|_| vec![0.0; BINS]));
-        Self { room, spans, first_lost: f64::INFINITY, bins, bin_cycles: 1.0 }
+        Self {
+            room,
+            spans,
+            is_last_kept: [false; _],
+            first_lost: f64::INFINITY,
+            bins,
+            bin_cycles: 1.0,
+        }
     }
 
     #[inline(never)]
@@ -38,6 +46,21 @@ impl Recorder {
             }
             None => self.first_lost = self.first_lost.min(start),
         }
+        self.is_last_kept[pipe] = self.spans[pipe].last() == Some(&[start, end]);
+        self.add_to_bins(pipe, start, end);
+    }
+
+    /// Adds a further instruction of a run to the span of its first.
+    #[inline(never)]
+    pub fn extend(&mut self, pipe: usize, start: f64, end: f64) {
+        if let Some([_, last_end]) = self.spans[pipe].last_mut().filter(|_| self.is_last_kept[pipe])
+        {
+            *last_end = end;
+        }
+        self.add_to_bins(pipe, start, end);
+    }
+
+    fn add_to_bins(&mut self, pipe: usize, start: f64, end: f64) {
         self.widen_to(end);
         let width = self.bin_cycles;
         for bin in (start / width) as usize..=(end / width) as usize {
