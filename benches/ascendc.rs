@@ -9,7 +9,7 @@ use std::process::Command;
 
 use catlass_gen::tools::{RecipeSource, RunOptions, Session, SimulateOptions};
 
-use crate::rounds::{ROUNDS, medians};
+use crate::rounds::{ROUNDS, median, medians};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
@@ -73,7 +73,6 @@ fn large_product() {
             session.run(RecipeSource::text("plain", "dtype: f16"), &recipe).unwrap().host_seconds,
         );
     }
-    let [ours, rust] =
-        times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+    let [ours, rust] = times.map(median);
     println!("matmul.asc at 2048³: {ours:.3} s; the Rust kernel {rust:.3} s: {:.2}×", ours / rust);
 }

@@ -18,7 +18,11 @@ pub fn medians<const N: usize>(mut jobs: [Job; N]) -> [f64; N] {
             times.extend((round > 0).then(|| started.elapsed().as_secs_f64()));
         }
     }
-    times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
+    times.map(median)
+}
+
+pub fn median(mut rounds: Vec<f64>) -> f64 {
+    *rounds.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1
 }
 
 /// The peak resident memory of this process so far.

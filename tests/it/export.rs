@@ -84,7 +84,6 @@ fn refusals_have_their_recorded_message_and_write_nothing() {
     assert_eq!(outcome.status, 1);
     assert_recorded(outcome.stderr, "refusals.txt");
     project.refuses(&format!("{EXPORT} --nearest"), "computes something else");
-    project.refuses(&format!("{EXPORT} --templates r"), "cannot be exported");
     assert!(!project.path("out").exists());
 }
 
@@ -130,14 +129,42 @@ fn the_nearest_recipe_to_any_other_is_exported() {
 }
 
 #[test]
-fn nearest_changes_only_policy_and_says_so() {
-    let project = project(&[("moe", include_str!("../../recipes/moe_bf16.yaml"))]);
+fn nearest_retunes_for_the_preferred_shapes_and_gives_both_times() {
+    let keys = "tile: {l1: [16, 256, 256]}, schedule: split_k, epilogue: [silu]";
+    let range = "register: {prefer: [{m: [1, 16], n: 256, k: 8192}]}";
+    let project = project(&[("thin", &format!("{{dtype: f16, {keys}, {range}}}"))]);
     project.refuses(EXPORT, "--nearest");
-    let notes = project.json(&format!("{EXPORT} --nearest"), 0)["notes"].clone();
-    assert_eq!(notes, json!(["`moe` on Ascend910B2 is exported with schedule: round_robin"]));
-    let mut expected = resolved(&project, "r");
-    expected["schedule"] = json!("round_robin");
-    assert_eq!(resolved(&project, "out/recipes/moe.yaml"), expected);
+    let notes = project.json(&format!("{EXPORT} --nearest"), 0)["notes"].to_string();
+    let [given, moved] = ["r/thin.yaml", "out/recipes/thin.yaml"];
+    let [old, new] = [given, moved].map(|path| {
+        let shown = project.json(&format!("profile {path} --shape 16x256x8192"), 0);
+        shown["time_us"].as_f64().unwrap()
+    });
+    let times = format!("takes {new:.1} µs for the recipe's {old:.1} at 16x256x8192");
+    assert!(notes.contains(&times) && notes.contains("schedule: round_robin"), "{notes}");
+    project.write("plain.yaml", project.read(given).replace("split_k", "round_robin"));
+    let untuned = project.json("profile plain.yaml --shape 16x256x8192", 0)["time_us"].clone();
+    assert!(new < 0.8 * untuned.as_f64().unwrap(), "{new} µs, and {untuned} untuned");
+    for key in ["dtype", "layout", "epilogue", "register"] {
+        assert_eq!(resolved(&project, given)[key], resolved(&project, moved)[key]);
+    }
+}
+
+#[test]
+fn a_default_that_catlass_cannot_take_gives_way() {
+    let project = project(&[("x", "{dtype: f16, epilogue: [residual]}")]);
+    let notes = project.json(EXPORT, 0)["notes"].clone();
+    assert_eq!(notes, json!(["`x` on Ascend910B2 is exported with tile.ub: [16, 256]"]));
+}
+
+#[test]
+fn sums_of_parts_that_catlass_has_no_room_for_are_refused() {
+    for (keys, nearest) in [
+        ("tile: {l1: [16, 16, 16]}, schedule: {split_k: 1024}", "schedule: {split_k: 768}"),
+        ("soc: Ascend950PR, tile: {l1: [16, 1024, 32]}, schedule: stream_k", "[16, 512, 32]"),
+    ] {
+        project(&[("x", &format!("{{dtype: f16, {keys}}}"))]).refuses(EXPORT, nearest);
+    }
 }
 
 #[test]
@@ -150,7 +177,7 @@ fn a_hostile_name_stays_text() {
         assert_eq!(project.read(file).contains("${X}"), file.ends_with(".yaml"), "{file}");
     }
     let literal =
-        r#"name = "..\057\042\051\073 \044\173X\175 \052\057 \077\077\057 \0751\054\303\251\134";"#;
+        r#"{"..\057\042\051\073 \044\173X\175 \052\057 \077\077\057 \0751,\303\251\134","#;
     assert!(project.read("out/src/recipes.cpp").contains(literal));
     assert!(project.read("out/CMakeLists.txt").contains("kernels/x_1_ue9.cpp\n"));
     assert_eq!(resolved(&project, "out/recipes/x_1_ue9.yaml")["name"], name);

@@ -38,6 +38,8 @@ mod support;
 mod templates;
 mod tensor_files;
 mod timing;
+#[cfg(target_os = "linux")]
+mod translation;
 mod tune;
 mod tuned_files;
 mod verdicts;

@@ -66,7 +66,7 @@ enum Command {
     Test(test::Arguments),
     /// Show which recipe the router picks for a shape, and why not the others
     Route(route::Arguments),
-    /// Write C++ for a real board: CATLASS kernels, a launcher and a benchmark
+    /// Write C++ for a real board: the kernels as Ascend C, a launcher and a benchmark
     Export(export::Arguments),
     /// List the built-in chips
     Socs,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::tools::shape::{Form, assignment, shape};
-use crate::tools::{self, Sizes};
+use crate::tools::{self, Session, Sizes};
 
 #[derive(clap::Args)]
 pub(super) struct Problems {
@@ -84,5 +84,29 @@ impl From<Conditions> for tools::Conditions {
             Cache::Warm => tools::Cache::Warm,
         };
         Self { cores, cache }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Code {
+    /// The code that issues the kernel's instructions
+    #[arg(long, value_enum, default_value_t = Via::Rust, ignore_case = true)]
+    via: Via,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Via {
+    /// The generated Rust, interpreted
+    Rust,
+    /// The exported Ascend C, built with the host's C++ compiler
+    Ascendc,
+}
+
+impl Code {
+    pub fn apply_to(&self, session: &Session) -> Session {
+        session.clone().via(match self.via {
+            Via::Rust => tools::Via::Rust,
+            Via::Ascendc => tools::Via::Ascendc,
+        })
     }
 }

@@ -2,40 +2,30 @@
 
 mod interface;
 mod places;
+mod typed;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use catlass_language::interpreter::{self, Code, Entry, Machine};
-use catlass_language::tree::Program;
-use catlass_language::{File, Type};
 use catlass_runtime::kernel::binding::{self, Value, Word};
 use catlass_runtime::kernel::gemm::{Binder, Problem};
 use catlass_runtime::kernel::isa::Purpose;
 use catlass_runtime::kernel::{Core, Launch};
 
-use self::interface::{check_fields, public_function, public_struct};
 use self::places::Places;
+pub(crate) use self::typed::{Typed, with_typed};
 use crate::Result;
 use crate::check::Plan;
-use crate::emit::arguments::{Argument, Binding, arguments};
-use crate::emit::device::{DeviceFiles, Rendered};
-use crate::emit::{self, Templates};
-
-/// The runtime's `Problem`.
-const PRELUDE: &str = "use catlass_runtime::kernel::{Indices, Window};
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub m: usize, pub n: usize, pub k: usize, pub matrices: usize, pub cores: usize,
-    pub groups: Indices, pub window: Window,
-}";
+use crate::emit::Templates;
+use crate::emit::arguments::{Argument, Binding};
 
 const RUNTIME_NAME: &str = "the runtime";
 
 /// The indices of the program's modules.
-const RUNTIME: usize = 0;
+pub(crate) const RUNTIME: usize = 0;
 const TILING: usize = 1;
-const KERNEL: usize = 2;
+pub(crate) const KERNEL: usize = 2;
 
 pub(crate) struct GemmProgram {
     code: Code,
@@ -45,7 +35,6 @@ pub(crate) struct GemmProgram {
     /// The offset of `blocks` among the scalars of a `Tiling`.
     blocks: usize,
     arguments: Vec<Argument>,
-    only_pads: bool,
     /// The constants that hazards are reported by.
     names: Vec<(String, Value)>,
 }
@@ -53,44 +42,15 @@ pub(crate) struct GemmProgram {
 impl GemmProgram {
     /// Prepares the kernel for the plan's own chip.
     pub fn compile(plan: &Plan, templates: &Templates) -> Result<Self> {
-        let files = DeviceFiles::render(plan, templates, &emit::context::of(plan))?;
-        let compiled = Self::lower(plan, Places::new(files));
-        emit::source::forget_spans();
-        compiled
-    }
-
-    fn lower(plan: &Plan, places: Places) -> Result<Self> {
-        let (program, names) = typed_tree(&places)?;
-        let (arguments, only_pads) =
-            (arguments(&plan.config), emit::context::only_pads(&plan.config));
-        let [problem, tiling, args] = [(RUNTIME, "Problem"), (TILING, "Tiling"), (KERNEL, "Args")]
-            .map(|(module, name)| public_struct(&program, module, name));
-        let (problem, tiling, args) = (problem?, tiling?, args?);
-        let blocks = check_fields(&program, &arguments, &tiling, &args)?;
-
-        let export = |module, name: &str, parameters: &[&Type], result: &Type| {
-            public_function(&program, &places, module, name, parameters, result)
-        };
-        let core_program = |name| export(KERNEL, name, &[&Type::Core, &args], &Type::UNIT);
-        let mut functions =
-            vec![export(TILING, "plan", &[&problem], &tiling)?, core_program("cube")?];
-        for Argument { name, binding, .. } in &arguments {
-            if let Binding::Workspace(_) = binding {
-                let shape = Type::Array(Box::new(Type::USIZE), 2);
-                functions.push(export(KERNEL, &format!("{name}_shape"), &[&tiling], &shape)?);
-            }
-        }
-        if only_pads {
-            functions.push(export(KERNEL, "repacks", &[&args], &Type::BOOL)?);
-        }
-        if emit::context::has_vector_cores(plan) {
-            functions.push(core_program("vector")?);
-        }
-
-        let (code, entries) =
-            interpreter::lower(&program, &functions).map_err(|refusal| places.error(refusal))?;
-        let entries = functions.iter().map(|function| function.name.clone()).zip(entries).collect();
-        Ok(Self { code, places, entries, blocks, arguments, only_pads, names })
+        with_typed(plan, templates, |typed| {
+            let functions = Vec::from_iter(typed.entries());
+            let (code, entries) = interpreter::lower(&typed.program, &functions)
+                .map_err(|refusal| typed.error(refusal))?;
+            let entries =
+                functions.iter().map(|function| function.name.clone()).zip(entries).collect();
+            let Typed { places, blocks, arguments, names, .. } = typed;
+            Ok(Self { code, places, entries, blocks, arguments, names })
+        })
     }
 
     pub fn prepare(self: &Arc<Self>, mut call: Binder) -> catlass_runtime::Result<Launch> {
@@ -138,7 +98,7 @@ impl GemmProgram {
             }
         }
         launch.on_cube(self.core_program("cube", &args));
-        let is_idle = self.only_pads
+        let is_idle = self.entries.contains_key("repacks")
             && self.call_on_host(&self.entries["repacks"], &args, &mut registers)?
                 == [Value::Bool(false)];
         if self.entries.contains_key("vector") && !is_idle {
@@ -184,44 +144,4 @@ impl GemmProgram {
             }
         }
     }
-}
-
-/// Checks a kernel's files, after the declarations that they import from the runtime. Also gives the
-/// values of the constants that hazards are reported by.
-fn typed_tree(places: &Places) -> Result<(Program, Vec<(String, Value)>)> {
-    let parse = |text: &str| syn::parse_file(text).expect("the generator wrote this text").items;
-    let DeviceFiles { tiling, kernel, .. } = &places.files;
-    let sources = places.files.parse()?;
-    let names = emit::names::of(&sources[1].syntax, &kernel.body.text);
-    let [tiling_items, kernel_items] = sources.map(|source| {
-        let mut items = parse(&source.imports.concat());
-        items.extend(source.syntax.items);
-        items
-    });
-    let runtime = File {
-        name: RUNTIME_NAME,
-        path: "catlass_runtime::kernel::gemm",
-        heading: "",
-        items: &parse(PRELUDE),
-        text: PRELUDE,
-        user_lines: BTreeSet::new(),
-    };
-    let files = [
-        runtime,
-        file("super::tiling", tiling, &tiling_items),
-        file("super::kernel", kernel, &kernel_items),
-    ];
-    let program = catlass_language::check(&files).map_err(|refusal| places.error(refusal))?;
-    let value = |(_, name): (_, String)| {
-        let constant = program.constants.iter().rfind(|constant| constant.name == name)?;
-        Some((name, *constant.value.first()?))
-    };
-    let names = names.into_iter().filter_map(value).collect();
-    Ok((program, names))
-}
-
-fn file<'a>(path: &'a str, rendered: &'a Rendered, items: &'a [syn::Item]) -> File<'a> {
-    let Rendered { name, heading, body } = rendered;
-    let user_lines = body.origins.keys().copied().collect();
-    File { name, path, heading, items, text: &body.text, user_lines }
 }

@@ -66,7 +66,7 @@ pub use self::reader::RecipeSource;
 pub use self::route::{RouteOptions, RouteReport};
 pub use self::run::{RunOptions, RunReport};
 pub use self::schema::schema;
-pub use self::session::{Event, Session};
+pub use self::session::{Event, Session, Via};
 pub use self::shape::{Details, Sizes};
 pub use self::simulate::{Cache, Conditions, LostValues, Mismatch};
 pub use self::summary::ProblemSummary;

@@ -13,7 +13,7 @@ use super::{CheckReport, Error, Result, Session};
 use crate::check::{self, Checked, Plan};
 use crate::emit::Templates;
 use crate::emit::inputs::{FileId, Inputs};
-use crate::{load, recipes};
+use crate::recipes;
 
 /// Where a recipe comes from. Paths and strings convert to [`RecipeSource::Path`].
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
             bail!("{} is a folder; this command takes one recipe", folder.display());
         }
         let plan = self.plans(&[source], soc)?[0].for_first_chip();
-        let gemm = load::kernel(&plan, &self.templates)?;
+        let gemm = self.session.kernel(&plan, &self.templates)?;
         Ok((plan, gemm))
     }
 

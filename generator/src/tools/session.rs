@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use catlass_runtime::Soc;
+use catlass_runtime::kernel::gemm::Gemm;
 
 use super::Result;
-use crate::{Diagnostics, recipe};
+use crate::check::Plan;
+use crate::emit::Templates;
+use crate::{Diagnostics, load, recipe};
 
 /// The entry point to the tools. Each method does what the command of the same name does.
 ///
@@ -17,8 +20,20 @@ pub struct Session {
     /// The chip that replaces each recipe's own, as the caller wrote it and as it was read.
     pub(crate) soc: Option<(String, Soc)>,
     pub(crate) templates: Option<PathBuf>,
+    via: Via,
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     should_stop: Arc<dyn Fn() -> bool + Send + Sync>,
+}
+
+/// Which code issues a recipe's instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Via {
+    /// The generated Rust, interpreted.
+    #[default]
+    Rust,
+    /// The exported Ascend C, built with the host's C++ compiler.
+    Ascendc,
 }
 
 /// Something that happened while a tool was working.
@@ -42,7 +57,7 @@ pub enum Event<'a> {
 impl Default for Session {
     fn default() -> Self {
         let (listener, should_stop) = (Arc::new(|_: Event| {}), Arc::new(|| false));
-        Self { soc: None, templates: None, listener, should_stop }
+        Self { soc: None, templates: None, via: Via::Rust, listener, should_stop }
     }
 }
 
@@ -64,6 +79,13 @@ impl Session {
         Self { templates: Some(folder.into()), ..self }
     }
 
+    /// Chooses the code that [`run`](Self::run), [`profile`](Self::profile) and [`test`](Self::test)
+    /// simulate.
+    #[must_use]
+    pub fn via(self, via: Via) -> Self {
+        Self { via, ..self }
+    }
+
     /// Calls `listener` with each note, warning and step. It may be called from any thread.
     #[must_use]
     pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
@@ -75,6 +97,17 @@ impl Session {
     #[must_use]
     pub fn stop_when(self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { should_stop: Arc::new(should_stop), ..self }
+    }
+
+    /// The kernel of a plan for one chip.
+    pub(super) fn kernel(&self, plan: &Plan, templates: &Templates) -> Result<Gemm> {
+        match self.via {
+            Via::Rust => Ok(load::kernel(plan, templates)?),
+            #[cfg(unix)]
+            Via::Ascendc => super::ascendc::exported_kernel(plan, templates),
+            #[cfg(not(unix))]
+            Via::Ascendc => super::error::bail!("Ascend C only runs on the simulator under Linux"),
+        }
     }
 
     pub(crate) fn chip(&self) -> Option<&Soc> {

@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::reader::{Reader, sources};
 use super::simulate::{Edges, Tried};
 use super::{RecipeReport, RecipeSource, Result, Session};
+use crate::Diagnostics;
 use crate::check::{self, Checked, Plan};
 use crate::emit::Templates;
 use crate::recipe::Recipe;
-use crate::{Diagnostics, load};
 
 /// The result of [`Session::test`].
 #[derive(Clone, Debug, Serialize)]
@@ -53,11 +53,11 @@ impl TestedRecipe {
         matches!(self, Self::Ran { ok: true, .. })
     }
 
-    fn of(checked: &Checked, templates: &Templates) -> Result<Self> {
+    fn of(session: &Session, checked: &Checked, templates: &Templates) -> Result<Self> {
         let Some(plan) = checked.plan() else {
             return Ok(Self::Rejected(RecipeReport::of(checked)));
         };
-        let (tried, mut failures) = (try_edges(&plan, templates)?, Vec::new());
+        let (tried, mut failures) = (try_edges(session, &plan, templates)?, Vec::new());
         for (chip, Tried { shape, cores, faults }) in &tried {
             let place = format!("{shape} on {} of {chip}", text::count(*cores, "core"));
             failures.extend(faults.iter().map(|fault| format!("{place}: {fault}")));
@@ -78,7 +78,8 @@ impl Session {
     pub fn test(&self, recipes: impl IntoIterator<Item: Into<RecipeSource>>) -> Result<TestReport> {
         let mut reader = Reader::new(self)?;
         let checked = reader.check(&sources(recipes), self.chip())?;
-        let recipes = checked.iter().map(|checked| TestedRecipe::of(checked, &reader.templates));
+        let recipes =
+            checked.iter().map(|checked| TestedRecipe::of(self, checked, &reader.templates));
         let recipes = recipes.collect::<Result<Vec<_>>>()?;
         let ok = recipes.iter().all(TestedRecipe::passed);
         Ok(TestReport { ok, recipes, diagnostics: check::diagnostics(&checked) })
@@ -86,12 +87,16 @@ impl Session {
 }
 
 /// Runs each build at the edges of its tiles, and on the whole of each chip that it serves.
-fn try_edges(plan: &Plan, templates: &Templates) -> Result<Vec<(String, Tried)>> {
+fn try_edges(
+    session: &Session,
+    plan: &Plan,
+    templates: &Templates,
+) -> Result<Vec<(String, Tried)>> {
     let (mut all, builds) = (Vec::new(), plan.builds());
     let mut chips: Vec<&Soc> = plan.all().map(|plan| &plan.config.recipe.soc).collect();
     for build in builds {
         let config = &build.config;
-        let gemm = load::kernel(&build.for_first_chip(), templates)?;
+        let gemm = session.kernel(&build.for_first_chip(), templates)?;
         let served = chips.extract_if(.., |soc| build.runs_on(soc));
         let whole_chips = served.map(|soc| (soc, Edges::of_chip(config, soc.cube_cores())));
         for (soc, edges) in

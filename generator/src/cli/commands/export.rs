@@ -14,15 +14,15 @@ pub(crate) struct Arguments {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 
-    /// The library to write C++ for
-    #[arg(long, value_enum, ignore_case = true)]
+    /// The kind of kernels
+    #[arg(long, value_enum, default_value_t = Library::Ascendc, ignore_case = true)]
     to: Library,
 
     /// The project's folder
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 
-    /// Where CATLASS cannot express a recipe, export the nearest one that computes the same
+    /// Where CATLASS cannot express a recipe, tune and export one that computes the same
     #[arg(long)]
     nearest: bool,
 
@@ -33,13 +33,19 @@ pub(crate) struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Library {
-    /// A CMake project of CATLASS kernels, with a launcher and a benchmark
+    /// The simulated kernels themselves, translated to Ascend C
+    Ascendc,
+    /// The kernels of CATLASS that the recipes describe
     Catlass,
 }
 
 pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result<Outcome> {
-    let Arguments { paths, to: Library::Catlass, out, nearest, force } = arguments;
-    let options = ExportOptions { to: Target::Catlass, out, nearest, force };
+    let Arguments { paths, to, out, nearest, force } = arguments;
+    let to = match to {
+        Library::Ascendc => Target::Ascendc,
+        Library::Catlass => Target::Catlass,
+    };
+    let options = ExportOptions { to, out, nearest, force };
     let report = session.export(paths, &options)?;
     report.notes.iter().for_each(terminal::note);
     terminal::backups(&options.out, &report.backups);

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::cli::Outcome;
 use crate::cli::display::{cells, gauge, table};
-use crate::cli::options::{Conditions, Problems};
+use crate::cli::options::{Code, Conditions, Problems};
 use crate::tools::format::micros;
 use crate::tools::profile::NO_RACES;
 use crate::tools::reader::Extensions;
@@ -29,6 +29,8 @@ pub(crate) struct Arguments {
     #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = assignment::<f32>)]
     scalars: Vec<(String, f32)>,
 
+    #[command(flatten)]
+    code: Code,
     /// How many changes to the recipe to try
     #[arg(long, value_enum, default_value_t = Effort::Quick, ignore_case = true)]
     advice: Effort,
@@ -57,7 +59,8 @@ enum Effort {
 }
 
 pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result<Outcome> {
-    let Arguments { recipe, problems, conditions, scalars, advice, html, trace, csv } = arguments;
+    let Arguments { recipe, problems, conditions, scalars, code, advice, html, trace, csv } =
+        arguments;
     let advice = match advice {
         Effort::None => tools::Effort::None,
         Effort::Quick => tools::Effort::Quick,
@@ -65,7 +68,7 @@ pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result
     };
     let conditions = conditions.into();
     let options = ProfileOptions { conditions, scalars, advice, html, trace, csv };
-    let report = session.profile(recipe, &problems.into(), &options)?;
+    let report = code.apply_to(session).profile(recipe, &problems.into(), &options)?;
 
     let mut text =
         if report.is_table { overview(&report.shapes) } else { detail(&report.shapes[0]) };

@@ -6,7 +6,7 @@ use anyhow::Result;
 use catlass_runtime::text;
 
 use crate::cli::display::table;
-use crate::cli::options::Details;
+use crate::cli::options::{Code, Details};
 use crate::cli::{Outcome, terminal};
 use crate::tools::format::micros;
 use crate::tools::shape::{assignment, shape};
@@ -44,20 +44,32 @@ pub(crate) struct Arguments {
     #[arg(long)]
     no_verify: bool,
 
+    #[command(flatten)]
+    code: Code,
     /// Host threads; results do not depend on them [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
 
 pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result<Outcome> {
-    let Arguments { recipe, shape, inputs, seed, scalars, details, output, no_verify, threads } =
-        arguments;
+    let Arguments {
+        recipe,
+        shape,
+        inputs,
+        seed,
+        scalars,
+        details,
+        output,
+        no_verify,
+        code,
+        threads,
+    } = arguments;
     if let Some(threads) = threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     let details = details.into();
     let options = RunOptions { shape, details, inputs, seed, scalars, output, no_verify };
-    let report = session.run(recipe, &options)?;
+    let report = code.apply_to(session).run(recipe, &options)?;
     report.hazards.iter().for_each(terminal::error);
     report.mismatch.iter().for_each(terminal::error);
     Outcome::new(report.ok, describe(&report), &report)

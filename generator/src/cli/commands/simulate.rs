@@ -13,7 +13,7 @@ use crate::tools::{KernelLaunch, Session, SimulateOptions, SimulateReport};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The program's source files, or a folder of them
+    /// The program's source files, a folder of them, or an exported project
     #[arg(required = true, value_name = "FILE|DIR")]
     paths: Vec<PathBuf>,
 
@@ -37,15 +37,20 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "DIR")]
     csv: Option<PathBuf>,
 
+    /// Run this in place of an exported project's bench, such as `python`, with its library in CATLASS_KERNELS_LIBRARY
+    #[arg(long, value_name = "PROGRAM")]
+    with: Option<PathBuf>,
     /// The program's own arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<String>,
 }
 
 pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result<Outcome> {
-    let Arguments { paths, include, defines, html, trace, csv, arguments } = arguments;
-    let report = session
-        .simulate(&paths, &SimulateOptions { include, defines, arguments, html, trace, csv })?;
+    let Arguments { paths, include, defines, html, trace, csv, with, arguments } = arguments;
+    let report = session.simulate(
+        &paths,
+        &SimulateOptions { include, defines, with, arguments, html, trace, csv },
+    )?;
     if !report.stderr.is_empty() {
         terminal::say(report.stderr.trim_end());
     }

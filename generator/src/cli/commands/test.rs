@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::cli::options::Code;
 use crate::cli::{Outcome, terminal};
 use crate::tools::{Session, TestedRecipe};
 
@@ -12,10 +13,12 @@ pub(crate) struct Arguments {
     /// Recipes, or folders of them
     #[arg(value_name = "PATH", default_value = "recipes")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    code: Code,
 }
 
 pub(in crate::cli) fn execute(arguments: &Arguments, session: &Session) -> Result<Outcome> {
-    let report = session.test(&arguments.paths)?;
+    let report = arguments.code.apply_to(session).test(&arguments.paths)?;
     terminal::diagnostics(&report.diagnostics);
     let mut text = String::new();
     for recipe in &report.recipes {

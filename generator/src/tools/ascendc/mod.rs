@@ -5,27 +5,26 @@ mod compiler;
 mod kit;
 mod process;
 mod rewrite;
+mod sources;
+mod via;
 mod view;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Instant;
 
 use catlass_runtime::program::Launched;
-use catlass_runtime::{Device, Hazard, PipeUse, Soc, Traffic};
+use catlass_runtime::{Device, Hazard, PipeUse, Traffic};
 use serde::Serialize;
 
 use self::build::Builder;
-use self::compiler::Compiler;
-use self::kit::Kit;
-use super::error::{Context, ensure};
+use self::sources::Given;
+pub(crate) use self::via::exported_kernel;
+use super::error::ensure;
 use super::format::simulated;
 use super::profile::Files;
 use super::reader::Reader;
 use super::{Result, Session, WrittenFile};
-use crate::recipe::DEFAULT_SOC;
-
-const SOURCE_EXTENSIONS: [&str; 5] = ["asc", "cce", "cpp", "cc", "cxx"];
 
 /// The options of [`Session::simulate`]. The files show the program's longest launch.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +33,9 @@ pub struct SimulateOptions {
     pub include: Vec<PathBuf>,
     /// Macros, as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// For an exported project: a program to run in place of `bench`, such as `python`. It finds the
+    /// project's library, built for the simulator, in the variable `CATLASS_KERNELS_LIBRARY`.
+    pub with: Option<PathBuf>,
     /// The program's own arguments.
     pub arguments: Vec<String>,
     /// Where to write a self-contained page with the timeline.
@@ -120,6 +122,7 @@ impl KernelLaunch {
 
 impl Session {
     /// Builds a whole Ascend C program from its source files, or from folders of them, and runs it.
+    /// The folder of an exported project gives its `bench`.
     ///
     /// The program runs natively, with the caller's rights. Only its kernels' instructions are simulated.
     pub fn simulate(
@@ -127,18 +130,15 @@ impl Session {
         paths: &[impl AsRef<Path>],
         options: &SimulateOptions,
     ) -> Result<SimulateReport> {
-        let soc = self.chip().cloned().map_or_else(|| Soc::named(DEFAULT_SOC), Ok)?;
+        let Given { soc, sources } = Given::read(paths, self.chip(), options)?;
         ensure!(
             !soc.is_coupled(),
             "Ascend C runs on chips with separate cube and vector cores, and {} has none",
             soc.name()
         );
         let files = Files::new(&options.html, &options.trace, &options.csv)?;
-        let (sources, started) = (&sources(paths)?, Instant::now());
-        let compiler = Compiler::find()?;
-        let built =
-            Builder { kit: Kit::prepare(&compiler)?, compiler, soc: &soc, sources, options }
-                .build()?;
+        let started = Instant::now();
+        let built = Builder::new(&soc)?.build(&sources)?;
         let build_seconds = started.elapsed().as_secs_f64();
         let mut reader = Reader::new(self)?;
         reader.files_read.extend(built.files_read);
@@ -146,7 +146,11 @@ impl Session {
 
         let mut npu = Device::with_soc(soc.clone());
         files.most_spans().into_iter().for_each(|spans| npu.record_timelines(spans));
-        let ending = process::run(&built.program, &options.arguments, &mut npu)?;
+        let mut command = Command::new(options.with.as_ref().unwrap_or(&built.program));
+        if sources.is_library {
+            command.env("CATLASS_KERNELS_LIBRARY", &built.program);
+        }
+        let ending = process::run(command.args(&options.arguments), &mut npu)?;
         let launches = Vec::from_iter(ending.launches.iter().map(KernelLaunch::of));
         // Of equals, the first.
         let ended = ending.launches.iter().rev().filter(|launched| launched.report.time_us > 0.0);
@@ -177,26 +181,4 @@ impl Session {
             time_label: simulated(&soc),
         })
     }
-}
-
-/// The files themselves, and the source files directly in the folders.
-fn sources(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
-    let mut sources = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        if fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.is_file()
-        {
-            sources.push(path.to_owned());
-            continue;
-        }
-        let mut within =
-            fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        within.retain(|file| {
-            file.extension().is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|known| it == *known))
-        });
-        ensure!(!within.is_empty(), "{} has no .asc or .cpp file", path.display());
-        within.sort();
-        sources.extend(within);
-    }
-    ensure!(!sources.is_empty(), "a program needs a source file");
-    Ok(sources)
 }

@@ -2,15 +2,16 @@
 
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use catlass_runtime::Device;
-use catlass_runtime::program::{Launched, serve};
+use catlass_runtime::kernel::Launch;
+use catlass_runtime::program::{Guest, Launched, serve};
+use catlass_runtime::{Device, Soc};
+use tempfile::TempDir;
 
-use crate::tools::error::Result;
+use crate::tools::error::{Context, Result};
 
 /// The most that is kept of what a program prints, on each of its two streams.
 const MOST_OUTPUT: u64 = 64 << 20;
@@ -24,17 +25,41 @@ pub(super) struct Ending {
     pub complaint: Option<String>,
 }
 
-pub(super) fn run(program: &Path, arguments: &[String], npu: &mut Device) -> Result<Ending> {
+/// Starts a program with the address of a socket, which lasts as long as the folder does.
+fn start(command: &mut Command) -> Result<(Child, UnixListener, TempDir)> {
     let folder = tempfile::tempdir()?;
     let address = folder.path().join("socket");
     let listener = UnixListener::bind(&address)?;
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .env("CATLASS_SIM_SOCKET", &address)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn()?;
+    command.env("CATLASS_SIM_SOCKET", &address).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = command
+        .spawn()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    Ok((child, listener, folder))
+}
+
+/// Ends a program when it is dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+/// Starts a program that issues the instructions of a launch, for as long as that lives.
+pub(super) fn host(command: &mut Command, guest: Guest, soc: &Soc) -> Result<Launch> {
+    let (child, listener, _folder) = start(command)?;
+    let mut running = Running(child);
+    let (socket, stderr) = (accept(&listener, &mut running.0)?, running.0.stderr.take());
+    let launch = socket.map(|socket| guest.host(socket, running, soc)).transpose()?.flatten();
+    launch.with_context(|| {
+        format!("the exported code launches nothing: {}", collect(stderr).trim_end())
+    })
+}
+
+pub(super) fn run(command: &mut Command, npu: &mut Device) -> Result<Ending> {
+    let (mut child, listener, _folder) = start(command)?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     thread::scope(|scope| {
         let readers = [scope.spawn(|| collect(stdout)), scope.spawn(|| collect(stderr))];

@@ -4,20 +4,24 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Project, changes, is_exportable, nearest, one_for_each_architecture, refusal};
+use super::project::one_for_each_architecture;
+use super::{ascendc, catlass};
 use crate::Change;
 use crate::check::Plan;
-use crate::tools::error::{bail, ensure};
+use crate::tools::error::ensure;
 use crate::tools::reader::{Reader, sources};
 use crate::tools::summary::{lossy_path, lossy_paths};
 use crate::tools::{RecipeSource, Result, Session};
 
-/// What [`Session::export`] writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+/// The kernels in the CMake project that [`Session::export`] writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Target {
-    /// A CMake project of CATLASS kernels, with a launcher and a benchmark.
+    /// The simulated kernels themselves, translated to Ascend C.
+    #[default]
+    Ascendc,
+    /// The kernels of CATLASS that the recipes describe.
     Catlass,
 }
 
@@ -28,7 +32,7 @@ pub struct ExportOptions {
     pub to: Target,
     /// The project's folder.
     pub out: PathBuf,
-    /// Where CATLASS cannot express a recipe, exports the nearest recipe that computes the same.
+    /// Where CATLASS cannot express a recipe, exports the fastest one that computes the same.
     pub nearest: bool,
     /// Replaces or removes edited files, and replaces other files that are in the way.
     pub force: bool,
@@ -51,7 +55,7 @@ pub struct ExportReport {
     pub files: Vec<PathBuf>,
     /// The files that were created, updated or removed.
     pub changes: Vec<FileChange>,
-    /// Where an exported kernel differs from its recipe or from its simulation.
+    /// Where an exported kernel differs from its recipe, from its simulation or from the vendor's advice.
     pub notes: Vec<String>,
     /// Copies of replaced files that might have been edited.
     #[serde(serialize_with = "lossy_paths")]
@@ -77,24 +81,22 @@ impl Session {
         recipes: impl IntoIterator<Item: Into<RecipeSource>>,
         options: &ExportOptions,
     ) -> Result<ExportReport> {
-        let ExportOptions { to: Target::Catlass, out, force, .. } = options;
-        ensure!(self.templates.is_none(), "--templates holds Rust, which cannot be exported");
+        let ExportOptions { to, out, nearest, force } = options;
         let mut reader = Reader::new(self)?;
         let plans = reader.plans(&sources(recipes), self.chip())?;
         let mut plans: Vec<Plan> = plans.iter().flat_map(one_for_each_architecture).collect();
-        let mut notes = if options.nearest { move_to_nearest(&mut plans) } else { Vec::new() };
-
-        let refusals: Vec<String> = plans.iter().filter_map(refusal).collect();
-        if !refusals.is_empty() {
-            let can_move = |plan: &Plan| !is_exportable(plan) && nearest(plan).is_some();
-            let hint = match plans.iter().any(can_move) {
-                true => "; --nearest makes the changes that leave the result the same",
-                false => "",
-            };
-            bail!("{}\n\nnothing was written{hint}", refusals.join("\n\nerror: "));
-        }
-
-        let project = Project::of(&plans)?;
+        let (mut notes, project) = match to {
+            Target::Ascendc => (Vec::new(), ascendc::project(&plans, &reader.templates)?),
+            Target::Catlass => {
+                ensure!(
+                    self.templates.is_none(),
+                    "--templates holds Rust, which cannot be exported to CATLASS; `--to ascendc` translates it"
+                );
+                let notes =
+                    catlass::make_exportable(&mut plans, *nearest, self, &reader.templates)?;
+                (notes, catlass::project(&plans)?)
+            }
+        };
         let (update, backups) = project.write(out, &reader.inputs()?, *force)?;
         notes.extend(project.notes);
 
@@ -106,18 +108,4 @@ impl Session {
         }
         Ok(ExportReport { ok: true, files, changes, notes, backups })
     }
-}
-
-/// Replaces each plan that has a nearest one, and says what that changes.
-fn move_to_nearest(plans: &mut [Plan]) -> Vec<String> {
-    let mut notes = Vec::new();
-    for plan in plans.iter_mut().filter(|plan| !is_exportable(plan)) {
-        if let Some(nearest) = nearest(plan) {
-            let (recipe, changes) = (&plan.config.recipe, changes(plan, &nearest));
-            let (name, soc) = (&recipe.name, recipe.soc.name());
-            notes.push(format!("`{name}` on {soc} is exported with {}", changes.join("; ")));
-            *plan = nearest;
-        }
-    }
-    notes
 }

@@ -1,40 +1,15 @@
-//! From a [`Plan`] to C++ for CATLASS, or to why there is none.
-//!
-//! Each function here judges a plan on its own chip, whatever others its recipe lists.
+//! Recipes as a C++ project for a board: the simulated kernels themselves as Ascend C, or CATLASS's.
 
+mod architecture;
+pub(crate) mod ascendc;
+pub(crate) mod catlass;
+mod chips;
 mod command;
-mod context;
-mod design;
-mod graph;
-mod meaning;
-mod nearest;
-mod policy;
+mod description;
 mod project;
-mod refusal;
+mod reference;
 
+pub(crate) use self::architecture::Architecture;
 pub use self::command::{ExportOptions, ExportReport, FileChange, Target};
-use self::project::{Project, one_for_each_architecture};
-use self::refusal::changes;
-pub(crate) use self::refusal::refusal;
-use crate::check::Plan;
-
-/// Something that CATLASS cannot do.
-#[derive(Clone, Copy, Debug)]
-struct Limit {
-    /// The keys that run into it.
-    keys: &'static [&'static str],
-    why: &'static str,
-}
-
-/// Whether CATLASS can express every key.
-pub(crate) fn is_exportable(plan: &Plan) -> bool {
-    meaning::limits(&plan.config.recipe).next().is_none() && policy::limits(plan).is_empty()
-}
-
-/// The nearest exportable plan that differs only in policy keys: itself, if it is exportable.
-pub(crate) fn nearest(plan: &Plan) -> Option<Plan> {
-    if is_exportable(plan) {
-        return Some(plan.clone());
-    }
-    meaning::limits(&plan.config.recipe).next().is_none().then(|| nearest::search(plan))?
-}
+pub(crate) use self::description::parameters;
+pub(crate) use self::project::Project;

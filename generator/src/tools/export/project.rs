@@ -1,77 +1,75 @@
-//! The files of the CMake project, and bringing a folder up to date with them.
+//! The files that every kind of project has, and bringing a folder up to date with them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use catlass_runtime::Soc;
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
-use super::context;
-use super::design::{ARCHITECTURES, Design};
+use super::architecture::{ARCHITECTURES, Architecture};
+use super::{chips, description, reference};
 use crate::check::Plan;
 use crate::emit::BANNER;
 use crate::emit::folder::{self, Output, Update};
 use crate::emit::frame::Files;
 use crate::emit::inputs::Inputs;
 use crate::emit::ownership::Writer;
-use crate::recipe::module_name;
+use crate::recipe::{Recipe, module_name};
 use crate::tools::error::{Context as _, Result, ensure};
 use crate::tools::resolved::{flow, resolved};
 
-/// The commit of CATLASS that the templates were type-checked against.
-const COMMIT: &str = "0dfcf9df";
+/// The folders whose files depend on the recipes, or on the kind of project.
+const PRUNED: [&str; 4] = ["kernels", "recipes", "src", "src/device"];
 
-/// The folders whose files depend on the recipes.
-const PRUNED: [&str; 3] = ["kernels", "recipes", "src"];
-
-macro_rules! template {
-    ($name:literal) => {
-        include_str!(concat!("../../../../templates/export/", $name))
+/// Some files of one folder in `templates/export`, by their paths in it.
+macro_rules! templates {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/export/", $folder, "/", $name)))),*]
     };
 }
+pub(super) use templates;
 
-macro_rules! verbatim {
-    ($($name:literal),* $(,)?) => {
-        [$(($name, template!($name))),*]
-    };
-}
-
-const ALWAYS: &[(&str, &str)] = &verbatim![
+const SHARED: &[(&str, &str)] = templates!(
+    "common":
     "bench/board.hpp",
+    "bench/bounded.hpp",
+    "bench/formats.hpp",
+    "bench/job.hpp",
     "bench/main.cpp",
     "bench/reference.hpp",
     "bench/shapes.hpp",
     "include/catlass_kernels.h",
-    "src/device.hpp",
+    "python/catlass_kernels/__init__.py",
+    "python/catlass_kernels/_device.py",
+    "python/catlass_kernels/_library.py",
+    "python/catlass_kernels/_operator.py",
+    "python/catlass_kernels/_tensors.py",
+    "src/board.cpp",
+    "src/call.cpp",
+    "src/call.hpp",
+    "src/estimate.cpp",
+    "src/estimate.hpp",
+    "src/lanes.hpp",
     "src/launcher.cpp",
     "src/recipes.hpp",
-];
+    "src/signature.cpp",
+    "src/signature.hpp",
+    "src/source.hpp",
+    "src/waves.hpp",
+);
 
-/// Helper headers. Each is written only if a kernel includes it.
-const HELPERS: &[(&str, &str)] =
-    &verbatim!["src/a2_copies.hpp", "src/graph.hpp", "src/ring_matmul.hpp"];
+const OF_ALL_RECIPES: &[(&str, &str)] = templates!(
+    "common":
+    "CMakeLists.txt.tera",
+    "bench/recipes.hpp.tera",
+    "src/recipes.cpp.tera",
+    "src/timing.hpp.tera",
+);
 
-const OF_ALL_RECIPES: [(&str, &str); 3] = [
-    ("CMakeLists.txt", template!("CMakeLists.txt.tera")),
-    ("README.md", template!("README.md.tera")),
-    ("src/recipes.cpp", template!("src/recipes.cpp.tera")),
-];
-
-const OF_A_KERNEL: [(&str, &str); 9] = [
-    ("kernel", template!("kernels/kernel.cpp.tera")),
-    ("classic_block", template!("kernels/classic_block.cpp.tera")),
-    ("tla_block", template!("kernels/tla_block.cpp.tera")),
-    ("dequant", template!("kernels/dequant.cpp.tera")),
-    ("graph", template!("kernels/graph.cpp.tera")),
-    ("grouped", template!("kernels/grouped.cpp.tera")),
-    ("plain", template!("kernels/plain.cpp.tera")),
-    ("split_k", template!("kernels/split_k.cpp.tera")),
-    ("stream_k", template!("kernels/stream_k.cpp.tera")),
-];
-
-/// A plan for the first listed chip of each architecture. CATLASS does not distinguish chips
+/// A plan for the first listed chip of each architecture. A build does not distinguish chips
 /// further.
-pub(crate) fn one_for_each_architecture(plan: &Plan) -> Vec<Plan> {
+pub(super) fn one_for_each_architecture(plan: &Plan) -> Vec<Plan> {
     let architecture = |plan: &Plan| plan.config.recipe.soc.architecture().to_owned();
     let mut plans: Vec<Plan> = Vec::new();
     for plan in plan.all() {
@@ -82,80 +80,110 @@ pub(crate) fn one_for_each_architecture(plan: &Plan) -> Vec<Plan> {
     plans
 }
 
+/// One recipe for one architecture.
+pub(super) struct Kernel<'a> {
+    pub plan: &'a Plan,
+    pub architecture: &'static Architecture,
+    /// Its name in C++ and in the names of its files.
+    pub id: String,
+    /// Its source file.
+    pub path: String,
+}
+
+impl<'a> Kernel<'a> {
+    /// In the order that breaks the router's ties. Each plan is for one chip that can be exported to.
+    pub fn all(plans: &'a [Plan], extension: &str) -> Result<Vec<Self>> {
+        let recipe = |plan: &'a Plan| &plan.config.recipe;
+        let mut plans = Vec::from_iter(plans);
+        plans.sort_by_key(|&plan| (&recipe(plan).registration.library, &recipe(plan).name));
+        let (mut seen, mut ids) = (HashSet::new(), HashSet::new());
+        let names = plans.iter().map(|&plan| &recipe(plan).name);
+        let repeated = HashSet::<&String>::from_iter(names.filter(|&name| !seen.insert(name)));
+        let kernel = |plan: &'a Plan| {
+            let Recipe { name, soc, .. } = recipe(plan);
+            let architecture = Architecture::of(soc).expect("the chip can be exported to");
+            let id = match repeated.contains(name) {
+                true => format!("{}_{}", module_name(name), architecture.suffix),
+                false => module_name(name),
+            };
+            let path = format!("kernels/{id}.{extension}");
+            ensure!(
+                ids.insert(id.clone()),
+                "`{name}` and another recipe would both become {path}; give one another `name`"
+            );
+            Ok(Self { plan, architecture, id, path })
+        };
+        plans.into_iter().map(kernel).collect()
+    }
+
+    /// A SoC file stays behind, so the usual chip of its architecture stands for it.
+    pub fn built_in_soc(&self) -> &'static str {
+        let name = self.plan.config.recipe.soc.name();
+        Soc::names().find(|known| *known == name).unwrap_or(self.architecture.usual_soc)
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Project {
-    files: Files,
-    /// Where a kernel differs from its simulation.
+    pub files: Files,
+    /// What to know of the kernels before they run on a board.
     pub notes: Vec<String>,
 }
 
 impl Project {
-    /// The project for exportable plans, each of which is for one chip.
-    pub fn of(plans: &[Plan]) -> Result<Self> {
+    /// The templates of one kind of project, which include its README, and those of every kind.
+    pub(super) fn tera(own: &[(&str, &str)]) -> Result<Tera> {
         let mut tera = Tera::new();
-        tera.add_raw_templates(OF_A_KERNEL.into_iter().chain(OF_ALL_RECIPES))?;
-        let mut project = Self { files: Files::new(), notes: Vec::new() };
-
-        let mut designs: Vec<Design> =
-            plans.iter().filter_map(|plan| Design::of(&plan.config)).collect();
-        designs.sort_by_key(|design| {
-            (&design.config.recipe.registration.library, &design.config.recipe.name)
-        });
-        let mut recipes = Vec::new();
-        for design in &designs {
-            let name = &design.config.recipe.name;
-            let mut id = module_name(name);
-            if designs.iter().filter(|other| other.config.recipe.name == *name).count() > 1 {
-                id = format!("{id}_{}", design.architecture.suffix);
-            }
-            recipes.push(project.add_kernel(design, &id, &tera)?);
-        }
-
-        let mut architectures = ARCHITECTURES.to_vec();
-        architectures.retain(|&known| designs.iter().any(|design| design.architecture == known));
-        let whole = json!({
-            "recipes": recipes,
-            "architectures": architectures,
-            "commit": COMMIT,
-            "socs": Vec::from_iter(Soc::names()).join(":"),
-        });
-        for (name, _) in OF_ALL_RECIPES {
-            project.add(name, &render(&tera, name, &whole)?);
-        }
-        ALWAYS.iter().for_each(|(name, text)| project.add(name, text));
-        Ok(project)
+        let included: &[_] = templates!("common": "calling.md.tera");
+        tera.add_raw_templates(own.iter().chain(included).chain(OF_ALL_RECIPES).copied())?;
+        Ok(tera)
     }
 
-    fn add_kernel(&mut self, design: &Design, id: &str, tera: &Tera) -> Result<Value> {
-        let (name, path) = (&design.config.recipe.name, format!("kernels/{id}.cpp"));
-        ensure!(
-            !self.files.contains_key(Path::new(&path)),
-            "`{name}` and another recipe would both become {path}; give one another `name`"
-        );
-        let context = context::of(design, id);
-        let source = render(tera, "kernel", &context)?;
-        self.add(&path, &source);
-        for (helper, text) in HELPERS {
-            if source.contains(&format!("#include \"{}\"", helper.trim_start_matches("src/"))) {
-                self.add(helper, text);
-            }
+    pub(super) fn note(&mut self, plan: &Plan, note: &str) {
+        let note = format!("`{}`: {note}", plan.config.recipe.name);
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
         }
-
-        let mut keys = resolved(design.config);
-        keys["soc"] = context::built_in_soc(design).into();
-        let lines = keys.iter().map(|(key, value)| format!("{key}: {}\n", flow(value)));
-        self.add(&format!("recipes/{id}.yaml"), &lines.collect::<String>());
-        for note in context::notes(design).iter().map(|note| format!("`{name}`: {note}")) {
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
-        Ok(context)
     }
 
-    fn add(&mut self, name: &str, text: &str) {
+    /// Adds all but the kernels' own code. `whole` has what this kind of project tells the templates.
+    pub(super) fn finish(
+        mut self,
+        kernels: &[Kernel],
+        tera: &Tera,
+        mut whole: Value,
+    ) -> Result<Self> {
+        for kernel in kernels {
+            let mut keys = resolved(&kernel.plan.config);
+            keys["soc"] = kernel.built_in_soc().into();
+            let lines = keys.iter().map(|(key, value)| format!("{key}: {}\n", flow(value)));
+            self.add(&format!("recipes/{}.yaml", kernel.id), &lines.collect::<String>());
+        }
+        let architectures = ARCHITECTURES.into_iter().filter_map(|architecture| {
+            let own = Vec::from_iter(kernels.iter().filter(|it| it.architecture == architecture));
+            let recipes = Vec::from_iter(own.iter().copied().map(description::of));
+            let chips = chips::met_by(own.iter().map(|it| &it.plan.config.recipe.soc))?;
+            Some(json!({"number": architecture.number, "recipes": recipes, "chips": chips}))
+        });
+        let summary = |it: &Kernel| {
+            let epilogue = reference::statements(&it.plan.config.recipe);
+            json!({"id": it.id, "path": it.path, "number": it.architecture.number, "epilogue": epilogue})
+        };
+        whole["architectures"] = architectures.collect();
+        whole["recipes"] = kernels.iter().map(summary).collect();
+        whole["socs"] = Soc::names().collect();
+        whole["model"] = chips::model();
+        for name in OF_ALL_RECIPES.iter().map(|(name, _)| *name).chain(["README.md.tera"]) {
+            self.add(name.trim_end_matches(".tera"), &render(tera, name, &whole)?);
+        }
+        SHARED.iter().for_each(|(name, text)| self.add(name, text));
+        Ok(self)
+    }
+
+    pub(super) fn add(&mut self, name: &str, text: &str) {
         let (open, close) = match name.rsplit('.').next() {
             Some("md") => ("<!--", " -->"),
-            Some("txt" | "yaml") => ("#", ""),
+            Some("txt" | "yaml" | "py") => ("#", ""),
             _ => ("//", ""),
         };
         let banner = format!("{open} {}{close}", banner(name));
@@ -163,7 +191,7 @@ impl Project {
     }
 
     /// Brings `out` up to date. Returns what happened to each file, and the paths of any backups.
-    pub fn write(
+    pub(super) fn write(
         &self,
         out: &Path,
         inputs: &Inputs,
@@ -189,7 +217,7 @@ fn banner(name: &str) -> String {
     format!("{BANNER} export as {name}. Do not edit: export again.")
 }
 
-fn render(tera: &Tera, name: &str, values: &Value) -> Result<String> {
+pub(super) fn render(tera: &Tera, name: &str, values: &Value) -> Result<String> {
     let rendered = Context::from_serialize(values).and_then(|context| tera.render(name, &context));
     rendered.with_context(|| format!("the built-in template `{name}` does not render"))
 }

@@ -209,8 +209,9 @@ fn refuse_hopeless(options: &TuneOptions, jobs: &[Job]) -> Result<()> {
         "these shapes need {kinds} kinds of kernel, which differ in operator, types, layouts or epilogue; so --variants must be at least that"
     );
     for job in jobs.iter().filter(|_| options.exportable) {
-        let plain = job.plan(&Default::default()).filter(|plan| export::nearest(plan).is_none());
-        if let Some(why) = plain.as_ref().and_then(export::refusal) {
+        let plain =
+            job.plan(&Default::default()).filter(|plan| export::catlass::nearest(plan).is_none());
+        if let Some(why) = plain.as_ref().and_then(export::catlass::refusal) {
             bail!("no policy makes this exportable: {why}");
         }
     }

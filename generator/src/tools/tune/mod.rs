@@ -68,7 +68,12 @@ impl Job {
         self.given.changed_to(&choice.apply_to(&self.given.config.recipe))
     }
 
-    fn time(&self, plan: &Plan, templates: &Templates, conditions: Conditions) -> Result<Report> {
+    pub fn time(
+        &self,
+        plan: &Plan,
+        templates: &Templates,
+        conditions: Conditions,
+    ) -> Result<Report> {
         conditions.time(
             &load::kernel(plan, templates)?,
             &Workload::of(&plan.config.recipe, &self.problem)?,
@@ -163,7 +168,11 @@ impl Tuner {
     }
 
     fn restrict(&self, plan: Plan) -> Option<Plan> {
-        if self.only_exportable { crate::tools::export::nearest(&plan) } else { Some(plan) }
+        if self.only_exportable {
+            crate::tools::export::catlass::nearest(&plan)
+        } else {
+            Some(plan)
+        }
     }
 
     fn show(&self, job: &Job, simulated: usize, best_us: f64) {
@@ -171,4 +180,21 @@ impl Tuner {
             format!("{}: {simulated} simulated, best {} µs", job.problem.shape, micros(best_us));
         self.session.report(Event::Status(&status));
     }
+}
+
+/// The fastest plan that CATLASS can express for a problem, with every policy key searched.
+pub(crate) fn fastest_for_catlass(
+    session: &Session,
+    job: &Job,
+    templates: &Templates,
+) -> Result<Option<Plan>> {
+    let tuner = Tuner {
+        templates: templates.clone(),
+        fixed: Fixed::default(),
+        conditions: Conditions::default(),
+        is_exhaustive: false,
+        only_exportable: true,
+        session: session.clone(),
+    };
+    Ok(tuner.tune(job)?.and_then(|tuned| job.plan(&tuned.ranking.first()?.resolved)))
 }

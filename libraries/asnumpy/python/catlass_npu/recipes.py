@@ -144,14 +144,15 @@ def export(
     recipe: Recipe | Iterable[Recipe],
     out: Path,
     *,
-    to: Literal["catlass"],
+    to: Literal["ascendc", "catlass"] = "ascendc",
     nearest: bool = False,
     force: bool = False,
     soc: Path | None = None,
+    templates: Path | None = None,
 ) -> Report:
     """Writes a recipe, a folder of recipes, or a list of either as a C++ project in `out`."""
     options = {"to": to, "out": out, "nearest": nearest, "force": force}
-    return _run({"export": {"recipes": _sources(recipe), "options": options}}, soc, None)
+    return _run({"export": {"recipes": _sources(recipe), "options": options}}, soc, templates)
 
 
 def _source(recipe: Recipe, name: str = "gemm") -> str | dict[str, str]:

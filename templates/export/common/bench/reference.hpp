@@ -1,0 +1,214 @@
+// Inputs, and the CPU's answer. Inputs are small multiples of a quarter, which every type holds and
+// f32 sums exactly in any order, so the tolerance only has to cover the epilogue and one rounding.
+#pragma once
+
+#include <sstream>
+
+#include "formats.hpp"
+#include "job.hpp"
+#include "recipes.hpp"
+
+inline uint64_t scrambled(uint64_t x)
+{
+    x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+    x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+    return x ^ (x >> 31U);
+}
+
+// A stack of matrices. Each value follows from its place, so the host keeps no copy.
+struct Matrices {
+    // One matrix serves for any index.
+    double at(size_t matrix, size_t row, size_t column) const
+    {
+        const uint64_t number = ((count == 1 ? 0 : matrix) * rows + row) * columns + column;
+        return (static_cast<int>(scrambled((seed << 56U) + number) % 9) - 4) * (format.is_integer() ? 1 : 0.25);
+    }
+
+    bool runs_down() const { return tensor.layout == CK_COL_MAJOR || tensor.layout == CK_NZ; }
+    bool is_blocked() const { return tensor.layout == CK_ZN || tensor.layout == CK_NZ; }
+    size_t lines() const { return runs_down() ? columns : rows; }
+    size_t length() const { return runs_down() ? rows : columns; }
+    size_t strip() const { return 256 / format.bits; }
+
+    size_t pitch() const
+    {
+        const size_t unit = is_blocked() ? line_unit : format.bits == 4 ? 2 : 1;
+        return tensor.pitch != 0 ? tensor.pitch : ((is_blocked() ? lines() : length()) + unit - 1) / unit * unit;
+    }
+
+    size_t each() const { return pitch() * (is_blocked() ? (length() + strip() - 1) / strip() * strip() : lines()); }
+    size_t bytes() const { return (count * each() * format.bits + 7) / 8; }
+
+    size_t place(size_t matrix, size_t row, size_t column) const
+    {
+        const size_t line = runs_down() ? column : row, depth = runs_down() ? row : column;
+        return matrix * each() +
+               (is_blocked() ? (depth / strip() * pitch() + line) * strip() + depth % strip() : line * pitch() + depth);
+    }
+
+    std::vector<uint8_t> stored() const
+    {
+        std::vector<uint8_t> memory(bytes());
+        for (size_t index = 0; index < count * rows; ++index) {
+            for (size_t column = 0; column < columns; ++column) {
+                const size_t matrix = index / rows, row = index % rows;
+                format.store(memory, place(matrix, row, column), format.encode(at(matrix, row, column)));
+            }
+        }
+        return memory;
+    }
+
+    ck_tensor tensor;
+    Format format;
+    uint64_t seed;
+    // What the lines of a strip are padded to.
+    size_t line_unit;
+    size_t count, rows, columns;
+};
+
+class Reference {
+public:
+    explicit Reference(const Job& job) : job(job), call(job.call), epilogue(bounded::EPILOGUES.at(job.recipe.file))
+    {
+        for (size_t index = 0; index < job.recipe.parameter_count; ++index) {
+            const ck_parameter& parameter = job.recipe.parameters[index];
+            const ck_tensor& tensor = *ck_tensor_named(&call, parameter.name);
+            const auto [count, rows, columns] = shape_of(parameter.role);
+            const size_t line_unit = job.is_convolution() ? 1 : 16;
+            tensors.push_back({tensor, format_of(tensor.dtype), index + 1, line_unit, count, rows, columns});
+        }
+    }
+
+    // In the order of the recipe's parameters, which start with A, B and C.
+    std::vector<Matrices> tensors;
+
+    // A C that decodes as NaN, or as the least integer, so that an element that is never written is noticed.
+    std::vector<uint8_t> blank_output() const
+    {
+        return std::vector<uint8_t>(c().bytes(), c().format.is_integer() ? 0x80 : 0xff);
+    }
+
+    // What is wrong with C, or nothing. All elements are compared if the CPU can do that in about a second;
+    // otherwise the first, the last, a scattered sample, and any that is not finite or looks unwritten.
+    std::string check(const std::vector<uint8_t>& result) const
+    {
+        const Format format = c().format;
+        const size_t rows = call.grouping == CK_GROUPS_ALONG_M ? job.ends.back() : c().rows;
+        const size_t count = c().count * rows * call.n, depth = job.is_convolution() ? call.k * b().rows : call.k;
+        const uint64_t one_in = 1 + count * depth / MOST_PRODUCTS;
+        const uint32_t blank = format.is_integer() ? 0x80808080 & format.all_ones() : format.all_ones();
+        for (size_t index = 0; index < count; ++index) {
+            const size_t matrix = index / call.n / rows, row = index / call.n % rows, column = index % call.n;
+            const uint32_t code = format.load(result, c().place(matrix, row, column));
+            const double got = format.decode(code);
+            if (code != blank && !std::isnan(got) && index + 1 < count && scrambled(index) % one_in != 0) {
+                continue;
+            }
+            const bounded::Bounded want = expected(matrix, row, column);
+            // Put this way round, a NaN fails.
+            if (std::isfinite(want.error) && !(std::fabs(got - want.value) <= want.error)) {
+                std::ostringstream message;
+                message << "C[" << matrix << "][" << row << "][" << column << "] is " << got << ", not " << want.value;
+                return message.str();
+            }
+        }
+        return "";
+    }
+
+private:
+    static constexpr uint64_t MOST_PRODUCTS = uint64_t{1} << 27U;
+
+    const Matrices& a() const { return tensors[0]; }
+    const Matrices& b() const { return tensors[1]; }
+    const Matrices& c() const { return tensors[2]; }
+
+    std::array<size_t, 3> shape_of(ck_role role) const
+    {
+        const ck_window& window = call.window;
+        const size_t of_b = call.grouping == CK_GROUPS_ALONG_M ? call.groups : call.batch;
+        const size_t m = job.is_convolution() ? output_side(0) * output_side(1) : call.m;
+        switch (role) {
+            case CK_A:
+                return {call.batch, job.is_convolution() ? size_t{window.image[0]} * window.image[1] : m, call.k};
+            case CK_B:
+                return job.is_convolution()
+                           ? std::array<size_t, 3>{call.n, size_t{window.filter[0]} * window.filter[1], call.k}
+                           : std::array<size_t, 3>{of_b, call.k, call.n};
+            case CK_PER_ROW: return {1, m, 1};
+            case CK_PER_COLUMN: return {1, 1, call.n};
+            case CK_PER_GROUP_OF_K: return {of_b, (call.k + call.group_size - 1) / call.group_size, call.n};
+            case CK_C:
+            case CK_LIKE_C: break;
+        }
+        return {call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch, m, call.n};
+    }
+
+    size_t output_side(size_t axis) const
+    {
+        const ck_window& window = call.window;
+        const size_t padded = window.image[axis] + window.pads[axis] + window.pads[axis + 2];
+        return (padded - size_t{window.filter[axis] - 1} * window.dilations[axis] - 1) / window.strides[axis] + 1;
+    }
+
+    double convolved(size_t image, size_t pixel, size_t filter) const
+    {
+        const ck_window& window = call.window;
+        double sum = 0;
+        for (size_t tap = 0; tap < b().rows; ++tap) {
+            // Above or to the left of the image, these wrap round to far past it.
+            const size_t y = pixel / output_side(1) * window.strides[0] + tap / window.filter[1] * window.dilations[0] -
+                             window.pads[0];
+            const size_t x = pixel % output_side(1) * window.strides[1] + tap % window.filter[1] * window.dilations[1] -
+                             window.pads[1];
+            for (size_t channel = 0; channel < call.k && y < window.image[0] && x < window.image[1]; ++channel) {
+                sum += a().at(image, y * window.image[1] + x, channel) * b().at(filter, tap, channel);
+            }
+        }
+        return sum;
+    }
+
+    double multiplied(size_t matrix, size_t row, size_t column) const
+    {
+        size_t first = 0, last = call.k;
+        if (call.grouping == CK_GROUPS_ALONG_M) {
+            matrix = std::upper_bound(job.ends.begin(), job.ends.end(), static_cast<int32_t>(row)) - job.ends.begin();
+        } else if (call.grouping == CK_GROUPS_ALONG_K) {
+            first = matrix == 0 ? 0 : job.ends[matrix - 1];
+            last = job.ends[matrix];
+        }
+        double sum = 0;
+        for (size_t depth = first; depth < last; ++depth) {
+            double weight = b().at(matrix, depth, column);
+            if (call.group_size != 0) {
+                // The scales and the zero points follow C.
+                const size_t group = depth / call.group_size;
+                weight = (weight - tensors[4].at(matrix, group, column)) * tensors[3].at(matrix, group, column);
+            }
+            sum += a().at(matrix, row, depth) * weight;
+        }
+        return sum;
+    }
+
+    bounded::Bounded expected(size_t matrix, size_t row, size_t column) const
+    {
+        const auto input = [&](const std::string& name) {
+            for (size_t index = 3; index < tensors.size(); ++index) {
+                if (const Matrices& it = tensors[index]; name == job.recipe.parameters[index].name) {
+                    return bounded::exactly(it.at(matrix, it.rows == 1 ? 0 : row, it.columns == 1 ? 0 : column));
+                }
+            }
+            return bounded::exactly(name == "alpha" ? call.alpha : call.beta);
+        };
+        const double sum = job.is_convolution() ? convolved(matrix, row, column) : multiplied(matrix, row, column);
+        const auto [value, error] = epilogue(bounded::exactly(sum), input);
+        const Format format = c().format;
+        const double largest = format.largest(),
+                     held = std::clamp(value, -largest - (format.is_integer() ? 1 : 0), largest);
+        const bool may_overflow = std::fabs(value) + error > largest && !format.is_integer() && call.saturates == 0;
+        return {held, may_overflow ? HUGE_VAL : error + format.spacing(held) / 2};
+    }
+
+    const Job& job;
+    const ck_call& call;
+    bounded::Epilogue epilogue;
+};

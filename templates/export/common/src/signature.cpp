@@ -1,0 +1,170 @@
+#include "signature.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ck {
+namespace {
+
+struct Field {
+    const char* name;
+    ck_tensor ck_call::*tensor;
+};
+
+constexpr size_t OPERANDS = 3;
+constexpr Field FIELDS[] = {
+    {"a", &ck_call::a},
+    {"b", &ck_call::b},
+    {"c", &ck_call::c},
+    {"bias", &ck_call::bias},
+    {"residual", &ck_call::residual},
+    {"row_scale", &ck_call::row_scale},
+    {"col_scale", &ck_call::col_scale},
+    {"b_scale", &ck_call::b_scale},
+    {"b_zero", &ck_call::b_zero},
+    {"c_in", &ck_call::c_in},
+};
+
+bool is_same(const char* one, const char* other)
+{
+    return other != nullptr && one[0] == other[0] && std::strcmp(one, other) == 0;
+}
+
+uint64_t mixed(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x100000001b3; }
+
+// Spaces and quotes make no difference to the steps.
+uint64_t hash_of_steps(const char* steps)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char* at = steps; at != nullptr && *at != '\0'; ++at) {
+        hash = *at == ' ' || *at == '"' || *at == '\'' ? hash : mixed(hash, static_cast<uint8_t>(*at));
+    }
+    return hash;
+}
+
+Obstacle obstacle_in(const ck_parameter& wanted, const ck_tensor& given)
+{
+    if (wanted.dtype != given.dtype) {
+        return {"it takes % in another type", wanted.name};
+    }
+    return wanted.layout != given.layout ? Obstacle{"it takes % in another layout", wanted.name} : Obstacle{};
+}
+
+}  // namespace
+
+uint64_t key_of(const ck_call& call)
+{
+    uint64_t packed = 0;
+    for (const int word : std::initializer_list<int>{call.a.dtype, call.a.layout, call.b.dtype, call.b.layout,
+                                                     call.c.dtype, call.c.layout, call.grouping}) {
+        packed = packed << 8U | std::min(static_cast<uint32_t>(word), 255U);
+    }
+    for (const bool is_set : {call.has_counts != 0, call.saturates != 0, is_convolution(call)}) {
+        packed = packed << 1U | (is_set ? 1 : 0);
+    }
+    return mixed(mixed(hash_of_steps(call.epilogue), packed), call.group_size);
+}
+
+std::string Obstacle::in_words() const
+{
+    std::string words = text;
+    const size_t gap = words.find('%');
+    return gap == std::string::npos ? words : words.replace(gap, 1, name != nullptr ? name : std::to_string(number));
+}
+
+Obstacle obstacle_in_key(const Recipe& recipe, const ck_call& call)
+{
+    const ck_call& own = recipe.about.signature;
+    if (is_convolution(own) != is_convolution(call)) {
+        return {is_convolution(own) ? "it is a convolution" : "it is no convolution"};
+    }
+    if (own.grouping != call.grouping) {
+        return {own.grouping == CK_NO_GROUPS ? "it takes no groups" : "it takes another grouping"};
+    }
+    if ((own.has_counts != 0) != (call.has_counts != 0)) {
+        return {own.has_counts != 0 ? "it reads a list of counts" : "it reads no list of counts"};
+    }
+    if (hash_of_steps(own.epilogue) != hash_of_steps(call.epilogue)) {
+        return {"its epilogue is [%]", own.epilogue};
+    }
+    if (own.group_size != call.group_size) {
+        return {own.group_size == 0 ? "it takes B unscaled" : "it scales B in groups of %", nullptr, own.group_size};
+    }
+    if ((own.saturates != 0) != (call.saturates != 0)) {
+        return {own.saturates != 0 ? "it saturates" : "it overflows by IEEE 754"};
+    }
+    for (size_t index = 0; index < OPERANDS; ++index) {
+        if (const Obstacle obstacle = obstacle_in(recipe.about.parameters[index], call.*FIELDS[index].tensor)) {
+            return obstacle;
+        }
+    }
+    return {};
+}
+
+Obstacle obstacle_beside_key(const Recipe& recipe, const ck_call& call, const Product& product)
+{
+    for (size_t index = OPERANDS; index < recipe.about.parameter_count; ++index) {
+        const ck_parameter& wanted = recipe.about.parameters[index];
+        const ck_tensor* given = ck_tensor_named(&call, wanted.name);
+        if (given == nullptr) {
+            return {"it needs the input %", wanted.name};
+        }
+        const bool is_absent = given->data == nullptr && is_optional(wanted, call);
+        if (const Obstacle obstacle = is_absent ? Obstacle{} : obstacle_in(wanted, *given)) {
+            return obstacle;
+        }
+    }
+    if (product.k > recipe.spec.most_k) {
+        return {"it takes k up to %, as it keeps A's whole strip in L1", nullptr, recipe.spec.most_k};
+    }
+    if (recipe.spec.factor == CK_I8 || recipe.spec.factor == CK_I4) {
+        const size_t safe = size_t{INT32_MAX} >> (width_of(call.a.dtype) + width_of(call.b.dtype) - 2);
+        if (product.k > safe) {
+            return {"its i32 accumulators are only safe from overflow up to k = %", nullptr, safe};
+        }
+    }
+    return {recipe.own_limit != nullptr ? recipe.own_limit(call) : nullptr};
+}
+
+bool is_optional(const ck_parameter& parameter, const ck_call& call)
+{
+    const bool is_unread = is_same(parameter.name, "c_in") && call.beta == 0;
+    return is_unread || (parameter.role == CK_PER_GROUP_OF_K && is_same(parameter.name, "b_zero"));
+}
+
+const char* unread_input(const Recipe& recipe, const ck_call& call)
+{
+    const List<ck_parameter> parameters{recipe.about.parameters, recipe.about.parameter_count};
+    const auto is_unread = [&](const char* name, const ck_tensor& tensor) {
+        return tensor.data != nullptr && std::none_of(parameters.begin(), parameters.end(),
+                                                      [&](const ck_parameter& it) { return is_same(it.name, name); });
+    };
+    for (const Field& field : FIELDS) {
+        if (is_unread(field.name, call.*field.tensor)) {
+            return field.name;
+        }
+    }
+    for (const ck_input& input : List<ck_input>{call.inputs, call.input_count}) {
+        if (is_unread(input.name, input.tensor)) {
+            return input.name != nullptr ? input.name : "an input with no name";
+        }
+    }
+    return nullptr;
+}
+
+}  // namespace ck
+
+const ck_tensor* ck_tensor_named(const ck_call* call, const char* name)
+{
+    for (const ck::Field& field : ck::FIELDS) {
+        if (ck::is_same(name, field.name)) {
+            return &(call->*field.tensor);
+        }
+    }
+    for (const ck_input& input : ck::List<ck_input>{call->inputs, call->input_count}) {
+        if (ck::is_same(name, input.name)) {
+            return &input.tensor;
+        }
+    }
+    return nullptr;
+}
