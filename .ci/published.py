@@ -2,7 +2,7 @@
 
 published.py BINARY DATA OUT
 
-DATA has silicon.jsonl and other-timings.csv. OUT gets a2.csv, 950.csv and their recipes.
+DATA has silicon.jsonl, silicon-wide.jsonl and other-timings.csv. OUT gets a2.csv, 950.csv and their recipes.
 """
 
 import csv
@@ -27,7 +27,8 @@ Row = dict[str, str]
 
 
 def kernels(data: Path, out: Path) -> Iterator[Row]:
-    for line in (data / "silicon.jsonl").read_text().splitlines():
+    files = [data / "silicon.jsonl", data / "silicon-wide.jsonl"]
+    for line in [line for file in files for line in file.read_text().splitlines()]:
         case = json.loads(line)
         # The others hide scalar work or leave their tiling unstated, and are only good for an order.
         if case["use"] == "time":
@@ -55,6 +56,13 @@ def probes(data: Path) -> Iterator[Row]:
             }
 
 
+def held(row: Row, out: Path) -> Row:
+    """The row, on a chip whose start of a mixed launch is not fitted: every row that shows it has ten blocks or more."""
+    chip = {"name": row["soc"], "extends": row["soc"], "bounds": {"mixed_launch_us": None}}
+    (out / f"{row['soc']}.yaml").write_text(json.dumps(chip))
+    return {**row, "soc": f"{row['soc']}.yaml"}
+
+
 def write(path: Path, rows: list[Row]) -> None:
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS)
@@ -64,7 +72,7 @@ def write(path: Path, rows: list[Row]) -> None:
 
 def main(binary: str, data: Path, out: Path) -> bool:
     out.mkdir(parents=True, exist_ok=True)
-    rows = [*kernels(data, out), *probes(data)]
+    rows = [held(row, out) for row in [*kernels(data, out), *probes(data)]]
     write(out / "a2.csv", [row for row in rows if "950" not in row["soc"]])
     write(out / "950.csv", [row for row in rows if "950" in row["soc"]])
     write(out / "probes.csv", [row for row in rows if row["group"] == "probes"])

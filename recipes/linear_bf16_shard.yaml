@@ -1,5 +1,4 @@
 # A narrow shard of a linear layer, or one with short rows, on more tokens than a decoder has.
-# Its name sorts after `prefill`, so an exported launcher, which has no estimate, keeps prompts there.
 format: 1
 soc: Ascend910B2
 preset: skinny

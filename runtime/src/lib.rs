@@ -85,7 +85,7 @@ pub mod kernel {
 
 pub use boost_comm::{Fused, Registry};
 pub use catlass_base::{
-    CoreUse, DType, Error, Extent, Hazard, HazardKind, ImageLayout, Operator, Order, Party,
+    CoreUse, Cost, DType, Error, Extent, Hazard, HazardKind, ImageLayout, Operator, Order, Party,
     PipeUse, Provenance, Report, Result, Soc, Span, Step, TensorDesc, Timeline, Track, Traffic,
 };
 #[doc(hidden)]

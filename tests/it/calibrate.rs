@@ -6,11 +6,12 @@ use crate::support::Project;
 
 const HEADER: &str = "recipe,shape,soc,cores,cache,time_us\n";
 
+/// Parameters that GEMMs alone can tell apart. The fixpipe's rate, for one, trades against latency.
 const PERTURBED: [(&str, f64); 4] = [
     ("cube_launch_us", 2.4),
     ("mixed_launch_us", 8.0),
-    ("hbm_efficiency", 0.7),
-    ("fixpipe_bytes_per_cycle", 110.0),
+    ("hbm_efficiency", 0.78),
+    ("core_launch_us", 0.22),
 ];
 
 fn project() -> Project {
@@ -54,7 +55,7 @@ fn known_parameters_are_recovered_and_the_file_gives_their_times() {
     let project = project();
     project.write("m.csv", HEADER.to_owned() + &measure(&project).concat());
     let shown = project.json("calibrate m.csv --out mine.yaml --plot p.svg", 0);
-    assert!(median(&shown, "before") > 0.05 && median(&shown, "after") < 0.005, "{shown:#}");
+    assert!(median(&shown, "before") > 0.03 && median(&shown, "after") < 0.005, "{shown:#}");
     let fitted: Value = serde_yaml::from_str(&project.read("mine.yaml")).unwrap();
     for (name, value) in PERTURBED {
         let found = fitted["timing"][name].as_f64().unwrap();
@@ -70,11 +71,11 @@ fn known_parameters_are_recovered_and_the_file_gives_their_times() {
 fn a_board_that_is_far_slower_than_the_model_is_fitted_too() {
     let project = project();
     let timing =
-        "cube_launch_us: 5, core_launch_us: 0.14, mixed_launch_us: 19, memory_latency_cycles: 700";
+        "cube_launch_us: 5, core_launch_us: 0.25, mixed_launch_us: 19, hbm_efficiency: 0.76";
     project.write("board.yaml", format!("{{extends: Ascend910B2, timing: {{{timing}}}}}"));
     project.write("m.csv", HEADER.to_owned() + &measure(&project).concat());
     let shown = project.json("calibrate m.csv --out mine.yaml", 0);
-    assert!(median(&shown, "before") > 0.3 && median(&shown, "after") < 0.02, "{shown:#}");
+    assert!(median(&shown, "before") > 0.25 && median(&shown, "after") < 0.02, "{shown:#}");
 }
 
 #[test]

@@ -175,6 +175,46 @@ fn stored_chips_and_clusters_keep_their_figures() {
     assert_eq!((cluster.links().len(), path.gb_s, path.latency_us), (8, 12.5, 18.0));
 }
 
+/// The times are those that release 0.1.0 gives with each file.
+#[test]
+fn stored_timing_parameters_give_about_the_times_that_they_did() {
+    let project = Project::with(&[]);
+    for (keys, options, released_us) in [
+        ("", "2048x2048x2048", [83.0, 80.9]),
+        ("", "16x4096x4096", [36.7, 35.5]),
+        ("", "256x256x1024 --cache warm", [10.8, 9.5]),
+        ("", "1000x1000x1000 --cache warm", [52.4, 51.2]),
+        ("layout: {b: col_major}", "512x4096x8192", [163.5, 160.6]),
+        ("epilogue: [bias, gelu]", "512x1024x512 --cache warm", [23.4, 23.3]),
+        ("schedule: split_k", "128x256x16384", [30.8, 30.6]),
+    ] {
+        project.write("r.yaml", format!("{{dtype: f16, {keys}}}"));
+        for (file, released_us) in ["calibrated.yaml", "chip.yaml"].into_iter().zip(released_us) {
+            project.write(file, fs::read(format!("{STORED}/{file}")).unwrap());
+            let shown = project
+                .json(&format!("profile r.yaml --advice none --soc {file} --shape {options}"), 0);
+            let time_us = shown["time_us"].as_f64().unwrap();
+            assert!(
+                (time_us / released_us - 1.0).abs() < 0.1,
+                "{file} {keys} {options}: {time_us}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stored_launch_time_holds_for_every_launch() {
+    let chip =
+        "{name: Mine, extends: Ascend910B2, timing: {mixed_launch_us: 5, core_launch_us: 0.25}}";
+    let project =
+        Project::with(&[("chip.yaml", chip), ("r.yaml", "{dtype: f16, epilogue: [gelu]}")]);
+    for cache in ["cold", "warm"] {
+        let shown = project
+            .json(&format!("profile r.yaml --soc chip.yaml --shape 16x16x16 --cache {cache}"), 0);
+        assert_eq!(shown["launch_us"], 5.0 + 2.0 * 0.25);
+    }
+}
+
 /// A file of format 1 lists no instructions, but promises types and paths by its other keys.
 #[test]
 fn a_stored_chip_runs_what_its_keys_promise() {

@@ -47,6 +47,8 @@ fn each_report_serialises_to_what_its_command_prints() {
             json!(session.compare(recipe(), recipe(), &shape.into(), &compare).unwrap()),
         ),
     ] {
+        // Reading a float back may change its last bit.
+        let report = serde_json::from_str(&report.to_string()).unwrap();
         assert_eq!(timeless(report), timeless(project.json(command, 0)), "{command}");
     }
 }

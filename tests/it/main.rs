@@ -11,6 +11,7 @@ mod cli;
 mod compare;
 mod compatibility;
 mod compiled;
+mod costs;
 mod diagnostics;
 mod export;
 #[cfg(unix)]

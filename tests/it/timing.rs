@@ -136,7 +136,7 @@ fn each_technique_earns_its_place() {
         ("schedule: split_k", "128x256x16384", 3.0),
         ("schedule: stream_k", "640x1280x8192", 1.3),
         ("schedule: split_tail", "640x1280x8192", 1.15),
-        ("schedule: greedy", "1040x1600x4096", 1.04),
+        ("schedule: greedy", "1160x1040x4096", 1.2),
         ("prologue: [pad]", "4096x4097x4097", 1.1),
     ] {
         let [plain, with] =

@@ -90,7 +90,7 @@ fn seeded_recipes_are_the_same_kernels() {
     for seed in 0.. {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe(&mut random);
-        if recipe["soc"] == "Ascend910A" || try_kernel(&recipe.to_string()).is_err() {
+        if recipe["soc"].to_string().contains("910A") || try_kernel(&recipe.to_string()).is_err() {
             continue;
         }
         let project = Project::with(&[("r.yaml", &recipe.to_string())]);

@@ -17,3 +17,9 @@ pub(crate) fn simulated(soc: &Soc) -> String {
 pub(crate) fn micros(us: f64) -> String {
     format!("{us:.*}", if us < 1000.0 { 1 } else { 0 })
 }
+
+/// What to say of a time that leans on these costs, after its subject.
+pub(crate) fn leaning(unmeasured: &[catlass_runtime::Cost]) -> Option<String> {
+    let costs = Vec::from_iter(unmeasured.iter().map(|cost| cost.words())).join("; ");
+    (!costs.is_empty()).then(|| format!("leans on costs that no measurement covers: {costs}"))
+}

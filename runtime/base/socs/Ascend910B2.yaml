@@ -5,7 +5,9 @@
 #   [docs]    the Ascend C API reference and hardware guide, hicann/asc-devkit
 #   [opprof]  the bandwidth tables of Ascend/msopprof
 #   [copy]    the copy, add and GELU benchmarks among the examples of hicann/asc-devkit
-#   [fit]     `catlass-gen calibrate --fresh` on published times, which docs/timing.md lists
+#   [kpp]     the tables of instruction costs in Ascend/mskpp
+#   [probe]   the copy and launch probes of JINX0004/op_opt and shane-kshongmo/vTriton
+#   [fit]     fitted to published times, as docs/timing.md describes
 #   [guess]   nothing published pins it down
 format: 1
 name: Ascend910B2
@@ -123,63 +125,81 @@ stand_ins: {}
 # changes the chip and gives no measurements of its own only borrows its parameters.
 calibration: published times on the 910B1, B2 and B3
 
+# Costs that those measurements leave open. `profile` and `tune` name the ones that a kernel leans on.
+unmeasured: [signals, short_reads, short_stores, misaligned_stores, atomics, im2col]
+
 timing:
   vector_launch_us: 1.5             # to start vector cores alone; the smallest kernels take 1.1 to 1.8 [copy]
-  cube_launch_us: 2.8               # to start cube cores alone [fit]
-  mixed_launch_us: 10               # to start both [fit]
-  core_launch_us: 0.0686            # more, for each core after the first [fit]
+  cube_launch_us: 2.63              # to start cube cores alone [fit]
+  mixed_launch_us: 3                # to start both; a small kernel on one block takes 3.8 in all [probe]
+  first_mixed_launch_us: 9.77       # the least that such a kernel's first launch takes in all [fit]
+  core_launch_us: 0.138             # more, for each core after the first, with cube cores alone [fit]
+  mixed_core_launch_us: 0.207       # likewise, with both [fit]
+  vector_core_launch_us: 0.0686     # likewise, with vector cores alone [guess]
   signal_us: 0.7                    # a cross-core flag in flight [guess]
-  issue_cycles: 1                   # of the scalar unit, per instruction [docs]
+  issue_cycles: 10.2                # of the scalar unit, per instruction with its arithmetic [fit]
+  loop_issue_cycles: 4              # for one that directly follows another of its kind [kpp]
 
   hbm_gb_s: 1750                    # nominal [opprof]
-  hbm_efficiency: 0.812             # the share of that which it sustains [fit]
-  strided_row_bytes: 148            # HBM time that a strided read loses per row, as bytes [fit]
+  hbm_efficiency: 0.888             # the share of that which it sustains [fit]
+  strided_row_bytes: 27.7           # HBM time that a strided read loses per row, as bytes [fit]
   l2_gb_s: 7780                     # nominal [opprof]
-  l2_efficiency: 0.684              # the share of that which it sustains [fit]
-  l2_usable: 0.8                    # the share of its size that holds data [fit]
-  same_line_cycles: 1.55            # for which one reader keeps a line from the others [fit]
-  memory_latency_cycles: 256        # from a copy's last cycle to its result [fit]
+  l2_efficiency: 0.702              # the share of that which it sustains [fit]
+  l2_usable: 0.83                   # the share of its size that holds data [fit]
+  same_line_cycles: 2.65            # for which one reader keeps a line that comes from HBM from the others [fit]
+  memory_latency_cycles: 399        # from a copy's last cycle to its result [fit]
 
-  load_bytes_per_cycle: 103         # global memory to L1 or UB, per core [fit]
+  load_bytes_per_cycle: 114         # global memory to L1 or UB, per core [fit]
   store_bytes_per_cycle: 108        # UB to global memory, per core; taken to be as fast [guess]
-  fixpipe_bytes_per_cycle: 87.2     # L0C to global memory, per core [fit]
-  copy_cycles: 19                   # per copy to or from global memory [fit]
-  row_cycles: 1.85                  # per row of a strided read [fit]
-  line_miss_cycles: 3.25            # per line that misses L2 [fit]
-  split_row_cycles: 13.2            # per row that starts inside a line and runs into the next [fit]
-  aliased_row_cycles: 1.43          # per row, when the pitch is 32, 48, 64… KiB [fit]
-  misaligned_load_cycles: 8.62      # per line of a row that starts off a 128 B boundary [fit]
-  misaligned_store_cycles: 8        # likewise; as on the 950 [guess]
+  fixpipe_bytes_per_cycle: 102      # L0C to global memory, per core [fit]
+  copy_cycles: 13.8                 # per copy to or from global memory [fit]
+  row_cycles: 0.343                 # per row of a strided read [fit]
+  request_cycles: 1.82              # per line that such a row touches, for the share that it leaves unread [fit]
+  line_miss_cycles: 3.58            # per line that misses L2 [fit]
+  page_miss_cycles: 7.55            # more, for rows 4 KiB or more apart  while HBM is busy [fit]
+  stalled_row_cycles: 20.2          # per row that stalls Nd2Nz, by its length and alignment [fit]
+  aliased_row_cycles: 2.89          # per 512 B, if the pitch is an odd multiple of 32 KiB [fit]
+  misaligned_load_cycles: 7.73      # per line of any other read's row that starts off 128 B [fit]
+  misaligned_store_cycles: 8        # per line of a stored row that starts off 32 B; as on the 950 [guess]
 
   l0a_bytes_per_cycle: 256          # [docs]
   l0b_bytes_per_cycle: 128          # [docs]
   bias_bytes_per_cycle: 32          # [docs]
   l0c_bytes_per_cycle: 128          # L0C to UB, on chips that have the path [docs]
-  mte1_overhead_cycles: 24          # per copy [guess]
-  mmad_overhead_cycles: 9           # per instruction [guess]
+  mte1_overhead_cycles: 2           # per copy [kpp]
+  mte1_latency_cycles: 28           # from its last cycle to its result [docs]
+  mmad_overhead_cycles: 19.4        # per instruction [fit]
   mmad_latency_cycles: 52           # from its last cycle to its result [guess]
 
   vector_bytes_per_cycle: 256       # [docs]
   vector_slow_lanes: 32             # elements per cycle of exp, ln, sqrt and div [docs]
-  vector_slowdown: 1.2              # over the ideal rate [copy]
+  vector_slowdown: 1                # over those rates [kpp]
+  vector_latency_cycles: 24         # from an instruction's last cycle to its result; a barrier waits for it [copy]
+  ub_bank_groups: 16                # that each take one block a cycle; 0 for no conflicts [docs]
 
 # What `calibrate` may fit, and the least and the most that each can be. Left free, a fit trades one
 # parameter against another, and ends at values that direct measurements rule out.
 bounds:
   cube_launch_us: [1.5, 5.1]        # the smallest vendor GEMM takes 5.1 µs in all
-  mixed_launch_us: [4, 20]
-  core_launch_us: [0.005, 0.15]     # likewise, with 24 cores
-  hbm_efficiency: [0.65, 0.95]      # long reads reach 0.8 [copy]
-  strided_row_bytes: [16, 512]      # less than a line
+  mixed_launch_us: [2.5, 20]
+  first_mixed_launch_us: [7, 20]    # a small kernel on one block takes 8.3 µs the first time
+  core_launch_us: [0.02, 0.3]
+  mixed_core_launch_us: [0.05, 0.4]
+  issue_cycles: [7, 15]             # a loop of Add takes 13 cycles a call, and a scalar read of UB 11
+  hbm_efficiency: [0.75, 0.95]      # long reads reach 0.8 [copy]
+  strided_row_bytes: [1, 128]
   l2_efficiency: [0.55, 0.95]       # cube cores reach 0.63, and vector cores 0.75 [copy]
   l2_usable: [0.7, 1]
-  same_line_cycles: [0.5, 4]        # at most a line's time at the port's width
-  memory_latency_cycles: [100, 800]
-  load_bytes_per_cycle: [80, 160]   # long rows that hit L2 reach 113 [copy]
+  same_line_cycles: [0.5, 5]        # at most a line's time at the port's width
+  memory_latency_cycles: [100, 400] # a copy that is waited for takes 200 cycles more [probe]
+  load_bytes_per_cycle: [90, 140]   # 128 on one core, and 108 on twenty [probe]
   fixpipe_bytes_per_cycle: [64, 128]
   copy_cycles: [5, 60]              # copies of 128 B follow each other in 21 cycles [copy]
-  row_cycles: [0.3, 5]
+  row_cycles: [0.2, 1]
+  request_cycles: [1.8, 3]          # a row of 256 B takes 3.5 to 3.9 cycles in all [probe]
   line_miss_cycles: [0.5, 10]
-  split_row_cycles: [2, 40]
+  page_miss_cycles: [2, 30]
+  stalled_row_cycles: [12, 30]      # rows of 32 B take 15 cycles on one core, and 21 on twenty [probe]
   aliased_row_cycles: [0.3, 10]
-  misaligned_load_cycles: [2, 30]   # a pitch that is one element off makes loads 1.9 times slower [copy]
+  misaligned_load_cycles: [2, 30]
+  mmad_overhead_cycles: [6, 30]     # sources say 6 to 25

@@ -30,7 +30,7 @@ pub use hazard::{Hazard, HazardKind, Party};
 pub use operator::Operator;
 pub use report::{CoreUse, PipeUse, Report, Traffic};
 pub use route::{Candidate, KernelInfo, Preference, Route};
-pub use soc::{Provenance, Soc, calibration};
+pub use soc::{Cost, Provenance, Soc, calibration};
 pub use space::{FRACTAL, LINE_BYTES, Layout, Pipe, Space};
 pub use stage::Stage;
 pub use timeline::{Span, Timeline, Track};

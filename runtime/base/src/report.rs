@@ -36,6 +36,8 @@ pub struct Report {
     pub l2_busy: f64,
     /// The share of the time for which HBM was busy.
     pub hbm_busy: f64,
+    /// The costs that the time leans on, although [no measurement covers them](crate::Soc::unmeasured).
+    pub unmeasured: Vec<crate::Cost>,
     /// The instructions that all cores ran.
     pub instructions: u64,
     /// How long the simulation took on the host.

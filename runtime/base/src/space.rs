@@ -16,6 +16,9 @@ pub const LINE_BYTES: usize = 512;
 /// The bytes that a row in global memory should start on a multiple of.
 pub const SECTOR_BYTES: usize = 128;
 
+/// The bytes of global memory that `Nd2Nz` scatters at once. A row should start and end on a multiple of them.
+pub const BEAT_BYTES: usize = 256;
+
 /// The bytes of one line of an input fractal, and the alignment of L1 and UB.
 pub const BLOCK: usize = 32;
 

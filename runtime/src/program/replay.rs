@@ -8,7 +8,7 @@ use super::decode::Step;
 use super::default_sync::DefaultSync;
 use super::recording::{Recording, Task, is_sound};
 use super::runs::Runs;
-use crate::sim::isa::{DataOp, Declared, Flag, Op, Scalar, Site, with_data};
+use crate::sim::isa::{DataOp, Declared, Flag, Op, Scalar, Site, Vector, with_data};
 use crate::sim::launch::{Launch, Programs};
 use crate::sim::stream::Issuer;
 
@@ -102,7 +102,8 @@ impl Programs for Replay {
             Kind::Cube | Kind::Mixed(_) => (issuer.core.block, lane),
         };
         let (sync, site) = (is_vector.then(DefaultSync::default), Site::Interpreted(u32::MAX));
-        let mut core = Follower { issuer, sync, site, answer: 0, polls: None };
+        let mut core = Follower { issuer, sync, site, answer: 0, polls: None, last_result: None };
+        core.issuer.adds_vector_barriers = false;
         for block in (first..self.blocks).step_by(self.wave) {
             if block > first {
                 core.follow(Step::Order(Op::Barrier(Pipe::Scalar)), core.site);
@@ -122,6 +123,8 @@ struct Follower<'a> {
     answer: u64,
     /// The last read, and how often it has given `answer` with no other work in between.
     polls: Option<(Scalar, usize)>,
+    /// Where the last vector instruction began to write.
+    last_result: Option<u32>,
 }
 
 impl Follower<'_> {
@@ -136,6 +139,9 @@ impl Follower<'_> {
                 if !matches!(instruction, DataOp::Scalar(Scalar::Flush(_))) {
                     self.polls = None;
                 }
+                if let DataOp::Vector(vector) = instruction {
+                    self.separate(&vector);
+                }
                 with_data!(DataOp, instruction, it => {
                     self.prepare(it);
                     self.issuer.issue(it, site);
@@ -145,13 +151,22 @@ impl Follower<'_> {
         }
     }
 
+    /// Adds the barrier that the vendor's compiler puts before an instruction that uses the last one's result.
+    fn separate(&mut self, vector: &Vector) {
+        let [has_x, has_y, _] = vector.takes();
+        let used = [(true, vector.to), (has_x, vector.x), (has_y, vector.y)];
+        let last = self.last_result.replace(vector.to.offset);
+        self.issuer.has_vector_barrier |=
+            used.iter().any(|(has, it)| *has && Some(it.offset) == last);
+    }
+
     fn order(&mut self, op: Op) {
         self.sync.iter_mut().for_each(|sync| sync.note(&op));
         // A cube core's scalar unit has no flags here, so to wait for one pipe it waits for all.
         let is_cube = self.sync.is_none();
         match op {
-            // The simulated vector unit always finishes one instruction before it starts the next.
-            Op::Barrier(Pipe::Vector) if !is_cube => {}
+            // For values, the vector unit always finishes one instruction before it starts the next.
+            Op::Barrier(Pipe::Vector) if !is_cube => self.issuer.has_vector_barrier = true,
             Op::Set(Flag { to: Pipe::Scalar, .. }) if is_cube => {}
             Op::Set(Flag { from: Pipe::Scalar, .. })
             | Op::Wait(Flag { from: Pipe::Scalar, .. })

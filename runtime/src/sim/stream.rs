@@ -45,6 +45,9 @@ pub(crate) struct Issuer<'a> {
     reader: &'a Yielder<Request, Delivery>,
     dropped_flag: Option<Flag>,
     pub dropped_signal: Option<u8>,
+    /// Whether a barrier follows each vector instruction, and whether one has come since the last.
+    pub adds_vector_barriers: bool,
+    pub has_vector_barrier: bool,
     /// This core's shares of the launch's limits.
     budget: u64,
     reads_left: u64,
@@ -69,7 +72,8 @@ impl<'a> Issuer<'a> {
             && self.sequencer.pass_flag(flag, sets, site)
         {
             let pipe = if sets { flag.from } else { flag.to };
-            self.batch.extend(std::iter::once_with(|| Instruction { op: op(flag), pipe, site }));
+            let instruction = || Instruction { op: op(flag), pipe, follows_barrier: false, site };
+            self.batch.extend(std::iter::once_with(instruction));
         } else {
             self.order(op(flag), site);
         }
@@ -79,7 +83,7 @@ impl<'a> Issuer<'a> {
     #[inline(never)]
     pub fn order(&mut self, op: Op, site: Site) {
         match self.rules.check_order(&op) {
-            Ok(pipe) => self.push(Instruction { op, pipe, site }),
+            Ok(pipe) => self.push(Instruction { op, pipe, follows_barrier: false, site }),
             Err(fault) => self.stop(fault.by(self.core, Pipe::Scalar, op, site)),
         }
     }
@@ -91,8 +95,12 @@ impl<'a> Issuer<'a> {
             return;
         }
         let pipe = instruction.pipe(self.soc());
+        let follows_barrier = pipe == Pipe::Vector
+            && std::mem::replace(&mut self.has_vector_barrier, self.adds_vector_barriers);
         match self.rules.check(&instruction) {
-            Ok(()) => self.push(Instruction { op: instruction.into(), pipe, site }),
+            Ok(()) => {
+                self.push(Instruction { op: instruction.into(), pipe, follows_barrier, site })
+            }
             Err(fault) => self.stop(fault.by(self.core, pipe, instruction.name(), site)),
         }
     }
@@ -181,6 +189,8 @@ impl Stream {
                     reader,
                     dropped_flag: launch.dropped_flag,
                     dropped_signal: launch.dropped_signal,
+                    adds_vector_barriers: true,
+                    has_vector_barrier: false,
                     budget: MAX_INSTRUCTIONS / cores,
                     reads_left: MAX_READS / cores,
                     answer,

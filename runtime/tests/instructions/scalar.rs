@@ -177,8 +177,8 @@ fn a_launch_that_reads_is_timed_with_its_values() {
         npu.record_timelines(10_000);
         let [few, many] = [10.0, 510.0].map(|count| looping(&mut npu, count).0.unwrap());
         assert_eq!(many.instructions - few.instructions, 2 * 1000);
-        // Each fill is 64 repeats, at 1.2 cycles of 1800 MHz.
-        let wanted = 1000.0 * 64.0 * 1.2 / 1800.0;
+        // Each fill is 64 repeats and a latency of 24 cycles, at 1800 MHz.
+        let wanted = 1000.0 * (64.0 + 24.0) / 1800.0;
         assert!(
             (many.time_us - few.time_us - wanted).abs() < 0.01 * wanted,
             "{} and {}",

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::cli::Outcome;
 use crate::cli::display::{cells, gauge, table};
 use crate::cli::options::{Code, Conditions, Problems};
-use crate::tools::format::micros;
+use crate::tools::format::{leaning, micros};
 use crate::tools::profile::NO_RACES;
 use crate::tools::reader::Extensions;
 use crate::tools::shape::assignment;
@@ -104,11 +104,14 @@ fn overview(profiles: &[ShapeProfile]) -> String {
         |best: &Suggestion| Some(format!("`{}`: {}\n", best.change, best.caveat.as_ref()?));
     let caveats: BTreeSet<String> =
         profiles.iter().filter_map(|profile| caveat(profile.advice.first()?)).collect();
+    let unmeasured = profiles.iter().filter_map(|profile| {
+        Some(format!("{} {}\n", profile.problem.description, leaning(&profile.unmeasured)?))
+    });
     format!(
         "{name} on {soc}, {cache} cache; µs, {}\n{}{}races: {NO_RACES}\n",
         problem.time_label,
         table(std::iter::once(header).chain(profiles.iter().map(row))),
-        String::from_iter(caveats)
+        String::from_iter(caveats.into_iter().chain(unmeasured))
     )
 }
 

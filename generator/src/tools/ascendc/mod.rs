@@ -85,6 +85,8 @@ pub struct KernelLaunch {
     pub vector_cores: usize,
     /// Its simulated time. L2 holds what the launches before it have left.
     pub time_us: f64,
+    /// The costs that the time leans on, although no measurement covers them.
+    pub unmeasured: Vec<catlass_runtime::Cost>,
     /// What limits it, as in a recipe's profile.
     pub bound: &'static str,
     /// The share of the time for which each pipe is busy.
@@ -109,6 +111,7 @@ impl KernelLaunch {
             cube_cores: report.cores.len() - vector_cores,
             vector_cores,
             time_us: report.time_us,
+            unmeasured: report.unmeasured.clone(),
             bound: report.bound(),
             pipes: report.pipes,
             l2_hit: report.l2_hit,

@@ -18,7 +18,7 @@ const LEAST_KERNELS: usize = 8;
 
 /// The parts that rows are left out in, when they name no groups; and the most when they do.
 const FOLDS: usize = 5;
-const MOST_FOLDS: usize = 12;
+const MOST_FOLDS: usize = 24;
 
 pub(super) struct Fit {
     /// Each parameter as it was, as it is now, and whether any row depends on it.

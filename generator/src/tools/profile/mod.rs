@@ -25,7 +25,7 @@ pub use self::report::{Bandwidth, ProfileReport, ShapeProfile, WrittenFile};
 use super::simulate::{Cache, Conditions, Roofline, Workload};
 use crate::check::{Buffer, Plan};
 use crate::tools::error::Result;
-use crate::tools::format::{micros, simulated};
+use crate::tools::format::{leaning, micros, simulated};
 use crate::tools::resolved::{flow, resolved};
 
 /// A profile runs no values, so it misses every hazard that does not stop the launch.
@@ -159,7 +159,7 @@ impl<'a> Profile<'a> {
             self.cores(),
             self.balance() * 100.0
         );
-        vec![
+        let rows = [
             ("time", time),
             ("floor", format!("{} µs, by the roofline", micros(self.floor_us()))),
             (
@@ -175,7 +175,10 @@ impl<'a> Profile<'a> {
             l2,
             hbm,
             ("races", NO_RACES.to_owned()),
-        ]
+        ];
+        let unmeasured =
+            leaning(&report.unmeasured).map(|words| ("unmeasured", format!("the time {words}")));
+        rows.into_iter().chain(unmeasured).collect()
     }
 }
 

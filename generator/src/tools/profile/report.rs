@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use catlass_runtime::{PipeUse, Traffic};
+use catlass_runtime::{Cost, PipeUse, Traffic};
 use serde::{Serialize, Serializer};
 
 use super::{Cache, NO_RACES, Profile, Suggestion, gb_s, shares};
@@ -77,6 +77,8 @@ pub struct ShapeProfile {
     pub warm_us: f64,
     /// The part of the time that starting the cores takes.
     pub launch_us: f64,
+    /// The costs that the time leans on, although no measurement covers them.
+    pub unmeasured: Vec<Cost>,
     /// The least time that any kernel needs, by the roofline.
     pub floor_us: f64,
     /// The rate of the multiplication.
@@ -148,6 +150,7 @@ impl Profile<'_> {
             cold_us: self.cold_us,
             warm_us: self.warm_us,
             launch_us: report.launch_us,
+            unmeasured: report.unmeasured.clone(),
             floor_us: self.floor_us(),
             tflops: self.tflops(),
             peak_fraction: self.peak_fraction(),

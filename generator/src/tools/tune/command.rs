@@ -123,7 +123,7 @@ impl Session {
         let variants = if purpose == Purpose::Set { variants } else { by_sizes(&tuned, variants)? };
         let winners = winners(&folder, &tuned, &variants, &checked, purpose == Purpose::Set)?;
         let Saved { paths, removed, backups } = folder.save(&winners, purpose)?;
-        let written = |(path, Variant { serves, .. })| Written { path, serves };
+        let written = |(path, Variant { choice, serves })| Written { path, choice, serves };
         let written = Vec::from_iter(paths.into_iter().zip(variants).map(written));
         note_rivals(self, out, &tuned, &written);
         let most_rows = jobs.iter().filter_map(|job| Some(job.sizes().ok()?[M])).max().unwrap_or(0);
@@ -132,7 +132,7 @@ impl Session {
                 "the recipes for m = {most_rows} also take every larger m; if those matter, tune one too"
             ));
         }
-        let shapes = report::tuned_shapes(&tuned, &written)?;
+        let shapes = report::tuned_shapes(&tuner, &tuned, &written)?;
         Ok(TuneReport {
             ok: is_done,
             loss: report::loss(&shapes),

@@ -111,7 +111,8 @@ impl Setting {
 
     fn launch_us(&self, blocks: usize, uses_vectors: bool) -> f64 {
         let vectors = usize::from(uses_vectors || self.uses_vectors) * self.soc.vectors_per_cube();
-        self.timing().launch_us(blocks, blocks * vectors)
+        let launch_us = if self.is_cold { Timing::first_launch_us } else { Timing::launch_us };
+        launch_us(self.timing(), blocks, blocks * vectors)
     }
 
     /// The elements in each row that a copy of an operand reads, if those are strided.
@@ -143,7 +144,9 @@ impl Setting {
                 (bytes(side, tile[side] as f64), self.sizes[1 - side].div_ceil(tile[1 - side]));
             let mut cycles = bytes / timing.load_bytes_per_cycle;
             if let Some(run) = self.run(choice, side, tile[side]) {
-                cycles += bytes / self.operands[side].dtype.bytes(run) as f64 * timing.row_cycles;
+                let run = self.operands[side].dtype.bytes(run) as f64;
+                let unfilled = (1.0 - run / LINE_BYTES as f64).max(0.0);
+                cycles += bytes / run * (timing.row_cycles + unfilled * timing.request_cycles);
             }
             let is_kept = side == 0 && choice.sizes.l1_a_k == Some(Depth::Full);
             if is_kept { cycles / sharers as f64 } else { cycles }

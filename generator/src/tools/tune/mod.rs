@@ -16,7 +16,9 @@ mod verify;
 mod winners;
 pub(crate) mod workload;
 
-use catlass_runtime::Report;
+use std::collections::HashMap;
+
+use catlass_runtime::{Cost, Report};
 use serde_json::{Map, Value};
 
 pub use self::command::TuneOptions;
@@ -98,8 +100,10 @@ impl Timed {
 
 pub(crate) struct Tuned<'a> {
     pub job: &'a Job,
-    /// Everything that was simulated, the fastest first. That one is verified.
+    /// Everything that was simulated, the winner first and then by time. The winner is verified.
     pub ranking: Vec<Timed>,
+    /// The unmeasured costs that each of those leans on.
+    unmeasured: HashMap<Choice, Vec<Cost>>,
     /// The time of the recipe as it was given, if that can run the problem.
     pub default_us: Option<f64>,
     space: space::Space,
@@ -126,7 +130,7 @@ impl Tuner {
             if self.is_interrupted() {
                 return Ok(None);
             }
-            let (mut ranking, space) = (search.timed, search.space);
+            let Search { timed: mut ranking, unmeasured, space, .. } = search;
             let given = job.plan(&Choice::of(workload.recipe));
             let default_us = given.and_then(|plan| {
                 let known =
@@ -136,7 +140,7 @@ impl Tuner {
                 known.map(|timed| timed.time_us).or_else(simulate)
             });
             self.drop_unsound(job, &mut ranking)?;
-            Ok(Some(Tuned { job, ranking, default_us, space }))
+            Ok(Some(Tuned { job, ranking, unmeasured, default_us, space }))
         };
         search().with_context(|| workload.to_string())
     }
@@ -161,6 +165,14 @@ impl Tuner {
         Err(first
             .unwrap_or_else(|| invalid!("nothing ran"))
             .context("the fastest recipes all fail verification"))
+    }
+
+    /// The unmeasured costs that a problem's time leans on, also with a choice that was found for another.
+    fn unmeasured(&self, Tuned { job, unmeasured, .. }: &Tuned, choice: &Choice) -> Vec<Cost> {
+        let simulate = || {
+            Some(job.time(&job.plan(choice)?, &self.templates, self.conditions).ok()?.unmeasured)
+        };
+        unmeasured.get(choice).cloned().or_else(simulate).unwrap_or_default()
     }
 
     pub fn is_interrupted(&self) -> bool {

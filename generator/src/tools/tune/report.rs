@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use catlass_runtime::{Order, text};
+use catlass_runtime::{Cost, Order, text};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Job, Remarks, Timed, Tuned};
+use super::{Choice, Job, Remarks, Timed, Tuned, Tuner};
 use crate::recipe::{GROUP_INPUTS, Op, Recipe};
 use crate::tools::problems::operands::{NAMES, describe_types};
 use crate::tools::resolved::policy;
@@ -88,13 +88,15 @@ pub struct TunedShape {
     pub recipe: PathBuf,
     /// The time with that recipe.
     pub time_us: f64,
+    /// The costs that this time leans on, although no measurement covers them.
+    pub unmeasured: Vec<Cost>,
     /// The time with the recipe as it was given, if that can run the problem.
     pub default_time_us: Option<f64>,
-    /// The shortest time found.
+    /// The time of the problem's own winner: the fastest candidate, or a tie that leans on fewer unmeasured costs.
     pub best_time_us: f64,
     /// The number of candidates that were simulated.
     pub candidates: usize,
-    /// The fastest candidates, in order.
+    /// That winner, and then the fastest candidates.
     pub ranking: Vec<Ranked>,
     /// The fastest candidates that differ in their L1 tile or their schedule, in order.
     #[serde(skip)]
@@ -109,12 +111,14 @@ pub struct Ranked {
     pub time_us: f64,
     /// Whether that time is within [`Ranked::TIE`] of the best.
     pub tie: bool,
+    /// The unmeasured costs that it leans on.
+    pub unmeasured: Vec<Cost>,
     /// The candidate's policy, under a recipe's keys.
     pub keys: Map<String, Value>,
 }
 
 impl Ranked {
-    /// The timing model's median error on kernels that it was not fitted to. A board may well order
+    /// The timing model's median error on the GEMMs that it was fitted to. A board may well order
     /// two recipes that are closer than this the other way round.
     pub const TIE: f64 = 0.06;
 
@@ -126,23 +130,28 @@ impl Ranked {
         let mut keys =
             tuned.job.plan(&resolved).map(|plan| policy(&plan.config)).unwrap_or_default();
         keys.shift_remove("templates");
-        Self { time_us, tie: Self::is_tie(time_us, tuned.ranking[0].time_us), keys }
+        let unmeasured = tuned.unmeasured[&resolved].clone();
+        Self { time_us, tie: Self::is_tie(time_us, tuned.ranking[0].time_us), unmeasured, keys }
     }
 }
 
 pub(super) struct Written {
     pub path: PathBuf,
+    pub choice: Choice,
     /// The problems that it serves, by their index, each with its time.
     pub serves: Vec<(usize, f64)>,
 }
 
-pub(super) fn tuned_shapes(tuned: &[Tuned], written: &[Written]) -> Result<Vec<TunedShape>> {
-    let served = written
-        .iter()
-        .flat_map(|file| file.serves.iter().map(move |&(job, us)| (job, us, &file.path)));
+pub(super) fn tuned_shapes(
+    tuner: &Tuner,
+    tuned: &[Tuned],
+    written: &[Written],
+) -> Result<Vec<TunedShape>> {
+    let served =
+        written.iter().flat_map(|file| file.serves.iter().map(move |&(job, us)| (job, us, file)));
     let mut served: Vec<_> = served.collect();
     served.sort_by_key(|&(job, ..)| job);
-    let shape = |(job, time_us, path): (usize, f64, &PathBuf)| {
+    let shape = |(job, time_us, file): (usize, f64, &Written)| {
         let one @ Tuned { job, default_us, ranking, .. } = &tuned[job];
         let mut seen = Vec::new();
         let is_new = |Timed { resolved, .. }: &&Timed| {
@@ -154,8 +163,9 @@ pub(super) fn tuned_shapes(tuned: &[Tuned], written: &[Written]) -> Result<Vec<T
         let rank = |timed| Ranked::of(one, timed);
         Ok(TunedShape {
             shape: workload_shape(job)?,
-            recipe: path.clone(),
+            recipe: file.path.clone(),
             time_us,
+            unmeasured: tuner.unmeasured(one, &file.choice),
             default_time_us: *default_us,
             best_time_us: ranking[0].time_us,
             candidates: ranking.len(),

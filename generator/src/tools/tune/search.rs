@@ -3,11 +3,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use catlass_runtime::text;
+use catlass_runtime::{Cost, text};
 use rayon::prelude::*;
 
 use super::space::{Axis, Space};
-use super::{Choice, Fixed, Job, Timed, Tuner};
+use super::{Choice, Fixed, Job, Ranked, Timed, Tuner};
 use crate::check::Plan;
 use crate::recipe::{K, M, N};
 use crate::tools::error::{Result, bail};
@@ -37,6 +37,8 @@ pub(super) struct Search<'a> {
     tried: HashSet<Choice>,
     /// The fastest first.
     pub timed: Vec<Timed>,
+    /// What each of them leans on, by its resolved choice.
+    pub unmeasured: HashMap<Choice, Vec<Cost>>,
     spent: u64,
     /// Why the last legal choice that could not run the problem could not.
     obstacle: Option<crate::tools::Error>,
@@ -51,6 +53,7 @@ impl<'a> Search<'a> {
             space,
             tried: HashSet::new(),
             timed: Vec::new(),
+            unmeasured: HashMap::new(),
             spent: 0,
             obstacle: None,
         })
@@ -68,6 +71,7 @@ impl<'a> Search<'a> {
         if self.tuner.is_exhaustive {
             self.exhaust(&ranked);
         }
+        self.prefer_measured();
         Ok(())
     }
 
@@ -85,6 +89,24 @@ impl<'a> Search<'a> {
             space.options(Axis::Rows, space.blank()).into_par_iter().flat_map(of_rows).collect();
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
         all.into_iter().map(|(_, choice)| choice).collect()
+    }
+
+    /// Of the ties with the fastest, puts first the one that leans on the fewest unmeasured costs.
+    fn prefer_measured(&mut self) {
+        let ties =
+            self.timed.iter().take_while(|timed| Ranked::is_tie(timed.time_us, self.best_us()));
+        let surest =
+            ties.enumerate().min_by_key(|(_, timed)| self.unmeasured[&timed.resolved].len());
+        if let Some((place, _)) = surest {
+            self.timed[..=place].rotate_right(1);
+        }
+    }
+
+    /// The time that a choice must be able to beat. A tie will do, if the fastest leans on an unmeasured cost.
+    fn wanted_us(&self) -> f64 {
+        let leans =
+            self.timed.first().is_some_and(|best| !self.unmeasured[&best.resolved].is_empty());
+        self.best_us() * if leans { 1.0 + Ranked::TIE } else { 1.0 }
     }
 
     fn best_us(&self) -> f64 {
@@ -118,7 +140,7 @@ impl<'a> Search<'a> {
                 && let Some(choice) = choices.next()
             {
                 let can_win = choice.sizes.l1.is_none()
-                    || self.space.setting.bound_us(&choice) < self.best_us();
+                    || self.space.setting.bound_us(&choice) < self.wanted_us();
                 let plan = can_win.then(|| self.admit(&choice)).flatten();
                 let plan = plan.filter(|plan| self.tried.insert(Choice::resolved(&plan.config)));
                 batch.extend(plan.map(|plan| (choice, plan)));
@@ -136,6 +158,7 @@ impl<'a> Search<'a> {
                         let place =
                             self.timed.partition_point(|known| known.time_us <= report.time_us);
                         let resolved = Choice::resolved(&plan.config);
+                        self.unmeasured.insert(resolved, report.unmeasured);
                         self.timed
                             .insert(place, Timed { choice, resolved, time_us: report.time_us });
                     }
@@ -196,7 +219,7 @@ impl<'a> Search<'a> {
         for part in ranked.chunks(256) {
             let mut choices = Vec::new();
             for &choice in
-                part.iter().filter(|choice| self.space.setting.bound_us(choice) < self.best_us())
+                part.iter().filter(|choice| self.space.setting.bound_us(choice) < self.wanted_us())
             {
                 self.space.for_each(Axis::SIMULATED, choice, &mut |choice| choices.push(choice));
             }

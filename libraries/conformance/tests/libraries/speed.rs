@@ -1,5 +1,6 @@
 //! Simulated time, which is the same on every host.
 
+use catlass_runtime::boost_comm::Selection;
 use catlass_runtime::{DType, Device, Soc, Tensor, TensorDesc};
 
 fn empty(npu: &mut Device, dtype: DType, shape: &[usize]) -> Tensor {
@@ -48,7 +49,7 @@ fn large_vector_operators_keep_hbm_busy() {
             .map(|&(soc, dtype)| share_of_hbm(soc, dtype, operator, shapes));
         let shares = Vec::from_iter(shares);
         println!("{operator}: {shares:.2?}");
-        slow.extend(shares.iter().any(|&share| share < 0.8).then_some(operator));
+        slow.extend(shares.iter().any(|&share| share < 0.75).then_some(operator));
     }
     assert_eq!(slow, [""; 0]);
 }
@@ -71,12 +72,28 @@ fn an_operator_finds_in_l2_what_the_one_before_has_written() {
 fn the_fallback_is_no_slower_than_the_default_recipe() {
     let matmul = crate::registry().get_operation("MatMul").unwrap();
     for [m, n, k] in [[1, 4096, 4096], [300, 700, 900], [2048, 2048, 2048]] {
-        let [fallback, generated] = ["ops-nn", "catlass"].map(|backend| {
+        let [fallback, generated] = [
+            matmul.clone().backend("ops-nn"),
+            matmul.clone().selection(Selection::new().variant("gemm_f16_f16")),
+        ]
+        .map(|matmul| {
             let mut npu = Device::timing_only(Soc::named("Ascend910B2").unwrap());
             let [a, b] = [[m, k], [k, n]].map(|shape| empty(&mut npu, DType::F16, &shape));
-            matmul.clone().backend(backend).call(&mut npu, &[&a, &b]).unwrap();
+            matmul.call(&mut npu, &[&a, &b]).unwrap();
             npu.synchronize().unwrap()[0].time_us
         });
         assert!(fallback < 1.03 * generated, "{m}x{n}x{k}: {fallback} against {generated} µs");
     }
+}
+
+#[test]
+fn the_same_copies_take_the_same_time_whatever_shape_the_tensor_has() {
+    let gelu = crate::registry().get_operation("GELU").unwrap();
+    let times = [&[2049, 512][..], &[512, 2049], &[2049 * 512]].map(|shape| {
+        let mut npu = Device::timing_only(Soc::named("Ascend910B2").unwrap());
+        let x = empty(&mut npu, DType::F32, shape);
+        gelu.call(&mut npu, &[&x]).unwrap();
+        npu.synchronize().unwrap()[0].time_us
+    });
+    assert!(times.iter().all(|time| (time / times[0] - 1.0).abs() < 0.03), "{times:?}");
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Soc;
 use super::file::FORMAT;
 pub use super::timing::Timing;
+use super::{Soc, migration};
 use crate::yaml::{self, Node};
 
 /// A timing parameter that may be fitted.
@@ -40,7 +40,13 @@ pub fn timing(soc: &Soc) -> &Timing {
 /// The SoC file of that chip, under another name. `origin` says what the values were fitted to.
 pub fn file(soc: &Soc, parameters: &[Parameter], name: &str, origin: &str) -> String {
     let mut keys = yaml::read(&soc.0.written, "SoC", FORMAT).expect("the chip was read from this");
+    migration::migrate(&mut keys);
     let mut timing = keys.remove("timing").unwrap_or_default();
+    // Left out, these would follow the fitted parameters that they were once part of.
+    let is_split_off = |name| migration::SPLIT_OFF.iter().any(|it| it.0 == name);
+    for (name, value, _) in soc.0.timing.iter().filter(|it| is_split_off(it.0)) {
+        timing.set(name, Node::scalar(value));
+    }
     parameters.iter().for_each(|it| timing.set(it.name, Node::scalar(it.value)));
     keys.set("name", Node::scalar(name));
     keys.set("calibration", Node::scalar(origin));

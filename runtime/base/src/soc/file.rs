@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::timing::RATE;
-use super::{Bytes, CastRoute, Chip, Soc, provenance};
+use super::{Bytes, CastRoute, Chip, Soc, migration, provenance};
 use crate::isa::{Form, Memory, Mnemonic, Number};
 use crate::yaml::{self, Kind, Node};
 use crate::{DType, Error, Result, text};
@@ -59,7 +59,8 @@ fn read_chip(
     text: &str,
     lender: impl FnOnce(&Chip, Option<&'static str>) -> Option<&'static str>,
 ) -> Result<Soc, String> {
-    let own = yaml::read(text, "SoC", FORMAT)?;
+    let mut own = yaml::read(text, "SoC", FORMAT)?;
+    migration::migrate(&mut own);
     let base = base_of(&own)?.map(|(name, _)| name);
     let lists_instructions = own.get("instructions").is_some();
     let mut chip = Chip { written: text.to_owned(), ..yaml::typed(&with_base(own)?)? };
@@ -93,6 +94,7 @@ fn adopt_generation(chip: &mut Chip) -> Result<(), String> {
     let generation = Soc::named(name).map_err(|error| error.to_string())?.0;
     chip.instructions = generation.instructions.clone();
     chip.stand_ins = generation.stand_ins.clone();
+    chip.unmeasured = generation.unmeasured.clone();
     if chip.bytes.fixpipe == 0 {
         chip.bytes.fixpipe = generation.bytes.fixpipe;
     }

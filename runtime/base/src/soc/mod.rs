@@ -1,8 +1,10 @@
 //! Chips, as described by data files.
 
 pub mod calibration;
+mod coverage;
 mod file;
 mod instructions;
+mod migration;
 mod provenance;
 mod timing;
 
@@ -12,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
+pub use self::coverage::Cost;
 pub use self::file::within;
 use self::file::{BUILT_IN, built_in_index, parse};
 use self::instructions::Table;
@@ -61,6 +64,8 @@ struct Chip {
     #[serde(default)]
     stand_ins: Table,
     timing: Timing,
+    #[serde(default)]
+    unmeasured: Vec<Cost>,
     calibration: Option<String>,
     /// The built-in chip that `calibration` speaks of, if that is not this one.
     #[serde(skip)]
@@ -119,6 +124,11 @@ impl Soc {
     #[inline]
     pub fn architecture(&self) -> &str {
         &self.0.architecture
+    }
+
+    /// The costs in its timing model that no measurement covers.
+    pub fn unmeasured(&self) -> &[Cost] {
+        &self.0.unmeasured
     }
 
     /// The number of cube cores.

@@ -4,6 +4,7 @@
 mod source;
 mod waves;
 
+use catlass_base::soc::Timing;
 use catlass_base::space::SECTOR_BYTES;
 use catlass_base::{FRACTAL, Operator};
 
@@ -93,9 +94,9 @@ fn time_us(spec: &Spec, problem: Problem, request: &Request, is_warm: bool) -> f
         tiles = (per_area[0] * per_area[1]).saturating_mul(matrices.next_multiple_of(cores));
     }
     let (tail, slices) = (tiles % cores, k.div_ceil(spec.l1[2]));
-    let full = Waves { tiles: tiles - tail, tile, cell: tile, depth: k, are_first: true };
+    let full = Waves { tiles: tiles - tail, tile, cell: tile, depth: k };
     let tile = grid.largest_of_last(tail);
-    let mut last = Waves { tiles: tail, tile, cell: tile, are_first: full.tiles == 0, ..full };
+    let mut last = Waves { tiles: tail, tile, cell: tile, ..full };
     let sharers = cores / tail.max(1);
     let mut slices_each = slices;
     match spec.tail {
@@ -131,7 +132,8 @@ fn time_us(spec: &Spec, problem: Problem, request: &Request, is_warm: bool) -> f
         spec.pads && spec.epilogue.is_empty() && spec.factor() == spec.b.dtype && !splits_k;
     let starts_vectors = splits_k || padding > 0.0 || (spec.uses_vector_cores() && !only_pads);
     let vectors = usize::from(starts_vectors) * blocks * soc.vectors_per_cube();
-    timing.launch_us(blocks, vectors) + cycles / soc.mhz()
+    let launch_us = if is_warm { Timing::launch_us } else { Timing::first_launch_us };
+    launch_us(timing, blocks, vectors) + cycles / soc.mhz()
 }
 
 /// The cells that a tile is cut into for this many cores: small, but not so thin that they mostly

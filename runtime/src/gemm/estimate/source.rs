@@ -1,10 +1,10 @@
 //! What it costs a core to read A or B, by how its lines lie in memory.
 
 use catlass_base::soc::Timing;
-use catlass_base::space::SECTOR_BYTES;
+use catlass_base::space::{BEAT_BYTES, BLOCK, SECTOR_BYTES};
 use catlass_base::{DType, LINE_BYTES, Operator, Order, Soc};
 
-use super::softer_max;
+use super::{pieces, softer_max};
 use crate::boost_comm::Request;
 use crate::gemm::Spec;
 use crate::gemm::padding::Lines;
@@ -33,15 +33,52 @@ pub(super) struct Source<'a> {
 pub(super) struct Copies {
     /// For which they hold the core's port, if every line hits.
     pub cycles: f64,
+    /// For which rows that stall hold it too, unless it is waiting for lines anyway.
+    pub stalls: f64,
+    /// For which they wait for pages, if every line misses and HBM is always busy.
+    pub paging: f64,
     /// Of the cache, that they touch.
     pub lines: f64,
     /// That lie apart, and so cost HBM a page each.
     pub strided_rows: f64,
 }
 
-/// The share of rows this many bytes apart that start off a sector.
+/// The share of rows this many bytes apart that start inside a block.
 pub(super) fn misaligned_share(pitch: usize) -> f64 {
-    1.0 - (1 << (pitch | SECTOR_BYTES).trailing_zeros()) as f64 / SECTOR_BYTES as f64
+    1.0 - (1 << (pitch | BLOCK).trailing_zeros()) as f64 / BLOCK as f64
+}
+
+/// Rows of `run` bytes, which start at multiples of that and of `pitch`.
+#[derive(Clone, Copy)]
+struct Rows {
+    run: usize,
+    pitch: usize,
+}
+
+impl Rows {
+    /// The bytes between the places in a line at which they start.
+    fn step(self) -> usize {
+        1 << (self.run | self.pitch | LINE_BYTES).trailing_zeros()
+    }
+
+    /// The share of them that stall `Nd2Nz`.
+    fn stalls(self) -> f64 {
+        let (run, step) = (self.run, self.step().min(BEAT_BYTES));
+        if run >= self.pitch && (step < BEAT_BYTES / 4 || (step < BEAT_BYTES && step != run)) {
+            return 1.0;
+        }
+        // Each step by which a row reaches into its last beat is one place from which it spills into another.
+        ((run - 1) % BEAT_BYTES + 1 - step) as f64 / BEAT_BYTES as f64
+    }
+
+    /// The mean cycles that one of them costs because it lies apart from the next.
+    fn gap_cycles(self, timing: &Timing) -> f64 {
+        let filled = self.run as f64 / LINE_BYTES as f64;
+        let unfilled = 1.0 - self.step() as f64 / LINE_BYTES as f64;
+        unfilled * timing.request_cycles
+            + timing.row_cycles
+            + filled * timing.aliasing_cycles(self.pitch)
+    }
 }
 
 impl<'a> Source<'a> {
@@ -95,32 +132,35 @@ impl<'a> Source<'a> {
             true => [width * slices, self.dtype.bytes(self.slice_k.min(depth))],
             false => [depth, self.dtype.bytes(width)],
         };
-        if run >= pitch || rows <= slices {
-            let lines = (bytes / LINE_BYTES as f64).max(slices as f64);
-            return Copies { cycles, lines, strided_rows: 0.0 };
-        }
-
-        let (rows, lines_in_run) = (rows as f64, run.div_ceil(LINE_BYTES) as f64);
-        let lines = match self.runs_along_k {
-            true => (width * self.dtype.bytes(depth).div_ceil(LINE_BYTES)) as f64,
-            false => rows * lines_in_run * (pitch as f64 / LINE_BYTES as f64).min(1.0),
+        let last = match self.runs_along_k {
+            true => self.dtype.bytes(depth - (slices - 1) * self.slice_k),
+            false => run,
         };
-        if pitch > self.longest_pitch() {
-            // No instruction takes such a pitch, so each row is a copy of its own.
-            let shifts = misaligned_share(pitch) * lines_in_run * timing.misaligned_load_cycles;
-            let cycles = cycles + rows * (timing.copy_cycles + shifts);
-            return Copies { cycles, lines, strided_rows: 0.0 };
-        }
-        let penalty = if self.is_padded {
-            0.0
-        } else if self.runs_along_k {
-            let last = self.dtype.bytes(depth - (slices - 1) * self.slice_k);
-            let others = timing.row_penalty(run, pitch) * (slices - 1) as f64;
-            (others + timing.row_penalty(last, pitch)) / slices as f64
-        } else {
-            timing.row_penalty(run, pitch)
+        let is_strided = run < pitch && rows > slices;
+        // No instruction takes a longer pitch, so each row is then a copy of its own.
+        let has_beats = pitch > 0 && rows > slices && pitch <= self.longest_pitch();
+        let rows = rows as f64;
+        let total = |each: &dyn Fn(Rows) -> f64| {
+            let [usual, last] = [run, last].map(|run| each(Rows { run, pitch }));
+            rows * (usual + (last - usual) / slices as f64)
         };
-        Copies { cycles: cycles + rows * (timing.row_cycles + penalty), lines, strided_rows: rows }
+        let gaps = if is_strided { total(&|rows| rows.gap_cycles(timing)) } else { 0.0 };
+        let stalls = if has_beats { total(&Rows::stalls) } else { 0.0 };
+        let lines = match (is_strided, self.runs_along_k) {
+            (false, _) => (bytes / LINE_BYTES as f64).max(slices as f64),
+            (true, true) => (width * self.dtype.bytes(depth).div_ceil(LINE_BYTES)) as f64,
+            (true, false) => {
+                rows * pieces(run, LINE_BYTES) * (pitch as f64 / LINE_BYTES as f64).min(1.0)
+            }
+        };
+        let strided_rows = if is_strided && has_beats { rows } else { 0.0 };
+        Copies {
+            cycles: cycles + gaps,
+            stalls: stalls * timing.stalled_row_cycles,
+            paging: if strided_rows > 0.0 { lines * timing.paging_cycles(pitch) } else { 0.0 },
+            lines,
+            strided_rows,
+        }
     }
 
     /// For this many vector cores to copy it to a fast pitch, if they do.
@@ -142,7 +182,13 @@ impl<'a> Source<'a> {
             ..*self
         };
         let read = chunk.copies(chunk.side, chunk.k);
-        let load = read.cycles + chunk.side as f64 * timing.line_miss_cycles;
+        let miss = timing.line_miss_cycles + timing.paging_cycles(self.given_pitch);
+        let shift = if self.given_pitch.is_multiple_of(SECTOR_BYTES) {
+            0.0
+        } else {
+            timing.misaligned_load_cycles
+        };
+        let load = read.cycles + chunk.side as f64 * (miss + shift);
         let bytes = chunk.bytes(chunk.side, chunk.k);
         let round_trip = load + bytes / timing.store_bytes_per_cycle + timing.memory_latency_cycles;
         let chunks =

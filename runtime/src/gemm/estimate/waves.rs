@@ -3,7 +3,7 @@
 use catlass_base::{FRACTAL, LINE_BYTES, Soc};
 
 use super::source::{Source, misaligned_share};
-use super::{pieces, softer_max};
+use super::{INSTRUCTIONS_PER_MMAD, pieces, softer_max};
 use crate::gemm::Spec;
 use crate::kernel::SHORT_MMAD;
 
@@ -12,6 +12,9 @@ const BAND: usize = 3;
 
 /// About how many slices apart the readers of a line start when k is shuffled.
 const SHUFFLE_GAP: f64 = 2.0;
+
+/// The share of the time for which HBM is busy where pages matter.
+const USUAL_LOAD: f64 = 0.7;
 
 /// A problem as a kernel cuts it up. Each pair is for m and n, and so for A and B.
 pub(super) struct Grid<'a> {
@@ -38,43 +41,48 @@ pub(super) struct Waves {
     /// What a core computes at once: a cell of that tile, over this depth of k.
     pub cell: [usize; 2],
     pub depth: usize,
-    /// Whether the cores start on them in step.
-    pub are_first: bool,
 }
 
 /// What reading one operand costs in some waves, in cycles.
 struct Reading {
-    /// Of a core's port, for each cell.
-    port: f64,
-    /// For all readers of one slice to have had their turn.
-    turns: f64,
-    /// By which the last of them falls behind the first.
-    lag: f64,
+    /// Of a core's port, for each cell: if all lines hit; for stalls; for misses; and for pages.
+    hits: f64,
+    stalls: f64,
+    misses: f64,
+    paging: f64,
+    /// Of those last two, what a reader with time to spare takes over.
+    spared: f64,
     /// The share of a cell's time in which its readers ask for all that misses.
     burst: f64,
     hbm: f64,
     l2: f64,
 }
 
+impl Reading {
+    /// While HBM is busy for this share of the time.
+    fn port(&self, hbm_load: f64) -> f64 {
+        self.hits + self.stalls.max(self.misses + hbm_load * self.paging - self.spared)
+    }
+}
+
 impl Grid<'_> {
     /// The cycles that the waves take, and the cycles that the pipes need to fill and to drain.
     pub fn cycles(&self, waves: Waves) -> [f64; 2] {
-        let (timing, Waves { tiles, cell, depth, are_first, .. }) = (self.soc.timing(), waves);
+        let (timing, Waves { tiles, cell, depth, .. }) = (self.soc.timing(), waves);
         let (count, slices) = (pieces(tiles, self.cores), pieces(depth, self.spec.l1[2]));
         let [a, b] = self.readings(waves);
-        let (load, cube, store) = (a.port + b.port, self.cube(cell, depth), self.store(waves));
+        let (cube, store, hbm) = (self.cube(cell, depth), self.store(waves), a.hbm + b.hbm);
+        // The load and the waits that it causes depend on each other. One step from a usual load is close enough.
+        let hbm_load = hbm / hbm.max(count * cube.max(a.port(USUAL_LOAD) + b.port(USUAL_LOAD)));
+        let load = a.port(hbm_load) + b.port(hbm_load);
 
         let in_turn = load + cube + slices * timing.memory_latency_cycles;
         let stages = if self.spec.overlaps_loads { 2.0 } else { 1.0 };
         // The store overlaps the last multiplication and the next tile's first.
         let each = load.max(cube + store / 2.0).max(in_turn / stages);
-        let starts = if self.spec.shuffles_k { slices.min(self.cores as f64) } else { 1.0 };
-        let lag = if are_first { a.lag.max(b.lag) / starts } else { 0.0 };
-        let own = (count * each + lag).max(count * a.turns.max(b.turns));
         let ends = load.min(cube) / slices + store + 2.0 * timing.memory_latency_cycles;
-        let hbm = a.hbm + b.hbm;
         let hbm_idle = (a.hbm * (1.0 - a.burst) + b.hbm * (1.0 - b.burst)) / hbm.max(1.0) * each;
-        [softer_max(own, (hbm + hbm_idle).max(a.l2 + b.l2)), ends]
+        [softer_max(count * each, (hbm + hbm_idle).max(a.l2 + b.l2)), ends]
     }
 
     /// The size of the last tile along each side.
@@ -115,7 +123,14 @@ impl Grid<'_> {
         let feed = strip * rows / timing.l0a_bytes_per_cycle
             + strip * cols * down / timing.l0b_bytes_per_cycle
             + 2.0 * mmads * timing.mte1_overhead_cycles;
-        if spec.overlaps_feeds { multiply.max(feed) } else { multiply + feed }
+        // Each operand's load is a loop over the fractals of its shorter side.
+        let deep = pieces(spec.l0[2].min(depth), FRACTAL);
+        let looped = deep.min(rows / down) + deep.min(cols / across);
+        let issue = mmads
+            * (INSTRUCTIONS_PER_MMAD * timing.issue_cycles + looped * timing.loop_issue_cycles);
+        let in_turn =
+            multiply + feed + mmads * (timing.mte1_latency_cycles + timing.mmad_latency_cycles);
+        issue.max(if spec.overlaps_feeds { multiply.max(feed) } else { in_turn })
     }
 
     /// The cycles to store a cell of C, or of partial sums.
@@ -157,23 +172,20 @@ impl Grid<'_> {
             let reuses =
                 if keeps_strip { pieces(tiles, self.cores).min(self.tiles[1] as f64) } else { 1.0 };
             let sharers = (span[other] * cuts[other]) as f64;
-            let slice = (self.spec.l1[2] as f64 / depth as f64).min(1.0);
-            let turns = sharers * in_line as f64 * own.lines * slice * timing.same_line_cycles;
-
             // The share of its lines that no earlier wave has brought into L2.
             let cold = f64::from(!source.is_padded && !self.is_in_l2) * span[other] as f64
                 / self.tiles[other] as f64;
-            let mut misses = cold * own.lines * timing.line_miss_cycles;
+            let misses = cold * own.lines * timing.line_miss_cycles;
             // Whichever reader is ahead waits for a miss, so they take turns; fewest do at the edge.
             let payers = sharers * in_line.min(edge[axis].div_ceil(cell[axis])) as f64;
-            let mut share = 1.0 / payers;
+            let (mut share, mut spared) = (1.0 / payers, 0.0);
             if self.spec.shuffles_k {
                 // Then they are not in step, and the one in front is first at most slices.
                 share = share.max(1.0 - (payers - 1.0) * SHUFFLE_GAP / slices);
-            } else if tiles <= self.cores && span[other] == self.tiles[other] && cuts == [1, 1] {
+            } else if tiles <= self.cores && span[other] == self.tiles[other] {
                 // The reader with the small tile at the edge has time to spare for them.
                 let head_start = 1.0 - edge[other] as f64 / tile[other] as f64;
-                misses = (misses - head_start * copies[other].cycles).max(0.0);
+                spared = head_start * copies[other].cycles;
             }
 
             let strips = tiles as f64 / self.tiles[axis] as f64;
@@ -185,9 +197,11 @@ impl Grid<'_> {
             };
             let from_hbm = bytes + strided_rows * timing.strided_row_bytes;
             Reading {
-                port: (own.cycles + share * misses) / reuses,
-                turns: turns / reuses,
-                lag: (turns - own.cycles * slice).max(0.0),
+                hits: own.cycles / reuses,
+                stalls: own.stalls / reuses,
+                misses: share * misses / reuses,
+                spared: share * spared / reuses,
+                paging: share * cold * own.paging / reuses,
                 burst: if self.spec.shuffles_k { share } else { 1.0 },
                 hbm: cycles(from_hbm * cold / span[other] as f64, soc.hbm_gb_s()),
                 l2: cycles(bytes * cuts[other] as f64 / reuses, soc.l2_gb_s()),

@@ -114,6 +114,13 @@ impl Core<'_> {
         self.emit(instruction);
     }
 
+    /// Issues vector instructions that are independent of each other, with one barrier after them all.
+    pub(super) fn back_to_back(&mut self, issue: impl FnOnce(&mut Self)) {
+        self.issuer.adds_vector_barriers = false;
+        issue(self);
+        (self.issuer.adds_vector_barriers, self.issuer.has_vector_barrier) = (true, true);
+    }
+
     /// One kind of instruction over whole matrices, with up to two sources.
     pub(super) fn apply(
         &mut self,
@@ -125,13 +132,16 @@ impl Core<'_> {
     ) {
         let [x, y] = [sources.first(), sources.last()].map(|source| source.copied().unwrap_or(to));
         let first = Vector { scalar, saturates, ..one_repeat(operation, to, x, Mask::of(0)) };
-        for_each(
-            [to, x, y],
-            first.lanes(),
-            |Pass { operands: [to, x, y], mask, repeats, count }| {
-                let (mask, repeat_times, count) = (Mask::of(mask), repeats as u32, count as u32);
-                self.emit_vector(Vector { to, x, y, mask, repeat_times, count, ..first });
-            },
-        );
+        self.back_to_back(|core| {
+            for_each(
+                [to, x, y],
+                first.lanes(),
+                |Pass { operands: [to, x, y], mask, repeats, count }| {
+                    let (mask, repeat_times, count) =
+                        (Mask::of(mask), repeats as u32, count as u32);
+                    core.emit_vector(Vector { to, x, y, mask, repeat_times, count, ..first });
+                },
+            )
+        });
     }
 }

@@ -56,16 +56,19 @@ impl Core<'_> {
     /// Each row is one repeat.
     fn reduce_repeats(&mut self, fold: Fold, to: Rows, x: Rows) {
         let operation = Operation::Reduce(fold, Group::Repeat(Results::Value));
-        for first in (0..x.rows).step_by(MOST) {
-            let [target, source] = [to, x].map(|it| it.block(first, 0, 0, 0));
-            let one = passes::one_repeat(operation, target, source, Mask::of(first_lanes(x.cols)));
-            self.emit_vector(Vector {
-                to: Blocks { repeat_stride: (to.pitch / F32.bytes(1)) as u32, ..one.to },
-                x: Blocks { repeat_stride: (x.pitch / BLOCK) as u32, ..one.x },
-                repeat_times: MOST.min(x.rows - first) as u32,
-                ..one
-            });
-        }
+        self.back_to_back(|core| {
+            for first in (0..x.rows).step_by(MOST) {
+                let [target, source] = [to, x].map(|it| it.block(first, 0, 0, 0));
+                let one =
+                    passes::one_repeat(operation, target, source, Mask::of(first_lanes(x.cols)));
+                core.emit_vector(Vector {
+                    to: Blocks { repeat_stride: (to.pitch / F32.bytes(1)) as u32, ..one.to },
+                    x: Blocks { repeat_stride: (x.pitch / BLOCK) as u32, ..one.x },
+                    repeat_times: MOST.min(x.rows - first) as u32,
+                    ..one
+                });
+            }
+        });
     }
 
     /// Combines each row's repeats, lane by lane, into scratch.

@@ -222,18 +222,20 @@ impl Core<'_> {
             // The first line of the transpose of 16 rows has their elements side by side.
             let (lines, whole) = (core.take_scratch(U16, shape), rows / FRACTAL * FRACTAL);
             let number = if has_brcb { unsigned(column.number) } else { U16 };
-            for (first, count) in [(0, rows / FRACTAL), (whole, (rows - whole).min(1))]
-                .into_iter()
-                .filter(|it| it.1 > 0)
-            {
-                let group = one(
-                    number,
-                    |at| lines.offset + (first + at) * BLOCK,
-                    row_of(column.block(first, 0, rows - first, 1)),
-                );
-                let steps = [FRACTAL_BYTES as u32, (FRACTAL * column.pitch) as u32];
-                core.emit_transpose(Transpose { count: count as u32, steps, ..group });
-            }
+            core.back_to_back(|core| {
+                for (first, count) in [(0, rows / FRACTAL), (whole, (rows - whole).min(1))]
+                    .into_iter()
+                    .filter(|it| it.1 > 0)
+                {
+                    let group = one(
+                        number,
+                        |at| lines.offset + (first + at) * BLOCK,
+                        row_of(column.block(first, 0, rows - first, 1)),
+                    );
+                    let steps = [FRACTAL_BYTES as u32, (FRACTAL * column.pitch) as u32];
+                    core.emit_transpose(Transpose { count: count as u32, steps, ..group });
+                }
+            });
             let (count, step) = (rows.div_ceil(FRACTAL) as u32, FRACTAL_BYTES as u32);
             if has_brcb {
                 let one = passes::one_repeat(

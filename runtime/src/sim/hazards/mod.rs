@@ -243,7 +243,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn stamp(core: usize, tick: u32, &Instruction { ref op, pipe, site }: &Instruction) -> Stamp {
+fn stamp(core: usize, tick: u32, &Instruction { ref op, pipe, site, .. }: &Instruction) -> Stamp {
     let keeps_order = match op {
         Op::Mmad(mmad) => !mmad.is_short(),
         // The vendor's compiler puts the barriers between dependent vector instructions.

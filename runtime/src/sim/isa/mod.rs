@@ -295,5 +295,7 @@ fn switches(f: &mut fmt::Formatter, modes: &[(bool, &str)]) -> fmt::Result {
 pub(crate) struct Instruction {
     pub op: Op,
     pub pipe: Pipe,
+    /// Whether a `PipeBarrier` of the vector unit comes before it. Only time depends on that.
+    pub follows_barrier: bool,
     pub site: Site,
 }

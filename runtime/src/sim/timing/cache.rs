@@ -3,6 +3,7 @@
 //! Lines are tracked in patches of 128 rows by one line, so a tile costs a look-up or two, and two
 //! copies that cut a matrix differently still meet in the same lines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use catlass_base::{LINE_BYTES, Soc};
@@ -69,6 +70,8 @@ impl Patch {
 pub(super) struct Lookup {
     pub lines: usize,
     pub missed_lines: usize,
+    /// Those that another reader may have asked for.
+    pub shared_lines: usize,
     pub missed_bytes: usize,
     /// Dirty bytes that had to go to HBM to make room.
     pub evicted_bytes: usize,
@@ -80,17 +83,26 @@ pub(crate) struct Cache {
     capacity: usize,
     used: usize,
     launch: u64,
+    /// Those that have been launched since it was emptied.
+    kernels: HashSet<String>,
 }
 
 impl Cache {
     pub fn new(soc: &Soc) -> Self {
         let capacity = (soc.l2_bytes() as f64 * soc.timing().l2_usable) as usize;
-        Self { patches: LruCache::unbounded(), capacity, used: 0, launch: 0 }
+        Self {
+            patches: LruCache::unbounded(),
+            capacity,
+            used: 0,
+            launch: 0,
+            kernels: HashSet::new(),
+        }
     }
 
-    /// Forgets times, which count from the start of a launch, and keeps the contents.
-    pub(super) fn begin_launch(&mut self) {
+    /// Forgets times, which count from the start of a launch, and keeps the contents. Says whether the kernel is new.
+    pub(super) fn begin_launch(&mut self, kernel: &str) -> bool {
         self.launch += 1;
+        !self.kernels.contains(kernel) && self.kernels.insert(kernel.to_owned())
     }
 
     /// Brings a footprint's lines into the cache.
@@ -106,8 +118,12 @@ impl Cache {
             found.lines += rows.len();
             found.missed_lines += missing;
             found.missed_bytes += missing * width;
-            patch.bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
+            // A band's times are of the rows that are present, and not of their neighbours.
+            if missing < rows.len() {
+                patch.bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
+            }
         });
+        found.shared_lines = found.lines - found.missed_lines;
         self.used += found.missed_bytes;
         while self.used > self.capacity
             && let Some((_, patch)) = self.patches.pop_lru()
@@ -126,7 +142,7 @@ impl Cache {
             found.lines += rows.len();
             self.patch(id).bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
         });
-        found.missed_lines = found.lines;
+        (found.missed_lines, found.shared_lines) = (found.lines, found.lines);
         *if writes { &mut found.evicted_bytes } else { &mut found.missed_bytes } =
             footprint.bytes();
         found

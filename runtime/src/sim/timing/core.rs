@@ -1,5 +1,6 @@
 //! One core's pipes, each running as far ahead as it can without hearing from outside the core.
 
+use catlass_base::soc::Timing;
 use catlass_base::{Pipe, Soc};
 
 use super::cost::{Task, Work};
@@ -90,6 +91,11 @@ pub(super) struct CoreTimer<'a> {
 impl<'a> CoreTimer<'a> {
     pub fn new(index: usize, feed: Feed<'a>, soc: &Soc, recorder: Option<Recorder>) -> Self {
         let timing = soc.timing();
+        let latencies = [
+            (Pipe::Mte1, timing.mte1_latency_cycles),
+            (Pipe::Cube, timing.mmad_latency_cycles),
+            (Pipe::Vector, timing.vector_latency_cycles),
+        ];
         let queue = |pipe: usize| Queue {
             ring: [Entry { work: Work::Drain, time: 0.0, after_passes: 0, unit: UnitFlag::Off };
                 RING],
@@ -98,7 +104,7 @@ impl<'a> CoreTimer<'a> {
             waits_for_memory: false,
             free: 0.0,
             done: 0.0,
-            latency: if pipe == Pipe::Cube as usize { timing.mmad_latency_cycles } else { 0.0 },
+            latency: latencies.iter().find(|(own, _)| *own as usize == pipe).map_or(0.0, |it| it.1),
             busy: 0.0,
             bytes: 0,
             passes: Passes::default(),
@@ -127,7 +133,8 @@ impl<'a> CoreTimer<'a> {
 
     /// Issues until a queue is full or a wait stops the scalar unit, and says whether it moved.
     fn issue(&mut self, soc: &Soc, agenda: &mut Agenda) -> Result<bool, Halt> {
-        let (depth, issue_cycles) = (soc.queue_depth(), soc.timing().issue_cycles);
+        let (depth, &Timing { issue_cycles, loop_issue_cycles, .. }) =
+            (soc.queue_depth(), soc.timing());
         let mut count = 0;
         while let Some(task) = self.feed.peek(soc)? {
             let earliest = match (task.pipe, task.work) {
@@ -147,14 +154,17 @@ impl<'a> CoreTimer<'a> {
                 (pipe, _) => self.queues[pipe as usize].room(depth),
             };
             let Some(earliest) = earliest else { break };
-            self.now = later(self.now + issue_cycles, earliest);
+            self.now = later(
+                self.now + if task.is_in_loop { loop_issue_cycles } else { issue_cycles },
+                earliest,
+            );
             if task.pipe != Pipe::Scalar {
                 self.enqueue(task);
             }
             self.feed.advance();
             count += 1;
             if task.further > 0 {
-                self.now += f64::from(task.further) * issue_cycles;
+                self.now += f64::from(task.further) * loop_issue_cycles;
                 count += u64::from(task.further);
             }
         }
@@ -220,7 +230,12 @@ impl<'a> CoreTimer<'a> {
                 Work::Signal(peers, id) => {
                     agenda.signal(self.index, peers, id, later(start, queue.done))
                 }
-                work @ (Work::Busy(cycles) | Work::More(cycles)) => {
+                work @ (Work::Busy(cycles) | Work::AfterBarrier(cycles) | Work::More(cycles)) => {
+                    if let Work::AfterBarrier(_) = work {
+                        // The pipe is at work while it drains.
+                        queue.busy += later(queue.done - start, 0.0);
+                        start = later(start, queue.done);
+                    }
                     let end = start + f64::from(cycles);
                     queue.finish(start, end, queue.latency, handed);
                     self.waiting.note(start, queue.done);

@@ -11,7 +11,8 @@ use std::thread::Scope;
 
 use catlass_base::{Error, Result, Soc};
 
-use super::cost::{self, CachedLines, Task};
+use super::cost::{self, History, Ledger, Task};
+use super::leaning::Spent;
 use super::memory::Transfer;
 use super::{Answers, Halt};
 use crate::sim::isa::{CoreId, Op, PIPES};
@@ -25,29 +26,28 @@ const CHUNK: usize = 2048;
 #[derive(Default)]
 struct Chunk {
     tasks: Vec<Task>,
-    /// For each pipe, what its `Work::Transfer`s move.
-    transfers: [VecDeque<Transfer>; PIPES],
+    ledger: Ledger,
     /// Each `Work::Await` with its index, for the report of a deadlock.
     waits: Vec<(usize, Waiter)>,
     halt: Option<Halt>,
 }
 
-/// One core's program, and what its earlier instructions mean for the time of later ones.
+/// One core's program.
 struct Program {
     stream: Stream,
-    cached: CachedLines,
+    history: History,
     reads: usize,
 }
 
 impl Program {
     fn of(stream: Stream) -> Self {
-        Self { stream, cached: CachedLines::new(), reads: 0 }
+        Self { stream, history: History::default(), reads: 0 }
     }
 }
 
 impl Chunk {
     fn fill(&mut self, program: &mut Program, soc: &Soc, answers: Answers) {
-        let Program { stream, cached, reads } = program;
+        let Program { stream, history, reads } = program;
         self.tasks.clear();
         self.waits.clear();
         let core = stream.core;
@@ -60,7 +60,7 @@ impl Chunk {
                 self.waits
                     .extend(Waiter::of(core, instruction).map(|wait| (self.tasks.len(), wait)));
             }
-            cost::task(instruction, soc, &mut self.transfers, cached).push_to(&mut self.tasks);
+            cost::task(instruction, soc, &mut self.ledger, history).push_to(&mut self.tasks);
             if instruction.op.is_answered() {
                 let Some(answer) = answers(core, *reads) else {
                     return self.halt = Some(Halt::NeedsValues);
@@ -88,6 +88,7 @@ pub(super) struct Feed<'a> {
     next: usize,
     /// The transfers of this chunk, after those of earlier ones that have not run yet.
     pub transfers: [VecDeque<Transfer>; PIPES],
+    pub spent: Spent,
 }
 
 impl<'a> Feed<'a> {
@@ -105,6 +106,7 @@ impl<'a> Feed<'a> {
             chunk: Chunk::default(),
             next: 0,
             transfers: Default::default(),
+            spent: Spent::default(),
         };
         if threads == 0 {
             return Ok(Stream::open_all(launch, soc)?
@@ -162,9 +164,10 @@ impl<'a> Feed<'a> {
                 let _ = orders.send((*index, used));
             }
         }
-        for (all, new) in self.transfers.iter_mut().zip(&mut self.chunk.transfers) {
+        for (all, new) in self.transfers.iter_mut().zip(&mut self.chunk.ledger.transfers) {
             all.append(new);
         }
+        self.spent += std::mem::take(&mut self.chunk.ledger.spent);
         self.chunk.halt.take().map_or(Ok(()), Err)
     }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use catlass_base::soc::Timing;
-use catlass_base::space::SECTOR_BYTES;
-use catlass_base::{LINE_BYTES, Soc, Traffic};
+use catlass_base::{Soc, Traffic};
 
 use super::cache::{Cache, Region, Times};
 use crate::sim::footprint::Footprint;
@@ -21,6 +20,8 @@ pub(super) struct Transfer {
     pub is_last: bool,
     /// How long the core's own port takes for it, if every line hits and no other core is reading.
     pub port_cycles: f64,
+    /// And for the rows that stall it.
+    pub stall_cycles: f64,
 }
 
 /// A link that serves requests one at a time, first come first served.
@@ -32,6 +33,11 @@ struct Link {
 }
 
 impl Link {
+    /// The share of the launch so far for which it has been busy.
+    fn load(&self, now: f64) -> f64 {
+        self.busy / self.free.max(now).max(1.0)
+    }
+
     /// When `bytes` that are asked for at `now` have passed.
     fn pass(&mut self, now: f64, bytes: f64) -> f64 {
         if bytes == 0.0 {
@@ -53,6 +59,7 @@ pub(super) struct SharedMemory<'a> {
     l2: Link,
     hbm: Link,
     hit_bytes: f64,
+    pub is_first_launch: bool,
     pub traffic: Traffic,
 }
 
@@ -65,7 +72,7 @@ impl<'a> SharedMemory<'a> {
     ) -> Self {
         let link = |gb_s: f64| Link { bytes_per_cycle: gb_s * 1e3 / soc.mhz(), ..Link::default() };
         let buffers = allocations.iter().zip(&launch.bindings);
-        cache.begin_launch();
+        let is_first_launch = cache.begin_launch(&launch.name);
         Self {
             timing: soc.timing(),
             buffers: buffers
@@ -77,13 +84,14 @@ impl<'a> SharedMemory<'a> {
             l2: link(soc.l2_gb_s()),
             hbm: link(soc.hbm_gb_s()),
             hit_bytes: 0.0,
+            is_first_launch,
             traffic: Traffic::default(),
         }
     }
 
     /// When a transfer that starts at `now` lets go of its pipe. Its data lands one latency later.
     pub fn serve(&mut self, now: f64, transfer: &Transfer) -> f64 {
-        let Transfer { footprint, writes, strided, port_cycles, .. } = *transfer;
+        let Transfer { footprint, writes, strided, port_cycles, stall_cycles, .. } = *transfer;
         let (region, bypasses) = self.buffers[usize::from(transfer.buffer)];
         let found = match bypasses {
             true => self.cache.bypass(region, footprint, writes),
@@ -104,13 +112,22 @@ impl<'a> SharedMemory<'a> {
         let wasted = jumps as f64 * timing.strided_row_bytes;
         let filled = self.hbm.pass(now, found.missed_bytes as f64 + wasted);
         let lines = found.lines as f64;
-        let released = now.max(found.times.released) + lines * timing.same_line_cycles;
+        // Only the readers that fetch a line take turns. Those that find it in L2 are served side by side.
+        let released = if missed > 0.0 {
+            let queue = (found.times.released - now).max(0.0) * found.shared_lines as f64 / lines;
+            now + queue + missed * timing.same_line_cycles
+        } else {
+            now
+        };
         self.cache.occupy(region, footprint, Times { filled, released });
 
         self.traffic.read += bytes as u64;
         self.traffic.from_hbm += found.missed_bytes as u64;
         self.hit_bytes += bytes as f64 * (1.0 - missed / lines);
-        let own = port_cycles + missed * timing.line_miss_cycles;
+        let paging =
+            if strided { timing.paging_cycles(footprint.pitch) * self.hbm.load(now) } else { 0.0 };
+        // A stall passes while the port waits for lines.
+        let own = port_cycles + stall_cycles.max(missed * (timing.line_miss_cycles + paging));
         (now + own).max(through_l2).max(filled).max(found.times.filled).max(released)
     }
 
@@ -122,35 +139,4 @@ impl<'a> SharedMemory<'a> {
     pub fn busy_cycles(&self) -> [f64; 2] {
         [self.l2.busy, self.hbm.busy]
     }
-}
-
-/// The cycles that a core's port spends on a copy because of where its rows lie among
-/// the cache's lines.
-pub(super) fn request_cycles(
-    footprint: Footprint,
-    strided: bool,
-    writes: bool,
-    timing: &Timing,
-) -> f64 {
-    let Footprint { start, run, count, pitch } = match strided {
-        true => footprint,
-        false => Footprint { run: footprint.bytes(), count: 1, pitch: 0, ..footprint },
-    };
-    // The places of the rows within a line repeat, and one period stands for all.
-    let period = (LINE_BYTES >> pitch.trailing_zeros().min(LINE_BYTES.ilog2())).min(count);
-    let (mut misaligned, mut split) = (0, 0);
-    for place in (0..period).map(|row| (start + row * pitch) % LINE_BYTES) {
-        misaligned += usize::from(!place.is_multiple_of(SECTOR_BYTES));
-        split += usize::from(place > 0 && place + run > LINE_BYTES);
-    }
-    let rows = |in_period: usize| (in_period * count) as f64 / period as f64;
-    let lines_per_row = run.div_ceil(LINE_BYTES) as f64;
-
-    let shift = if writes { timing.misaligned_store_cycles } else { timing.misaligned_load_cycles };
-    let cycles = rows(misaligned) * lines_per_row * shift;
-    if writes || !strided {
-        return cycles;
-    }
-    let per_row = timing.row_cycles + timing.aliasing_cycles(pitch);
-    cycles + count as f64 * per_row + rows(split) * timing.split_row_cycles
 }

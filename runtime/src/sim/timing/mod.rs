@@ -4,19 +4,22 @@
 //! its own. Only transfers through the shared L2 and HBM must be taken in the order of their start
 //! times, and only they pass through the global agenda.
 
+mod banks;
 mod cache;
 mod core;
 mod cost;
 mod feed;
+mod leaning;
 mod memory;
 mod recorder;
+mod rows;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 pub(crate) use self::cache::Cache;
-use catlass_base::{CoreUse, Pipe, PipeUse, Report, Result, Soc};
+use catlass_base::{CoreUse, Cost, Pipe, PipeUse, Report, Result, Soc};
 
 use self::core::CoreTimer;
 use self::feed::Feed;
@@ -158,7 +161,11 @@ fn last_cycle(cores: &[CoreTimer]) -> f64 {
 fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMemory) -> Report {
     let ids = launch.cores(soc);
     let vectors = ids.iter().filter(|id| id.lane.is_some()).count();
-    let launch_us = soc.timing().launch_us(ids.len() - vectors, vectors);
+    let cubes = ids.len() - vectors;
+    let launch_us = match memory.is_first_launch {
+        true => soc.timing().first_launch_us(cubes, vectors),
+        false => soc.timing().launch_us(cubes, vectors),
+    };
     let time_us = launch_us + last_cycle(timers) / soc.mhz();
     let share = |cycles: f64| if cycles > 0.0 { cycles / soc.mhz() / time_us } else { 0.0 };
 
@@ -182,6 +189,19 @@ fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMe
     report.pipes = PipeUse::from_fn(|pipe| mean(pipe, false).max(mean(pipe, true)));
     report.cores = timers.iter().zip(&ids).map(core).collect();
     (report.traffic, report.l2_hit) = (memory.traffic, memory.l2_hit());
+    let spent = |(timer, core): (&CoreTimer, &CoreUse)| {
+        let mut spent = timer.feed.spent;
+        // Only the flags that a core stood still for can have cost it time.
+        spent[Cost::Signals] = spent[Cost::Signals].min(core.waiting_us * soc.mhz());
+        spent[Cost::MixedLaunch] =
+            if cubes > 0 && vectors > 0 { launch_us * soc.mhz() } else { 0.0 };
+        spent
+    };
+    report.unmeasured = leaning::unmeasured(
+        soc,
+        &Vec::from_iter(timers.iter().zip(&report.cores).map(spent)),
+        time_us,
+    );
     [report.l2_busy, report.hbm_busy] = memory.busy_cycles().map(share);
     report
 }

@@ -175,10 +175,10 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
 size_t faster_pitch(const Stack& stack, size_t start, bool pitches_alias)
 {
     const ck_dtype dtype = stack.tensor.dtype;
-    const auto aliases = [&](size_t pitch) { return pitches_alias && is_aliased(size_of(dtype, pitch)); };
+    const auto aliases = [&](size_t pitch) { return pitches_alias && aliasing(size_of(dtype, pitch)) >= 1; };
     const size_t bytes = size_of(dtype, stack.tensor.pitch);
     const auto is_off = [&](size_t unit) { return bytes > unit && (start | bytes) % unit != 0; };
-    const bool is_slow = is_off(SECTOR_BYTES) || is_off(LINE_BYTES) || aliases(stack.tensor.pitch) ||
+    const bool is_slow = is_off(SECTOR_BYTES) || is_off(BEAT_BYTES) || aliases(stack.tensor.pitch) ||
                          stack.tensor.pitch > LONGEST_FAST_PITCH;
     const size_t line = LINE_BYTES / 32 * per_block(dtype), whole_lines = rounded_up(stack.length(), line);
     const size_t padded = whole_lines + (aliases(whole_lines) ? line : 0);

@@ -8,8 +8,9 @@
 
 namespace ck {
 
-// The bytes of a line of L2, and what a row in global memory should start on a multiple of.
-constexpr size_t LINE_BYTES = 512, SECTOR_BYTES = 128;
+// The bytes of a line of L2, what Nd2Nz scatters at once, and what a row in global memory should start on a multiple
+// of.
+constexpr size_t LINE_BYTES = 512, BEAT_BYTES = 256, SECTOR_BYTES = 128;
 
 inline size_t width_of(ck_dtype dtype)
 {
@@ -71,11 +72,12 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
 // The pitch of a copy that would load faster, or 0 if the tensor already loads fast. `start` is its address.
 size_t faster_pitch(const Stack& stack, size_t start, bool pitches_alias);
 
-// Whether rows this many bytes apart compete for one bank of L2's tags, on a chip where any do.
-inline bool is_aliased(size_t pitch)
+// How badly rows this many bytes apart compete for the banks of L2's tags, on a chip where any do: 1 at 32 KiB.
+inline float aliasing(size_t pitch)
 {
-    constexpr size_t period = 16384;
-    return pitch > period && pitch % period == 0;
+    constexpr size_t period = 32768;
+    const size_t power = size_t{1} << __builtin_ctzll(pitch | 4 * period);
+    return pitch > 0 && 2 * power >= period ? static_cast<float>(power) / period : 0;
 }
 
 }  // namespace ck

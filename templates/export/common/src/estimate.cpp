@@ -132,7 +132,7 @@ Reals time_us(Grid& grid, float matrices)
 
     Reals cycles{}, ends{}, slices_each = slices;
     if (any(has_full)) {
-        const Cycles own = grid.cycles({max(tiles - tail, 1), grid.tile, grid.tile, k, ~Mask{}});
+        const Cycles own = grid.cycles({max(tiles - tail, 1), grid.tile, grid.tile, k});
         cycles = only_where(has_full, own.steady);
         ends = own.ends;
     }
@@ -143,7 +143,7 @@ Reals time_us(Grid& grid, float matrices)
         const Reals count = max(tail, 1);
         const Pair tile = grid.largest_of_last(count);
         const Pair cell = cell_of(grid.sources, tile, floor(cores / count), spec.has(Tail::Cut) & has_tail);
-        const Cycles own = grid.cycles({count, tile, cell, min(k, slices_each * spec.l1[2]), ~has_full});
+        const Cycles own = grid.cycles({count, tile, cell, min(k, slices_each * spec.l1[2])});
         cycles += only_where(has_tail, own.steady);
         ends = has_tail ? own.ends : ends;
     }
@@ -161,9 +161,10 @@ Reals time_us(Grid& grid, float matrices)
     const Mask splits_k = spec.has(Tail::SplitK) | spec.has(Tail::StreamK);
     const Mask only_pads = grid.factor == grid.sources[1].dtype ? spec.pads & ~spec.has_epilogue : Mask{};
     const Mask starts_vectors = splits_k | (padding > 0) | (spec.uses_vector_cores & ~only_pads);
-    const Reals launch_us =
-        starts_vectors ? timing.mixed_launch_us + workers * timing.core_launch_us : all(timing.cube_launch_us);
-    return launch_us + (blocks - 1.0F) * timing.core_launch_us + cycles / grid.chip.mhz;
+    // As the router does, it takes each launch for a kernel's first.
+    const Reals cube_us = timing.cube_launch_us + (blocks - 1.0F) * timing.core_launch_us;
+    const Reals mixed_us = timing.mixed_launch_us + (blocks + workers - 1.0F) * timing.mixed_core_launch_us;
+    return (starts_vectors ? max(mixed_us, timing.first_mixed_launch_us) : cube_us) + cycles / grid.chip.mhz;
 }
 
 }  // namespace

@@ -1,19 +1,22 @@
 // What it costs a core to read A or B, by how its lines lie in memory.
 #pragma once
 
+#include <algorithm>
+
 #include "lanes.hpp"
 #include "recipes.hpp"
 
 namespace ck::estimate {
 
-constexpr float FRACTAL = 16, LINE = LINE_BYTES, SECTOR = SECTOR_BYTES;
+constexpr float FRACTAL = 16, LINE = LINE_BYTES, BEAT = BEAT_BYTES, SECTOR = SECTOR_BYTES;
 
 inline float bytes_in(ck_dtype dtype) { return real(width_of(dtype)) / 8; }
 
-// The share of rows this many bytes apart that start off a sector.
+// The share of rows this many bytes apart that start inside a block.
 inline float misaligned_share(size_t pitch)
 {
-    return 1 - real(size_t{1} << __builtin_ctzll(pitch | SECTOR_BYTES)) / SECTOR;
+    constexpr size_t block = 32;
+    return 1 - real(size_t{1} << __builtin_ctzll(pitch | block)) / block;
 }
 
 inline float cycles_per_byte(const Chip& chip, float gb_s) { return chip.mhz / (gb_s * 1e3F); }
@@ -27,6 +30,10 @@ inline float hbm_cycles_per_byte(const Chip& chip)
 struct Copies {
     // For which they hold the core's port, if every line hits.
     Reals cycles;
+    // For which rows that stall hold it too, unless it is waiting for lines anyway.
+    Reals stalls;
+    // For which they wait for pages, if every line misses and HBM is always busy.
+    Reals paging;
     // Of the cache, that they touch.
     Reals lines;
     // That lie apart, and so cost HBM a page each.
@@ -38,41 +45,57 @@ struct Source {
     size_t length() const { return size_of(dtype, runs_along_k ? k : side); }
     Reals run_of(Reals elements) const { return dtype == CK_I4 ? pieces(elements, 2.0F) : elements * element_bytes; }
 
-    // The mean extra cycles to read a row of `run` bytes, when rows start at multiples of it and of the given pitch.
-    Reals row_penalty(Reals run) const
+    // The mean cycles of a row for lying apart from the next, and the share of rows that stall Nd2Nz.
+    struct Row {
+        Reals gap, stalls;
+    };
+
+    // Rows start at multiples of `run` and of `pitch`, of which `in_line` is what exceeds whole lines.
+    Row row_of(Reals run, Reals pitch, Integers in_line) const
     {
-        const Integers starts = integers(run) | static_cast<int32_t>(given_pitch % LINE_BYTES | LINE_BYTES);
-        const Integers step = starts & -starts;
-        const Reals split = reals((integers(min(run, LINE)) - 1) & -step) / LINE;
-        const Reals misaligned = 1.0F - min(reals(step) / SECTOR, 1);
-        return (is_aliased(given_pitch) ? timing->aliased_row_cycles : 0) + split * timing->split_row_cycles +
-               misaligned * pieces(run, LINE) * timing->misaligned_load_cycles;
+        const Integers starts = integers(run) | in_line | static_cast<int32_t>(LINE_BYTES);
+        const Reals places = reals(starts & -starts), step = min(places, BEAT);
+        const Mask all_wait = (run >= pitch) & ((step < BEAT / 4) | ((step < BEAT) & (step != run)));
+        // Each step by which a row reaches into its last beat is one place from which it spills into another.
+        const Reals reach = reals(((integers(run) - 1) & static_cast<int32_t>(BEAT_BYTES - 1)) + 1);
+        return {(1.0F - places / LINE) * timing->request_cycles, all_wait ? all(1) : (reach - step) / BEAT};
+    }
+
+    float paging_cycles(size_t pitch) const
+    {
+        constexpr size_t page = 4096;
+        return timing->page_miss_cycles * real(std::min(pitch, page)) / page;
     }
 
     // For `width` of its side and `depth` of k, slice by slice.
     Copies copies(Reals width, Reals depth) const
     {
-        const Reals slices = pieces(depth, slice_k), moved = width * depth * element_bytes;
-        const Reals pitch = is_padded ? all(real((length() + LINE_BYTES - 1) & -LINE_BYTES)) : all(real(given_pitch));
+        const size_t padded_pitch = (length() + LINE_BYTES - 1) & -LINE_BYTES;
+        const auto by_pitch = [&](auto of) { return is_padded ? all(of(padded_pitch)) : all(of(given_pitch)); };
+        const Reals slices = pieces(depth, slice_k), moved = width * depth * element_bytes, pitch = by_pitch(real);
         const Reals rows = runs_along_k ? width * slices : depth;
-        const Reals run = run_of(runs_along_k ? min(slice_k, depth) : width), lines_in_run = pieces(run, LINE);
+        const Reals run = run_of(runs_along_k ? min(slice_k, depth) : width);
         const Reals lines =
-            runs_along_k ? width * pieces(run_of(depth), LINE) : rows * lines_in_run * min(pitch / LINE, 1);
+            runs_along_k ? width * pieces(run_of(depth), LINE) : rows * pieces(run, LINE) * min(pitch / LINE, 1);
 
-        // No instruction takes such a pitch, so each row is a copy of its own.
-        const bool is_far = given_pitch > size_of(dtype, UINT16_MAX);
-        Reals each = timing->row_cycles + row_penalty(run);
-        if (is_far) {
-            each = timing->copy_cycles + misaligned_share(given_pitch) * lines_in_run * timing->misaligned_load_cycles;
-        } else if (runs_along_k) {
-            const Reals last = timing->row_cycles + row_penalty(run_of(depth - (slices - 1.0F) * slice_k));
-            each += (last - each) / slices;
+        const Integers in_line = ~is_padded & static_cast<int32_t>(given_pitch % LINE_BYTES);
+        Row each = row_of(run, pitch, in_line);
+        if (runs_along_k) {
+            const Row last = row_of(run_of(depth - (slices - 1.0F) * slice_k), pitch, in_line);
+            const Reals share = 1.0F / slices;
+            each = {each.gap + (last.gap - each.gap) * share, each.stalls + (last.stalls - each.stalls) * share};
         }
-        const Mask has_rows = (run < pitch) & (rows > slices);
-        return {moved * (1 / timing->load_bytes_per_cycle) + slices * timing->copy_cycles +
-                    only_where(has_rows, rows * (is_padded ? all(timing->row_cycles) : each)),
-                has_rows ? lines : max(moved / LINE, slices),
-                only_where(is_far ? has_rows & is_padded : has_rows, rows)};
+        const Reals gap = each.gap + timing->row_cycles;
+        const Reals gaps = rows * gap + moved * by_pitch(aliasing) * (timing->aliased_row_cycles / LINE);
+        const Mask is_strided = (run < pitch) & (rows > slices);
+        // No instruction takes a longer pitch, so each row is then a copy of its own.
+        const Mask has_beats = (pitch > 0) & (rows > slices) & (pitch <= real(size_of(dtype, UINT16_MAX)));
+        const Reals paging = lines * by_pitch([&](size_t bytes) { return paging_cycles(bytes); });
+        return {
+            moved * (1 / timing->load_bytes_per_cycle) + slices * timing->copy_cycles + only_where(is_strided, gaps),
+            only_where(has_beats, rows * each.stalls * timing->stalled_row_cycles),
+            only_where(is_strided & has_beats, paging), is_strided ? lines : max(moved / LINE, slices),
+            only_where(is_strided & has_beats, rows)};
     }
 
     // For this many vector cores to copy it to a fast pitch, if they do.
@@ -86,7 +109,8 @@ struct Source {
         const Reals rows = all(real(runs_along_k ? side : k)), bytes = all(real(length()));
         const Reals height = min(rows, chunk_rows), width = min(bytes, LINE);
         const Copies read = Source{timing, CK_I8, 1, 0, 0, given_pitch, true, all(LINE), Mask{}}.copies(height, width);
-        const Reals load = read.cycles + height * timing->line_miss_cycles;
+        const float shift = given_pitch % SECTOR_BYTES == 0 ? 0 : timing->misaligned_load_cycles;
+        const Reals load = read.cycles + height * (timing->line_miss_cycles + paging_cycles(given_pitch) + shift);
         const Reals round_trip = load + height * width / timing->store_bytes_per_cycle + timing->memory_latency_cycles;
         const Reals chunks = matrices * pieces(rows, chunk_rows) * pieces(bytes, LINE);
         const Reals own = pieces(chunks, workers) * max(load, round_trip / 2.0F);

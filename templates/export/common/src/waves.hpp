@@ -26,8 +26,6 @@ struct Waves {
     // What a core computes at once: a cell of that tile, over this depth of k.
     Pair cell;
     Reals depth;
-    // Whether the cores start on them in step.
-    Mask are_first;
 };
 
 // The cycles that some waves take, and those that the pipes need to fill and to drain.
@@ -48,12 +46,13 @@ struct Grid {
 
     // What reading one operand costs in some waves, in cycles.
     struct Reading {
-        // Of a core's port, for each cell.
-        Reals port;
-        // For all readers of one slice to have had their turn.
-        Reals turns;
-        // By which the last of them falls behind the first.
-        Reals lag;
+        // While HBM is busy for this share of the time.
+        Reals port(Reals hbm_load) const { return hits + max(stalls, misses + hbm_load * paging - spared); }
+
+        // Of a core's port, for each cell: if all lines hit; for stalls; for misses; and for pages.
+        Reals hits, stalls, misses, paging;
+        // Of those last two, what a reader with time to spare takes over.
+        Reals spared;
         // The share of a cell's time in which its readers ask for all that misses.
         Reals burst;
         Reals hbm, l2;
@@ -63,7 +62,9 @@ struct Grid {
     static constexpr float BAND = 3;
     // About how many slices apart the readers of a line start when k is shuffled.
     static constexpr float SHUFFLE_GAP = 2;
-    static constexpr float SHORT_MMAD = 10;
+    // The share of the time for which HBM is busy where pages matter.
+    static constexpr float USUAL_LOAD = 0.7F;
+    static constexpr float SHORT_MMAD = 10, INSTRUCTIONS_PER_MMAD = 11;
 
     Cycles cycles(const Waves& waves) const
     {
@@ -76,17 +77,16 @@ struct Grid {
             {pieces(waves.tile[0], waves.cell[0]), pieces(waves.tile[1], waves.cell[1])},
             {sources[0].copies(waves.cell[0], waves.depth), sources[1].copies(waves.cell[1], waves.depth)}};
         const Reading a = reading<0>(waves, sharing), b = reading<1>(waves, sharing);
-        const Reals load = a.port + b.port, multiply = cube(waves.cell, waves.depth), storing = store(waves);
+        const Reals multiply = cube(waves.cell, waves.depth), storing = store(waves), hbm = a.hbm + b.hbm;
+        // The load and the waits that it causes depend on each other. One step from a usual load is close enough.
+        const Reals hbm_load = hbm / max(hbm, count * max(multiply, a.port(all(USUAL_LOAD)) + b.port(all(USUAL_LOAD))));
+        const Reals load = a.port(hbm_load) + b.port(hbm_load);
         const Reals in_turn = load + multiply + slices * timing.memory_latency_cycles;
         // The store overlaps the last multiplication and the next tile's first.
         const Reals each = max(max(load, multiply + storing / 2.0F), spec.overlaps_loads ? in_turn / 2.0F : in_turn);
-        const Reals starts = spec.shuffles_k ? min(slices, cores) : all(1);
-        const Reals lag = only_where(waves.are_first, max(a.lag, b.lag) / starts);
-        const Reals own = max(count * each + lag, count * max(a.turns, b.turns));
         const Reals ends = min(load, multiply) / slices + storing + 2 * timing.memory_latency_cycles;
-        const Reals hbm = a.hbm + b.hbm;
         const Reals hbm_idle = (a.hbm * (1.0F - a.burst) + b.hbm * (1.0F - b.burst)) / max(hbm, 1) * each;
-        return {softer_max(own, max(hbm + hbm_idle, a.l2 + b.l2)), ends};
+        return {softer_max(count * each, max(hbm + hbm_idle, a.l2 + b.l2)), ends};
     }
 
     // The side that is cut into bands. Each band sweeps the other there and back.
@@ -116,7 +116,12 @@ struct Grid {
         const Reals strip = FRACTAL * ceil(depth * bytes_in(factor));
         const Reals feed = strip * (rows / timing.l0a_bytes_per_cycle + cols * down / timing.l0b_bytes_per_cycle) +
                            mmads * (2 * timing.mte1_overhead_cycles);
-        return spec.overlaps_feeds ? max(multiply, feed) : multiply + feed;
+        // Each operand's load is a loop over the fractals of its shorter side.
+        const Reals deep = pieces(min(spec.l0[2], depth), FRACTAL),
+                    looped = min(deep, rows / down) + min(deep, cols / across);
+        const Reals issue = mmads * (INSTRUCTIONS_PER_MMAD * timing.issue_cycles + looped * timing.loop_issue_cycles);
+        const Reals in_turn = multiply + feed + mmads * (timing.mte1_latency_cycles + timing.mmad_latency_cycles);
+        return max(issue, spec.overlaps_feeds ? max(multiply, feed) : in_turn);
     }
 
     // The cycles to store a cell of C, or of partial sums.
@@ -150,17 +155,14 @@ struct Grid {
         const Copies& own = copies[AXIS];
         const Reals sharers = together[other] * cuts[other];
         // Whichever reader is ahead waits for a miss, so they take turns; fewest do at the edge.
-        Reals readers = sharers, payers = sharers;
+        Reals payers = sharers;
         if (!source.runs_along_k && any(cuts[AXIS] > 1)) {
             // Cells that are narrower than a line also share it with their neighbours.
             const Reals in_line = min(cuts[AXIS], pieces(LINE, source.run_of(waves.cell[AXIS])));
-            readers *= in_line;
             payers *= min(in_line, pieces(edges[AXIS], waves.cell[AXIS]));
         }
         // A strip of A that stays in L1 serves all of a core's tiles along n.
         const Reals loaded = AXIS == 0 ? (spec.keeps_strip ? 1.0F / min(count, tiles[1]) : all(1)) : all(1);
-        const Reals slice = min(spec.l1[2] / waves.depth, 1);
-        const Reals turns = readers * own.lines * slice * timing.same_line_cycles;
 
         // The share of its lines that no earlier wave has brought into L2, for each tile that reads them.
         const Reals cold = only_where(~source.is_padded, 1.0F / tiles[other]);
@@ -168,18 +170,19 @@ struct Grid {
         const Reals share =
             max(1.0F / payers, only_where(spec.shuffles_k, 1.0F - (payers - 1.0F) * SHUFFLE_GAP / slices));
         // Otherwise, in a single wave, the reader with the small tile at the edge has time to spare for the misses.
-        const Mask has_head_start =
-            ~spec.shuffles_k & (waves.tiles <= cores) & (together[other] == tiles[other]) & (cuts[0] * cuts[1] == 1);
+        const Mask has_head_start = ~spec.shuffles_k & (waves.tiles <= cores) & (together[other] == tiles[other]);
         const Reals spare =
             only_where(has_head_start, (1.0F - edges[other] / waves.tile[other]) * copies[other].cycles);
-        const Reals misses = max(cold * together[other] * own.lines * timing.line_miss_cycles - spare, 0);
+        const Reals misses = cold * together[other] * own.lines * timing.line_miss_cycles;
 
         const Reals strips = waves.tiles / tiles[AXIS], bytes = strips * (sides[AXIS] * k * source.element_bytes);
         const Reals strided_rows =
             whole_strided_rows[AXIS] * (source.runs_along_k ? strips * sides[AXIS] / tile[AXIS] : waves.tiles);
-        return {(own.cycles + share * misses) * loaded,
-                turns * loaded,
-                max(turns - own.cycles * slice, 0),
+        return {own.cycles * loaded,
+                own.stalls * loaded,
+                share * misses * loaded,
+                share * cold * together[other] * own.paging * loaded,
+                share * spare * loaded,
                 spec.shuffles_k ? share : all(1),
                 (bytes + strided_rows * timing.strided_row_bytes) * cold * hbm_cycles_per_byte(chip),
                 bytes * cuts[other] * loaded * cycles_per_byte(chip, timing.l2_gb_s * timing.l2_efficiency)};

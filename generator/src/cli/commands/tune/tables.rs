@@ -6,7 +6,7 @@ use catlass_runtime::text;
 use serde_json::Value;
 
 use crate::cli::display::{cells, change, table};
-use crate::tools::format::micros;
+use crate::tools::format::{leaning, micros};
 use crate::tools::resolved::flow;
 use crate::tools::{Cache, Ranked, Remarks, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
 
@@ -32,6 +32,9 @@ pub(super) fn results(report: &TuneReport, cache: Cache) -> String {
         text += &winners(shapes);
         let (soc, cache, label) = (&problem.soc, cache.name(), &problem.time_label);
         text += &format!("\nTimes are in µs on {soc} with a {cache} cache; {label}.\n");
+        text.extend(shapes.iter().filter_map(|tuned| {
+            Some(format!("{} {}.\n", tuned.shape.problem.description, leaning(&tuned.unmeasured)?))
+        }));
         text += &format!("Wrote and verified {}", text::count(files.len(), "recipe"));
         text.extend((*loss > 0.0).then(|| {
             format!("; by geometric mean, {:.1} % slower than each shape's own best", loss * 100.0)
@@ -73,9 +76,10 @@ fn winners(shapes: &[TunedShape]) -> String {
 }
 
 fn ranking(tuned: &TunedShape) -> String {
-    let row = |(index, Ranked { time_us, tie, keys }): (usize, &Ranked)| {
+    let row = |(index, Ranked { time_us, tie, unmeasured, keys }): (usize, &Ranked)| {
         let verdict = match index {
             0 => "best".to_owned(),
+            _ if *tie && !unmeasured.is_empty() => "tie, unmeasured".to_owned(),
             _ if *tie => "tie".to_owned(),
             _ => change(tuned.best_time_us, *time_us),
         };
