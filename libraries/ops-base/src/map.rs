@@ -50,7 +50,8 @@ struct Input {
 #[derive(Clone, Copy, Debug)]
 struct Buffers {
     ports: Ports,
-    registers: Slots,
+    /// The even registers and the odd ones, which formulas mostly pair up, in different banks.
+    registers: [Slots; 2],
     /// Scratch for transposing a column-major input.
     transposed: Slots,
     kept_rows: Slots,
@@ -180,7 +181,10 @@ impl Map {
             slicer
                 .clone()
                 .padded_as(widest)
-                .within(soc.ub_below_scratch(), widest.bytes(slots))
+                .within(
+                    soc.ub_below_scratch() - (self.registers + 1) * Ub::TURN_BYTES,
+                    widest.bytes(slots),
+                )
                 .build()
         };
         let mut slice = cut(0)?;
@@ -190,10 +194,16 @@ impl Map {
         }
 
         let ([_, rows, cols], mut ub) = (slice.pieces().tile(), Ub::default());
+        let turn = Ub::TURN_BYTES / widest.bytes(1);
+        let whole_turns =
+            [1, (rows * cols.next_multiple_of(widest.per_block())).next_multiple_of(turn)];
+        let even = ub.slots(widest, whole_turns, self.registers.div_ceil(2));
         let mut next = |count| ub.slots(widest, [rows, cols], count);
         let ports = Ports::new(next(INPUT_STAGES), next(OUTPUT_STAGES));
-        let (registers, transposed) = (next(self.registers), next(1));
-        Ok((slice, Buffers { ports, registers, transposed, kept_rows: next(kept_rows) }))
+        let (transposed, kept_rows) = (next(1), next(kept_rows));
+        ub.stagger();
+        let odd = ub.slots(widest, whole_turns, self.registers / 2);
+        Ok((slice, Buffers { ports, registers: [even, odd], transposed, kept_rows }))
     }
 }
 
@@ -205,7 +215,9 @@ fn repeats_a_row(plane: &Plane, slice: &DataSlice) -> bool {
 impl Piece<'_> {
     /// Returns register `index`, whose contents are unchanged.
     pub fn register(&self, index: usize) -> Local {
-        self.buffers.registers.slot(index, self.size[1], self.size[2]).holding(self.dtype)
+        self.buffers.registers[index % 2]
+            .slot(index / 2, self.size[1], self.size[2])
+            .holding(self.dtype)
     }
 
     /// Loads this piece of input number `input` into a register, and returns the register.

@@ -11,6 +11,9 @@ pub struct Ub {
 }
 
 impl Ub {
+    /// The bytes after which addresses come round to the same group of banks.
+    pub const TURN_BYTES: usize = 512;
+
     /// Allocates `count` slots. A slot can also hold any other shape whose padded size is no
     /// larger.
     pub fn slots(&mut self, dtype: DType, [rows, cols]: [usize; 2], count: usize) -> Slots {
@@ -18,6 +21,12 @@ impl Ub {
             Slots::new(Space::Ub, Layout::Rows, dtype, rows, cols).times(count).at(self.end);
         self.end = slots.end();
         slots
+    }
+
+    /// Moves on to where an operand meets none of the banks of one at address 0, if the two also lie 64 KiB apart.
+    pub fn stagger(&mut self) {
+        self.end = (self.end + Self::TURN_BYTES / 2).next_multiple_of(Self::TURN_BYTES)
+            - Self::TURN_BYTES / 2;
     }
 
     /// Returns the bytes allocated so far.

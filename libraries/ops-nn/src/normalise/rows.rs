@@ -90,13 +90,17 @@ impl Normaliser {
             self.weights.iter().chain([&x]).map(Operand::dtype).max_by_key(|dtype| dtype.bits());
         let layout = |piece @ [rows, cols]: [usize; 2]| {
             let mut ub = Ub::default();
+            let values = ub.slots(DType::F32, piece, 2);
+            let ports = Ports::new(
+                ub.slots(read.unwrap_or(DType::F32), piece, 1),
+                ub.slots(y.dtype(), piece, 1),
+            );
+            let columns = ub.slots(DType::F32, [rows, 1], self.statistics.len() + 1);
+            ub.stagger();
             let buffers = Buffers {
-                ports: Ports::new(
-                    ub.slots(read.unwrap_or(DType::F32), piece, 1),
-                    ub.slots(y.dtype(), piece, 1),
-                ),
-                values: ub.slots(DType::F32, piece, 2),
-                columns: ub.slots(DType::F32, [rows, 1], self.statistics.len() + 1),
+                ports,
+                values,
+                columns,
                 weights: ub.slots(DType::F32, [1, cols], self.weights.len()),
             };
             (buffers, ub.used())

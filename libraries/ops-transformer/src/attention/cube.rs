@@ -30,7 +30,12 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
-    pub fn new(problem: Problem, side: usize, depth: usize, left_layout: Layout) -> Self {
+    pub fn new(
+        problem: Problem,
+        [side, depth]: [usize; 2],
+        accumulators: usize,
+        left_layout: Layout,
+    ) -> Self {
         let (dtype, widest) = (problem.dtype, side.max(problem.width));
         let two = |space, layout, dtype, [rows, cols]: [usize; 2]| {
             Slots::new(space, layout, dtype, rows, cols).times(2)
@@ -55,7 +60,7 @@ impl Buffers {
             left: fed(two(Space::L0a, left_layout, dtype, [side, depth]), 0),
             right: fed(two(Space::L0b, Layout::Nz, dtype, [depth, widest]), 2),
             accumulator: Ring::new(
-                two(Space::L0c, Layout::Zn, DType::F32, [side, widest]),
+                Slots::new(Space::L0c, Layout::Zn, DType::F32, side, widest).times(accumulators),
                 Pipe::Cube,
                 Pipe::Fixpipe,
                 0,

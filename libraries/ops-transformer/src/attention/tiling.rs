@@ -9,6 +9,9 @@ use super::{cube, vector};
 /// Two accumulator tiles with this side fill L0C on A2.
 const LONGEST_SIDE: usize = 128;
 
+/// Below this side, reading k and v again for each task costs more than a second accumulator saves.
+const SHORT_SIDE: usize = 64;
+
 /// With fewer chunks per step, cross-core signals and accumulator rescaling would cost noticeable
 /// time.
 const CHUNKS_IN_A_STEP: usize = 4;
@@ -64,7 +67,11 @@ impl Tiles {
             ))
         };
         (depth.max(width) <= WIDEST_HEAD).then_some(()).ok_or_else(too_wide)?;
-        let for_cube = |side, depth| cube::Buffers::new(problem, side, depth, soc.l0a_layout());
+        let has_room = DType::F32.bytes(2 * SHORT_SIDE * width) <= soc.capacity(Space::L0c);
+        let accumulators = if has_room { 2 } else { 1 };
+        let for_cube = |side, depth| {
+            cube::Buffers::new(problem, [side, depth], accumulators, soc.l0a_layout())
+        };
         let for_vector = |side: usize, piece| {
             vector::Buffers::new(
                 problem,
