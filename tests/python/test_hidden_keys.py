@@ -80,6 +80,19 @@ def test_attention_ignores_hidden_keys_and_values(mask, cache, queries, keys):
     np.testing.assert_allclose(found.numpy().astype(float), wanted, tolerance, tolerance)
 
 
+@pytest.mark.parametrize("soc", ["Ascend910B2", "Ascend950PR"])
+def test_attention_takes_the_wide_heads_of_latent_attention(soc):
+    random = np.random.default_rng(576)
+    q, k, v = (
+        random.standard_normal((1, *shape)).astype(np.float16)
+        for shape in [(70, 2, 576), (1, 300, 576), (1, 300, 512)]
+    )
+    with npu.use_device(soc):
+        found = npu.call("FlashAttention", q, k, v)
+    wanted, tolerance = attention(q, k, v, np.zeros((1, 70, 2, 300)), 0), 2 * TOLERANCES["float16"]
+    np.testing.assert_allclose(found.numpy().astype(float), wanted, tolerance, tolerance)
+
+
 @pytest.mark.parametrize(("queries", "is_causal"), [(9, False), (1, True)])
 def test_attention_that_hides_no_key_is_one_launch(queries, is_causal):
     q, k = values((1, 2, queries, 8)), values((1, 2, 9, 8))

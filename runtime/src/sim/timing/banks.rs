@@ -74,7 +74,7 @@ fn among_three(operands @ [to, x, y]: [Spread; 3], part: Part) -> usize {
         let drift = operands
             .iter()
             .fold(0, |bits, it| bits | advance(&it.lanes).wrapping_sub(advance(&to.lanes)));
-        BANKS >> (drift / BLOCK | BANKS).trailing_zeros()
+        BANKS >> ((drift / BLOCK) | BANKS).trailing_zeros()
     };
     let sum = |count: usize, period: usize, of: &dyn Fn(usize) -> usize| -> usize {
         (0..period.min(count)).map(|first| (count - first).div_ceil(period) * of(first)).sum()
