@@ -7,20 +7,26 @@ use std::{env, fs};
 
 const AS_PROGRAM: &str = "CATLASS_BENCH_AS_PROGRAM";
 
-const FILES: [(&str, &str); 2] =
-    [("r.yaml", "dtype: f16"), ("llama-3-8b.json", include_str!("../examples/llama-3-8b.json"))];
+const FILES: [(&str, &str); 4] = [
+    ("r.yaml", "dtype: f16"),
+    ("linear.yaml", "{dtype: bf16, layout: {b: col_major}}"),
+    ("moe_bf16.yaml", include_str!("../recipes/moe_bf16.yaml")),
+    ("llama-3-8b.json", include_str!("../examples/llama-3-8b.json")),
+];
 
+#[allow(dead_code, reason = "not every benchmark reads all of it")]
 pub struct Cost {
     pub seconds: f64,
+    pub cpu_seconds: f64,
     pub peak_memory: String,
 }
 
-/// If this process was started as `catlass-gen`, runs that program and then prints its peak memory
-/// to stderr.
+/// If this process was started as `catlass-gen`, runs that program and then prints its CPU time and
+/// peak memory to stderr.
 pub fn take_over() -> Option<ExitCode> {
     env::var_os(AS_PROGRAM)?;
     let status = catlass_gen::cli::main();
-    eprintln!("{}", crate::rounds::peak_memory());
+    eprintln!("{}\n{}", cpu_seconds(), crate::rounds::peak_memory());
     Some(status)
 }
 
@@ -35,5 +41,20 @@ pub fn run(arguments: &str) -> Cost {
     let (seconds, said) =
         (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr).unwrap());
     assert!(output.status.success(), "{arguments}: {said}");
-    Cost { seconds, peak_memory: said.lines().last().unwrap().to_owned() }
+    let [.., cpu, memory] = said.lines().collect::<Vec<_>>()[..] else { panic!("{said}") };
+    Cost { seconds, cpu_seconds: cpu.parse().unwrap(), peak_memory: memory.to_owned() }
+}
+
+/// Of this process's threads so far, on Linux. They all live until it ends.
+pub fn cpu_seconds() -> f64 {
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let nanoseconds = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
+    };
+    threads.filter_map(nanoseconds).sum::<f64>() / 1e9
 }

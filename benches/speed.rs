@@ -1,7 +1,8 @@
 //! Host speed, with hazard checks and timing on. Each figure is the median of several rounds.
 //!
-//! `cargo bench -p catlass-benches [-- FILTER]`
+//! `cargo bench -p catlass-benches --bench speed [-- FILTER]`
 
+mod openblas;
 mod peer;
 mod program;
 mod rounds;
@@ -13,6 +14,7 @@ use catlass_runtime::boost_comm::Call;
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, SimdLevel, Soc, Tensor, TensorDesc, bf16, f16};
 
+use crate::openblas::Sgemm;
 use crate::peer::random;
 use crate::rounds::{Job, ROUNDS, medians};
 
@@ -37,7 +39,7 @@ fn main() -> ExitCode {
     for (dtype, shape @ [m, n, k]) in cases {
         let name = format!("{dtype} {m}x{n}x{k}");
         if wanted(&name) {
-            beside_peer(&name, dtype, shape);
+            beside_peers(&name, dtype, shape);
         }
     }
     for side in [1024, 2048, 4096].into_iter().filter(|side| wanted(&format!("half {side}"))) {
@@ -90,42 +92,25 @@ fn main() -> ExitCode {
             println!("{arguments}: {}", program::run(arguments).peak_memory);
         }
     }
-    if wanted("tune") {
-        tuning();
-    }
     ExitCode::SUCCESS
 }
 
-/// Times whole `tune` commands, once each, relative to one launch with values on all threads.
-fn tuning() {
-    let [run] = medians([ours(Device::new(SOC).unwrap(), DType::F16, [4096; 3])]);
-    println!("a run of 4096³ with values: {run:.2} s");
-    for workload in ["--shape 4096x4096x4096", "--model llama-3-8b.json --tokens 1,16,128,4096"] {
-        let program::Cost { seconds, peak_memory } = program::run(&format!("tune {workload}"));
-        println!("tune {workload}: {seconds:.1} s, {:.1} runs; {peak_memory}", seconds / run);
-    }
-}
-
-fn beside_peer(name: &str, dtype: DType, shape: [usize; 3]) {
-    let seconds = medians([
-        ours(device(1), dtype, shape),
-        peer::product(shape, f32::from, false, 1),
-        ours(device(2), dtype, shape),
-        peer::product(shape, f32::from, false, 2),
-    ]);
-    let rates = seconds.map(|seconds| 2e-9 * shape.iter().product::<usize>() as f64 / seconds);
-    for (threads, rates) in (1..).zip(rates.chunks(2)) {
-        let (ours, peer) = (rates[0], rates[1]);
+/// The peers multiply in f32.
+fn beside_peers(name: &str, dtype: DType, shape: [usize; 3]) {
+    for threads in [1, 2] {
+        let mut sgemm = Sgemm::new(shape, threads);
+        let jobs = [
+            ours(device(threads), dtype, shape),
+            peer::product(shape, f32::from, false, threads),
+            Box::new(|| _ = sgemm.run()),
+        ];
+        let [ours, gemm, openblas] =
+            medians(jobs).map(|seconds| 2e-9 * shape.iter().product::<usize>() as f64 / seconds);
         println!(
-            "{name}, threads {threads}: {ours:.1} GFLOPS; gemm f32 {peer:.1}: {:.2}×",
-            ours / peer
+            "{name}, threads {threads}: {ours:.0} GFLOPS; gemm {gemm:.0}, OpenBLAS {openblas:.0}: {:.2}× the faster",
+            ours / gemm.max(openblas)
         );
     }
-    println!(
-        "{name}, two threads over one: {:.2}×; gemm {:.2}×",
-        rates[2] / rates[0],
-        rates[3] / rates[1]
-    );
 }
 
 fn device(threads: usize) -> Device {

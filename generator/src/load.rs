@@ -76,14 +76,16 @@ impl Loaded {
 }
 
 pub(crate) fn kernel(plan: &Plan, templates: &Templates) -> Result<Gemm> {
-    let build = |plan: &Plan| {
-        let program = Arc::new(GemmProgram::compile(plan, templates)?);
-        Ok(Gemm::new(spec(plan), move |call| program.prepare(call)))
-    };
+    let build = |plan: &Plan| Ok(gemm(plan, GemmProgram::compile(plan, templates)?));
     plan.builds()
         .into_iter()
         .skip(1)
         .try_fold(build(plan)?, |gemm, other| build(other).map(|other| gemm.or(other)))
+}
+
+pub(crate) fn gemm(plan: &Plan, program: GemmProgram) -> Gemm {
+    let program = Arc::new(program);
+    Gemm::new(spec(plan), move |call| program.prepare(call))
 }
 
 impl From<OptionValue> for boost_comm::Setting {

@@ -137,7 +137,7 @@ fn among_ties_the_tuner_takes_the_kernel_that_is_covered() {
     let tune = |unmeasured: &str| {
         let chip = format!("{{name: Mine, extends: Ascend910B2, unmeasured: [{unmeasured}]}}");
         let project = Project::with(&[("chip.yaml", &chip)]);
-        project.json("tune --shape 128x256x8192 --soc chip.yaml", 0)["shapes"][0].take()
+        project.json("tune --shape 16x768x4096 --soc chip.yaml", 0)["shapes"][0].take()
     };
     let [fastest, covered] = ["", "short_reads"].map(tune);
     assert_eq!(covered["ranking"][1]["unmeasured"], json!(["short_reads"]));

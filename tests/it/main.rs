@@ -34,6 +34,7 @@ mod rooms;
 mod routing;
 mod saved_files;
 mod shape_tables;
+mod shortcuts;
 mod subset;
 mod support;
 mod templates;

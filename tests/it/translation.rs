@@ -8,7 +8,7 @@ use std::path::absolute;
 use catlass_runtime::{DType, Device, Registry, Soc, TensorDesc};
 use serde_json::{Value, json};
 
-use crate::support::{Conv, Problem, Project, random, try_kernel};
+use crate::support::{Conv, Problem, Project, cases, random, try_kernel};
 
 /// Runs `r.yaml` as Rust and as C++, and gives false if the Rust cannot take the problem.
 #[track_caller]
@@ -56,23 +56,19 @@ fn options_for(problem: &Problem) -> String {
     }
 }
 
-fn full_count() -> Option<usize> {
-    std::env::var("CATLASS_CASES").ok().map(|count| count.parse().unwrap())
-}
-
 #[test]
 fn shipped_recipes_are_the_same_kernels() {
     let sample = ["conv_bias_relu", "gemm_fp8_950", "linear_w4a16", "moe_bf16"];
     for path in fs::read_dir("recipes").unwrap().map(|entry| entry.unwrap().path()) {
         let (name, recipe) = (path.file_stem().unwrap(), fs::read_to_string(&path).unwrap());
         if recipe.contains("soc: Ascend910A")
-            || full_count().is_none() && !sample.iter().any(|it| name == *it)
+            || cases().is_none() && !sample.iter().any(|it| name == *it)
         {
             continue;
         }
         let shape = if recipe.contains("conv2d") { "2x20x9x11" } else { "131x278x512" };
         let project = Project::with(&[("r.yaml", &recipe)]);
-        let chips = if full_count().is_some() {
+        let chips = if cases().is_some() {
             &[" --soc Ascend910B2", " --soc Ascend950PR"][..]
         } else {
             &[""]
@@ -86,7 +82,7 @@ fn shipped_recipes_are_the_same_kernels() {
 
 #[test]
 fn seeded_recipes_are_the_same_kernels() {
-    let mut left = full_count().unwrap_or(4);
+    let mut left = cases().unwrap_or(4);
     for seed in 0.. {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe(&mut random);

@@ -25,7 +25,7 @@ fn wanted<const N: usize>(choices: [(bool, &str); N]) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
+pub(crate) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
     let schedule = recipe.policy.schedule;
     wanted([
         (true, "schedule/tiling"),
@@ -36,7 +36,7 @@ pub(super) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
     ])
 }
 
-pub(super) fn kernel_templates(config: &Config) -> Vec<String> {
+pub(crate) fn kernel_templates(config: &Config) -> Vec<String> {
     let (recipe, dataflow, placement) = (&config.recipe, config.dataflow(), config.placement());
     wanted([
         (true, "crate/kernel"),
@@ -82,12 +82,21 @@ pub(crate) fn only_pads(config: &Config) -> bool {
 
 pub(crate) fn of(plan: &Plan) -> Context {
     let mut context = Context::new();
-    for section in [sizes, schedule, operands, epilogue, host] {
+    for section in [of_device, declarations] {
         for (name, value) in section(plan).as_object().into_iter().flatten() {
             context.insert(name.clone(), value);
         }
     }
     context
+}
+
+/// The variables that the cores' functions depend on.
+pub(crate) fn of_device(plan: &Plan) -> serde_json::Value {
+    let sections = [sizes, schedule, operands, epilogue].map(|section| section(plan));
+    let entries = |section| {
+        if let serde_json::Value::Object(entries) = section { Some(entries) } else { None }
+    };
+    sections.into_iter().filter_map(entries).flatten().collect()
 }
 
 fn sizes(plan: &Plan) -> serde_json::Value {
@@ -110,8 +119,6 @@ fn sizes(plan: &Plan) -> serde_json::Value {
         "stages": BTreeMap::from(Stage::ALL.map(|stage| (stage.name(), config.stages[stage]))),
         "splits_tile": config.splits_tile(),
         "coupled": coupled,
-        "buffers": buffers::constants(plan),
-        "counters": counters::all(),
         "cube_rings": rings(false),
         "vector_rings": rings(true),
         "has_vector_cores": has_vector_cores(plan),
@@ -244,10 +251,12 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
     })
 }
 
-fn host(plan: &Plan) -> serde_json::Value {
+fn declarations(plan: &Plan) -> serde_json::Value {
     let config = &plan.config;
     let (recipe, parameters) = (&config.recipe, arguments::parameters(config));
     json!({
+        "buffers": buffers::constants(plan),
+        "counters": counters::all(),
         "args": arguments::fields(config),
         // Clippy allows seven, and `launch` also takes the device, A and B.
         "has_many_parameters": parameters.len() > 4,

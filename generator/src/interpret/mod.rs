@@ -1,6 +1,8 @@
 //! Does for an interpreted GEMM what the generated `register` module does for a compiled one.
 
 mod interface;
+#[cfg(feature = "tools")]
+pub(crate) mod outline;
 mod places;
 mod typed;
 
@@ -28,6 +30,15 @@ const TILING: usize = 1;
 pub(crate) const KERNEL: usize = 2;
 
 pub(crate) struct GemmProgram {
+    lowered: Arc<Lowered>,
+    /// The registers before anything runs.
+    registers: Vec<Value>,
+    /// The constants that hazards are reported by.
+    names: Vec<(String, Value)>,
+}
+
+/// What kernels that differ only in their sizes share.
+struct Lowered {
     code: Code,
     places: Places,
     /// The functions that the host calls or launches.
@@ -35,8 +46,6 @@ pub(crate) struct GemmProgram {
     /// The offset of `blocks` among the scalars of a `Tiling`.
     blocks: usize,
     arguments: Vec<Argument>,
-    /// The constants that hazards are reported by.
-    names: Vec<(String, Value)>,
 }
 
 impl GemmProgram {
@@ -44,13 +53,28 @@ impl GemmProgram {
     pub fn compile(plan: &Plan, templates: &Templates) -> Result<Self> {
         with_typed(plan, templates, |typed| {
             let functions = Vec::from_iter(typed.entries());
-            let (code, entries) = interpreter::lower(&typed.program, &functions)
+            let (mut code, entries) = interpreter::lower(&typed.program, &functions)
                 .map_err(|refusal| typed.error(refusal))?;
             let entries =
                 functions.iter().map(|function| function.name.clone()).zip(entries).collect();
             let Typed { places, blocks, arguments, names, .. } = typed;
-            Ok(Self { code, places, entries, blocks, arguments, names })
+            let registers = std::mem::take(&mut code.registers);
+            let lowered = Arc::new(Lowered { code, places, entries, blocks, arguments });
+            Ok(Self { lowered, registers, names })
         })
+    }
+
+    /// The kernel with the same [outline](outline) and these constants. Its hazards name this kernel's files.
+    #[cfg(feature = "tools")]
+    pub fn resized(&self, constants: &[(String, Value)]) -> Self {
+        let (mut registers, mut names) = (self.registers.clone(), self.names.clone());
+        for (name, value) in constants {
+            if let Some(&register) = self.lowered.code.constants.get(name) {
+                registers[register] = *value;
+            }
+            names.iter_mut().filter(|(known, _)| known == name).for_each(|named| named.1 = *value);
+        }
+        Self { lowered: self.lowered.clone(), registers, names }
     }
 
     pub fn prepare(self: &Arc<Self>, mut call: Binder) -> catlass_runtime::Result<Launch> {
@@ -58,12 +82,12 @@ impl GemmProgram {
         let problem =
             [&[m, n, k, matrices, cores].map(Value::Usize)[..], &[groups.wrap(), window.wrap()]]
                 .concat();
-        let mut registers = self.code.registers.clone();
-        let tiling = self.call_on_host(&self.entries["plan"], &problem, &mut registers)?;
-        let blocks = usize::unwrap(&tiling[self.blocks]);
+        let mut registers = self.registers.clone();
+        let tiling = self.call_on_host(&self.lowered.entries["plan"], &problem, &mut registers)?;
+        let blocks = usize::unwrap(&tiling[self.lowered.blocks]);
 
         let mut args: Vec<Value> = Vec::new();
-        for Argument { name, binding, .. } in &self.arguments {
+        for Argument { name, binding, .. } in &self.lowered.arguments {
             let given = || Word::unwrap(&args[args.len() - 1]);
             args.push(match binding {
                 Binding::Tensor(name) => call.tensor(name)?.wrap(),
@@ -74,7 +98,7 @@ impl GemmProgram {
                 Binding::Blocked(dtype) => call.blocked(given(), *dtype)?.wrap(),
                 Binding::Workspace(dtype) => {
                     let shape = self.call_on_host(
-                        &self.entries[&format!("{name}_shape")],
+                        &self.lowered.entries[&format!("{name}_shape")],
                         &tiling,
                         &mut registers,
                     )?;
@@ -98,17 +122,17 @@ impl GemmProgram {
             }
         }
         launch.on_cube(self.core_program("cube", &args));
-        let is_idle = self.entries.contains_key("repacks")
-            && self.call_on_host(&self.entries["repacks"], &args, &mut registers)?
+        let is_idle = self.lowered.entries.contains_key("repacks")
+            && self.call_on_host(&self.lowered.entries["repacks"], &args, &mut registers)?
                 == [Value::Bool(false)];
-        if self.entries.contains_key("vector") && !is_idle {
+        if self.lowered.entries.contains_key("vector") && !is_idle {
             launch.on_vector(self.core_program("vector", &args));
         }
         Ok(launch)
     }
 
     fn place(&self, index: u32, purpose: Purpose) -> String {
-        self.places.of(self.code.sites[index as usize], purpose)
+        self.lowered.places.of(self.lowered.code.sites[index as usize], purpose)
     }
 
     fn call_on_host(
@@ -118,7 +142,7 @@ impl GemmProgram {
         registers: &mut [Value],
     ) -> catlass_runtime::Result<Vec<Value>> {
         registers[entry.parameters[0].clone()].copy_from_slice(argument);
-        Machine::new(&self.code, registers, None).call(entry).map_err(|stop| {
+        Machine::new(&self.lowered.code, registers, None).call(entry).map_err(|stop| {
             catlass_runtime::Error::Invalid(format!(
                 "{}: {}",
                 self.place(stop.place, Purpose::Hazard),
@@ -133,12 +157,12 @@ impl GemmProgram {
         name: &'static str,
         args: &[Value],
     ) -> impl Fn(&mut Core) + use<> {
-        let (this, mut initial) = (self.clone(), self.code.registers.clone());
-        initial[self.entries[name].parameters[1].clone()].copy_from_slice(args);
+        let (this, mut initial) = (self.clone(), self.registers.clone());
+        initial[self.lowered.entries[name].parameters[1].clone()].copy_from_slice(args);
         move |core| {
-            let entry = &this.entries[name];
+            let entry = &this.lowered.entries[name];
             if let Err(stop) =
-                Machine::new(&this.code, &mut initial.clone(), Some(core)).call(entry)
+                Machine::new(&this.lowered.code, &mut initial.clone(), Some(core)).call(entry)
             {
                 binding::abort(core, stop.place, stop.message);
             }

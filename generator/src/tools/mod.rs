@@ -25,6 +25,7 @@
 #[cfg(unix)]
 mod ascendc;
 mod calibrate;
+mod candidates;
 mod chart;
 pub(crate) mod check;
 mod compare;

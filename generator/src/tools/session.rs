@@ -110,6 +110,10 @@ impl Session {
         }
     }
 
+    pub(super) fn is_interpreted(&self) -> bool {
+        matches!(self.via, Via::Rust)
+    }
+
     pub(crate) fn chip(&self) -> Option<&Soc> {
         self.soc.as_ref().map(|(_, soc)| soc)
     }

@@ -1,10 +1,11 @@
 //! Views of device memory, and the copies to and from the host.
 
-use bytemuck::{cast_slice, try_cast_slice};
+use bytemuck::{PodCastError, try_cast_slice, try_cast_slice_mut};
 use catlass_runtime::{Element, for_element};
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyTuple};
+use pyo3::types::PyTuple;
 
 use crate::device::Device;
 use crate::error::Result;
@@ -65,13 +66,14 @@ impl Tensor {
         self.view.is_same_view(&other.view)
     }
 
-    /// Takes `bytes` because no other thread can change those while the GIL is released.
-    fn write(&self, py: Python, data: &[u8]) -> Result<()> {
-        for_element!(self.view.dtype(), Self::write_as(self, py, data))
+    fn write(&self, py: Python, data: PyReadonlyArray1<u8>) -> Result<()> {
+        let bytes = data.as_slice().map_err(PyErr::from)?;
+        for_element!(self.view.dtype(), Self::write_as(self, py, bytes))
     }
 
-    fn read<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyByteArray>> {
-        for_element!(self.view.dtype(), Self::read_as(self, py))
+    fn read_into(&self, py: Python, mut room: PyReadwriteArray1<u8>) -> Result<()> {
+        let bytes = room.as_slice_mut().map_err(PyErr::from)?;
+        for_element!(self.view.dtype(), Self::read_as(self, py, bytes))
     }
 }
 
@@ -80,24 +82,17 @@ impl Tensor {
         Self { device: self.device.clone(), view }
     }
 
-    fn write_as<T: Element>(&self, py: Python, data: &[u8]) -> Result<()> {
-        let values = try_cast_slice::<u8, T>(data).map_err(|cause| {
-            PyValueError::new_err(format!("the bytes are no {}: {cause}", T::DTYPE))
-        })?;
+    fn write_as<T: Element>(&self, py: Python, bytes: &[u8]) -> Result<()> {
+        let values = try_cast_slice::<u8, T>(bytes).map_err(misfit::<T>)?;
         self.device.with(py, |npu| Ok(npu.write(&self.view, values)?))
     }
 
-    fn read_as<'py, T: Element>(&self, py: Python<'py>) -> Result<Bound<'py, PyByteArray>> {
-        // A broadcast view may stand for more than the host holds, and a failed allocation would abort.
-        let desc = self.view.desc();
-        Vec::<T>::new()
-            .try_reserve_exact(desc.elements())
-            .map_err(|_| PyMemoryError::new_err(format!("the host has no room for {desc}")))?;
-        let values = self.device.with(py, |npu| Ok(npu.download::<T>(&self.view)?))?;
-        let bytes: &[u8] = cast_slice(&values);
-        Ok(PyByteArray::new_with(py, bytes.len(), |room| {
-            room.copy_from_slice(bytes);
-            Ok(())
-        })?)
+    fn read_as<T: Element>(&self, py: Python, bytes: &mut [u8]) -> Result<()> {
+        let values = try_cast_slice_mut::<u8, T>(bytes).map_err(misfit::<T>)?;
+        self.device.with(py, |npu| Ok(npu.read(&self.view, values)?))
     }
+}
+
+fn misfit<T: Element>(cause: PodCastError) -> PyErr {
+    PyValueError::new_err(format!("the bytes are no {}: {cause}", T::DTYPE))
 }

@@ -144,6 +144,15 @@ impl Session {
     ) -> Result<Self> {
         let machine = if checkpoint.is_some() { Machine::new } else { Machine::timing_only };
         let (mut machine, memory) = (machine(&setup.soc, &setup.topology), shares[0].memory());
+        let mut alike: Vec<(_, Vec<usize>)> = Vec::new();
+        for (rank, share) in shares.iter().enumerate() {
+            let weights = Vec::from_iter(share.weights().map(|weight| weight.desc(DType::F32)));
+            match alike.iter_mut().find(|(known, _)| *known == weights) {
+                Some((_, ranks)) => ranks.push(rank),
+                None => alike.push((weights, vec![rank])),
+            }
+        }
+        alike.iter().for_each(|(_, ranks)| machine.make_twins(ranks));
         let places = shares.into_iter().zip(machine.devices_mut());
         let ranks = places
             .map(|(share, npu)| share.place(npu, registry, checkpoint))

@@ -113,6 +113,20 @@ impl PipeUse {
         Self { cube, vector, mte1, mte2, mte3, fixpipe }
     }
 
+    /// The figure of one pipe. The scalar unit has none.
+    #[doc(hidden)]
+    pub fn of(&self, pipe: Pipe) -> f64 {
+        match pipe {
+            Pipe::Cube => self.cube,
+            Pipe::Vector => self.vector,
+            Pipe::Mte1 => self.mte1,
+            Pipe::Mte2 => self.mte2,
+            Pipe::Mte3 => self.mte3,
+            Pipe::Fixpipe => self.fixpipe,
+            Pipe::Scalar => 0.0,
+        }
+    }
+
     /// Each pipe's name and number.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
         let Self { cube, vector, mte1, mte2, mte3, fixpipe } = *self;

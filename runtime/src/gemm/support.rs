@@ -11,7 +11,7 @@ use crate::sim::isa::MAX_INSTRUCTIONS;
 /// The largest m, n, k or pitch. It keeps every gap between rows inside the copies' 32-bit fields.
 const MAX_EXTENT: usize = 1 << 30;
 
-/// Each core looks through the group list for each of its tiles.
+/// Each core reads the whole group list, to count the tiles.
 const MAX_GROUPS: usize = 4096;
 
 pub(super) fn check_chip(spec: &Spec, soc: &Soc) -> Result<(), String> {

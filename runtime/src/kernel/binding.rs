@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use catlass_base::HazardKind;
 
+pub use super::passage::{Passage, Recital, recite, remember};
 use super::*;
 use crate::sim::isa::Site;
 
@@ -128,6 +129,22 @@ pub struct Function {
     pub body: Body,
 }
 
+impl Function {
+    /// Whether a [`Passage`] may call it: whatever it does shows in the core's own instructions and state.
+    pub fn suits_passages(&self) -> bool {
+        const KEEP_NUMBERS: [&str; 3] = ["Core::note", "Core::set_bookmark", "Core::await_signal"];
+        match self.borrow {
+            Borrow::None => true,
+            Borrow::Shared => false,
+            Borrow::Mutable => {
+                [<()>::TYPE, Local::TYPE].contains(&self.result)
+                    && !self.parameters.contains(&Global::TYPE)
+                    && !KEEP_NUMBERS.contains(&self.path)
+            }
+        }
+    }
+}
+
 macro_rules! returned {
     () => {
         ()
@@ -199,6 +216,8 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             index(Indices, usize) -> usize;
             note(usize);
             recall(usize) -> usize;
+            bookmark(usize) -> usize;
+            set_bookmark(usize, usize);
 
             set_flag(Flag);
             wait_flag(Flag);

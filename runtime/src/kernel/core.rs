@@ -7,6 +7,8 @@ use catlass_base::{DType, HazardKind, Pipe, Soc, Space};
 
 use super::Local;
 use super::cube::AlignedDepths;
+use super::lookups::BOOKMARKS;
+use super::passage::Reciter;
 use super::ring::Cursors;
 use super::vector::Scratch;
 use crate::sim::fault::Fault;
@@ -36,36 +38,58 @@ pub(super) use require;
 /// [`Hazard`](catlass_base::Hazard) that names the caller's line.
 pub struct Core<'a> {
     pub(crate) issuer: Issuer<'a>,
-    pub(super) cursors: Cursors,
+    pub(super) state: State,
+    pub(super) reciter: Option<Reciter>,
     /// Where the interpreter is, if it is the caller.
     pub(super) place: Option<u32>,
     pub(super) launch: &'a Launch,
     lanes: usize,
     /// The call that is being lowered, and its line.
     call: (&'static str, Site),
-    pub(super) saturates: bool,
-    atomic: Atomic,
-    pub(super) scratch: Scratch,
-    pub(super) aligned_depths: AlignedDepths,
     signals_taken: [usize; SIGNAL_IDS],
     pub(super) notes: Vec<usize>,
+    pub(super) bookmarks: [usize; BOOKMARKS],
+}
+
+/// What a call's instructions depend on, of the calls before it.
+#[derive(Clone, PartialEq)]
+pub(super) struct State {
+    pub cursors: Cursors,
+    pub saturates: bool,
+    atomic: Atomic,
+    pub scratch: Scratch,
+    pub aligned_depths: AlignedDepths,
+}
+
+impl State {
+    /// As `clone_from`, whose derived form would allocate.
+    #[inline(always)]
+    pub fn skip_to(&mut self, Self { cursors, saturates, atomic, scratch, aligned_depths }: &Self) {
+        self.cursors.0.clone_from(&cursors.0);
+        self.aligned_depths.0.clone_from(&aligned_depths.0);
+        (self.saturates, self.atomic, self.scratch) = (*saturates, *atomic, *scratch);
+    }
 }
 
 impl<'a> Core<'a> {
     pub(crate) fn new(issuer: Issuer<'a>, launch: &'a Launch, lanes: usize) -> Self {
         Self {
-            scratch: Scratch::of(issuer.soc()),
+            state: State {
+                cursors: Cursors::default(),
+                saturates: false,
+                atomic: Atomic::Off,
+                scratch: Scratch::of(issuer.soc()),
+                aligned_depths: AlignedDepths::default(),
+            },
+            reciter: Reciter::of(&issuer),
             issuer,
-            cursors: Cursors::default(),
             place: None,
             launch,
             lanes,
             call: ("", Site::Interpreted(0)),
-            saturates: false,
-            atomic: Atomic::Off,
-            aligned_depths: AlignedDepths::default(),
             signals_taken: [0; _],
             notes: Vec::new(),
+            bookmarks: [0; _],
         }
     }
 
@@ -190,7 +214,7 @@ impl<'a> Core<'a> {
 
     /// The atomic mode of a store of this type.
     pub(super) fn accumulate(&self, dtype: DType) -> Accumulate {
-        Accumulate(self.atomic, Number::of(dtype))
+        Accumulate(self.state.atomic, Number::of(dtype))
     }
 }
 
@@ -272,13 +296,13 @@ impl Core<'_> {
     /// From now on, a result that is too large for a float of 16 or 8 bits becomes its largest
     /// value, and NaN becomes zero. At first both follow IEEE 754.
     pub fn set_saturation(&mut self, saturates: bool) {
-        self.saturates = saturates;
+        self.state.saturates = saturates;
     }
 
     /// From now on, [`copy_out`](Self::copy_out) and [`fixpipe`](Self::fixpipe) combine with what
     /// global memory holds. Such stores need no order among each other, and sums of floats depend on it.
     pub fn set_atomic(&mut self, atomic: Atomic) {
-        self.atomic = atomic;
+        self.state.atomic = atomic;
     }
 }
 

@@ -13,8 +13,8 @@ use crate::sim::isa::{
 use crate::sim::view::saturate;
 
 /// The matrices in L0A whose k a transposing load has rounded up to 16. Their `mmad` has to say so.
-#[derive(Default)]
-pub(super) struct AlignedDepths(Vec<Local>);
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct AlignedDepths(pub Vec<Local>);
 
 impl AlignedDepths {
     pub fn remember(&mut self, matrix: Local) {
@@ -105,7 +105,7 @@ impl Core<'_> {
             } else {
                 Scale::Scalar(1.0_f32.to_bits().into())
             },
-            saturates: self.saturates,
+            saturates: self.state.saturates,
             atomic: self.accumulate(to.dtype),
             ..drain(to.address(), if to.lines() > 1 { to.pitch } else { 1 }, from, activation, unit)
         };
@@ -172,7 +172,7 @@ impl Core<'_> {
             a.dtype,
             to.dtype
         );
-        let aligned = self.aligned_depths.around(a).map(|whole| whole.offset);
+        let aligned = self.state.aligned_depths.around(a).map(|whole| whole.offset);
         require!(
             self,
             aligned.is_none_or(|start| start == a.offset),

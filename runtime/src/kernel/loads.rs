@@ -88,7 +88,7 @@ impl Core<'_> {
             to.space,
             to.layout
         );
-        self.aligned_depths.forget(to);
+        self.state.aligned_depths.forget(to);
     }
 
     #[inline(always)]
@@ -281,7 +281,7 @@ impl Core<'_> {
             step: 0,
         });
         if to.layout == Layout::Zz && !to.strips().is_multiple_of(2) {
-            self.aligned_depths.remember(to);
+            self.state.aligned_depths.remember(to);
         }
     }
 

@@ -7,8 +7,9 @@ use super::{Core, Global, Indices};
 use crate::sim::view::{Flaw, saturate};
 
 const MAX_NOTES: usize = 1 << 22;
+pub(super) const BOOKMARKS: usize = 16;
 
-/// Stacks of matrices, index tensors, and the core's own notes.
+/// Stacks of matrices, index tensors, and the core's own notes and bookmarks.
 impl Core<'_> {
     /// The number of matrices in the stack that starts with `first`; 1 if one stands for all.
     pub fn matrices(&self, first: Global) -> usize {
@@ -57,11 +58,9 @@ impl Core<'_> {
     /// One entry of an index tensor.
     #[track_caller]
     pub fn index(&mut self, list: Indices, at: usize) -> usize {
-        let entry = self
-            .launch
-            .lists
-            .get(list.0)
-            .map_or(Err("there is no index tensor".into()), |list| list.get(at));
+        let list = self.launch.lists.get(list.0);
+        let entry =
+            list.map_or_else(|| Err("there is no index tensor".into()), |list| list.get(at));
         self.found(entry.as_ref().ok().copied(), || entry.unwrap_err())
     }
 
@@ -82,6 +81,21 @@ impl Core<'_> {
     #[track_caller]
     pub fn recall(&mut self, at: usize) -> usize {
         self.found(self.notes.get(at).copied(), || format!("there is no note {at}"))
+    }
+
+    /// One of this core's 16 bookmarks: numbers that last from call to call, and start as zero.
+    #[track_caller]
+    pub fn bookmark(&mut self, which: usize) -> usize {
+        self.found(self.bookmarks.get(which).copied(), || {
+            format!("a core has {BOOKMARKS} bookmarks, and no number {which}")
+        })
+    }
+
+    /// Changes a [bookmark](Self::bookmark).
+    #[track_caller]
+    pub fn set_bookmark(&mut self, which: usize, number: usize) {
+        self.bookmark(which);
+        self.bookmarks[which] = number;
     }
 
     #[track_caller]

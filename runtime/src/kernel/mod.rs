@@ -9,6 +9,7 @@ mod cube;
 mod loads;
 mod local;
 mod lookups;
+mod passage;
 mod patches;
 mod programs;
 mod ring;

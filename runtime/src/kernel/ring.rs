@@ -124,15 +124,26 @@ impl Launch {
 
 /// Where each open ring's producer and consumer are. It lives in the core, so that a kernel needs
 /// no mutable state of its own.
-#[derive(Default)]
-pub(super) struct Cursors(Vec<Cursor>);
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Cursors(pub Vec<Cursor>);
 
-struct Cursor {
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
     ring: Flag,
+    /// The number of its slots.
+    slots: usize,
     acquires: usize,
     takes: usize,
     /// The matrix that each slot was last acquired with.
     matrices: [Local; EVENT_IDS],
+}
+
+impl PartialEq for Cursor {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let place = |it: &Self| (it.ring, it.slots, it.acquires, it.takes);
+        place(self) == place(other) && self.matrices[..self.slots] == other.matrices[..self.slots]
+    }
 }
 
 /// Gives the slot that a cursor is at, and moves it on.
@@ -150,8 +161,14 @@ impl Core<'_> {
             self.set_flag(ring.filled(slot).reversed());
         }
         let matrices = std::array::from_fn(|slot| ring.slot(slot, 0, 0));
-        let cursor = Cursor { ring: ring.first, acquires: 0, takes: 0, matrices };
-        self.cursors.0.push(cursor);
+        let cursor = Cursor {
+            ring: ring.first,
+            slots: ring.stages().min(EVENT_IDS),
+            acquires: 0,
+            takes: 0,
+            matrices,
+        };
+        self.state.cursors.0.push(cursor);
     }
 
     /// Waits for every slot to be free again, so that no flag is left set for the next kernel.
@@ -160,7 +177,7 @@ impl Core<'_> {
         for slot in 0..ring.stages() {
             self.wait_flag(ring.filled(slot).reversed());
         }
-        self.cursors.0.retain(|cursor| cursor.ring != ring.first);
+        self.state.cursors.0.retain(|cursor| cursor.ring != ring.first);
     }
 
     /// Makes the producer wait until the next slot is free, and gives a matrix in it.
@@ -213,8 +230,8 @@ impl Core<'_> {
     #[track_caller]
     #[inline(always)]
     fn cursor(&mut self, ring: Ring) -> &mut Cursor {
-        match self.cursors.0.iter().position(|cursor| cursor.ring == ring.first) {
-            Some(index) => &mut self.cursors.0[index],
+        match self.state.cursors.0.iter().position(|cursor| cursor.ring == ring.first) {
+            Some(index) => &mut self.state.cursors.0[index],
             None => {
                 let slots = ring.slots.first;
                 let name = self.launch.names.slots.iter().find(|it| {

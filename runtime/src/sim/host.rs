@@ -101,12 +101,17 @@ fn check_type<T: Element>(dtype: DType) -> Result<()> {
     }
 }
 
-fn check_values<T: Element>(desc: &TensorDesc, values: &[T]) -> Result<()> {
+fn check_room<T: Element>(desc: &TensorDesc, values: &[T]) -> Result<()> {
     check_type::<T>(desc.dtype())?;
     let (wanted, given) = (desc.elements(), values.len());
     if given != wanted {
         return Err(Error::Invalid(format!("{desc} takes {wanted} values, not {given}")));
     }
+    Ok(())
+}
+
+fn check_values<T: Element>(desc: &TensorDesc, values: &[T]) -> Result<()> {
+    check_room(desc, values)?;
     let small: &[i8] = if desc.dtype() == DType::I4 { cast_slice(values) } else { &[] };
     match small.iter().find(|value| !(-8..8).contains(*value)) {
         Some(value) => Err(Error::Invalid(format!("i4 holds -8 to 7, not {value}"))),
@@ -153,14 +158,18 @@ impl Tensor {
     }
 
     pub(crate) fn gather<T: Element>(&self) -> Result<Vec<T>> {
-        check_type::<T>(self.dtype())?;
-        let (stored, written) = (self.allocation.values(), self.allocation.written());
         let mut values = vec![T::zeroed(); self.desc.elements()];
+        self.gather_into(&mut values).map(|()| values)
+    }
+
+    pub(crate) fn gather_into<T: Element>(&self, values: &mut [T]) -> Result<()> {
+        check_room(&self.desc, values)?;
+        let (stored, written) = (self.allocation.values(), self.allocation.written());
         let mut gap = None;
         for_each_line(&self.desc, self.offset, |line| {
             gap = gap.or_else(|| written.first_gap(line.bytes(&self.desc)));
             if self.dtype() == DType::I4 {
-                let values: &mut [i8] = cast_slice_mut(&mut values);
+                let values: &mut [i8] = cast_slice_mut(values);
                 for (at, host) in line.stored().zip(line.on_host()) {
                     values[host] = nibble(&stored, at);
                 }
@@ -174,7 +183,7 @@ impl Tensor {
             }
         });
         match gap.map(|byte| byte - self.offset) {
-            None => Ok(values),
+            None => Ok(()),
             Some(byte) => {
                 Err(Error::Invalid(format!("nothing has written byte {byte} of {}", self.desc)))
             }

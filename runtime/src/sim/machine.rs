@@ -40,6 +40,14 @@ impl Machine {
         Self { devices, topology: topology.clone() }
     }
 
+    /// Says that these devices will allocate the same tensors and run the same launches, so that each launch is
+    /// timed only once. They start with an empty L2. One that runs another launch than its twins goes on alone,
+    /// again with an empty L2. Devices that compute values always run their own launches.
+    pub fn make_twins(&mut self, ranks: &[usize]) {
+        let twins = self.devices.iter_mut().filter(|npu| ranks.contains(&npu.rank().index()));
+        Device::make_twins(twins.collect());
+    }
+
     /// How the devices are linked.
     pub fn topology(&self) -> &Topology {
         &self.topology

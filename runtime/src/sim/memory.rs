@@ -137,7 +137,10 @@ impl Written {
                 Page::Blank => {}
                 Page::Partial(words, count) => {
                     for (word, bits) in split(within, 64) {
-                        *count += (mask(&bits) & !words[word]).count_ones() as usize;
+                        // Counting bits is slow without an instruction for it, and most words are new.
+                        let known = mask(&bits) & words[word];
+                        *count +=
+                            bits.len() - if known == 0 { 0 } else { known.count_ones() as usize };
                         words[word] |= mask(&bits);
                     }
                     if *count < size {

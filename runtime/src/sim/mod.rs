@@ -17,7 +17,7 @@ mod legality;
 pub(crate) mod machine;
 pub(crate) mod memory;
 pub(crate) mod names;
-mod order;
+pub(crate) mod order;
 mod pool;
 pub(crate) mod queue;
 mod rounds;

@@ -4,7 +4,7 @@
 //! and all that queues behind it, is held back until then. The readers thus see each wait after
 //! its set, and this is the one place that finds unpaired flags and deadlock inside a core.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use catlass_base::{HazardKind, Pipe, Soc, Space};
@@ -16,15 +16,37 @@ use super::names::Names;
 /// The bytes of L0C that share one unit flag.
 const UNIT: usize = 512;
 
+/// Which of a core's flags are up.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Flags {
+    /// A bit for each flag between pipes.
+    raised: [u64; Flag::COUNT / 64],
+    /// How many unit flags are full, and which.
+    full_count: usize,
+    full: Vec<bool>,
+}
+
+impl Flags {
+    #[inline(always)]
+    fn is_raised(&self, index: usize) -> bool {
+        self.raised[index / 64] >> (index % 64) & 1 == 1
+    }
+}
+
+/// The flags that some instructions leave, and where they set them.
+pub(crate) struct FlagsLeft {
+    flags: Flags,
+    sets: Vec<(Flag, Site)>,
+    filler: Option<Site>,
+}
+
 pub(crate) struct Sequencer<'a> {
     names: &'a Names,
     core: CoreId,
     queue_depth: usize,
-    /// Where each flag that is up was set.
-    raised: Vec<Option<(Flag, Site)>>,
-    /// The unit flags, and how many are full.
-    full: Vec<bool>,
-    full_count: usize,
+    flags: Flags,
+    /// Where each flag was set last.
+    sets: Vec<Option<(Flag, Site)>>,
     last_filler: Option<Site>,
     held: [VecDeque<Instruction>; PIPES],
     held_count: usize,
@@ -36,9 +58,12 @@ impl<'a> Sequencer<'a> {
             names,
             core,
             queue_depth: soc.queue_depth(),
-            raised: vec![None; Flag::COUNT],
-            full: vec![false; soc.capacity(Space::L0c).div_ceil(UNIT)],
-            full_count: 0,
+            flags: Flags {
+                raised: [0; _],
+                full_count: 0,
+                full: vec![false; soc.capacity(Space::L0c).div_ceil(UNIT)],
+            },
+            sets: vec![None; Flag::COUNT],
             last_filler: None,
             held: Default::default(),
             held_count: 0,
@@ -68,12 +93,52 @@ impl<'a> Sequencer<'a> {
 
     #[inline(always)]
     fn flip(&mut self, flag: Flag, sets: bool, site: Site) -> bool {
-        let state = &mut self.raised[flag.index()];
-        let flips = state.is_none() == sets;
+        let index = flag.index();
+        let flips = self.flags.is_raised(index) != sets;
         if flips {
-            *state = sets.then_some((flag, site));
+            self.flags.raised[index / 64] ^= 1 << (index % 64);
+            if sets {
+                self.sets[index] = Some((flag, site));
+            }
         }
         flips
+    }
+
+    /// A flag that is up, and where it was set.
+    fn raised(&self, index: usize) -> Option<(Flag, Site)> {
+        self.sets[index].filter(|_| self.flags.is_raised(index))
+    }
+
+    /// The flags, if they are all that later instructions depend on.
+    #[inline(always)]
+    pub fn settled(&self) -> Option<&Flags> {
+        (self.held_count == 0).then_some(&self.flags)
+    }
+
+    /// What the instructions that have just passed have left.
+    pub fn left_by(&self, instructions: &[Instruction]) -> Option<FlagsLeft> {
+        let set = |instruction: &Instruction| match instruction.op {
+            Op::Set(flag) => Some(flag.index()),
+            _ => None,
+        };
+        let sets = BTreeSet::from_iter(instructions.iter().filter_map(set));
+        let fills = |it: &Instruction| it.pipe == Pipe::Cube && it.op.unit() == UnitFlag::Pass;
+        Some(FlagsLeft {
+            flags: self.settled()?.clone(),
+            sets: sets.into_iter().filter_map(|index| self.raised(index)).collect(),
+            filler: self.last_filler.filter(|_| instructions.iter().any(fills)),
+        })
+    }
+
+    /// Goes on as if those instructions had passed again.
+    #[inline(always)]
+    pub fn skip_to(&mut self, FlagsLeft { flags, sets, filler }: &FlagsLeft) {
+        if self.flags.full_count + flags.full_count > 0 {
+            self.flags.full.copy_from_slice(&flags.full);
+        }
+        (self.flags.raised, self.flags.full_count) = (flags.raised, flags.full_count);
+        sets.iter().for_each(|&set @ (flag, _)| self.sets[flag.index()] = Some(set));
+        self.last_filler = filler.or(self.last_filler);
     }
 
     /// Lets the instruction take effect on the flags, unless it has to wait.
@@ -88,26 +153,26 @@ impl<'a> Sequencer<'a> {
 
     fn take_turn(&mut self, instruction: &Instruction) -> bool {
         let (fills, unit) = (matches!(instruction.op, Op::Mmad(_)), instruction.op.unit());
-        if fills && unit == UnitFlag::Hold && self.full_count == 0 {
+        if fills && unit == UnitFlag::Hold && self.flags.full_count == 0 {
             return true;
         }
         let units = |run: Range<usize>| run.start / UNIT..run.end.div_ceil(UNIT);
         let Some(sums) = instruction.op.units() else { return true };
         let runs = || sums.footprints().flat_map(|footprint| footprint.runs());
-        if runs().any(|run| self.full[units(run)].contains(&fills)) {
+        if runs().any(|run| self.flags.full[units(run)].contains(&fills)) {
             return false;
         }
         if unit == UnitFlag::Pass {
             let mut count = 0;
             for run in runs().map(units) {
                 count += run.len();
-                self.full[run].fill(fills);
+                self.flags.full[run].fill(fills);
             }
             if fills {
-                self.full_count += count;
+                self.flags.full_count += count;
                 self.last_filler = Some(instruction.site);
             } else {
-                self.full_count -= count;
+                self.flags.full_count -= count;
             }
         }
         true
@@ -157,7 +222,7 @@ impl<'a> Sequencer<'a> {
     /// A set is legal once the wait for the one before it has been issued.
     fn refuse_second_set(&self, flag: Flag, site: Site) -> Result<(), Box<Fault>> {
         let held = |op: Op| self.held.iter().flatten().filter(move |held| held.op == op);
-        let raised = self.raised[flag.index()].map(|(_, site)| site);
+        let raised = self.raised(flag.index()).map(|(_, site)| site);
         let mut sets = raised.into_iter().chain(held(Op::Set(flag)).map(|set| set.site));
         let Some(earlier) = sets.nth(held(Op::Wait(flag)).count()) else { return Ok(()) };
         let message = format!("{} is set twice with no wait in between", self.names.flag(flag));
@@ -184,13 +249,13 @@ impl<'a> Sequencer<'a> {
         if self.held_count > 0 {
             return Err(self.deadlock("the program ends"));
         }
-        let filler = self.last_filler.filter(|_| self.full_count > 0);
-        if filler.is_none() && self.raised.iter().all(Option::is_none) {
+        let filler = self.last_filler.filter(|_| self.flags.full_count > 0);
+        if filler.is_none() && self.flags.raised.iter().all(|&bits| bits == 0) {
             return Ok(());
         }
         let message = "flags that are still set at the end break the next kernel";
         let mut fault = Fault::new(HazardKind::UnpairedFlag, message);
-        for &(flag, site) in self.raised.iter().flatten() {
+        for (flag, site) in (0..Flag::COUNT).filter_map(|index| self.raised(index)) {
             fault = fault.by(self.core, flag.from, format!("sets {}", self.names.flag(flag)), site);
         }
         if let Some(site) = filler {

@@ -194,7 +194,7 @@ impl<'a> Runner<'a> {
     fn execute(&mut self, Common { arithmetic, global, spare }: Common<'_, 'a>) {
         let mut memory = self.take_memory(spare);
         let Share { instructions, ends, values } = self.share;
-        values::execute(arithmetic, instructions, &mut memory, global, values);
+        values::execute(arithmetic, (instructions, *ends), &mut memory, global, values);
         if *ends {
             spare.of_kind(self.is_vector).push(memory);
         } else {

@@ -4,7 +4,10 @@
 //! program is a coroutine that pauses whenever it has issued a batch. What it issues depends only on
 //! the values that its scalar unit reads, so with those every reader can simply run it again.
 
-use std::cell::RefCell;
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use catlass_base::{Error, HazardKind, Pipe, Result, Soc};
@@ -15,12 +18,15 @@ use super::fault::Fault;
 use super::isa::{CoreId, Declared, Flag, Instruction, MAX_INSTRUCTIONS, Op, Scalar, Site};
 use super::launch::Launch;
 use super::legality::Rules;
-use super::order::Sequencer;
+use super::order::{Flags, FlagsLeft, Sequencer};
+use super::timing::Phrase;
 
 /// Small enough that the batches of all cores stay in the host's cache.
-const BATCH: usize = 96;
+const BATCH: usize = 24;
 /// Each value that a scalar unit reads is kept until the launch has been timed.
 const MAX_READS: u64 = 1 << 27;
+/// About the longest recording.
+const MAX_RECORDED: usize = 4096;
 const STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
@@ -28,7 +34,36 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
-type Batch = Vec<Instruction>;
+#[derive(Default)]
+struct Batch {
+    instructions: Vec<Instruction>,
+    /// Each with the index of the instruction that it follows.
+    phrases: VecDeque<(usize, Rc<Phrase>)>,
+}
+
+/// Where the programs of some cores keep what they have issued, for a reader that takes [`Phrase`]s.
+pub(crate) type Phrasebook = Rc<OnceCell<Rc<dyn Any>>>;
+
+/// Instructions that a core has issued. Any core with the same flags may issue them again, unchecked.
+pub(crate) struct Recording {
+    /// Its time depends on the instruction before it, so it is no part of the phrase.
+    first: Instruction,
+    rest: Rc<Phrase>,
+    leaves: FlagsLeft,
+}
+
+impl Recording {
+    pub fn len(&self) -> usize {
+        1 + self.rest.len()
+    }
+}
+
+/// A recording under way.
+struct Tape {
+    delivered: Vec<Instruction>,
+    /// Where it goes on in the batch.
+    start: usize,
+}
 
 /// An empty batch, and the value of the read that ended the last one.
 type Request = (Batch, u64);
@@ -42,6 +77,8 @@ pub(crate) struct Issuer<'a> {
     rules: Rules<'a>,
     sequencer: Sequencer<'a>,
     batch: Batch,
+    pub phrasebook: Option<Phrasebook>,
+    tape: Option<Tape>,
     reader: &'a Yielder<Request, Delivery>,
     dropped_flag: Option<Flag>,
     pub dropped_signal: Option<u8>,
@@ -67,13 +104,13 @@ impl<'a> Issuer<'a> {
             return;
         }
         // Most instructions are flags that can go straight through, and this spares them a copy.
-        if self.batch.len() + 1 < BATCH
+        if self.batch.instructions.len() + 1 < BATCH
             && self.rules.has_flag(flag)
             && self.sequencer.pass_flag(flag, sets, site)
         {
             let pipe = if sets { flag.from } else { flag.to };
             let instruction = || Instruction { op: op(flag), pipe, follows_barrier: false, site };
-            self.batch.extend(std::iter::once_with(instruction));
+            self.batch.instructions.extend(std::iter::once_with(instruction));
         } else {
             self.order(op(flag), site);
         }
@@ -115,7 +152,7 @@ impl<'a> Issuer<'a> {
             }
         }
         self.issue(read, site);
-        if !self.batch.is_empty() {
+        if !self.batch.instructions.is_empty() {
             self.deliver(site);
         }
         self.answer
@@ -123,17 +160,21 @@ impl<'a> Issuer<'a> {
 
     #[inline(always)]
     fn push(&mut self, instruction: Instruction) {
-        if let Err(fault) = self.sequencer.push(instruction, &mut self.batch) {
+        if let Err(fault) = self.sequencer.push(instruction, &mut self.batch.instructions) {
             self.stop(fault);
         }
-        if self.batch.len() >= BATCH {
-            self.deliver(instruction.site);
-        }
+        self.deliver_if_full(instruction.site);
     }
 
     #[inline(never)]
     fn deliver(&mut self, site: Site) {
-        match self.budget.checked_sub(self.batch.len() as u64) {
+        let Batch { instructions, phrases } = &self.batch;
+        self.tape.take_if(|tape| tape.delivered.len() > MAX_RECORDED);
+        if let Some(Tape { delivered, start }) = &mut self.tape {
+            delivered.extend(&instructions[std::mem::take(start)..]);
+        }
+        let count = instructions.len() + phrases.iter().map(|(_, it)| it.len()).sum::<usize>();
+        match self.budget.checked_sub(count as u64) {
             Some(left) => self.budget = left,
             None => {
                 let message = format!("a launch may issue {MAX_INSTRUCTIONS} instructions");
@@ -156,6 +197,45 @@ impl<'a> Issuer<'a> {
     }
 }
 
+/// Recordings.
+impl Issuer<'_> {
+    /// The core's flags, unless an instruction is held back.
+    #[inline(always)]
+    pub fn flags(&self) -> Option<&Flags> {
+        self.sequencer.settled()
+    }
+
+    pub fn start_recording(&mut self) {
+        self.tape = Some(Tape { delivered: Vec::new(), start: self.batch.instructions.len() });
+    }
+
+    /// What has been issued since the start, if it can be issued again.
+    pub fn stop_recording(&mut self) -> Option<Recording> {
+        let Tape { delivered: mut all, start } = self.tape.take()?;
+        all.extend(&self.batch.instructions[start..]);
+        Some(Recording {
+            first: *all.first()?,
+            rest: Rc::new(Phrase::after_first(&all, self.soc())?),
+            leaves: self.sequencer.left_by(&all)?,
+        })
+    }
+
+    #[inline(always)]
+    pub fn replay(&mut self, Recording { first, rest, leaves }: &Recording) {
+        self.sequencer.skip_to(leaves);
+        self.batch.phrases.push_back((self.batch.instructions.len(), rest.clone()));
+        self.batch.instructions.push(*first);
+    }
+
+    /// Lets the reader run, if the batch is full.
+    #[inline(always)]
+    pub fn deliver_if_full(&mut self, site: Site) {
+        if self.batch.instructions.len() >= BATCH {
+            self.deliver(site);
+        }
+    }
+}
+
 /// The reading end.
 pub(crate) struct Stream {
     pub core: CoreId,
@@ -170,10 +250,16 @@ pub(crate) struct Stream {
 impl Stream {
     /// One stream for each of the launch's cores, in the order of [`Launch::cores`].
     pub fn open_all(launch: &Arc<Launch>, soc: &Soc) -> Result<Vec<Self>> {
-        launch.cores(soc).into_iter().map(|core| Self::open(launch, soc, core)).collect()
+        launch.cores(soc).into_iter().map(|core| Self::open(launch, soc, core, None)).collect()
     }
 
-    pub fn open(launch: &Arc<Launch>, soc: &Soc, core: CoreId) -> Result<Self> {
+    /// With a phrasebook, the reader must also take each [`Self::phrase`].
+    pub fn open(
+        launch: &Arc<Launch>,
+        soc: &Soc,
+        core: CoreId,
+        phrasebook: Option<Phrasebook>,
+    ) -> Result<Self> {
         let cores = (launch.blocks * launch.lanes(soc).count()) as u64;
         let (launch, soc) = (launch.clone(), soc.clone());
         let stack =
@@ -186,6 +272,8 @@ impl Stream {
                     rules: Rules::new(&soc, &launch, core),
                     sequencer: Sequencer::new(core, &soc, &launch.names),
                     batch,
+                    phrasebook,
+                    tape: None,
                     reader,
                     dropped_flag: launch.dropped_flag,
                     dropped_signal: launch.dropped_signal,
@@ -201,17 +289,23 @@ impl Stream {
                 };
                 (batch, sequencer.finish().err())
             });
-        let batch = Vec::with_capacity(BATCH);
+        let batch = Batch { instructions: Vec::with_capacity(BATCH), phrases: VecDeque::new() };
         Ok(Self { core, program: Some(program), batch, next: 0, answer: 0, fault: None })
     }
 
     /// The next instruction, or `None` at the end.
     #[inline]
     pub fn peek(&mut self) -> Result<Option<&Instruction>, Box<Fault>> {
-        if self.next == self.batch.len() {
+        if self.next == self.batch.instructions.len() {
             self.refill()?;
         }
-        Ok(self.batch.get(self.next))
+        Ok(self.batch.instructions.get(self.next))
+    }
+
+    /// The instructions that follow the one that [`Self::peek`] gave, if they are a phrase.
+    #[inline]
+    pub fn phrase(&mut self) -> Option<Rc<Phrase>> {
+        self.batch.phrases.pop_front_if(|(after, _)| *after == self.next).map(|(_, phrase)| phrase)
     }
 
     /// Moves past the instruction that [`Self::peek`] gave.
@@ -222,7 +316,7 @@ impl Stream {
 
     #[inline(never)]
     fn refill(&mut self) -> Result<(), Box<Fault>> {
-        self.batch.clear();
+        self.batch.instructions.clear();
         self.next = 0;
         if let Some(program) = &mut self.program {
             let resumed = program.resume((std::mem::take(&mut self.batch), self.answer));
@@ -235,6 +329,6 @@ impl Stream {
                 STACKS.with_borrow_mut(|stacks| stacks.push(ended.into_stack()));
             }
         }
-        self.fault.take_if(|_| self.batch.is_empty()).map_or(Ok(()), Err)
+        self.fault.take_if(|_| self.batch.instructions.is_empty()).map_or(Ok(()), Err)
     }
 }

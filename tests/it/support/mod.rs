@@ -20,3 +20,8 @@ pub fn try_kernel(recipe: &str) -> catlass_gen::Result<Gemm> {
     let project = Project::with(&[("case.yaml", recipe)]);
     Ok(catlass_gen::load(project.path("case.yaml"))?.iter().next().unwrap().clone())
 }
+
+/// The number of seeded cases that `CATLASS_CASES` asks for, in place of a quick sample.
+pub fn cases() -> Option<usize> {
+    std::env::var("CATLASS_CASES").ok().map(|count| count.parse().unwrap())
+}

@@ -88,9 +88,10 @@ impl<'p> Printer<'_, 'p> {
 
 fn effect_of(function: &Function, name: &str) -> Effect {
     match (function.borrow, name) {
-        (Borrow::Shared | Borrow::Mutable, "notes" | "signals_taken" | "held" | "recall") => {
-            Effect::ReadsCore
-        }
+        (
+            Borrow::Shared | Borrow::Mutable,
+            "notes" | "signals_taken" | "held" | "recall" | "bookmark",
+        ) => Effect::ReadsCore,
         (Borrow::None | Borrow::Shared, _) | (Borrow::Mutable, "index") => Effect::None,
         (Borrow::Mutable, _) => Effect::ChangesCore,
     }

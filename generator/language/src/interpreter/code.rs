@@ -1,5 +1,6 @@
 //! The register code that the subset is lowered to.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use catlass_runtime::kernel::binding::{Body, Value};
@@ -104,6 +105,42 @@ pub(super) enum Op {
         condition: Register,
         message: u32,
     },
+    /// Stands for the lines from this one to `exit`, which are one of [`Code::passages`].
+    Passage {
+        index: u32,
+        exit: u32,
+    },
+}
+
+impl Op {
+    /// The line that it may jump to.
+    pub fn target(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::Jump { target }
+            | Self::JumpIf { target, .. }
+            | Self::Next { exit: target, .. }
+            | Self::Advance { exit: target, .. }
+            | Self::Passage { exit: target, .. } => Some(target),
+            Self::Copy { .. }
+            | Self::Integer { .. }
+            | Self::Arithmetic { .. }
+            | Self::Compare { .. }
+            | Self::Negate { .. }
+            | Self::Convert { .. }
+            | Self::Offset { .. }
+            | Self::ReadAt { .. }
+            | Self::WriteAt { .. }
+            | Self::Api { .. }
+            | Self::Assert { .. } => None,
+        }
+    }
+}
+
+/// The body of a call that only uses the core's own pipes. The runtime may know what it issues.
+pub(super) struct Passage {
+    pub lines: Vec<Line>,
+    /// The registers that it reads from the lines before it, without those that never change.
+    pub inputs: Vec<Register>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +163,10 @@ pub struct Entry {
 pub struct Code {
     /// The registers before anything runs, with every constant in its own.
     pub registers: Vec<Value>,
+    /// The first register of each constant that the entries use, by its name. The code does not
+    /// depend on their values, unless they give the length of an array.
+    pub constants: HashMap<String, usize>,
+    pub(super) passages: Vec<Passage>,
     pub(super) messages: Vec<Vec<Piece<Register>>>,
     /// The source positions that a [`Stop`](super::Stop) or an issued instruction refers to by index.
     pub sites: Vec<Site>,

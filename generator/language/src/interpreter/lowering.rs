@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use catlass_runtime::kernel::binding::Value;
 
-use super::code::{Code, Entry, Line, Op, Register, UNIT};
+use super::code::{Code, Entry, Line, Op, Passage, Register, UNIT};
 use super::machine::Machine;
+use super::passages::Start;
 use crate::tree::{Body, Function, Piece, Program, Site, Variable};
 use crate::{MAX_NESTING, MAX_SCALARS, Type, nested_too_deep, too_many_scalars};
 use crate::{Result, refuse};
@@ -22,6 +23,11 @@ const MAX_CONSTANT_REGISTERS: usize = 16 * MAX_SCALARS;
 pub(super) struct Lowering<'a> {
     pub program: &'a Program,
     registers: Vec<Value>,
+    /// For each register, whether it holds a constant or a literal.
+    pub is_fixed: Vec<bool>,
+    pub passages: Vec<Passage>,
+    /// How many calls of the kernel API have been lowered that no passage may make.
+    pub unsuitable_calls: usize,
     /// The first register of each constant that has been used.
     constants: HashMap<usize, Register>,
     pub messages: Vec<Vec<Piece<Register>>>,
@@ -99,6 +105,9 @@ impl<'a> Lowering<'a> {
         Self {
             program,
             registers: vec![Value::Unit(())],
+            is_fixed: vec![true],
+            passages: Vec::new(),
+            unsuitable_calls: 0,
             constants: HashMap::new(),
             messages: Vec::new(),
             sites: Vec::new(),
@@ -111,7 +120,17 @@ impl<'a> Lowering<'a> {
     }
 
     fn finish(self) -> Code {
-        Code { registers: self.registers, messages: self.messages, sites: self.sites }
+        let Self { program, registers, constants, passages, messages, sites, .. } = self;
+        let named = |(index, first): (usize, Register)| {
+            (program.constants[index].name.clone(), first as usize)
+        };
+        Code {
+            registers,
+            constants: constants.into_iter().map(named).collect(),
+            passages,
+            messages,
+            sites,
+        }
     }
 
     fn entry(&mut self, function: &'a Function) -> Result<Entry> {
@@ -139,6 +158,8 @@ impl<'a> Lowering<'a> {
             let limit = format!("calls may expand to {MAX_OPERATIONS} operations");
             return refuse(call, limit);
         }
+        let (line, register) = (self.lines.len(), self.registers.len() as Register);
+        let start = Start { line, register, unsuitable_calls: self.unsuitable_calls };
         let frame = Frame {
             result: self.allocate(&function.result, call)?,
             nesting: self.frame.nesting + 1,
@@ -157,6 +178,9 @@ impl<'a> Lowering<'a> {
             result = self.frame.result;
         }
         self.frame = caller;
+        if function.result == Type::UNIT {
+            self.find_passage(start);
+        }
         Ok(result)
     }
 
@@ -184,11 +208,7 @@ impl<'a> Lowering<'a> {
     /// Makes the jump at `index` go to whatever is emitted next.
     pub fn land(&mut self, index: usize) {
         let here = self.lines.len() as u32;
-        if let Op::Jump { target }
-        | Op::JumpIf { target, .. }
-        | Op::Next { exit: target, .. }
-        | Op::Advance { exit: target, .. } = &mut self.lines[index].op
-        {
+        if let Some(target) = self.lines[index].op.target() {
             *target = here;
         }
     }
@@ -198,7 +218,9 @@ impl<'a> Lowering<'a> {
         if *ty == Type::UNIT {
             return Ok(UNIT);
         }
-        self.fill(std::iter::repeat_n(Value::Unit(()), ty.width() as usize), site)
+        let first = self.fill(std::iter::repeat_n(Value::Unit(()), ty.width() as usize), site)?;
+        self.is_fixed[first as usize..].fill(false);
+        Ok(first)
     }
 
     /// Fresh registers that hold these values in every core.
@@ -212,6 +234,7 @@ impl<'a> Lowering<'a> {
             return refuse(site, too_many_scalars());
         }
         self.registers.extend(values);
+        self.is_fixed.resize(self.registers.len(), true);
         Ok(first as Register)
     }
 

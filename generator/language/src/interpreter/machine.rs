@@ -1,9 +1,9 @@
 //! Executes register code.
 
 use catlass_runtime::kernel::Core;
-use catlass_runtime::kernel::binding::{self, Body, Value, Word};
+use catlass_runtime::kernel::binding::{self, Body, Recital, Value, Word};
 
-use super::code::{Code, Entry, Line, Op, Register};
+use super::code::{Code, Entry, Line, Op, Passage, Register};
 use crate::operators;
 use crate::tree::Piece;
 
@@ -63,7 +63,11 @@ impl<'a, 'core> Machine<'a, 'core> {
 
     /// Runs a function whose arguments are in their registers.
     pub fn call(&mut self, entry: &Entry) -> Result<(), Box<Stop>> {
-        let (lines, mut next) = (&entry.lines[..], 0);
+        self.run(&entry.lines)
+    }
+
+    fn run(&mut self, lines: &[Line]) -> Result<(), Box<Stop>> {
+        let mut next = 0;
         while let Some(Line { op, place }) = lines.get(next) {
             let stop = |message: String| Box::new(Stop { place: *place, message });
             next += 1;
@@ -124,12 +128,33 @@ impl<'a, 'core> Machine<'a, 'core> {
                     }
                     (Body::OnCore(_), None) => return Err(stop("the host has no core".into())),
                 },
+                Op::Passage { index, exit } => {
+                    self.recite(index, *place)?;
+                    next = exit as usize;
+                }
                 Op::Assert { condition, message } => {
                     if !self.get::<bool>(condition) {
                         return Err(stop(self.message(message)));
                     }
                 }
             }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn recite(&mut self, id: u32, place: u32) -> Result<(), Box<Stop>> {
+        let Passage { lines, inputs } = &self.code.passages[id as usize];
+        let passage = binding::Passage { id, inputs };
+        let recital = self
+            .core
+            .as_mut()
+            .map_or(Recital::Run, |core| binding::recite(core, passage, self.registers, place));
+        if recital != Recital::Done {
+            self.run(lines)?;
+        }
+        if let (Recital::Record, Some(core)) = (recital, &mut self.core) {
+            binding::remember(core);
         }
         Ok(())
     }

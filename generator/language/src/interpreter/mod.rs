@@ -7,6 +7,7 @@ mod code;
 mod control;
 mod lowering;
 mod machine;
+mod passages;
 mod values;
 
 pub use self::code::{Code, Entry};

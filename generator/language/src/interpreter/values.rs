@@ -221,6 +221,7 @@ impl<'a> Lowering<'a> {
     ) -> Result<Register> {
         let given = self.values(given)?;
         let after_core = &given[given.len() - function.parameters.len()..];
+        self.unsuitable_calls += usize::from(!function.suits_passages());
         let mut arguments = [UNIT; MAX_ARGUMENTS];
         arguments[..after_core.len()].copy_from_slice(after_core);
         self.compute(ty, site, |to| Op::Api { body: function.body, to, arguments })

@@ -52,7 +52,7 @@ pub(crate) struct Arguments {
 enum Effort {
     /// None
     None,
-    /// The likeliest, for about half a second; none if the kernel is near its floor
+    /// The likeliest, for about a quarter of a second; none if the kernel is near its floor
     Quick,
     /// All
     All,
@@ -93,7 +93,7 @@ fn overview(profiles: &[ShapeProfile]) -> String {
         vec![
             profile.problem.description.clone(),
             micros(profile.cold_us),
-            micros(profile.warm_us),
+            profile.warm_us.map_or_else(String::new, micros),
             micros(profile.floor_us),
             format!("{:.0} %", profile.peak_fraction * 100.0),
             profile.bound.to_owned(),

@@ -120,7 +120,7 @@ impl Side {
             self.kernels.iter().next()
         };
         let Some(gemm) = gemm else { return Ok(None) };
-        Ok(Some((gemm.name().to_owned(), conditions.time(gemm, workload)?.time_us)))
+        Ok(Some((gemm.name().to_owned(), conditions.in_full(gemm, workload)?.report().time_us)))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Effort, Files, Profile, ProfileReport};
+use crate::tools::candidates::Candidates;
 use crate::tools::error::ensure;
 use crate::tools::problems::Problem;
 use crate::tools::reader::Reader;
@@ -52,11 +53,20 @@ impl Session {
         if problems.len() > 1 {
             self.report(Event::Started(problems.len()));
         }
+        let candidates = Candidates::new(reader.templates.clone());
+        // The files show every wave, and a shorter launch could not be the exported C++.
+        let abridges = wanted.paths().next().is_none() && self.is_interpreted();
         let (mut shapes, mut files) = (Vec::new(), Vec::new());
         for Problem { shape, details } in &problems {
             let workload = Workload::new(recipe, Some(shape), details, &mut [], &options.scalars)?;
-            let mut profile = Profile::measure(&plan, &gemm, workload, options.conditions)?;
-            profile.advise(&reader.templates, options.advice, shape, details);
+            let mut profile = Profile::measure(
+                &plan,
+                &gemm,
+                workload,
+                options.conditions,
+                abridges.then_some(&candidates),
+            )?;
+            profile.advise(&candidates, options.advice, shape, details);
             files.extend(wanted.write(&profile.view(), |spans| profile.timeline(spans))?);
             shapes.push(profile.to_report());
             self.report(Event::StepDone(None));

@@ -22,8 +22,9 @@ pub(crate) use self::bound::describe_pipe;
 pub use self::command::ProfileOptions;
 pub(crate) use self::files::{Files, Occupant, View};
 pub use self::report::{Bandwidth, ProfileReport, ShapeProfile, WrittenFile};
-use super::simulate::{Cache, Conditions, Roofline, Workload};
+use super::simulate::{Cache, Conditions, Roofline, Timing, Workload};
 use crate::check::{Buffer, Plan};
+use crate::tools::candidates::Candidates;
 use crate::tools::error::Result;
 use crate::tools::format::{leaning, micros, simulated};
 use crate::tools::resolved::{flow, resolved};
@@ -39,26 +40,40 @@ struct Profile<'a> {
     /// The report of the cold or the warm launch, whichever `conditions` ask for.
     pub report: Report,
     pub cold_us: f64,
-    pub warm_us: f64,
+    pub warm_us: Option<f64>,
+    is_extrapolated: bool,
+    /// The instructions that were simulated for `report`.
+    cost: u64,
     roofline: Roofline,
     pub advice: Advice,
 }
 
 impl<'a> Profile<'a> {
+    /// With `candidates`, a long launch may be timed from shorter ones.
     pub fn measure(
         plan: &'a Plan,
         gemm: &'a Gemm,
         workload: Workload<'a>,
         conditions: Conditions,
+        candidates: Option<&Candidates>,
     ) -> Result<Self> {
-        let twice = Conditions { cache: Cache::Warm, ..conditions };
-        let mut reports =
-            twice.launches(&mut twice.device(&workload.recipe.soc)?, gemm, &workload)?;
+        let factor = plan.config.dataflow().factors[0];
+        let mut launched = Conditions { cache: Cache::Warm, ..conditions };
+        // Tensors that outgrow L2 make a long launch, which gains little from a warm cache.
+        if Roofline::of(&workload, factor, launched).hbm_bytes > 0.0 {
+            launched = conditions;
+        }
+        let Timing { mut reports, is_extrapolated, cost } = match candidates {
+            Some(candidates) => launched.abridged((plan, gemm), candidates, &workload)?,
+            None => launched.in_full(gemm, &workload)?,
+        };
         Ok(Self {
+            is_extrapolated,
+            cost: cost / reports.len() as u64 * (1 + conditions.cache as u64),
             cold_us: reports[0].time_us,
-            warm_us: reports[1].time_us,
+            warm_us: reports.get(1).map(|warm| warm.time_us),
             report: reports.swap_remove(conditions.cache as usize),
-            roofline: Roofline::of(&workload, plan.config.dataflow().factors[0], conditions),
+            roofline: Roofline::of(&workload, factor, conditions),
             advice: Advice::default(),
             plan,
             gemm,
@@ -142,11 +157,13 @@ impl<'a> Profile<'a> {
     fn summary(&self) -> Vec<(&'static str, String)> {
         let Self { report, conditions, .. } = self;
         let other = match conditions.cache {
-            Cache::Cold => format!("{} warm", micros(self.warm_us)),
-            Cache::Warm => format!("{} cold", micros(self.cold_us)),
+            Cache::Cold => {
+                self.warm_us.map_or_else(String::new, |us| format!(" ({} warm)", micros(us)))
+            }
+            Cache::Warm => format!(" ({} cold)", micros(self.cold_us)),
         };
         let time = format!(
-            "{} µs {} ({other}), of which launch {:.1}; {}",
+            "{} µs {}{other}, of which launch {:.1}; {}",
             micros(report.time_us),
             conditions.cache.name(),
             report.launch_us,

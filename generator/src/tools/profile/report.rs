@@ -73,8 +73,10 @@ pub struct ShapeProfile {
     pub time_us: f64,
     /// The time with an empty L2.
     pub cold_us: f64,
-    /// The time after an identical launch.
-    pub warm_us: f64,
+    /// The time after an identical launch. With a cold cache, it is only simulated if the tensors fit in L2.
+    pub warm_us: Option<f64>,
+    /// Whether the figures come from shorter launches, whose waves had reached a steady state.
+    pub extrapolated: bool,
     /// The part of the time that starting the cores takes.
     pub launch_us: f64,
     /// The costs that the time leans on, although no measurement covers them.
@@ -147,6 +149,7 @@ impl Profile<'_> {
             cache: self.conditions.cache,
             blocks: report.blocks,
             time_us: report.time_us,
+            extrapolated: self.is_extrapolated,
             cold_us: self.cold_us,
             warm_us: self.warm_us,
             launch_us: report.launch_us,

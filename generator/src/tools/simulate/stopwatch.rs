@@ -83,12 +83,6 @@ impl Conditions {
             reports => reports,
         }
     }
-
-    /// Times a kernel on the workload's own chip.
-    pub(crate) fn time(self, gemm: &Gemm, workload: &Workload) -> Result<Report> {
-        let mut npu = self.device(&workload.recipe.soc)?;
-        Ok(self.launches(&mut npu, gemm, workload)?.pop().unwrap_or_default())
-    }
 }
 
 /// The least time that any kernel needs for a problem.

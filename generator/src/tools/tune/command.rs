@@ -14,6 +14,7 @@ use super::winners::{by_sizes, winners};
 use super::{Fixed, Job, TuneReport, TuneWorkload, Tuned, Tuner, WorkloadReport, parse_free};
 use crate::check::{Checked, Draft};
 use crate::recipe::{M, module_name};
+use crate::tools::candidates::Candidates;
 use crate::tools::error::{bail, ensure, invalid};
 use crate::tools::format::micros;
 use crate::tools::reader::Reader;
@@ -100,7 +101,7 @@ impl Session {
         folder.prepare(if is_set { Purpose::Set } else { Purpose::SingleShapes })?;
 
         let tuner = Tuner {
-            templates: reader.templates,
+            candidates: Candidates::new(reader.templates),
             fixed: Fixed::of(&checked, &free),
             conditions,
             is_exhaustive: options.exhaustive,

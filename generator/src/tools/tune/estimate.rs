@@ -202,6 +202,15 @@ impl Setting {
         self.launch_us(blocks, choice.schedule.splits_k()) + cycles / self.soc.mhz()
     }
 
+    /// A bound for all choices with this one's m and n of the tile.
+    pub fn tile_bound_us(&self, choice: &Choice) -> f64 {
+        let ([m, n, _], mut best_case) =
+            (choice.l1(), Choice { schedule: Schedule::Static(None), pad: true, ..*choice });
+        let sizes = &mut best_case.sizes;
+        (sizes.l1, sizes.l0, sizes.l1_a_k) = (Some([m, n, self.sizes[K]]), None, Some(Depth::Full));
+        self.bound_us(&best_case)
+    }
+
     /// The router's estimate, for the kernel that this choice would give.
     pub fn estimate_us(&self, choice: &Choice) -> f64 {
         let l1 = choice.l1();
@@ -227,14 +236,15 @@ mod tests {
     use super::*;
     use crate::check::check_text;
     use crate::emit::Templates;
+    use crate::tools::candidates::Candidates;
     use crate::tools::problems::Problem;
     use crate::tools::shape::{Details, Sizes};
 
     /// `--exhaustive` is only exhaustive if this holds.
     #[test]
     fn no_simulation_goes_below_the_bound() {
-        let (templates, mut random, mut simulated) =
-            (Templates::new(None).unwrap(), fastrand::Rng::with_seed(1), 0);
+        let (candidates, mut random, mut simulated) =
+            (Candidates::new(Templates::new(None).unwrap()), fastrand::Rng::with_seed(1), 0);
         for _ in 0..300 {
             let mut pick = |among: &[&'static str]| among[random.usize(..among.len())];
             let recipe = format!(
@@ -262,8 +272,12 @@ mod tests {
                 random.choice(space.options(axis, choice))
             });
             let Some(plan) = choice.and_then(|choice| job.plan(&choice)) else { continue };
-            let Ok(report) = job.time(&plan, &templates, conditions) else { continue };
+            let Ok(report) = job.time(&plan, &candidates, conditions) else { continue };
             let bound_us = space.setting.bound_us(&Choice::resolved(&plan.config));
+            assert!(
+                space.setting.tile_bound_us(&Choice::resolved(&plan.config)) <= bound_us,
+                "{recipe} {choice:?}"
+            );
             assert!(
                 bound_us <= report.time_us,
                 "{recipe} {sizes:?} {conditions:?} {choice:?}: {bound_us} > {}",

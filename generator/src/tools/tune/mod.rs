@@ -28,11 +28,11 @@ use self::search::Search;
 pub use self::workload::{ModelLayout, Remarks, SkippedRows, TuneWorkload};
 use super::problems::Problem;
 use super::resolved::computation;
-use super::simulate::{Conditions, Workload};
+use super::simulate::{Conditions, Timing, Workload};
 use super::{Event, Session};
 use crate::check::{Draft, Plan};
 use crate::emit::Templates;
-use crate::load;
+use crate::tools::candidates::Candidates;
 use crate::tools::error::{Context, Result, ensure, invalid};
 use crate::tools::format::micros;
 
@@ -73,13 +73,20 @@ impl Job {
     pub fn time(
         &self,
         plan: &Plan,
-        templates: &Templates,
+        candidates: &Candidates,
         conditions: Conditions,
     ) -> Result<Report> {
-        conditions.time(
-            &load::kernel(plan, templates)?,
-            &Workload::of(&plan.config.recipe, &self.problem)?,
-        )
+        self.timing(plan, candidates, conditions).map(Timing::report)
+    }
+
+    fn timing(
+        &self,
+        plan: &Plan,
+        candidates: &Candidates,
+        conditions: Conditions,
+    ) -> Result<Timing> {
+        let workload = Workload::of(&plan.config.recipe, &self.problem)?;
+        conditions.abridged((plan, &candidates.kernel(plan)?), candidates, &workload)
     }
 }
 
@@ -110,7 +117,7 @@ pub(crate) struct Tuned<'a> {
 }
 
 pub(crate) struct Tuner {
-    pub templates: Templates,
+    pub candidates: Candidates,
     pub fixed: Fixed,
     pub conditions: Conditions,
     pub is_exhaustive: bool,
@@ -136,7 +143,7 @@ impl Tuner {
                 let known =
                     ranking.iter().find(|timed| timed.resolved == Choice::resolved(&plan.config));
                 let simulate =
-                    || Some(job.time(&plan, &self.templates, self.conditions).ok()?.time_us);
+                    || Some(job.time(&plan, &self.candidates, self.conditions).ok()?.time_us);
                 known.map(|timed| timed.time_us).or_else(simulate)
             });
             self.drop_unsound(job, &mut ranking)?;
@@ -150,7 +157,8 @@ impl Tuner {
         const MOST_FAILURES: usize = 30;
         let mut first = None;
         for failures in 0..ranking.len().min(MOST_FAILURES) {
-            let Err(fault) = verify::verify(job, &ranking[failures].resolved, &self.templates)
+            let Err(fault) =
+                verify::verify(job, &ranking[failures].resolved, &self.candidates.templates)
             else {
                 if let Some(fault) = first {
                     self.session.warn(format!(
@@ -170,7 +178,7 @@ impl Tuner {
     /// The unmeasured costs that a problem's time leans on, also with a choice that was found for another.
     fn unmeasured(&self, Tuned { job, unmeasured, .. }: &Tuned, choice: &Choice) -> Vec<Cost> {
         let simulate = || {
-            Some(job.time(&job.plan(choice)?, &self.templates, self.conditions).ok()?.unmeasured)
+            Some(job.time(&job.plan(choice)?, &self.candidates, self.conditions).ok()?.unmeasured)
         };
         unmeasured.get(choice).cloned().or_else(simulate).unwrap_or_default()
     }
@@ -201,7 +209,7 @@ pub(crate) fn fastest_for_catlass(
     templates: &Templates,
 ) -> Result<Option<Plan>> {
     let tuner = Tuner {
-        templates: templates.clone(),
+        candidates: Candidates::new(templates.clone()),
         fixed: Fixed::default(),
         conditions: Conditions::default(),
         is_exhaustive: false,

@@ -11,23 +11,30 @@ use super::{Choice, Fixed, Job, Ranked, Timed, Tuner};
 use crate::check::Plan;
 use crate::recipe::{K, M, N};
 use crate::tools::error::{Result, bail};
+use crate::tools::simulate::Timing;
 
 /// What one problem may cost, in simulated instructions; preparing a kernel costs as much as
-/// [`PREPARATION`] of them. That is about two seconds of one core.
-const BUDGET: u64 = 30_000_000;
-const PREPARATION: u64 = 100_000;
+/// [`PREPARATION`] of them. That is about a sixth of a second of one core.
+const BUDGET: u64 = 5_000_000;
+const PREPARATION: u64 = 60_000;
 
 /// However large the problem, it gets this many simulations.
-const LEAST_SIMULATIONS: usize = 20;
+const LEAST_SIMULATIONS: usize = 8;
 
 /// The simulations between two looks at the budget. It does not follow the number of threads, so
 /// that results do not.
-const BATCH: usize = 8;
+const BATCH: usize = 4;
 
 /// A choice is climbed from if it is within this factor of the best; a neighbour is tried if its
 /// estimate is within that factor of the choice's.
 const PROMISING: f64 = 1.06;
-const PLAUSIBLE: f64 = 1.15;
+const PLAUSIBLE: f64 = 1.06;
+
+/// The best choices by the estimate, among which nearly every winner is.
+const LIKELY: usize = 1000;
+
+/// Unless the search is exhaustive, a choice is only simulated if the bound lets it gain this much.
+const LEAST_GAIN: f64 = 0.01;
 
 pub(super) struct Search<'a> {
     tuner: &'a Tuner,
@@ -75,19 +82,36 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Every combination of the axes that the estimate knows, the likeliest first.
+    /// Every combination of the axes that the estimate knows, the likeliest first. It leaves out
+    /// those that cannot beat what has been simulated.
     fn ranked(&self) -> Vec<Choice> {
-        let space = &self.space;
+        let (space, wanted_us) = (&self.space, self.wanted_us());
         let of_rows = |rows: Choice| {
             let mut all = Vec::new();
-            space.for_each(&Axis::ESTIMATED[1..], rows, &mut |choice| {
-                all.push((space.setting.estimate_us(&choice), choice))
-            });
+            let tiles = space.options(Axis::Columns, rows).into_iter();
+            for tile in tiles.filter(|tile| space.setting.tile_bound_us(tile) < wanted_us) {
+                space.for_each(&Axis::ESTIMATED[2..], tile, &mut |choice| {
+                    if space.setting.bound_us(&choice) < wanted_us {
+                        all.push((space.setting.estimate_us(&choice), choice));
+                    }
+                });
+            }
             all
         };
         let mut all: Vec<_> =
             space.options(Axis::Rows, space.blank()).into_par_iter().flat_map(of_rows).collect();
-        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        all.sort_by_cached_key(|(time_us, _)| time_us.to_bits());
+        // The estimate also knows what shuffling k does, but only the likely choices are worth asking twice.
+        let likely = all.len().min(LIKELY);
+        for known in &mut all[..likely] {
+            for other in space.neighbours(Axis::Shuffle, known.1) {
+                let time_us = space.setting.estimate_us(&other);
+                if time_us < known.0 {
+                    *known = (time_us, other);
+                }
+            }
+        }
+        all[..likely].sort_by(|a, b| a.0.total_cmp(&b.0));
         all.into_iter().map(|(_, choice)| choice).collect()
     }
 
@@ -106,7 +130,12 @@ impl<'a> Search<'a> {
     fn wanted_us(&self) -> f64 {
         let leans =
             self.timed.first().is_some_and(|best| !self.unmeasured[&best.resolved].is_empty());
-        self.best_us() * if leans { 1.0 + Ranked::TIE } else { 1.0 }
+        self.best_us()
+            * match (leans, self.tuner.is_exhaustive) {
+                (true, _) => 1.0 + Ranked::TIE,
+                (false, true) => 1.0,
+                (false, false) => 1.0 - LEAST_GAIN,
+            }
     }
 
     fn best_us(&self) -> f64 {
@@ -148,12 +177,12 @@ impl<'a> Search<'a> {
             if batch.is_empty() {
                 return;
             }
-            let Tuner { templates, conditions, .. } = self.tuner;
-            let time = |(_, plan): &(Choice, Plan)| self.job.time(plan, templates, *conditions);
+            let Tuner { candidates, conditions, .. } = self.tuner;
+            let time = |(_, plan): &(Choice, Plan)| self.job.timing(plan, candidates, *conditions);
             let reports: Vec<_> = batch.par_iter().with_max_len(1).map(time).collect();
             for ((choice, plan), report) in batch.into_iter().zip(reports) {
-                self.spent += PREPARATION + report.as_ref().map_or(0, |report| report.instructions);
-                match report {
+                self.spent += PREPARATION + report.as_ref().map_or(0, |timing| timing.cost);
+                match report.map(Timing::report) {
                     Ok(report) => {
                         let place =
                             self.timed.partition_point(|known| known.time_us <= report.time_us);
@@ -197,7 +226,7 @@ impl<'a> Search<'a> {
 
     /// The best of each axis first, then the second best of each.
     fn neighbours(&self, axes: &[Axis], from: Choice) -> Vec<Choice> {
-        const EACH: usize = 3;
+        const EACH: usize = 2;
         let estimate = |choice: &Choice| self.space.setting.estimate_us(choice);
         let mut all = Vec::new();
         for &axis in axes.iter().rev() {
@@ -227,7 +256,7 @@ impl<'a> Search<'a> {
         }
         let mut last_us = f64::INFINITY;
         while self.best_us() < std::mem::replace(&mut last_us, self.best_us()) {
-            let best: Vec<Choice> = self.timed.iter().take(BATCH).map(Timed::start).collect();
+            let best: Vec<Choice> = self.timed.iter().take(2 * BATCH).map(Timed::start).collect();
             let near = best
                 .into_iter()
                 .flat_map(|from| Axis::ALL.map(|axis| self.space.neighbours(axis, from)));
@@ -246,7 +275,7 @@ impl<'a> Search<'a> {
                 return false;
             };
             search.simulate(spread(&search.ranked()), |search| {
-                search.timed.is_empty() && search.spent < BUDGET / 8
+                search.timed.is_empty() && search.spent < BUDGET
             });
             !search.timed.is_empty()
         };

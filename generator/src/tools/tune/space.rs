@@ -118,9 +118,23 @@ impl Space {
     /// Gives each axis after `last` its first option; or with `keeps`, the one that it has if it still may.
     fn settle(&self, last: Axis, choice: Choice, keeps: bool) -> Option<Choice> {
         Axis::ALL[last as usize + 1..].iter().try_fold(choice, |choice, &axis| {
+            if !keeps {
+                return self.usual(axis, &choice);
+            }
             let options = self.options(axis, choice);
-            if keeps && options.contains(&choice) { Some(choice) } else { options.first().copied() }
+            if options.contains(&choice) { Some(choice) } else { options.first().copied() }
         })
+    }
+
+    /// The first of the [options](Self::options).
+    fn usual(&self, axis: Axis, choice: &Choice) -> Option<Choice> {
+        let mut first = None;
+        self.offer(axis, choice, &mut |edit| {
+            if first.is_none() {
+                edit(first.insert(*choice));
+            }
+        });
+        first.map(|option| self.impose(option))
     }
 
     /// The usual one first.

@@ -63,7 +63,9 @@ pub(crate) fn reconcile(
             let time = |&job: &usize| {
                 let job = tuned[job].job;
                 Some(
-                    job.time(&job.plan(&choice)?, &tuner.templates, tuner.conditions).ok()?.time_us,
+                    job.time(&job.plan(&choice)?, &tuner.candidates, tuner.conditions)
+                        .ok()?
+                        .time_us,
                 )
             };
             Some((choice, twins.iter().map(time).collect::<Option<Vec<f64>>>()?))
@@ -107,7 +109,7 @@ pub(crate) fn few(tuner: &Tuner, tuned: &[Tuned], count: usize) -> Result<Option
         let time = |&(job, pick): &(usize, usize)| {
             let job = tuned[job].job;
             let plan = job.plan(&table.pool[pick].1)?;
-            Some(job.time(&plan, &tuner.templates, tuner.conditions).ok()?.time_us)
+            Some(job.time(&plan, &tuner.candidates, tuner.conditions).ok()?.time_us)
         };
         let times: Vec<Option<f64>> = guesses.par_iter().with_max_len(1).map(time).collect();
         for (&(job, pick), time_us) in guesses.iter().zip(times) {
@@ -120,8 +122,10 @@ pub(crate) fn few(tuner: &Tuner, tuned: &[Tuned], count: usize) -> Result<Option
         }
 
         let is_sound = |(job, &pick): (usize, &usize)| {
-            let check =
-                || verify::verify(tuned[job].job, &table.pool[pick].1, &tuner.templates).is_ok();
+            let check = || {
+                verify::verify(tuned[job].job, &table.pool[pick].1, &tuner.candidates.templates)
+                    .is_ok()
+            };
             *verified.entry(pick).or_insert_with(check)
         };
         let unsound = picks.iter().enumerate().map(is_sound).position(|is_sound| !is_sound);

@@ -26,8 +26,19 @@ def generate(
             values = values.astype(_dtypes.ON_HOST[tensor.dtype], copy=False)
     except FloatingPointError:
         raise OverflowError(f"a value of {dtype} does not fit the device's float32") from None
-    tensor.write((values.astype(np.int8) if tensor.dtype == "i4" else values).tobytes())
+    stored = np.require(values, _stored_type(tensor), ["C_CONTIGUOUS", "ALIGNED"])
+    tensor.write(_bytes_of(stored))
     return tensor
+
+
+def _stored_type(tensor: Tensor) -> DType:
+    """Each 4-bit element crosses in a byte of its own."""
+    return np.dtype(np.int8) if tensor.dtype == "i4" else _dtypes.ON_HOST[tensor.dtype]
+
+
+def _bytes_of(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """A view of a contiguous array."""
+    return values.reshape(-1).view(np.uint8)
 
 
 def check_fits(values: Iterable[float], dtype: DType) -> None:
@@ -45,6 +56,6 @@ def upload(device: Device, data: object, dtype: DTypeLike | None = None) -> Tens
 
 
 def download(tensor: Tensor) -> NDArray[Any]:
-    dtype = _dtypes.ON_HOST[tensor.dtype]
-    values = np.frombuffer(tensor.read(), np.int8 if tensor.dtype == "i4" else dtype)
-    return values.astype(dtype, copy=False).reshape(tensor.shape)
+    values = np.empty(tensor.shape, _stored_type(tensor))
+    tensor.read_into(_bytes_of(values))
+    return values.astype(_dtypes.ON_HOST[tensor.dtype], copy=False)

@@ -1,9 +1,9 @@
 //! Simulated times beside the vendor's cost formulas, and the router's choices.
 
 use catlass_runtime::boost_comm::Topology;
-use catlass_runtime::{DType, Machine, TensorDesc};
+use catlass_runtime::{DType, Device, Machine, TensorDesc};
 
-use crate::{LATENCY_US, by, graph, mesh, registry, soc, time_us};
+use crate::{LATENCY_US, by, graph, mesh, on_all, registry, soc, time_us};
 
 #[test]
 fn large_messages_are_within_a_tenth_of_the_formulas() {
@@ -80,5 +80,31 @@ fn topology_and_size_choose_the_fastest_and_say_why() {
             |algorithm: &str| time_us(&topology, &[by(algorithm, "AllReduce")], &[[1, elements]]);
         let mut others = route.candidates.iter().filter(|it| it.rejected.is_none());
         assert!(others.all(|other| time_us(winner) <= time_us(&other.kernel.name)), "{route}");
+    }
+}
+
+/// The time of a product on each of four devices, of which rank 3 has `rows` rows, and then of summing another.
+fn elapsed_us(twins: &[usize], rows: usize) -> Vec<f64> {
+    let (mut machine, registry) = (Machine::timing_only(&soc(), &mesh(4, 20.0)), registry());
+    machine.make_twins(twins);
+    let part = |rank, npu: &mut Device| {
+        let shapes = [[if rank == 3 { rows } else { 256 }, 1024], [256, 1024], [1024, 1024]];
+        let [own, x, w] =
+            shapes.map(|shape| npu.empty(TensorDesc::new(DType::F16, shape)).unwrap());
+        registry.get_operation("MatMul")?.call(npu, &[&own, &w])?;
+        registry.get_operation("MatMulAllReduce")?.call(npu, &[&x, &w])
+    };
+    on_all(&mut machine, part).unwrap();
+    machine.devices().iter().map(|npu| npu.elapsed_us() - npu.communication_us()).collect()
+}
+
+#[test]
+fn twins_take_the_times_that_they_would_alone_even_if_one_turns_out_to_differ() {
+    for rows in [256, 2000] {
+        let [alone, twinned] = [&[][..], &[0, 1, 2, 3]].map(|twins| elapsed_us(twins, rows));
+        assert!(
+            alone.iter().zip(&twinned).all(|(a, b)| (a / b - 1.0).abs() < 0.005),
+            "{alone:?} {twinned:?}"
+        );
     }
 }

@@ -129,7 +129,7 @@ fn execute(arguments: &Arguments) -> Result<()> {
             generate(arguments, prompt, (&model, &registry, &setup), &mut summary)?
         }
         (None, prompt_tokens) => {
-            // A long prompt, or dozens of devices, can take a minute.
+            // A very long prompt can take a minute.
             let spinner = ProgressBar::new_spinner()
                 .with_message("estimating")
                 .with_finish(ProgressFinish::AndClear);

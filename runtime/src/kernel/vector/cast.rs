@@ -12,7 +12,7 @@ use crate::sim::isa::{Math, Operation, Rounding};
 impl Core<'_> {
     /// Converts a source that may be one column.
     pub(super) fn convert_repeated(&mut self, to: Rows, x: Rows) {
-        let saturates = self.saturates;
+        let saturates = self.state.saturates;
         let spread_and_convert = |core: &mut Self, to: Rows, x: Rows| {
             core.with_columns_spread(to, [x], &|core, to, [x]| core.convert(to, x, saturates));
         };

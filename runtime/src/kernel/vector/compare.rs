@@ -35,7 +35,7 @@ impl Core<'_> {
                 // A comparison ignores its mask, so it must not run on a source that ends within a repeat.
                 let is_partial = mask != first_lanes(template.lanes());
                 let each = BLOCK + if is_partial { 2 * REPEAT_BYTES } else { 0 };
-                let most = (self.scratch.room() / each).max(1);
+                let most = (self.state.scratch.room() / each).max(1);
                 for instruction in 0..count as u32 {
                     for first in (0..repeats).step_by(most) {
                         let further = |it: Blocks| {

@@ -328,7 +328,7 @@ impl Core<'_> {
     /// One element-wise instruction over whole matrices.
     fn math(&mut self, math: Math, to: Rows, sources: &[Rows], scalar: u32) {
         // A plain copy and a fill change no value.
-        let saturates = self.saturates && !matches!(math, Math::Copy | Math::Duplicate);
+        let saturates = self.state.saturates && !matches!(math, Math::Copy | Math::Duplicate);
         self.apply(Operation::Math(math), to, sources, scalar, saturates);
     }
 

@@ -48,7 +48,7 @@ impl Core<'_> {
                 } else {
                     core.reduce_by_halves(math, column, lanes);
                 }
-                core.convert(to.block(first, 0, rows, 1), column, core.saturates);
+                core.convert(to.block(first, 0, rows, 1), column, core.state.saturates);
             });
         }
     }

@@ -16,6 +16,7 @@ const KEPT_FOR_SELECT: usize = 256;
 const ZERO_BLOCKS: usize = 32;
 
 /// A stack of matrices.
+#[derive(Clone, Copy, PartialEq)]
 pub(in crate::kernel) struct Scratch {
     start: usize,
     next: usize,
@@ -49,14 +50,14 @@ impl Core<'_> {
     #[inline]
     pub(in crate::kernel) fn note_ub(&mut self, local: Local) {
         let end = Rows::of(local).footprint().end();
-        if end > self.scratch.start {
-            self.scratch.intruder = Some(end);
+        if end > self.state.scratch.start {
+            self.state.scratch.intruder = Some(end);
             self.require_free_scratch();
         }
     }
 
     fn require_free_scratch(&mut self) {
-        if let Scratch { start, is_used: true, intruder: Some(end), .. } = self.scratch {
+        if let Scratch { start, is_used: true, intruder: Some(end), .. } = self.state.scratch {
             let message = format!(
                 "a call of several instructions needs the last {SCRATCH_BYTES} bytes of UB as scratch, \
                  and the kernel's own slots reach into them"
@@ -67,18 +68,18 @@ impl Core<'_> {
 
     /// Runs `body`, and frees the scratch that it takes.
     pub(super) fn scoped(&mut self, body: impl FnOnce(&mut Self)) {
-        let next = self.scratch.next;
+        let next = self.state.scratch.next;
         body(self);
-        self.scratch.next = next;
+        self.state.scratch.next = next;
     }
 
     /// A matrix in scratch, until the end of the enclosing [scope](Self::scoped).
     pub(super) fn take_scratch(&mut self, number: Number, shape: [usize; 2]) -> Rows {
-        self.scratch.is_used = true;
+        self.state.scratch.is_used = true;
         self.require_free_scratch();
-        let matrix = Rows::dense(self.scratch.next, number, shape);
-        self.scratch.next += matrix.rows * matrix.pitch;
-        if self.scratch.next > self.scratch.end {
+        let matrix = Rows::dense(self.state.scratch.next, number, shape);
+        self.state.scratch.next += matrix.rows * matrix.pitch;
+        if self.state.scratch.next > self.state.scratch.end {
             self.refuse(
                 OutOfBounds,
                 format!("UB is too small for {SCRATCH_BYTES} bytes of scratch"),
@@ -107,7 +108,7 @@ impl Core<'_> {
         const UNIT: usize = 128;
         let operands = Rows::flattened(operands);
         let Rows { rows, cols, .. } = operands[0];
-        let elements = (self.scratch.room() / shares / number.bytes(UNIT)).max(1) * UNIT;
+        let elements = (self.state.scratch.room() / shares / number.bytes(UNIT)).max(1) * UNIT;
         let wide = cols.min(elements);
         let high = elements / round_up(wide, FRACTAL);
         for row in (0..rows).step_by(high) {
@@ -123,16 +124,17 @@ impl Core<'_> {
 
     /// Blocks of zeros that any pipe may read, and their number.
     pub(in crate::kernel) fn zeros(&mut self) -> (Address, usize) {
-        if !std::mem::replace(&mut self.scratch.has_zeros, true) {
+        if !std::mem::replace(&mut self.state.scratch.has_zeros, true) {
             self.scoped(|core| {
-                core.scratch.next = core.scratch.end.saturating_sub(ZERO_BLOCKS * BLOCK);
+                core.state.scratch.next =
+                    core.state.scratch.end.saturating_sub(ZERO_BLOCKS * BLOCK);
                 let zeros = core.take_scratch(Number::U16, [ZERO_BLOCKS, Number::U16.per_block()]);
                 core.math(Math::Duplicate, zeros, &[], 0);
-                core.scratch.end = zeros.offset;
+                core.state.scratch.end = zeros.offset;
             });
             // A flag would take one of the kernel's event ids.
             self.emit_barrier(Pipe::Scalar);
         }
-        (Address::new(Memory::Ub, self.scratch.end), ZERO_BLOCKS)
+        (Address::new(Memory::Ub, self.state.scratch.end), ZERO_BLOCKS)
     }
 }

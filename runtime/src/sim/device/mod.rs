@@ -2,12 +2,14 @@
 
 mod run;
 mod shared;
+mod twins;
 
 use std::fmt;
 use std::sync::Arc;
 
 use catlass_base::{DType, Error, Report, Result, Soc, TensorDesc};
 
+use self::twins::Twin;
 use super::host::Element;
 use super::launch::Launch;
 use super::memory::{Allocation, Hbm, MemoryUse};
@@ -36,6 +38,8 @@ pub struct Device {
     cores: usize,
     hbm: Arc<Hbm>,
     cache: Cache,
+    /// With twins, their cache stands for this one.
+    twin: Option<Twin>,
     /// `None` on a device that only keeps time.
     executor: Option<Executor>,
     threads: Option<Arc<rayon::ThreadPool>>,
@@ -67,6 +71,7 @@ impl Device {
             cores: soc.cube_cores(),
             hbm: Hbm::new(soc.clone()),
             cache: Cache::new(&soc),
+            twin: None,
             executor: None,
             threads: None,
             spans: None,
@@ -199,12 +204,14 @@ impl Device {
 
     /// Runs the queue, then gives a tensor's values with the last axis fastest.
     pub fn download<T: Element>(&mut self, tensor: &Tensor) -> Result<Vec<T>> {
-        self.check_owner(&tensor.allocation)?;
-        if self.executor.is_none() {
-            return Err(Error::Invalid("a device that only keeps time has no values".into()));
-        }
-        self.synchronize()?;
+        self.settle_values(tensor)?;
         tensor.gather()
+    }
+
+    /// As [`download`](Self::download), into memory that the caller has.
+    pub fn read<T: Element>(&mut self, tensor: &Tensor, values: &mut [T]) -> Result<()> {
+        self.settle_values(tensor)?;
+        tensor.gather_into(values)
     }
 
     /// Enqueues a launch on the current stream. It keeps its tensors alive until it has run.
@@ -294,7 +301,7 @@ impl Device {
 
     /// Empties L2, so that the next launch to run starts cold.
     pub fn flush_cache(&mut self) {
-        self.cache = Cache::new(&self.soc);
+        (self.cache, self.twin) = (Cache::new(&self.soc), None);
     }
 
     fn finish(&mut self, event: Option<&Event>) -> Result<Vec<Report>> {
@@ -305,6 +312,14 @@ impl Device {
                 self.rank.index()
             ))),
         }
+    }
+
+    fn settle_values(&mut self, tensor: &Tensor) -> Result<()> {
+        self.check_owner(&tensor.allocation)?;
+        if self.executor.is_none() {
+            return Err(Error::Invalid("a device that only keeps time has no values".into()));
+        }
+        self.synchronize().map(drop)
     }
 
     fn check_owner(&self, allocation: &Allocation) -> Result<()> {

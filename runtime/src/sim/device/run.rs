@@ -7,11 +7,12 @@ use catlass_base::{Error, Report, Result};
 
 use super::Device;
 use super::shared::Shared;
+use super::twins::Twin;
 use crate::sim::joint::{self, Joint};
 use crate::sim::launch::Launch;
 use crate::sim::memory::Written;
 use crate::sim::queue::{Event, Job, Place};
-use crate::sim::timing::{self, Answers, Halt, Settings};
+use crate::sim::timing::{self, Answers, Cache, Halt};
 use crate::sim::topology::Rank;
 
 /// For its machine.
@@ -30,6 +31,14 @@ impl Device {
         self.times.communication_us += report.time_us;
         self.last_report = Some(report.clone());
         self.reports.push(report);
+    }
+
+    pub(in crate::sim) fn make_twins(devices: Vec<&mut Self>) {
+        let twins = devices.first().map(|first| Twin::group(&first.soc, devices.len()));
+        devices
+            .into_iter()
+            .zip(twins.into_iter().flatten())
+            .for_each(|(npu, twin)| npu.twin = Some(twin));
     }
 
     pub(in crate::sim) fn idle_until(&mut self, time_us: f64) {
@@ -111,25 +120,22 @@ impl Device {
         }
         let launch = Arc::new(launch);
 
-        let Self { soc, cache, executor, threads, spans, .. } = self;
-        let mut keep_time = |spare_threads, answers: Answers| {
-            let settings = Settings { spare_threads, spans: *spans };
-            timing::simulate(&launch, soc, &allocations, cache, settings, answers)
+        let Self { soc, cache, twin, executor, threads, spans, .. } = self;
+        let keep_time = |cache: &mut Cache, answers: Answers| {
+            timing::simulate(&launch, soc, &allocations, cache, *spans, answers)
         };
         let (mut faults, timed) = match executor {
             None => {
-                // A caller that is itself one of rayon's workers has work for the others.
-                let all = threads
-                    .as_ref()
-                    .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
-                let is_alone = all == 1 || rayon::current_thread_index().is_some();
-                (Vec::new(), keep_time(if is_alone { 0 } else { all }, &|_, _| None))
+                let simulate = |cache: &mut Cache| keep_time(cache, &|_, _| None);
+                let shared = twin.as_ref().and_then(|twin| twin.time(&launch, simulate));
+                twin.take_if(|_| shared.is_none());
+                (Vec::new(), shared.unwrap_or_else(|| simulate(cache)))
             }
             Some(executor) => {
                 let cores = launch.cores(soc);
                 let values = Shared::new(|| executor.run(&launch, soc, &allocations));
                 let time = || {
-                    keep_time(0, &|core, read| {
+                    keep_time(cache, &|core, read| {
                         let outcome = values.wait()?.as_ref().ok()?;
                         let core = cores.binary_search(&core).ok()?;
                         outcome.answers[core].get(read).copied()

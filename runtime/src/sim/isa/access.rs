@@ -192,7 +192,7 @@ impl Access {
 }
 
 /// One axis of a copy: `count` places, and the steps between them in the target and the source.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stride {
     pub count: usize,
     pub to: usize,

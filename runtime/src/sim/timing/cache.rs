@@ -3,11 +3,13 @@
 //! Lines are tracked in patches of 128 rows by one line, so a tile costs a look-up or two, and two
 //! copies that cut a matrix differently still meet in the same lines.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use catlass_base::{LINE_BYTES, Soc};
-use lru::LruCache;
+use foldhash::fast::FixedState;
 
 use super::later;
 use crate::sim::footprint::Footprint;
@@ -47,7 +49,9 @@ impl Times {
     }
 }
 
+/// Most look-ups end before `bands`, and so touch little of the host's memory.
 #[derive(Default)]
+#[repr(C)]
 struct Patch {
     /// A bit for each row.
     present: u128,
@@ -56,6 +60,10 @@ struct Patch {
     width: usize,
     /// The launch that the times belong to.
     launch: u64,
+    /// The number of the look-up that last found it.
+    used_at: u64,
+    /// The latest of the times.
+    settled: f64,
     bands: [Times; PATCH_ROWS / BAND_ROWS],
 }
 
@@ -79,7 +87,10 @@ pub(super) struct Lookup {
 }
 
 pub(crate) struct Cache {
-    patches: LruCache<PatchId, Patch>,
+    patches: HashMap<PatchId, Patch, FixedState>,
+    lookups: u64,
+    /// The patches as they were last sorted, the next to go last. One that has been used since no longer counts.
+    oldest: Vec<(u64, PatchId)>,
     capacity: usize,
     used: usize,
     launch: u64,
@@ -91,7 +102,9 @@ impl Cache {
     pub fn new(soc: &Soc) -> Self {
         let capacity = (soc.l2_bytes() as f64 * soc.timing().l2_usable) as usize;
         Self {
-            patches: LruCache::unbounded(),
+            patches: HashMap::default(),
+            lookups: 0,
+            oldest: Vec::new(),
             capacity,
             used: 0,
             launch: 0,
@@ -106,7 +119,13 @@ impl Cache {
     }
 
     /// Brings a footprint's lines into the cache.
-    pub(super) fn access(&mut self, region: Region, footprint: Footprint, writes: bool) -> Lookup {
+    pub(super) fn access(
+        &mut self,
+        now: f64,
+        region: Region,
+        footprint: Footprint,
+        writes: bool,
+    ) -> Lookup {
         let mut found = Lookup::default();
         for_each_patch(region, footprint, |id, rows, width| {
             let patch = self.patch(id);
@@ -119,14 +138,14 @@ impl Cache {
             found.missed_lines += missing;
             found.missed_bytes += missing * width;
             // A band's times are of the rows that are present, and not of their neighbours.
-            if missing < rows.len() {
+            if missing < rows.len() && patch.settled > now {
                 patch.bands(&rows).iter().for_each(|&band| found.times.delay_to(band));
             }
         });
         found.shared_lines = found.lines - found.missed_lines;
         self.used += found.missed_bytes;
         while self.used > self.capacity
-            && let Some((_, patch)) = self.patches.pop_lru()
+            && let Some(patch) = self.evict()
         {
             let bytes = |rows: u128| rows.count_ones() as usize * patch.width;
             self.used -= bytes(patch.present);
@@ -150,18 +169,37 @@ impl Cache {
 
     #[inline(always)]
     fn patch(&mut self, id: PatchId) -> &mut Patch {
-        let patch = self.patches.get_or_insert_mut(id, Patch::default);
+        let patch = self.patches.entry(id).or_default();
+        self.lookups += 1;
+        patch.used_at = self.lookups;
         if patch.launch != self.launch {
-            (patch.launch, patch.bands) = (self.launch, Default::default());
+            (patch.launch, patch.settled, patch.bands) = (self.launch, 0.0, Default::default());
         }
         patch
+    }
+
+    /// Takes out the least recently used patch. Sorting them now and then costs less than keeping them in order.
+    fn evict(&mut self) -> Option<Patch> {
+        loop {
+            if self.oldest.is_empty() {
+                self.oldest.extend(self.patches.iter().map(|(&id, patch)| (patch.used_at, id)));
+                self.oldest.sort_unstable_by_key(|&(used_at, _)| Reverse(used_at));
+            }
+            let (used_at, id) = self.oldest.pop()?;
+            if let Entry::Occupied(found) = self.patches.entry(id)
+                && found.get().used_at == used_at
+            {
+                return Some(found.remove());
+            }
+        }
     }
 
     /// Makes later readers of a footprint wait for this read.
     pub(super) fn occupy(&mut self, region: Region, footprint: Footprint, until: Times) {
         for_each_patch(region, footprint, |id, rows, _| {
-            if let Some(patch) = self.patches.peek_mut(&id) {
+            if let Some(patch) = self.patches.get_mut(&id) {
                 patch.bands(&rows).iter_mut().for_each(|band| band.delay_to(until));
+                patch.settled = later(patch.settled, later(until.filled, until.released));
             }
         });
     }

@@ -46,6 +46,12 @@ pub(super) struct Task {
 }
 
 impl Task {
+    /// Whether shared memory or another core hears of it.
+    #[inline(always)]
+    pub fn leaves_core(&self) -> bool {
+        matches!(self.work, Work::Transfer | Work::Signal(..))
+    }
+
     /// Adds itself to a core's tasks. Each instruction of a run on the vector unit takes a place in its
     /// queue: they are short enough to fill it, which holds up the copies that are issued after them.
     #[inline(always)]
@@ -76,6 +82,13 @@ type CachedLines = HashSet<(u16, usize)>;
 pub(super) struct History {
     cached: CachedLines,
     last_kind: Option<Discriminant<Op>>,
+}
+
+impl History {
+    /// Goes on after instructions that left the scalar unit's cache alone.
+    pub fn skip_to(&mut self, theirs: &Self) {
+        self.last_kind = theirs.last_kind;
+    }
 }
 
 /// What some instructions ask for beside their places in the pipes.

@@ -1,194 +1,181 @@
-//! The cores' instructions, reduced to what time needs of them.
+//! One core's instructions, reduced to what time needs of them.
 //!
 //! The model changes cores at every transfer, and a core's program does not stay in the host's
-//! cache across that. So each program runs far ahead, on another thread if one is free, and leaves
-//! a few bytes an instruction.
+//! cache across that. So each program runs far ahead, and leaves a few bytes an instruction.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::thread::Scope;
 
-use catlass_base::{Error, Result, Soc};
+use catlass_base::{Pipe, Result, Soc};
 
-use super::cost::{self, History, Ledger, Task};
-use super::leaning::Spent;
-use super::memory::Transfer;
-use super::{Answers, Halt};
-use crate::sim::isa::{CoreId, Op, PIPES};
+use super::cost::{self, History, Ledger, Task, Work};
+use super::{Answers, Halt, Pace, Phrase};
+use crate::sim::isa::{Op, PIPES};
 use crate::sim::launch::Launch;
 use crate::sim::signals::Waiter;
-use crate::sim::stream::Stream;
+use crate::sim::stream::{Phrasebook, Stream};
 
+/// The tasks that a program leaves at a time.
 const CHUNK: usize = 2048;
+/// The tasks that are left when it runs again, so that the horizon stays beyond any queue.
+const RESERVE: usize = 256;
 
-/// Some of one core's instructions. An empty chunk is the end.
-#[derive(Default)]
-struct Chunk {
-    tasks: Vec<Task>,
-    ledger: Ledger,
-    /// Each `Work::Await` with its index, for the report of a deadlock.
-    waits: Vec<(usize, Waiter)>,
-    halt: Option<Halt>,
-}
-
-/// One core's program.
-struct Program {
-    stream: Stream,
-    history: History,
-    reads: usize,
-}
-
-impl Program {
-    fn of(stream: Stream) -> Self {
-        Self { stream, history: History::default(), reads: 0 }
-    }
-}
-
-impl Chunk {
-    fn fill(&mut self, program: &mut Program, soc: &Soc, answers: Answers) {
-        let Program { stream, history, reads } = program;
-        self.tasks.clear();
-        self.waits.clear();
-        let core = stream.core;
-        while self.tasks.len() < CHUNK {
-            let instruction = match stream.peek() {
-                Ok(Some(instruction)) => instruction,
-                ending => return self.halt = ending.err().map(Halt::Fault),
-            };
-            if matches!(instruction.op, Op::Await { .. }) {
-                self.waits
-                    .extend(Waiter::of(core, instruction).map(|wait| (self.tasks.len(), wait)));
-            }
-            cost::task(instruction, soc, &mut self.ledger, history).push_to(&mut self.tasks);
-            if instruction.op.is_answered() {
-                let Some(answer) = answers(core, *reads) else {
-                    return self.halt = Some(Halt::NeedsValues);
-                };
-                (stream.answer, *reads) = (answer, *reads + 1);
-            }
-            stream.advance();
-        }
-    }
-}
-
-enum Source<'a> {
-    Here(Program, Answers<'a>),
-    /// A thread that fills each chunk that it is sent, for the core of this index among its own.
-    Thread {
-        orders: Sender<(usize, Chunk)>,
-        index: usize,
-        filled: Receiver<Chunk>,
-    },
+/// A place in the program. Positions count the tasks outside phrases, from the start of the launch.
+#[derive(Clone, Copy)]
+struct Horizon {
+    position: usize,
+    /// The tasks that each pipe gets before it, with those of phrases.
+    counts: [usize; PIPES],
 }
 
 pub(super) struct Feed<'a> {
-    source: Source<'a>,
-    chunk: Chunk,
-    next: usize,
-    /// The transfers of this chunk, after those of earlier ones that have not run yet.
-    pub transfers: [VecDeque<Transfer>; PIPES],
-    pub spent: Spent,
+    position: usize,
+    /// The tasks that have been taken from the first phrase.
+    in_phrase: usize,
+    /// Where the program has to run again.
+    refill_at: usize,
+    /// The position of the first of `tasks`.
+    first: usize,
+    tasks: Vec<Task>,
+    /// Each with the position of the task that it comes before.
+    phrases: VecDeque<(usize, Rc<Phrase>)>,
+    /// Each task that leaves the core and is not a load.
+    horizons: VecDeque<Horizon>,
+    /// The tasks that each pipe has got so far.
+    counts: [usize; PIPES],
+    pub ledger: Ledger,
+    /// Each `Work::Await` with its position, for the report of a deadlock.
+    waits: Vec<(usize, Waiter)>,
+    stream: Stream,
+    history: History,
+    reads: usize,
+    answers: Answers<'a>,
 }
 
 impl<'a> Feed<'a> {
-    /// One feed for each of the launch's cores. Their programs run on `threads` threads of
-    /// `scope`, or with none on this one. Only then do they get `answers`.
-    pub fn open_all<'s>(
-        scope: &'s Scope<'s, '_>,
-        launch: &'s Arc<Launch>,
-        soc: &'s Soc,
-        threads: usize,
+    /// One feed for each of the launch's cores.
+    pub fn open_all(
+        launch: &Arc<Launch>,
+        soc: &Soc,
+        pace: Pace,
         answers: Answers<'a>,
     ) -> Result<Vec<Self>> {
-        let feed = |source| Self {
-            source,
-            chunk: Chunk::default(),
-            next: 0,
-            transfers: Default::default(),
-            spent: Spent::default(),
+        let phrasebook = (pace == Pace::Abridged).then(Phrasebook::default);
+        let open = |core| {
+            Ok(Self {
+                position: 0,
+                in_phrase: 0,
+                refill_at: 0,
+                first: 0,
+                tasks: Vec::new(),
+                phrases: VecDeque::new(),
+                horizons: VecDeque::new(),
+                counts: [0; _],
+                ledger: Ledger::default(),
+                waits: Vec::new(),
+                stream: Stream::open(launch, soc, core, phrasebook.clone())?,
+                history: History::default(),
+                reads: 0,
+                answers,
+            })
         };
-        if threads == 0 {
-            return Ok(Stream::open_all(launch, soc)?
-                .into_iter()
-                .map(|stream| Source::Here(Program::of(stream), answers))
-                .map(feed)
-                .collect());
+        launch.cores(soc).into_iter().map(open).collect()
+    }
+
+    /// Makes sure that there are [`Self::tasks`], unless the program has ended.
+    #[inline(always)]
+    pub fn top_up(&mut self, soc: &Soc) -> Result<(), Halt> {
+        if self.position < self.refill_at { Ok(()) } else { self.refill(soc) }
+    }
+
+    /// The next few.
+    #[inline(always)]
+    pub fn tasks(&self) -> &[Task] {
+        match self.phrases.front() {
+            Some((before, phrase)) if *before == self.position => &phrase.tasks[self.in_phrase..],
+            Some((before, _)) => &self.tasks[self.position - self.first..before - self.first],
+            None => &self.tasks[self.position - self.first..],
         }
-        let (cores, mut feeds) = (launch.cores(soc), Vec::new());
-        for group in cores.chunks(cores.len().div_ceil(threads).max(1)) {
-            let (orders, ordered) = channel();
-            let mut outputs = Vec::new();
-            for (index, &core) in group.iter().enumerate() {
-                let (output, filled) = channel();
-                outputs.push((core, output));
-                orders.send((index, Chunk::default())).expect("the receiver is still here");
-                feeds.push(feed(Source::Thread { orders: orders.clone(), index, filled }));
+    }
+
+    /// Moves past some of [`Self::tasks`].
+    #[inline(always)]
+    pub fn advance(&mut self, tasks: usize) {
+        match self.phrases.front() {
+            Some((before, phrase)) if *before == self.position => {
+                self.in_phrase += tasks;
+                if self.in_phrase == phrase.tasks.len() {
+                    self.in_phrase = 0;
+                    self.phrases.pop_front();
+                }
             }
-            let (opened, outcome) = channel();
-            let work = move || produce(launch, soc, &outputs, &opened, ordered);
-            std::thread::Builder::new()
-                .spawn_scoped(scope, work)
-                .map_err(|cause| Error::host("a thread", cause))?;
-            outcome.recv().unwrap_or(Ok(()))?;
+            _ => self.position += tasks,
         }
-        Ok(feeds)
     }
 
+    /// At least how many tasks a pipe gets, since the launch began, before the core's next store or signal.
     #[inline(always)]
-    pub fn peek(&mut self, soc: &Soc) -> Result<Option<Task>, Halt> {
-        if self.next == self.chunk.tasks.len() {
-            self.refill(soc)?;
-        }
-        Ok(self.chunk.tasks.get(self.next).copied())
-    }
-
-    #[inline(always)]
-    pub fn advance(&mut self) {
-        self.next += 1;
+    pub fn count_at_horizon(&self, pipe: usize) -> usize {
+        let next = self.horizons.partition_point(|horizon| horizon.position < self.position);
+        self.horizons.get(next).map_or(&self.counts, |horizon| &horizon.counts)[pipe]
     }
 
     /// The cross-core wait that the core has stopped at.
     pub fn waiter(&self) -> Option<Waiter> {
-        self.chunk.waits.iter().find(|(index, _)| *index == self.next).map(|&(_, waiter)| waiter)
+        self.waits
+            .iter()
+            .find(|(position, _)| *position == self.position)
+            .map(|&(_, waiter)| waiter)
     }
 
     #[inline(never)]
     fn refill(&mut self, soc: &Soc) -> Result<(), Halt> {
-        self.next = 0;
-        match &mut self.source {
-            Source::Here(program, answers) => self.chunk.fill(program, soc, *answers),
-            Source::Thread { orders, index, filled } => {
-                // The thread only ends early if the program panics, which its scope passes on.
-                let used = std::mem::replace(&mut self.chunk, filled.recv().unwrap_or_default());
-                let _ = orders.send((*index, used));
+        let position = self.position;
+        self.tasks.drain(..position - std::mem::replace(&mut self.first, position));
+        self.horizons.retain(|horizon| horizon.position >= position);
+        self.waits.retain(|wait| wait.0 >= position);
+        if self.take(CHUNK, soc)? {
+            self.refill_at = self.first + self.tasks.len();
+            if self.take(RESERVE, soc)? {
+                return Ok(());
             }
         }
-        for (all, new) in self.transfers.iter_mut().zip(&mut self.chunk.ledger.transfers) {
-            all.append(new);
-        }
-        self.spent += std::mem::take(&mut self.chunk.ledger.spent);
-        self.chunk.halt.take().map_or(Ok(()), Err)
+        self.refill_at = usize::MAX;
+        Ok(())
     }
-}
 
-/// Runs some cores' programs, until their feeds are dropped.
-fn produce(
-    launch: &Arc<Launch>,
-    soc: &Soc,
-    outputs: &[(CoreId, Sender<Chunk>)],
-    opened: &Sender<Result<()>>,
-    orders: Receiver<(usize, Chunk)>,
-) {
-    let streams =
-        outputs.iter().map(|&(core, _)| Stream::open(launch, soc, core).map(Program::of)).collect();
-    let mut streams: Vec<Program> = match streams {
-        Ok(streams) => streams,
-        Err(error) => return drop(opened.send(Err(error))),
-    };
-    let _ = opened.send(Ok(()));
-    for (index, mut chunk) in orders {
-        chunk.fill(&mut streams[index], soc, &|_, _| None);
-        let _ = outputs[index].1.send(chunk);
+    /// Takes at least this many tasks from the program, and says whether it had them.
+    fn take(&mut self, wanted: usize, soc: &Soc) -> Result<bool, Halt> {
+        let Self { stream, tasks, counts, ledger, history, .. } = self;
+        let (core, mut taken) = (stream.core, 0);
+        while taken < wanted {
+            let Some(instruction) = stream.peek().map_err(Halt::Fault)? else { return Ok(false) };
+            let (task, known) = (cost::task(instruction, soc, ledger, history), tasks.len());
+            let position = self.first + known;
+            if matches!(instruction.op, Op::Await { .. }) {
+                self.waits.extend(Waiter::of(core, instruction).map(|wait| (position, wait)));
+            }
+            if task.leaves_core() && !matches!((task.pipe, task.work), (Pipe::Mte2, Work::Transfer))
+            {
+                self.horizons.push_back(Horizon { position, counts: *counts });
+            }
+            task.push_to(tasks);
+            counts[task.pipe as usize] += tasks.len() - known;
+            taken += tasks.len() - known;
+            if instruction.op.is_answered() {
+                stream.answer = (self.answers)(core, self.reads).ok_or(Halt::NeedsValues)?;
+                self.reads += 1;
+            }
+            if let Some(phrase) = stream.phrase() {
+                counts.iter_mut().zip(phrase.counts).for_each(|(count, more)| *count += more);
+                taken += phrase.tasks.len();
+                ledger.spent += phrase.spent;
+                history.skip_to(&phrase.history);
+                self.phrases.push_back((self.first + tasks.len(), phrase));
+            }
+            stream.advance();
+        }
+        Ok(true)
     }
 }

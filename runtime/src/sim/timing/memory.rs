@@ -95,7 +95,7 @@ impl<'a> SharedMemory<'a> {
         let (region, bypasses) = self.buffers[usize::from(transfer.buffer)];
         let found = match bypasses {
             true => self.cache.bypass(region, footprint, writes),
-            false => self.cache.access(region, footprint, writes),
+            false => self.cache.access(now, region, footprint, writes),
         };
         let bytes = footprint.bytes();
         let through_l2 = self.l2.pass(now, bytes as f64);
@@ -113,13 +113,12 @@ impl<'a> SharedMemory<'a> {
         let filled = self.hbm.pass(now, found.missed_bytes as f64 + wasted);
         let lines = found.lines as f64;
         // Only the readers that fetch a line take turns. Those that find it in L2 are served side by side.
-        let released = if missed > 0.0 {
+        let mut released = now;
+        if missed > 0.0 {
             let queue = (found.times.released - now).max(0.0) * found.shared_lines as f64 / lines;
-            now + queue + missed * timing.same_line_cycles
-        } else {
-            now
-        };
-        self.cache.occupy(region, footprint, Times { filled, released });
+            released = now + queue + missed * timing.same_line_cycles;
+            self.cache.occupy(region, footprint, Times { filled, released });
+        }
 
         self.traffic.read += bytes as u64;
         self.traffic.from_hbm += found.missed_bytes as u64;

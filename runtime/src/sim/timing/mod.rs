@@ -11,6 +11,8 @@ mod cost;
 mod feed;
 mod leaning;
 mod memory;
+mod phrase;
+mod pipe;
 mod recorder;
 mod rows;
 
@@ -19,6 +21,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 pub(crate) use self::cache::Cache;
+pub(crate) use self::phrase::Phrase;
 use catlass_base::{CoreUse, Cost, Pipe, PipeUse, Report, Result, Soc};
 
 use self::core::CoreTimer;
@@ -26,7 +29,7 @@ use self::feed::Feed;
 use self::memory::SharedMemory;
 use self::recorder::Recorder;
 use super::fault::Fault;
-use super::isa::{CoreId, Peers};
+use super::isa::{CoreId, PIPES, Peers};
 use super::launch::Launch;
 use super::memory::Allocation;
 use super::signals::{Signals, Token, find_deadlock};
@@ -43,8 +46,8 @@ impl Token for Arrival {
 
 /// What cores ask of the world outside them.
 struct Agenda {
-    /// Start time, core and pipe. The bits of a positive float sort as the float does.
-    transfers: BinaryHeap<Reverse<(u64, u16, u8)>>,
+    /// Start time, core and pipe, from the high bits down. The bits of a positive float sort as the float does.
+    transfers: BinaryHeap<Reverse<u128>>,
     signals: Signals<Arrival>,
     signal_cycles: f64,
     /// Cores that may be able to go on.
@@ -54,7 +57,14 @@ struct Agenda {
 
 impl Agenda {
     fn transfer(&mut self, start: f64, core: usize, pipe: usize) {
-        self.transfers.push(Reverse((start.to_bits(), core as u16, pipe as u8)));
+        self.transfers
+            .push(Reverse(u128::from(start.to_bits()) << 64 | (core * PIPES + pipe) as u128));
+    }
+
+    fn next_transfer(&mut self) -> Option<(f64, usize, usize)> {
+        let Reverse(bits) = self.transfers.pop()?;
+        let place = bits as u32 as usize;
+        Some((f64::from_bits((bits >> 64) as u64), place / PIPES, place % PIPES))
     }
 
     fn signal(&mut self, core: usize, peers: Peers, id: u8, sent: f64) {
@@ -76,52 +86,43 @@ pub(crate) enum Halt {
     NeedsValues,
 }
 
-/// How a launch is to be timed.
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    /// The threads that it may use beside the caller's.
-    pub spare_threads: usize,
-    /// The most spans in its timeline, if it is to have one.
-    pub spans: Option<usize>,
+/// Both give the same times.
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// Every instruction is issued, checked, priced and queued.
+    Full,
+    /// [`Phrase`]s are priced once, and instructions pass by the queues wherever that changes nothing.
+    Abridged,
 }
 
-/// The launch's times, or what stops it.
+/// The launch's times, or what stops it. With `spans`, it has a timeline of at most that many.
 pub(crate) fn simulate(
     launch: &Arc<Launch>,
     soc: &Soc,
     allocations: &[Arc<Allocation>],
     cache: &mut Cache,
-    Settings { spare_threads, spans }: Settings,
+    spans: Option<usize>,
     answers: Answers,
 ) -> Result<Result<Report, Halt>> {
-    /// A launch with smaller tensors is over before threads have started.
-    const WORTH_THREADS: usize = 16 << 20;
-    /// More could not be kept busy.
-    const MOST_THREADS: usize = 4;
-
-    let bytes: usize = launch.bindings.iter().map(|binding| binding.bytes).sum();
-    let threads = if bytes < WORTH_THREADS { 0 } else { spare_threads.min(MOST_THREADS) };
     let mut memory = SharedMemory::new(soc, launch, allocations, cache);
-    std::thread::scope(|scope| {
-        let feeds = Feed::open_all(scope, launch, soc, threads, answers)?;
-        let room = spans.map(|spans| spans / feeds.len().max(1));
-        let timer = |(index, feed)| CoreTimer::new(index, feed, soc, room.map(Recorder::new));
-        let mut cores: Vec<_> = feeds.into_iter().enumerate().map(timer).collect();
-        let instructions = match run(launch, soc, &mut cores, &mut memory) {
-            Ok(instructions) => instructions,
-            Err(halt) => return Ok(Err(halt)),
-        };
-        let mut report = summarise(launch, soc, &cores, &memory);
-        report.instructions = instructions;
-        if spans.is_some() {
-            let end = last_cycle(&cores);
-            let recorders = cores.into_iter().filter_map(|core| Some(*core.recorder?)).collect();
-            let timeline =
-                recorder::timeline(launch, soc, recorders, report.launch_us, end, answers)?;
-            report.timeline = Some(Arc::new(timeline));
-        }
-        Ok(Ok(report))
-    })
+    let pace = if spans.is_some() { Pace::Full } else { Pace::Abridged };
+    let feeds = Feed::open_all(launch, soc, pace, answers)?;
+    let room = spans.map(|spans| spans / feeds.len().max(1));
+    let timer = |(index, feed)| CoreTimer::new(index, feed, soc, pace, room.map(Recorder::new));
+    let mut cores: Vec<_> = feeds.into_iter().enumerate().map(timer).collect();
+    let instructions = match run(launch, soc, &mut cores, &mut memory) {
+        Ok(instructions) => instructions,
+        Err(halt) => return Ok(Err(halt)),
+    };
+    let mut report = summarise(launch, soc, &cores, &memory);
+    report.instructions = instructions;
+    if spans.is_some() {
+        let end = last_cycle(&cores);
+        let recorders = cores.into_iter().filter_map(CoreTimer::into_recorder).collect();
+        let timeline = recorder::timeline(launch, soc, recorders, report.launch_us, end, answers)?;
+        report.timeline = Some(Arc::new(timeline));
+    }
+    Ok(Ok(report))
 }
 
 /// Runs the cores to their ends, and counts their instructions.
@@ -143,10 +144,9 @@ fn run(
         while let Some(core) = agenda.woken.pop() {
             cores[core].advance(soc, &mut agenda)?;
         }
-        let Some(Reverse((start, core, pipe))) = agenda.transfers.pop() else { break };
-        let (start, core) = (f64::from_bits(start), usize::from(core));
+        let Some((start, core, pipe)) = agenda.next_transfer() else { break };
         let serve = |transfer: &_| memory.serve(start, transfer);
-        cores[core].complete(pipe.into(), start, timing.memory_latency_cycles, serve);
+        cores[core].complete(pipe, start, timing.memory_latency_cycles, serve);
         agenda.woken.push(core);
     }
     find_deadlock(&launch.names, cores.iter().filter_map(|core| core.feed.waiter()))
@@ -173,7 +173,7 @@ fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMe
         let mut core = CoreUse::default();
         (core.block, core.lane) = (id.block, id.lane);
         core.time_us = timer.end() / soc.mhz();
-        core.waiting_us = timer.waiting.cycles_until(timer.end()) / soc.mhz();
+        core.waiting_us = timer.waiting_cycles() / soc.mhz();
         core.busy_us = PipeUse::from_fn(|pipe| timer.busy_cycles(pipe) / soc.mhz());
         core.bytes_read = timer.bytes_moved(Pipe::Mte2);
         core.bytes_written = timer.bytes_moved(Pipe::Mte3) + timer.bytes_moved(Pipe::Fixpipe);
@@ -190,7 +190,7 @@ fn summarise(launch: &Launch, soc: &Soc, timers: &[CoreTimer], memory: &SharedMe
     report.cores = timers.iter().zip(&ids).map(core).collect();
     (report.traffic, report.l2_hit) = (memory.traffic, memory.l2_hit());
     let spent = |(timer, core): (&CoreTimer, &CoreUse)| {
-        let mut spent = timer.feed.spent;
+        let mut spent = timer.feed.ledger.spent;
         // Only the flags that a core stood still for can have cost it time.
         spent[Cost::Signals] = spent[Cost::Signals].min(core.waiting_us * soc.mhz());
         spent[Cost::MixedLaunch] =

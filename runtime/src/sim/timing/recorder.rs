@@ -122,7 +122,7 @@ fn describe(
 ) -> Result<[Vec<Span>; PIPES]> {
     let mut spans: [Vec<Span>; PIPES] = Default::default();
     let mut left: usize = times.iter().map(Vec::len).sum();
-    let mut stream = Stream::open(launch, soc, core)?;
+    let mut stream = Stream::open(launch, soc, core, None)?;
     let mut reads = 0..;
     while left > 0
         && let Ok(Some(instruction)) = stream.peek()

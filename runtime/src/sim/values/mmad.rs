@@ -5,12 +5,14 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
-use catlass_base::{FRACTAL, Layout};
+use catlass_base::FRACTAL;
 
+use super::forwarding::View;
 use super::operand::{Fractals, Part, Word};
 use super::panel::{Band, DEPTH, PANEL, Panel, Row};
 use super::simd::{Floats, Fractal, Simd};
-use super::staging::Staging;
+use super::staging::{Staging, overlap};
+use super::stripe::Stripe;
 use crate::sim::isa::{Access, Memory, Mmad, Start, Tiles};
 
 thread_local! {
@@ -47,6 +49,41 @@ impl Sums {
     }
 }
 
+/// A or B of one multiplication.
+#[derive(Clone)]
+pub(super) struct Factor<'a> {
+    tiles: Tiles,
+    /// Where it is in global memory, if it has not been loaded.
+    view: Option<View<'a>>,
+    /// The bytes of L0 that the multiplication reads.
+    pub in_l0: Range<usize>,
+}
+
+impl<'a> Factor<'a> {
+    pub fn new(tiles: Tiles, [bands, strips]: [usize; 2], view: Option<View<'a>>) -> Self {
+        let Tiles { offset, steps, .. } = tiles;
+        let end = offset + (bands - 1) * steps[0] + (strips - 1) * steps[1] + size_of::<Fractal>();
+        Self { tiles, view, in_l0: if view.is_some() { 0..0 } else { offset..end } }
+    }
+
+    /// What some lines have of the operand's matrix in global memory, in a range of k. Both may reach past it.
+    fn stripes(&self, lines: Range<usize>, depths: Range<usize>) -> impl Iterator<Item = Stripe> {
+        let bytes = move |count| self.tiles.dtype.bytes(count);
+        self.view.into_iter().flat_map(move |View { bytes: matrix, pitch, is_turned }| {
+            let [rows, columns] =
+                if is_turned { [&depths, &lines] } else { [&lines, &depths] }.map(Clone::clone);
+            let offsets = (bytes(columns.start)..bytes(columns.end)).step_by(Stripe::PIECE);
+            offsets.map(move |offset| {
+                Stripe::down(matrix, rows.start * pitch + offset, pitch, rows.len())
+            })
+        })
+    }
+
+    fn fractals(&'a self, l0: &'a [u8], hf32_bits: u32) -> Fractals<'a> {
+        Fractals::new(l0, &self.tiles, self.view, hf32_bits)
+    }
+}
+
 /// L0, and the multiplications that have been issued onto one block of accumulators but not yet done.
 /// Doing shallow ones together loads and stores each sum once.
 pub(super) struct Cube<'a> {
@@ -55,15 +92,14 @@ pub(super) struct Cube<'a> {
     l0c: &'a mut [u8],
     /// The accumulators, and whether they start from what they hold.
     target: Option<(Sums, bool)>,
-    factors: Vec<[Tiles; 2]>,
-    /// The bytes of each pair of factors.
-    spans: Vec<[Range<usize>; 2]>,
+    factors: Vec<[Factor<'a>; 2]>,
+    ahead: Vec<Stripe>,
     hf32_bits: u32,
 }
 
 impl<'a> Cube<'a> {
     pub fn new([l0a, l0b, l0c]: [&'a mut [u8]; 3], hf32_bits: u32) -> Self {
-        Self { l0a, l0b, l0c, target: None, factors: Vec::new(), spans: Vec::new(), hf32_bits }
+        Self { l0a, l0b, l0c, target: None, factors: Vec::new(), ahead: Vec::new(), hf32_bits }
     }
 
     /// Multiplies the first `rows` rows.
@@ -71,15 +107,15 @@ impl<'a> Cube<'a> {
         &mut self,
         simd: impl Simd,
         mmad: &Mmad,
-        l0a: Layout,
+        factors: [Factor<'a>; 2],
         rows: usize,
         l1: &mut Staging,
     ) {
-        let (factors @ [a, _], [m, bands, strips]) = (mmad.factors(l0a), mmad.fractals());
+        let (a, [m, bands, _]) = (factors[0].tiles, mmad.fractals());
         let to = Sums { offset: mmad.to as usize, rows, bands, strip: m * FRACTAL };
         let words = |a: &Tiles| Word::of(simd, a.dtype).count(a);
-        let depth: usize = self.factors.iter().map(|[a, _]| words(a)).sum();
-        let ends_whole = |[last, _]: &[Tiles; 2]| {
+        let depth: usize = self.factors.iter().map(|[a, _]| words(&a.tiles)).sum();
+        let ends_whole = |[Factor { tiles: last, .. }, _]: &[Factor; 2]| {
             last.dtype == a.dtype && last.depth.is_multiple_of(a.dtype.per_block())
         };
         let accumulate = mmad.start != Start::Zero;
@@ -91,17 +127,13 @@ impl<'a> Cube<'a> {
             self.sums(simd, l1);
             self.target = Some((to, accumulate));
         }
-        let span = |Tiles { offset, steps, .. }: Tiles, bands: usize| {
-            offset..offset + (bands - 1) * steps[0] + (strips - 1) * steps[1] + size_of::<Fractal>()
-        };
-        self.spans.push([span(factors[0], m), span(factors[1], bands)]);
         self.factors.push(factors);
     }
 
     /// L0A or L0B, once nothing needs the old contents of `to`.
     pub fn operand_buffer(&mut self, simd: impl Simd, to: &Access, l1: &mut Staging) -> &mut [u8] {
-        let (side, start, end) = (usize::from(to.at.memory == Memory::L0b), to.at.offset, to.end());
-        if self.spans.iter().any(|spans| spans[side].start < end && start < spans[side].end) {
+        let (side, bytes) = (usize::from(to.at.memory == Memory::L0b), super::span(to));
+        if self.factors.iter().any(|factors| overlap(&factors[side].in_l0, &bytes)) {
             self.sums(simd, l1);
         }
         if side == 0 { self.l0a } else { self.l0b }
@@ -118,17 +150,16 @@ impl<'a> Cube<'a> {
             }
             self.factors = factors;
             self.factors.clear();
-            self.spans.clear();
         }
         self.l0c
     }
 
     /// Whether these products could take an integer sum past its type. From zero, none can.
-    fn may_saturate(&mut self, simd: impl Simd, to: Sums, factors: &[[Tiles; 2]]) -> bool {
+    fn may_saturate(&mut self, simd: impl Simd, to: Sums, factors: &[[Factor; 2]]) -> bool {
         const LARGEST_PRODUCT: usize = 128 * 128;
-        let depth: usize = factors.iter().map(|[a, _]| a.depth).sum();
+        let depth: usize = factors.iter().map(|[a, _]| a.tiles.depth).sum();
         let safe = i32::MAX.cast_unsigned() - (depth * LARGEST_PRODUCT) as u32;
-        factors[0][0].dtype.is_integer()
+        factors[0][0].tiles.dtype.is_integer()
             && simd.enter(
                 #[inline(always)]
                 || {
@@ -149,7 +180,7 @@ impl<'a> Cube<'a> {
         &mut self,
         simd: impl Simd,
         to: Sums,
-        factors: &[[Tiles; 2]],
+        factors: &[[Factor; 2]],
         l1: &mut Staging,
     ) {
         let before: Vec<i32> = to.integers(self.l0c).flat_map(|strip| strip.to_vec()).collect();
@@ -159,7 +190,13 @@ impl<'a> Cube<'a> {
         }
     }
 
-    fn run(&mut self, simd: impl Simd, to: (Sums, bool), factors: &[[Tiles; 2]], l1: &mut Staging) {
+    fn run(
+        &mut self,
+        simd: impl Simd,
+        to: (Sums, bool),
+        factors: &[[Factor; 2]],
+        l1: &mut Staging,
+    ) {
         WIDENED.with_borrow_mut(|(rows, panel)| self.run_in(simd, to, factors, rows, panel, l1));
     }
 
@@ -167,14 +204,14 @@ impl<'a> Cube<'a> {
         &mut self,
         simd: S,
         (to, accumulate): (Sums, bool),
-        factors: &[[Tiles; 2]],
+        factors: &[[Factor; 2]],
         rows: &mut Vec<Row>,
         panel: &mut Vec<Band>,
         l1: &mut Staging,
     ) {
         let (sums, Sums { rows: m, bands, strip, .. }) = (to.lines(self.l0c), to);
-        let word = Word::of(simd, factors[0][0].dtype);
-        let k: usize = factors.iter().map(|[a, _]| word.count(a)).sum();
+        let word = Word::of(simd, factors[0][0].tiles.dtype);
+        let k: usize = factors.iter().map(|[a, _]| word.count(&a.tiles)).sum();
         rows.resize(rows.len().max(strip), Row([0.0; _]));
         panel.resize(PANEL, Band([[0.0; FRACTAL]; DEPTH]));
 
@@ -182,12 +219,12 @@ impl<'a> Cube<'a> {
         for k0 in (0..k).step_by(DEPTH) {
             let depth = DEPTH.min(k - k0);
             let parts = factors.iter().scan(0, |at, [a, b]| {
-                let part = Part { from: k0, to: *at, depth: word.count(a).min(depth) };
+                let part = Part { from: k0, to: *at, depth: word.count(&a.tiles).min(depth) };
                 *at += part.depth;
                 Some((a, b, part))
             });
             for (a, _, part) in parts.clone() {
-                Fractals::new(self.l0a, a, self.hf32_bits).widen_rows(simd, &mut rows[..m], part);
+                a.fractals(self.l0a, self.hf32_bits).widen_rows(simd, &mut rows[..m], part);
             }
             let mut band = 0;
             while band < bands {
@@ -195,16 +232,33 @@ impl<'a> Cube<'a> {
                 let left = bands - band;
                 let width = S::BLOCK[1].min(if left == 4 { 2 } else { left });
                 for (_, b, part) in parts.clone() {
-                    Fractals::new(self.l0b, b, self.hf32_bits).widen_bands(
+                    b.fractals(self.l0b, self.hf32_bits).widen_bands(
                         simd,
                         &mut panel[..width],
                         band,
                         part,
                     );
                 }
+                // The next multiplication most likely goes on along k, in the same matrices.
+                let ([a, b], now, then) = (&factors[0], k0..k0 + depth, k0 + depth..k0 + 2 * depth);
+                let (next, depths) =
+                    if width < left { (band + width, now) } else { (0, then.clone()) };
+                self.ahead.clear();
+                self.ahead.extend(a.stripes(m * band / bands..m * (band + width) / bands, then));
+                self.ahead.extend(
+                    b.stripes(next * FRACTAL..bands.min(next + S::BLOCK[1]) * FRACTAL, depths),
+                );
                 let (accumulate, sums) = (accumulate || k0 > 0, &mut sums[band * strip..]);
-                let block =
-                    Panel { rows, m, bands: &panel[..width], depth, sums, strip, accumulate };
+                let block = Panel {
+                    rows,
+                    m,
+                    bands: &panel[..width],
+                    depth,
+                    sums,
+                    strip,
+                    accumulate,
+                    ahead: &mut self.ahead,
+                };
                 block.multiply(simd, word, l1);
                 band += width;
             }

@@ -1,11 +1,13 @@
-//! The value reader: every buffer holds real bytes in its real layout, and every copy happens.
+//! The value reader: every buffer holds real bytes in its real layout, whenever an instruction looks at them.
 
 mod arena;
 mod convert;
 mod copy;
 mod definedness;
 mod elementary;
+mod feeding;
 mod fixpipe;
+mod forwarding;
 mod load;
 mod log;
 mod mmad;
@@ -14,6 +16,7 @@ mod operand;
 mod panel;
 mod simd;
 mod staging;
+mod stripe;
 mod vector;
 
 use std::ops::Range;
@@ -24,6 +27,7 @@ pub(crate) use self::arena::{Arena, CoreMemory, Spare};
 pub(crate) use self::convert::nibble;
 use self::definedness::Flow;
 pub(crate) use self::definedness::{Cause, Shadow, Source};
+use self::forwarding::{Forwarding, Load};
 pub(crate) use self::log::{Entry, StoreLog};
 use self::mmad::Cube;
 pub use self::simd::SimdLevel;
@@ -85,21 +89,29 @@ impl CoreValues {
     }
 }
 
-/// Executes one core's legal instructions in order.
+/// Executes one core's legal instructions in order. After its last, nothing needs what its buffers hold.
 pub(crate) fn execute(
     arithmetic: Arithmetic,
-    instructions: &[Instruction],
+    (instructions, are_last): (&[Instruction], bool),
     memory: &mut CoreMemory,
     global: &[Stored],
     values: &mut CoreValues,
 ) {
     let buffers = memory.each_mut().map(|bytes| &mut **bytes);
-    arithmetic.simd.dispatch(Execution { arithmetic, instructions, buffers, global, values });
+    arithmetic.simd.dispatch(Execution {
+        arithmetic,
+        instructions,
+        are_last,
+        buffers,
+        global,
+        values,
+    });
 }
 
 struct Execution<'a> {
     arithmetic: Arithmetic,
     instructions: &'a [Instruction],
+    are_last: bool,
     buffers: CoreMemory<'a>,
     global: &'a [Stored<'a>],
     values: &'a mut CoreValues,
@@ -111,14 +123,29 @@ impl Task for Execution<'_> {
             self;
         let [_, l1, l0a, l0b, l0c, bias_table, scales, ub] = self.buffers;
         let (l1, cube) = (Staging::new(l1), Cube::new([l0a, l0b, l0c], hf32_bits));
-        let mut core = Core { simd, layout, global, l1, cube, bias_table, scales, ub, values };
+        let loads = Forwarding::default();
+        let mut core = Core {
+            simd,
+            layout,
+            global,
+            l1,
+            loads,
+            forwards: true,
+            cube,
+            bias_table,
+            scales,
+            ub,
+            values,
+        };
         for instruction in self.instructions {
             let flow = Flow::of(instruction, &mut core.values.shadow, global, core.ub, layout);
             core.step(instruction, flow.live_rows);
             flow.settle(instruction, core.values);
         }
-        core.cube.sums(simd, &mut core.l1);
-        core.l1.settled(simd, 0..usize::MAX);
+        if !self.are_last {
+            core.cube.sums(simd, &mut core.l1);
+            core.settled(0..usize::MAX);
+        }
     }
 }
 
@@ -129,6 +156,9 @@ struct Core<'a, S> {
     layout: Layout,
     global: &'a [Stored<'a>],
     l1: Staging<'a>,
+    loads: Forwarding<'a>,
+    /// Whether the last multiplication was one for which forwarding pays.
+    forwards: bool,
     cube: Cube<'a>,
     bias_table: &'a mut [u8],
     scales: &'a mut [u8],
@@ -148,8 +178,8 @@ impl<S: Simd> Core<'_, S> {
             Op::DataCopy(it) => match it.widens {
                 None => self.copy(&it.bursts(), it.atomic, instruction),
                 Some(dtype) => {
-                    let l1 = self.l1.settled(simd, span(&it.bursts().source()));
-                    copy::widen_bias(simd, self.bias_table, l1, &it.bursts(), dtype);
+                    self.settled(span(&it.bursts().source()));
+                    copy::widen_bias(simd, self.bias_table, self.l1.l1, &it.bursts(), dtype);
                 }
             },
             Op::DataCopyPad(it) => {
@@ -161,33 +191,35 @@ impl<S: Simd> Core<'_, S> {
                 let bursts = Bursts { to: it.to.plus(it.padding.left as usize), ..it.bursts() };
                 self.copy(&bursts, it.atomic, instruction);
             }
-            Op::Nd2Nz(it) => self.l1.start(simd, it, self.global[usize::from(it.from.index)].bytes),
+            Op::Nd2Nz(it) => self.stage(it),
             Op::Fill(it) => {
                 let pattern = u64::from(it.value) << 32 | u64::from(it.value);
                 copy::fill(self.target(&it.target()), &it.target(), pattern);
             }
             Op::LoadData(it) => self.load(&it.bursts(), it.squares(), instruction),
             Op::LoadDataV2(it) => self.load(&it.bursts(), it.squares(), instruction),
-            Op::LoadDataWithTranspose(it) => self.transpose(&it.squares()),
+            Op::LoadDataWithTranspose(it) => self.feed(Load::Turned(it.squares())),
             Op::Load3d(it) => self.load_patches(it),
             Op::Mmad(it) => {
                 if let Start::Bias(bias) = it.start {
                     let l0c = self.cube.sums(simd, &mut self.l1);
                     mmad::spread_bias(l0c, it, &self.bias_table[bias as usize..]);
                 }
-                self.cube.multiply(simd, it, self.layout, live_rows, &mut self.l1);
+                let factors = self.factors(it, live_rows);
+                self.cube.multiply(simd, it, factors, live_rows, &mut self.l1);
             }
             Op::Fixpipe(it) => {
-                let l0c = self.cube.sums(simd, &mut self.l1);
                 for piece in it.pieces() {
+                    if piece.target.at.memory == Memory::L1 {
+                        self.settled(span(&piece.target));
+                    }
+                    let l0c = self.cube.sums(simd, &mut self.l1);
                     let (target, log) = (&piece.target, &mut self.values.log);
                     let pack = |packed: &mut [u8]| {
                         fixpipe::pack(simd, it, &piece, l0c, self.scales, packed)
                     };
                     match target.at.memory {
-                        Memory::L1 => {
-                            copy::scatter(self.l1.settled(simd, span(target)), target, pack)
-                        }
+                        Memory::L1 => copy::scatter(self.l1.l1, target, pack),
                         Memory::Ub if target.at.partner().is_none() => {
                             copy::scatter(self.ub, target, pack)
                         }
@@ -205,8 +237,11 @@ impl<S: Simd> Core<'_, S> {
     /// The buffer that an access writes, once nothing needs its old contents.
     fn target(&mut self, to: &Access) -> &mut [u8] {
         match to.at.memory {
-            Memory::L1 => self.l1.settled(self.simd, span(to)),
-            Memory::L0a | Memory::L0b => self.cube.operand_buffer(self.simd, to, &mut self.l1),
+            Memory::L1 => self.settled(span(to)),
+            Memory::L0a | Memory::L0b => {
+                self.catch_up_with(to.at.memory, &span(to));
+                self.cube.operand_buffer(self.simd, to, &mut self.l1)
+            }
             Memory::Ub => self.ub,
             other => unreachable!("only its own instructions write {other}"),
         }
@@ -214,13 +249,15 @@ impl<S: Simd> Core<'_, S> {
 
     /// The target of a copy out of L1, and L1.
     fn out_of_l1(&mut self, to: &Access, from: Range<usize>) -> (&mut [u8], &[u8]) {
+        self.catch_up_with(to.at.memory, &span(to));
+        self.settled(from);
         let target = match to.at.memory {
             Memory::BiasTable => &mut *self.bias_table,
             Memory::FixpipeBuffer => self.scales,
             Memory::Ub => self.ub,
             _ => self.cube.operand_buffer(self.simd, to, &mut self.l1),
         };
-        (target, self.l1.settled(self.simd, from))
+        (target, self.l1.l1)
     }
 
     fn copy(&mut self, bursts: &Bursts, atomic: Accumulate, instruction: &Instruction) {
@@ -231,8 +268,12 @@ impl<S: Simd> Core<'_, S> {
                 copy::bursts(self.target(&to), source, bursts);
             }
             (Address { memory, .. }, Memory::Global) => {
-                let source =
-                    if memory == Memory::L1 { self.l1.settled(self.simd, from) } else { &*self.ub };
+                let source = if memory == Memory::L1 {
+                    self.settled(from);
+                    &*self.l1.l1
+                } else {
+                    &*self.ub
+                };
                 copy::pack(self.values.log.store(to, atomic, instruction), source, bursts);
             }
             (Address { memory: Memory::Ub, .. }, _) => {
@@ -247,21 +288,16 @@ impl<S: Simd> Core<'_, S> {
 
     fn load(&mut self, bursts: &Bursts, squares: Option<Squares>, instruction: &Instruction) {
         match squares {
-            Some(squares) => self.transpose(&squares),
+            Some(squares) => self.feed(Load::Turned(squares)),
+            None if bursts.from.memory == Memory::L1 => self.feed(Load::Plain(*bursts)),
             None => self.copy(bursts, Accumulate::OFF, instruction),
         }
-    }
-
-    fn transpose(&mut self, squares: &Squares) {
-        let (simd, [from, to]) = (self.simd, squares.sides());
-        let (target, l1) = self.out_of_l1(&to, span(&from));
-        load::squares(simd, target, l1, squares);
     }
 
     fn load_patches(&mut self, load: &Load3d) {
         let layout = self.layout;
         if let Some(squares) = load.squares(layout) {
-            return self.transpose(&squares);
+            return self.feed(Load::Turned(squares));
         }
         let (target, l1) =
             self.out_of_l1(&load.target(), load.source().map_or(0..0, |it| span(&it)));

@@ -1,9 +1,10 @@
-//! Widens operands from L0 into the 32-bit words that the innermost loop takes.
+//! Widens operands into the 32-bit words that the innermost loop takes.
 
 use bytemuck::cast;
 use catlass_base::{DType, FRACTAL};
 
-use super::convert::{lanes, nibble, widen};
+use super::convert::{first, lanes, nibble, widen};
+use super::forwarding::View;
 use super::panel::{Band, Row};
 use super::simd::{Floats, Fractal, Line, Simd};
 use crate::sim::isa::Tiles;
@@ -47,11 +48,14 @@ pub(super) struct Part {
     pub depth: usize,
 }
 
-/// An operand in L0A or L0B. In both, a line runs along k.
+/// An operand in L0A or L0B, where a line runs along k; or in global memory.
 pub(super) struct Fractals<'a> {
-    lines: &'a [Line],
+    bytes: &'a [u8],
     view: &'a Tiles,
-    steps: [usize; 2],
+    /// The bytes from one band to the next, from one of its lines to the next, and from one strip to the next.
+    steps: [usize; 3],
+    /// Whether `steps[1]` leads along k instead, with each row of elements running across it.
+    is_turned: bool,
     hf32_bits: u32,
 }
 
@@ -79,32 +83,50 @@ fn widen_pairs(line: &Line) -> Floats {
 }
 
 impl<'a> Fractals<'a> {
-    pub fn new(buffer: &'a [u8], view: &'a Tiles, hf32_bits: u32) -> Self {
-        let steps = view.steps.map(|bytes| bytes / size_of::<Line>());
-        Self { lines: buffer[view.offset..].as_chunks().0, view, steps, hf32_bits }
+    pub fn new(l0: &'a [u8], view: &'a Tiles, forwarded: Option<View<'a>>, hf32_bits: u32) -> Self {
+        let (bytes, steps, is_turned) = match forwarded {
+            Some(View { bytes, pitch, is_turned }) => {
+                (bytes, [FRACTAL * pitch, pitch, size_of::<Line>()], is_turned)
+            }
+            None => (&l0[view.offset..], [view.steps[0], size_of::<Line>(), view.steps[1]], false),
+        };
+        Self { bytes, view, steps, is_turned, hf32_bits }
     }
 
     #[inline(always)]
-    fn at(&self, band: usize, strip: usize) -> &'a Fractal {
-        let first = band * self.steps[0] + strip * self.steps[1];
-        self.lines[first..].first_chunk().expect("buffers end in slack")
+    fn line(&self, line: usize, strip: usize) -> &'a Line {
+        first(&self.from(line)[strip * self.steps[2]..])
     }
 
-    /// Half of a fractal of i4 as one of i8, or half of one of fp8 as one of f16.
+    /// The bytes from the start of a line on.
     #[inline(always)]
-    fn doubled(&self, simd: impl Simd, band: usize, half: usize) -> Fractal {
-        let mut doubled = [[0; 32]; FRACTAL];
-        for (doubled, line) in doubled.iter_mut().zip(self.at(band, half / 2)) {
-            let bytes = &line.as_chunks::<16>().0[half % 2];
-            *doubled = match self.view.dtype {
-                DType::I4 => {
-                    cast(lanes(|byte| [nibble(bytes, 2 * byte), nibble(bytes, 2 * byte + 1)]))
-                }
-                DType::F8e4m3 => simd.narrow_f16(&widen(simd, DType::F8e4m3, bytes)),
-                _ => cast(lanes(|lane| u16::from(bytes[lane]) << 8)),
-            };
+    fn from(&self, line: usize) -> &'a [u8] {
+        &self.bytes[line / FRACTAL * self.steps[0] + line % FRACTAL * self.steps[1]..]
+    }
+
+    #[inline(always)]
+    fn at(&self, band: usize, strip: usize) -> Fractal {
+        let [band_step, line_step, strip_step] = self.steps;
+        let bytes = &self.bytes[band * band_step + strip * strip_step..];
+        if line_step == size_of::<Line>() {
+            return cast(*first::<{ size_of::<Fractal>() }>(bytes));
         }
-        doubled
+        let mut fractal = [[0; _]; _];
+        for (index, line) in fractal.iter_mut().enumerate() {
+            *line = *first(&bytes[index * line_step..]);
+        }
+        fractal
+    }
+
+    /// Half of a line of i4 as one of i8, or half of one of fp8 as one of f16.
+    #[inline(always)]
+    fn doubled(&self, simd: impl Simd, line: usize, half: usize) -> Line {
+        let bytes = &self.line(line, half / 2).as_chunks::<16>().0[half % 2];
+        match self.view.dtype {
+            DType::I4 => cast(lanes(|byte| [nibble(bytes, 2 * byte), nibble(bytes, 2 * byte + 1)])),
+            DType::F8e4m3 => simd.narrow_f16(&widen(simd, DType::F8e4m3, bytes)),
+            _ => cast(lanes(|lane| u16::from(bytes[lane]) << 8)),
+        }
     }
 
     /// Rounds to nearest even.
@@ -143,14 +165,17 @@ impl<'a> Fractals<'a> {
 
     #[inline(always)]
     fn copy_rows<const FLIPPED: u32>(&self, rows: &mut [Row], part: Part) {
-        for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
-            for strip in 0..part.depth.div_ceil(8) {
-                for (row, line) in rows.iter_mut().zip(self.at(band, part.from / 8 + strip)) {
-                    let ([low, high], flipped): ([u128; 2], u128) =
-                        (cast(*line), cast([FLIPPED; 4]));
-                    row.0.as_chunks_mut::<8>().0[part.to / 8 + strip] =
-                        cast([low ^ flipped, high ^ flipped]);
-                }
+        for (index, row) in rows.iter_mut().enumerate() {
+            let targets =
+                &mut row.0.as_chunks_mut::<8>().0[part.to / 8..][..part.depth.div_ceil(8)];
+            for (strip, target) in (part.from / 8..).zip(targets) {
+                let ([low, high], flipped): ([u128; 2], u128) =
+                    (cast(*self.line(index, strip)), cast([FLIPPED; 4]));
+                *target = if FLIPPED == 0 {
+                    cast(*self.line(index, strip))
+                } else {
+                    cast([low ^ flipped, high ^ flipped])
+                };
             }
         }
         if self.view.dtype == DType::Hf32 {
@@ -168,14 +193,16 @@ impl<'a> Fractals<'a> {
         part: Part,
         widen: impl Fn(&Line) -> Floats,
     ) {
-        for (band, rows) in rows.chunks_mut(FRACTAL).enumerate() {
-            for index in 0..part.depth.div_ceil(FRACTAL) {
-                let strip = part.from / FRACTAL + index;
-                let fractal =
-                    if DOUBLES { &self.doubled(simd, band, strip) } else { self.at(band, strip) };
-                for (row, line) in rows.iter_mut().zip(fractal) {
-                    row.0.as_chunks_mut().0[part.to / FRACTAL + index] = widen(line);
-                }
+        for (index, row) in rows.iter_mut().enumerate() {
+            let targets =
+                &mut row.0.as_chunks_mut().0[part.to / FRACTAL..][..part.depth.div_ceil(FRACTAL)];
+            for (strip, target) in (part.from / FRACTAL..).zip(targets) {
+                let line = if DOUBLES {
+                    self.doubled(simd, index, strip)
+                } else {
+                    *self.line(index, strip)
+                };
+                *target = widen(&line);
             }
         }
     }
@@ -184,6 +211,31 @@ impl<'a> Fractals<'a> {
         simd.enter(
             #[inline(always)]
             || {
+                if self.is_turned {
+                    return match self.view.dtype {
+                        DType::F16 => self.fill_across(
+                            bands,
+                            first,
+                            part,
+                            #[inline(always)]
+                            |line| simd.widen_f16(line),
+                        ),
+                        DType::Bf16 => self.fill_across(
+                            bands,
+                            first,
+                            part,
+                            #[inline(always)]
+                            |line: &Line| widen(simd, DType::Bf16, line),
+                        ),
+                        _ => self.fill_across::<64>(
+                            bands,
+                            first,
+                            part,
+                            #[inline(always)]
+                            |&bytes| cast(bytes),
+                        ),
+                    };
+                }
                 for (band, Band(target)) in (first..).zip(bands) {
                     let target = &mut target[part.to..];
                     if self.view.dtype.bits() == 32 || Word::of(simd, self.view.dtype) == Word::Quad
@@ -197,11 +249,33 @@ impl<'a> Fractals<'a> {
         );
     }
 
+    /// For a B whose rows are already those of the bands. A band has `BYTES` of each.
+    #[inline(always)]
+    fn fill_across<const BYTES: usize>(
+        &self,
+        bands: &mut [Band],
+        first: usize,
+        part: Part,
+        widen: impl Fn(&[u8; BYTES]) -> Floats,
+    ) {
+        for k in 0..part.depth {
+            let row = self.bytes[(part.from + k) * self.steps[1] + first * BYTES..].as_chunks().0;
+            for (Band(target), bytes) in bands.iter_mut().zip(row) {
+                target[part.to + k] = widen(bytes);
+            }
+        }
+        if self.view.dtype == DType::Hf32 {
+            for Band(target) in bands {
+                self.round_to_hf32(target[part.to..][..part.depth].as_flattened_mut());
+            }
+        }
+    }
+
     #[inline(always)]
     fn copy_band(&self, simd: impl Simd, target: &mut [Floats], band: usize, part: Part) {
         for strip in 0..part.depth.div_ceil(8) {
             let fractal = self.at(band, part.from / 8 + strip);
-            target.as_chunks_mut::<8>().0[strip] = cast(simd.transpose_words(fractal));
+            target.as_chunks_mut::<8>().0[strip] = cast(simd.transpose_words(&fractal));
         }
         if self.view.dtype == DType::Hf32 {
             self.round_to_hf32(target[..part.depth].as_flattened_mut());
@@ -219,9 +293,11 @@ impl<'a> Fractals<'a> {
     ) {
         for index in 0..part.depth.div_ceil(FRACTAL) {
             let strip = part.from / FRACTAL + index;
-            let fractal =
-                if DOUBLES { &self.doubled(simd, band, strip) } else { self.at(band, strip) };
-            let lines = simd.transpose_halves(fractal);
+            let mut fractal = if DOUBLES { [[0; _]; _] } else { self.at(band, strip) };
+            for (line, doubled) in (band * FRACTAL..).zip(&mut fractal).filter(|_| DOUBLES) {
+                *doubled = self.doubled(simd, line, strip);
+            }
+            let lines = simd.transpose_halves(&fractal);
             for (target, line) in target.as_chunks_mut::<FRACTAL>().0[index].iter_mut().zip(&lines)
             {
                 *target = widen(line);

@@ -6,9 +6,13 @@ use super::convert::lanes;
 use super::operand::{UNSIGNED, Word};
 use super::simd::{Floats, Fused, Loop, Product, Simd};
 use super::staging::Staging;
+use super::stripe::Stripe;
 
 /// How much of k is widened at once. A panel of B this deep stays in the host's first cache.
 pub(super) const DEPTH: usize = 64;
+
+/// The steps in k between two requests to memory.
+const UNROLL: usize = 8;
 
 /// The widest panel of B, in bands of 16 columns.
 pub(super) const PANEL: usize = 3;
@@ -34,6 +38,8 @@ pub(super) struct Panel<'a> {
     /// The distance in `sums` from one band to the next.
     pub strip: usize,
     pub accumulate: bool,
+    /// Of forwarded operands, what is widened next. The last is asked for first.
+    pub ahead: &'a mut Vec<Stripe>,
 }
 
 impl<S: Simd> Loop<S> for (Panel<'_>, &mut Staging<'_>) {
@@ -96,7 +102,11 @@ impl Panel<'_> {
             || {
                 let mut row = 0;
                 while row < self.m {
-                    let wanted = l1.step();
+                    let wanted = if self.ahead.is_empty() {
+                        l1.step()
+                    } else {
+                        [self.next_stripe(), self.next_stripe()]
+                    };
                     row += match (self.m - row, S::BLOCK[0]) {
                         // Blocks of six can end off a multiple of four, past which there is no room.
                         (1, _) | (2 | 3, 6) => {
@@ -112,6 +122,15 @@ impl Panel<'_> {
         );
     }
 
+    /// As much as one block can ask for.
+    #[inline(always)]
+    fn next_stripe(&mut self) -> Stripe {
+        let stripe =
+            self.ahead.last_mut().map_or(Stripe::NONE, |last| last.take(self.depth / UNROLL));
+        self.ahead.pop_if(|last| last.is_empty());
+        stripe
+    }
+
     /// Keeps `ROWS` × `BANDS` accumulators in registers for the whole depth. Returns `ROWS`.
     #[inline(always)]
     fn block<S: Simd, const ROWS: usize, const BANDS: usize>(
@@ -119,7 +138,7 @@ impl Panel<'_> {
         simd: S,
         product: impl Product<S>,
         row: usize,
-        wanted: Option<[&[u8]; 2]>,
+        wanted: [Stripe; 2],
     ) -> usize {
         let (rows, bands) = (&self.rows[row..][..ROWS], &self.bands[..BANDS]);
         let mut sums = [[simd.splat(0.0); ROWS]; BANDS];
@@ -144,20 +163,14 @@ impl Panel<'_> {
         }
 
         // Requests to memory are spread over the loop, since a burst of them would stall it.
-        const UNROLL: usize = 8;
         let depth = self.depth.min(DEPTH);
         let next_sums = self.sums.as_ptr().wrapping_add(row + ROWS);
         for round in 0..depth / UNROLL {
             for band in 0..BANDS {
                 simd.prefetch_near(next_sums.wrapping_add(band * self.strip + round % ROWS).cast());
             }
-            if let Some(wanted) = wanted {
-                for row in wanted {
-                    if round * 128 < row.len() {
-                        simd.prefetch(row.as_ptr().wrapping_add(round * 128));
-                        simd.prefetch(row.as_ptr().wrapping_add(round * 128 + 64));
-                    }
-                }
+            for stripe in &wanted {
+                stripe.ask_for(simd, round);
             }
             // The remainder changes nothing, but shows the compiler that no index needs a check.
             let k = round % (DEPTH / UNROLL) * UNROLL;

@@ -6,6 +6,7 @@ use super::{changes, is_exportable, nearest, refusal};
 use crate::check::Plan;
 use crate::emit::Templates;
 use crate::recipe::{Depth, Preferred, Recipe, Stage};
+use crate::tools::candidates::Candidates;
 use crate::tools::error::{Result, bail};
 use crate::tools::format::micros;
 use crate::tools::problems::Problem;
@@ -78,8 +79,11 @@ fn retuned(
         Job::new((**draft).clone(), Problem { shape: shape.into(), details: Details::default() })
     };
     let times = |plan: &Plan| -> Result<Vec<f64>> {
-        let time =
-            |shape| Ok(job(plan, shape).time(plan, templates, Conditions::default())?.time_us);
+        let time = |shape| {
+            Ok(job(plan, shape)
+                .time(plan, &Candidates::new(templates.clone()), Conditions::default())?
+                .time_us)
+        };
         shapes.iter().map(time).collect()
     };
     let given = times(plan)?;

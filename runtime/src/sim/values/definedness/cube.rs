@@ -32,6 +32,11 @@ impl Tracer<'_> {
     ) -> Vec<Option<Origin>> {
         // Only whole bytes are followed, and the last byte of an odd k of i4 is half padding.
         let (depth, mut lines) = (tiles.depth * tiles.dtype.bits() / 8, Vec::new());
+        let reach = (count.div_ceil(FRACTAL) - 1) * tiles.steps[0]
+            + depth.saturating_sub(1) / BLOCK * tiles.steps[1];
+        if self.shadow.is_defined(memory, tiles.offset..tiles.offset + reach + FRACTAL * BLOCK) {
+            return lines;
+        }
         for first in (0..count).step_by(FRACTAL) {
             for (strip, before) in (0..depth).step_by(BLOCK).enumerate() {
                 let start =

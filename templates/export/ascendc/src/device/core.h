@@ -102,7 +102,13 @@ public:
         set_flag(Flag<TO, FROM>{slot.at.event});
     }
 
+    // Numbers that last from call to call.
+    CK_DEVICE size_t bookmark(size_t which) const { return bookmarks[which]; }
+    CK_DEVICE void set_bookmark(size_t which, size_t number) { bookmarks[which] = number; }
+
 private:
+    size_t bookmarks[16] = {};
+
     // Gives the slot that a cursor is at, and moves it on.
     CK_DEVICE static size_t step(uint8_t& cursor, size_t stages)
     {
