@@ -56,8 +56,9 @@ int main(int /*count*/, char** arguments)
     for (int32_t& entry : group_list) {
         entry = static_cast<int32_t>(next_number());
     }
+    const std::vector<int64_t> wide_list(group_list.begin(), group_list.end());
     call.groups = group_list.size();
-    call.group_list = group_list.data();
+    call.group_list = call.list_is_i64 != 0 ? static_cast<const void*>(wide_list.data()) : group_list.data();
 
     std::vector<uint8_t*> allocations(next_number());
     for (uint8_t*& start : allocations) {

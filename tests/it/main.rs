@@ -1,6 +1,7 @@
 //! Tests across the generator and the runtime. They are one program, so that they link once.
 
 mod accuracy;
+mod across_rows;
 mod advice;
 #[cfg(target_os = "linux")]
 mod ascendc;

@@ -8,12 +8,18 @@ use std::path::absolute;
 use catlass_runtime::{DType, Device, Registry, Soc, TensorDesc};
 use serde_json::{Value, json};
 
-use crate::support::{Conv, Problem, Project, cases, random, try_kernel};
+use crate::support::{Project, cases, random, try_kernel};
 
 /// Runs `r.yaml` as Rust and as C++, and gives false if the Rust cannot take the problem.
 #[track_caller]
 fn is_the_same_kernel(project: &Project, options: &str) -> bool {
-    let command = |file| format!("run r.yaml {options} --no-verify --output {file}.safetensors");
+    let outputs =
+        &["c", "c_scale"][..1 + usize::from(project.read("r.yaml").contains("quantize_rows"))];
+    let command = |code| {
+        let files =
+            outputs.iter().map(|name| format!(" --output {name}={code}_{name}.safetensors"));
+        format!("run r.yaml {options} --no-verify{}", String::from_iter(files))
+    };
     let outcome = project.run(&(command("rust") + " --json"));
     if outcome.status != 0 {
         return false;
@@ -22,9 +28,11 @@ fn is_the_same_kernel(project: &Project, options: &str) -> bool {
     let exported = project.json(&(command("exported") + " --via ascendc"), 0);
     let case = format!("{} {options}", project.read("r.yaml"));
     assert_eq!(exported["hazards"], json!([]), "{case}");
-    let [ours, theirs] = ["rust", "exported"]
-        .map(|it| fs::read(project.path(&format!("{it}.safetensors"))).unwrap());
-    assert!(ours == theirs, "C differs: {case}");
+    for name in outputs {
+        let [ours, theirs] = ["rust", "exported"]
+            .map(|code| fs::read(project.path(&format!("{code}_{name}.safetensors"))).unwrap());
+        assert!(ours == theirs, "`{name}` differs: {case}");
+    }
     let [ours, theirs] = [rust, exported].map(|shown| shown["time_us"].as_f64().unwrap());
     assert!((theirs - ours).abs() <= 0.02 * ours, "{theirs} µs for {ours}: {case}");
     true
@@ -38,27 +46,9 @@ fn assert_same(recipe: &str, problems: &[&str]) {
     }
 }
 
-fn options_for(problem: &Problem) -> String {
-    let joined = |sizes: &[usize], by| Vec::from_iter(sizes.iter().map(usize::to_string)).join(by);
-    match problem {
-        Problem::Gemm { sizes, batches: [batch, _] } => {
-            format!("--shape {}x{}", batch.iter().product::<usize>(), joined(sizes, "x"))
-        }
-        Problem::Grouped { sizes, groups, .. } => {
-            format!("--shape {} --groups {},0", joined(sizes, "x"), joined(groups, ","))
-        }
-        Problem::Conv(Conv { images, filters, strides, dilations, pads }) => {
-            let [images, filters, strides, dilations] =
-                [&images[..], filters, strides, dilations].map(|sizes| joined(sizes, "x"));
-            let window = format!("--stride {strides} --dilation {dilations}");
-            format!("--shape {images} --filter {filters} {window} --padding {}", joined(pads, ","))
-        }
-    }
-}
-
 #[test]
 fn shipped_recipes_are_the_same_kernels() {
-    let sample = ["conv_bias_relu", "gemm_fp8_950", "linear_w4a16", "moe_bf16"];
+    let sample = ["conv_bias_relu", "gemm_fp8_950", "linear_w4a16", "moe_w8a8_swiglu"];
     for path in fs::read_dir("recipes").unwrap().map(|entry| entry.unwrap().path()) {
         let (name, recipe) = (path.file_stem().unwrap(), fs::read_to_string(&path).unwrap());
         if recipe.contains("soc: Ascend910A")
@@ -82,15 +72,23 @@ fn shipped_recipes_are_the_same_kernels() {
 
 #[test]
 fn seeded_recipes_are_the_same_kernels() {
-    let mut left = cases().unwrap_or(4);
+    compare_seeded(random::recipe, cases().unwrap_or(4));
+}
+
+#[test]
+fn seeded_recipes_that_work_across_rows_are_the_same_kernels() {
+    compare_seeded(random::recipe_across_rows, cases().unwrap_or(2));
+}
+
+fn compare_seeded(draw: fn(&mut fastrand::Rng) -> Value, mut left: usize) {
     for seed in 0.. {
         let mut random = fastrand::Rng::with_seed(seed);
-        let recipe = random::recipe(&mut random);
+        let recipe = draw(&mut random);
         if recipe["soc"].to_string().contains("910A") || try_kernel(&recipe.to_string()).is_err() {
             continue;
         }
         let project = Project::with(&[("r.yaml", &recipe.to_string())]);
-        let problems = [(); 3].map(|()| options_for(&random::problem(&mut random, &recipe)));
+        let problems = [(); 3].map(|()| random::problem(&mut random, &recipe).options());
         let ran = problems.iter().filter(|options| is_the_same_kernel(&project, options));
         left -= usize::from(ran.count() > 0);
         if left == 0 {

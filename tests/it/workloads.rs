@@ -69,7 +69,8 @@ fn a_dense_model_has_its_own_types_and_biases_and_can_be_fused_and_sharded() {
         ]
     );
     let with_epilogues = layers(&qwen2(), "1 --epilogues");
-    assert!(with_epilogues[2].ends_with("residual") && with_epilogues[3].ends_with("silu"));
+    assert!(with_epilogues[2].ends_with("residual"));
+    assert_eq!(with_epilogues[3], "gate_up_fused 1x37888x3584 ×28 bf16, B col_major, swiglu");
 }
 
 #[test]

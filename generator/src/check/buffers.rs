@@ -3,11 +3,12 @@
 use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_base::isa::{Memory, SCRATCH_BYTES};
 use catlass_base::soc::square_side;
-use catlass_base::{DType, Extent, Layout, Pipe, Space};
+use catlass_base::{DType, Extent, Layout, Pipe, Space, Step};
 
 use super::dataflow::L0;
 use super::scratch::needs_scratch;
-use super::{Config, Conversion, Dataflow, Destination, Input, group_inputs, vector_program};
+use super::{Config, Conversion, Dataflow, Destination, Input, group_inputs};
+use super::{scratch_pieces, vector_programs};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
@@ -197,8 +198,8 @@ impl Buffers {
 
     fn add_epilogue(&mut self, config: &Config) {
         let Config { recipe, l1, ub, .. } = config;
-        let (placement, program, stages) =
-            (config.placement(), vector_program(config), config.stages[Stage::Ub]);
+        let (placement, stages) = (config.placement(), config.stages[Stage::Ub]);
+        let widened = Vec::from_iter(vector_programs(config).flat_map(|program| program.widened));
         let (sums, piece) =
             (in_ub(config.dataflow().accumulator), [(ub[M], "PIECE_M"), (ub[N], "PIECE_N")]);
         if placement.destination == Destination::Partners {
@@ -246,7 +247,7 @@ impl Buffers {
                 stages,
                 INWARD.filter(|_| index == 0),
             );
-            if program.widened.contains(name) {
+            if widened.contains(&name) {
                 self.add(
                     (&constant("F32", name), &format!("{name}, widened")),
                     in_ub(DType::F32),
@@ -256,16 +257,29 @@ impl Buffers {
                 );
             }
         }
-        if program.scratch() > 0 {
-            self.add(
-                ("UB_SCRATCH", "scratch"),
-                in_ub(DType::F32),
-                turned(piece),
-                program.scratch(),
-                None,
-            );
+        let scratch = scratch_pieces(config);
+        if scratch > 0 {
+            self.add(("UB_SCRATCH", "scratch"), in_ub(DType::F32), turned(piece), scratch, None);
         }
-        self.add(("UB_OUT", "output"), in_ub(recipe.dtypes[2]), turned(piece), stages, OUTWARD);
+        let out = if stages_floats(recipe) { DType::F32 } else { recipe.dtypes[2] };
+        self.add(("UB_OUT", "output"), in_ub(out), turned(piece), stages, OUTWARD);
+        self.add_steps_across_rows(config, piece);
+    }
+
+    fn add_steps_across_rows(&mut self, config: &Config, piece @ [rows, cols]: [Size; 2]) {
+        let (recipe, floats) = (&config.recipe, in_ub(DType::F32));
+        if stages_floats(recipe) {
+            let name = ("UB_FLOATS", "results that come back from the workspace");
+            self.add(name, floats, piece, config.stages[Stage::Ub], INWARD);
+        }
+        if recipe.pairing() == Some(&Step::SwigluInterleaved) {
+            self.add(("UB_PAIRS", "pairs of columns, transposed"), floats, [cols, rows], 1, None);
+            let gated = [(cols.0 / 2, "PIECE_N / 2"), rows];
+            self.add(("UB_GATED", "gated columns, transposed"), floats, gated, 1, None);
+        }
+        if recipe.quantises_rows() {
+            self.add(("UB_ROW_SCALES", "scales of rows"), floats, [rows, ONE], 2, None);
+        }
     }
 
     fn add_conversion(&mut self, config: &Config, conversion: Conversion) {
@@ -326,6 +340,11 @@ impl Buffers {
             ring,
         })
     }
+}
+
+/// Whether the vector unit stores f32 in a workspace, to read it again.
+pub(crate) fn stages_floats(recipe: &Recipe) -> bool {
+    recipe.pairs_halves() || recipe.quantises_rows()
 }
 
 /// The elements that the copy to the bias table moves at a time.

@@ -20,6 +20,7 @@ impl<'a> Input<'a> {
         for (name, extent) in steps.iter().flat_map(|step| step.formula.inputs()) {
             if inputs.iter().all(|input| input.name != name) {
                 let default = match extent {
+                    Extent::Matrix if recipe.quantises_rows() => unquantised_type(recipe),
                     Extent::Matrix => recipe.dtypes[2],
                     // After another step, such as a scale, a bias is in real units.
                     _ if name == "bias" && recipe.steps().next() == Some(&Step::Bias) => {
@@ -33,6 +34,11 @@ impl<'a> Input<'a> {
         }
         inputs
     }
+}
+
+/// The float type that C would have if its rows were not quantised.
+fn unquantised_type(Recipe { dtypes: [a, ..], .. }: &Recipe) -> DType {
+    if a.bits() == 16 { *a } else { DType::F32 }
 }
 
 /// Where a finished tile of accumulators goes from L0C.

@@ -1,9 +1,9 @@
 //! The rule that the chip has the instructions which a kernel cannot do without.
 
-use catlass_base::epilogue::Opcode;
+use catlass_base::epilogue::{Opcode, Step};
 use catlass_base::isa::{Form, Memory, Mnemonic, Number};
 
-use super::{Config, Violation, vector_program};
+use super::{Config, Violation, vector_programs};
 use crate::diagnostic::Code;
 use crate::recipe::Op;
 
@@ -42,15 +42,27 @@ fn needs(config: &Config) -> Vec<Need> {
             needs.extend::<[Need; 2]>([(&[DataCopy], path), (&[DataCopyPad], path)]);
         }
     }
-    if dataflow.always_repacks() || (placement.uses_vector_unit() && placement.transposes) {
+    let turns_pieces = placement.transposes || recipe.pairing() == Some(&Step::SwigluInterleaved);
+    if dataflow.always_repacks() || (placement.uses_vector_unit() && turns_pieces) {
         needs.push((&[TransDataTo5HD], Form::Type(Number::U16)));
     }
     if placement.uses_vector_unit() {
-        let program = vector_program(config);
-        let arithmetic = program.instructions().flat_map(|it| arithmetic(it.opcode));
+        let programs = Vec::from_iter(vector_programs(config));
+        let opcodes = programs.iter().flat_map(|it| it.instructions().map(|it| it.opcode));
+        let across_rows = recipe.steps().flat_map(opcodes_across_rows).copied();
+        let arithmetic = opcodes.chain(across_rows).flat_map(arithmetic);
         needs.extend(arithmetic.map(|it| (std::slice::from_ref(it), Form::Type(Number::F32))));
     }
     needs
+}
+
+/// The calls that templates make for a step that is in no program.
+fn opcodes_across_rows(step: &Step) -> &'static [Opcode] {
+    match step {
+        _ if step.pairs_columns() => &[Opcode::Silu, Opcode::Mul],
+        Step::QuantizeRows => &[Opcode::Fill, Opcode::Abs, Opcode::Max, Opcode::Div],
+        _ => &[],
+    }
 }
 
 /// The instructions of a step that no others can stand in for.

@@ -22,14 +22,15 @@ use std::path::{Path, PathBuf};
 
 use catlass_base::Soc;
 
-pub(crate) use self::buffers::{Buffer, Buffers, RESERVE, constant};
+pub(crate) use self::buffers::{Buffer, Buffers, RESERVE, constant, stages_floats};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
 pub(crate) use self::epilogue::{Destination, Input, Placement};
 pub(crate) use self::epilogue::{clamps_i32, integer_steps, obstacle_to_fixpipe};
 pub(crate) use self::plan::{Draft, Plan};
-pub(crate) use self::program::vector_program;
+pub(crate) use self::program::{output_steps, product_program, vector_program};
+use self::program::{scratch_pieces, vector_programs};
 pub(crate) use self::scratch::casts;
 pub(crate) use self::tiles::cut_units;
 pub(crate) use self::tiles::units as tile_units;

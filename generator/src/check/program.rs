@@ -1,18 +1,67 @@
 //! A recipe's vector epilogue as instructions: its steps, then saturation and the cast to C's type.
 
 use catlass_base::DType;
-use catlass_base::epilogue::{Opcode, Operand, Program, Step};
+use catlass_base::epilogue::{Opcode, Operand, Program, Step, around_pairing};
 
 use super::epilogue::{clamps_f32, clamps_i32, integer_steps};
 use super::{Config, Input};
+use crate::recipe::{EpilogueStep, Recipe};
 
+/// All of a kernel's programs.
+pub(crate) fn vector_programs(config: &Config) -> impl Iterator<Item = Program<'_>> {
+    product_program(config).into_iter().chain([vector_program(config)])
+}
+
+/// The vector steps before `swiglu`, which leave f32 in the piece's own place. `None` without `swiglu`.
+pub(crate) fn product_program(config: &Config) -> Option<Program<'_>> {
+    let [before, _] = around_pairing(config.placement().vector)?;
+    let (mut program, x) = from_accumulators(config, before);
+    if x != Operand::Slot(0) {
+        program.start_step();
+        program.emit(Opcode::Cast, [Operand::Slot(0), x]);
+    }
+    Some(program)
+}
+
+/// The vector steps that make a piece of C, from the accumulators or from `swiglu`'s result. Rows
+/// that are yet to be quantised stay f32.
 pub(crate) fn vector_program(config: &Config) -> Program<'_> {
-    let (recipe, steps) = (&config.recipe, config.placement().vector);
-    let mut program =
-        Program::new(Input::of(recipe, steps).into_iter().map(|input| (input.name, input.dtype)));
+    let (recipe, steps) = (&config.recipe, output_steps(config));
+    let (program, x) = match recipe.pairing() {
+        Some(_) => {
+            let mut program = empty_program(recipe, steps);
+            let x = lower(&mut program, steps, Operand::Slot(0));
+            (program, x)
+        }
+        None => from_accumulators(config, steps),
+    };
+    rounded(program, x, recipe)
+}
+
+/// The steps of [`vector_program`].
+pub(crate) fn output_steps(config: &Config) -> &[EpilogueStep] {
+    let all = config.placement().vector;
+    let steps = around_pairing(all).map_or(all, |[_, after]| after);
+    &steps[..steps.len() - usize::from(config.recipe.quantises_rows())]
+}
+
+/// The f32 pieces of scratch that the vector epilogue needs.
+pub(crate) fn scratch_pieces(config: &Config) -> usize {
+    let of_rows = usize::from(config.recipe.quantises_rows());
+    vector_programs(config).map(|program| program.scratch()).fold(of_rows, usize::max)
+}
+
+fn empty_program<'a>(recipe: &Recipe, steps: &'a [EpilogueStep]) -> Program<'a> {
+    Program::new(Input::of(recipe, steps).into_iter().map(|input| (input.name, input.dtype)))
+}
+
+/// The first vector steps, and where their result is.
+fn from_accumulators<'a>(config: &Config, steps: &'a [EpilogueStep]) -> (Program<'a>, Operand<'a>) {
+    let recipe = &config.recipe;
+    let mut program = empty_program(recipe, steps);
     let is_integer = config.dataflow().accumulator.is_integer();
-    let mut x = if is_integer { Operand::Integers } else { Operand::Slot(0) };
-    let done_earlier = recipe.epilogue.len() - steps.len();
+    let x = if is_integer { Operand::Integers } else { Operand::Slot(0) };
+    let done_earlier = recipe.epilogue.len() - config.placement().vector.len();
     let (exact, rest) = steps.split_at(integer_steps(recipe).saturating_sub(done_earlier));
     for step in exact {
         program.start_step();
@@ -26,18 +75,26 @@ pub(crate) fn vector_program(config: &Config) -> Program<'_> {
             program.emit(Opcode::Add, [x, x, bias]);
         }
     }
-    for step in rest {
+    let x = lower(&mut program, rest, x);
+    (program, x)
+}
+
+fn lower<'a>(program: &mut Program<'a>, steps: &'a [EpilogueStep], x: Operand<'a>) -> Operand<'a> {
+    steps.iter().fold(x, |x, step| {
         program.start_step();
-        x = as_floats(&mut program, x);
-        x = program.lower(&step.formula, x);
-    }
+        let x = as_floats(program, x);
+        program.lower(&step.formula, x)
+    })
+}
+
+fn rounded<'a>(mut program: Program<'a>, mut x: Operand<'a>, recipe: &Recipe) -> Program<'a> {
     if clamps_f32(recipe) {
         program.start_step();
         x = as_floats(&mut program, x);
         saturate(&mut program, x);
     }
 
-    let c = recipe.dtypes[2];
+    let c = if recipe.quantises_rows() { DType::F32 } else { recipe.dtypes[2] };
     let last = program.steps.last_mut().and_then(|step| step.last_mut());
     let is_stored_as_is = c == if x == Operand::Integers { DType::I32 } else { DType::F32 };
     match last.filter(|last| is_stored_as_is && last.operands[0] == x && !last.is_guarded) {

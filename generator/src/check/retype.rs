@@ -24,7 +24,11 @@ pub(super) fn nearest(given: &Recipe, spans: &Spans) -> Option<(Recipe, Edits)> 
     let candidates = operand_pairs(given).into_iter().filter_map(|[a, b]| {
         let (mut recipe, mut edits) = (given.clone(), Edits::new());
         // A type that the recipe leaves out follows the ones that it gives.
-        let c = if spans.gives("dtype.c") { given.dtypes[2] } else { a.product() };
+        let c = if spans.gives("dtype.c") || given.quantises_rows() {
+            given.dtypes[2]
+        } else {
+            a.product()
+        };
         recipe.dtypes = [a, b, c];
         if refuses(&recipe, "dtype.b") {
             return None;
@@ -65,8 +69,10 @@ pub(super) fn nearest(given: &Recipe, spans: &Spans) -> Option<(Recipe, Edits)> 
 /// Every pair of types for A and B, ordered by how similar it is to the given pair.
 fn operand_pairs(recipe: &Recipe) -> Vec<[DType; 2]> {
     let [a, b, _] = recipe.dtypes;
-    let mut pairs: Vec<[DType; 2]> =
-        DType::ALL.iter().flat_map(|&a| DType::ALL.iter().map(move |&b| [a, b])).collect();
+    let mut pairs: Vec<[DType; 2]> = DType::COMPUTED
+        .iter()
+        .flat_map(|&a| DType::COMPUTED.iter().map(move |&b| [a, b]))
+        .collect();
     pairs.sort_by_key(|&[new_a, new_b]| {
         let parts_equals = a == b && new_a != new_b;
         (parts_equals, unlikeness(a, new_a) + unlikeness(b, new_b), new_a != a)
@@ -76,7 +82,7 @@ fn operand_pairs(recipe: &Recipe) -> Vec<[DType; 2]> {
 
 fn by_likeness(old: DType) -> Vec<DType> {
     let mut stored: Vec<DType> =
-        DType::ALL.iter().copied().filter(|&new| new != DType::Hf32).collect();
+        DType::COMPUTED.iter().copied().filter(|&new| new != DType::Hf32).collect();
     stored.sort_by_key(|&new| unlikeness(old, new));
     stored
 }

@@ -3,9 +3,9 @@
 use catlass_base::epilogue::{Opcode, Operand};
 use catlass_base::isa::{Form, Mnemonic, Number};
 use catlass_base::soc::CastRoute;
-use catlass_base::{DType, Extent, Order, Soc};
+use catlass_base::{DType, Extent, Order, Soc, Step};
 
-use super::{Config, Input, Route, group_inputs, vector_program};
+use super::{Config, Input, Route, group_inputs, vector_program, vector_programs};
 
 pub(super) fn needs_scratch(config: &Config) -> bool {
     let (recipe, dataflow) = (&config.recipe, config.dataflow());
@@ -38,6 +38,7 @@ pub(crate) fn casts(config: &Config) -> Vec<[DType; 2]> {
         let program = vector_program(config);
         let inputs = Input::of(recipe, config.placement().vector);
         casts.extend(inputs.iter().map(|input| [input.dtype, DType::F32]));
+        casts.extend(recipe.quantises_rows().then_some([DType::F32, recipe.dtypes[2]]));
         let is_float = |operand| operand == Operand::Slot(0);
         let last = program.instructions().last().filter(|last| last.opcode == Opcode::Cast);
         casts.extend(
@@ -91,5 +92,6 @@ fn epilogue_needs_scratch(config: &Config) -> bool {
     placement.transposes
         || recipe.orders[2] == Order::Zn
         || Input::of(recipe, placement.vector).iter().any(|input| input.extent == Extent::PerRow)
-        || vector_program(config).instructions().any(|it| takes_several(it.opcode))
+        || recipe.steps().any(|step| matches!(step, Step::SwigluInterleaved | Step::QuantizeRows))
+        || vector_programs(config).any(|it| it.instructions().any(|it| takes_several(it.opcode)))
 }

@@ -1,6 +1,7 @@
 //! Rules on what the chip can do at all, and on keys that contradict each other.
 
-use catlass_base::{DType, Order, Soc, text};
+use catlass_base::epilogue::{around_pairing, is_quantised};
+use catlass_base::{DType, Extent, Order, Soc, text};
 
 use super::dataflow::{cannot_load, factors};
 use super::{Config, Input, Route, Violation, group_inputs};
@@ -81,6 +82,8 @@ fn other_types(config: &Config) -> Vec<Violation> {
             Some(violation(format!(
                 "`{name}` cannot be i4: its pieces start and end at any element, and a copy moves whole bytes"
             )))
+        } else if name == "c" && recipe.quantises_rows() && !is_quantised(dtype) {
+            Some(violation(format!("`quantize_rows` gives i8 or fp8, not {dtype}")))
         } else if !can(soc) {
             let direction = if name == "c" { "to" } else { "from" };
             Some(with_chips_that(
@@ -135,6 +138,9 @@ fn combinations(config: &Config) -> Vec<Violation> {
             "groups along k would start inside the fractals of `nz`".into(),
         );
     }
+    for (keys, message) in conflicts_across_rows(&config.recipe) {
+        refuse(&keys, message);
+    }
     let dataflow = config.dataflow();
     for side in [0, 1] {
         let (name, factor) = (OPERANDS[side], dataflow.factors[side]);
@@ -154,6 +160,28 @@ fn combinations(config: &Config) -> Vec<Violation> {
                     "in NCHW, the channels of `{name}` would start inside the bytes of i4; {advice}"
                 ),
             );
+        }
+    }
+    found
+}
+
+/// What `swiglu` and `quantize_rows` do not go with, and the keys to blame.
+fn conflicts_across_rows(recipe: &Recipe) -> Vec<([&'static str; 2], String)> {
+    let Some(step) = recipe.steps().find(|step| !step.is_element_wise()) else { return Vec::new() };
+    let mut found = Vec::new();
+    if recipe.op == Op::Conv2d {
+        found
+            .push((["epilogue", "op"], format!("`{step}` only follows a product of two matrices")));
+    } else if recipe.orders[2] != Order::RowMajor {
+        let message = format!("`{step}` works along the rows of C, so C must be row-major");
+        found.push((["layout.c", "layout"], message));
+    }
+    let before = around_pairing(&recipe.epilogue).map_or(&[][..], |[before, _]| before);
+    for Input { name, extent, .. } in Input::of(recipe, before) {
+        if extent != Extent::PerRow && recipe.is_halved(name) {
+            let message =
+                format!("`{name}` is read before and after `swiglu`, which halves the columns");
+            found.push((["epilogue", "inputs"], message));
         }
     }
     found

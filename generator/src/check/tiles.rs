@@ -1,6 +1,6 @@
 //! Rules on the shapes of tiles.
 
-use catlass_base::{DType, FRACTAL, Order};
+use catlass_base::{DType, FRACTAL, Order, Step};
 
 use super::config::MAX_LINES;
 use super::{Config, Dataflow, Destination, Violation};
@@ -71,6 +71,8 @@ pub(super) fn slice_unit(recipe: &Recipe) -> usize {
 fn piece_unit(config: &Config, axis: usize) -> Unit {
     let (recipe, destination) = (&config.recipe, config.placement().destination);
     let units = [
+        (axis == N && recipe.pairing() == Some(&Step::SwigluInterleaved))
+            .then(|| (2, "a piece holds whole pairs of columns".to_owned())),
         (destination == Destination::Coupled)
             .then(|| (FRACTAL, "L0C is unloaded in whole fractals".to_owned())),
         (axis == N && destination == Destination::Partners)

@@ -1,6 +1,6 @@
 //! A kernel's arguments. Generated code and the interpreter both bind them from this one list.
 
-use catlass_base::{DType, Extent};
+use catlass_base::{DType, Extent, Step};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use serde::Serialize;
@@ -41,13 +41,22 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
     };
     let tensor = |name: &str| Binding::Tensor(name.to_owned());
 
+    let halved = |name: &str, shape: &str| {
+        if recipe.is_halved(name) { shape.replace("× n", "× n/2") } else { shape.to_owned() }
+    };
+
     let shapes = if recipe.op == Op::Conv2d {
         ["Pixels × channels", "Taps × channels", "Pixels × filters"]
     } else {
         ["m × k", "k × n", "m × n"]
     };
     for (side, name) in OPERANDS.into_iter().enumerate() {
-        let doc = format!("{}, {}, `{}`.", shapes[side], recipe.dtypes[side], recipe.orders[side]);
+        let doc = format!(
+            "{}, {}, `{}`.",
+            halved(name, shapes[side]),
+            recipe.dtypes[side],
+            recipe.orders[side]
+        );
         let (copy, about) = match dataflow.routes.get(side) {
             Some(Route::Padded) => (
                 Binding::Padded,
@@ -87,7 +96,10 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
             Extent::PerRow => "m × 1",
             Extent::PerColumn => "1 × n",
         };
-        add(name, tensor(name), format!("{shape}, {dtype}."));
+        add(name, tensor(name), format!("{}, {dtype}.", halved(name, shape)));
+    }
+    for name in recipe.steps().filter_map(Step::output) {
+        add(name, tensor(name), "The second output: the scale of each row. m × 1, f32.".to_owned());
     }
     for &name in recipe.scalars() {
         add(
@@ -121,6 +133,18 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
             "parts",
             dataflow.accumulator,
             "The workspace for the partial results of tiles whose k is split.",
+        ),
+        (
+            recipe.pairs_halves(),
+            "gates",
+            DType::F32,
+            "The workspace in which a tile of gates waits for the tile that it multiplies.",
+        ),
+        (
+            recipe.quantises_rows(),
+            "unquantised",
+            DType::F32,
+            "The workspace in which C waits until its rows are whole.",
         ),
     ];
     for (_, name, dtype, doc) in workspaces.into_iter().filter(|workspace| workspace.0) {

@@ -11,7 +11,7 @@ use serde_json::json;
 use tera::Context;
 
 use super::{arguments, buffers, counters, literal, spec, vector};
-use crate::check::{Config, Destination, MAX_LINES, Plan, Route, cut_units};
+use crate::check::{Config, Destination, MAX_LINES, Plan, Route, cut_units, stages_floats};
 use crate::recipe::{
     AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
 };
@@ -51,6 +51,8 @@ pub(crate) fn kernel_templates(config: &Config) -> Vec<String> {
         (true, "epilogue/drain"),
         (placement.reduces, "epilogue/reduce"),
         (placement.uses_vector_unit(), "epilogue/piece"),
+        (recipe.pairing().is_some(), "epilogue/swiglu"),
+        (recipe.quantises_rows(), "epilogue/quantize"),
         (dataflow.repacks(), "prologue/repack"),
         (dataflow.has(Route::Widened), "prologue/relay"),
         (recipe.quant_group.is_some(), "prologue/dequantise"),
@@ -119,6 +121,7 @@ fn sizes(plan: &Plan) -> serde_json::Value {
         "stages": BTreeMap::from(Stage::ALL.map(|stage| (stage.name(), config.stages[stage]))),
         "splits_tile": config.splits_tile(),
         "coupled": coupled,
+        "lanes": config.recipe.soc.vectors_per_cube().max(1),
         "cube_rings": rings(false),
         "vector_rings": rings(true),
         "has_vector_cores": has_vector_cores(plan),
@@ -142,6 +145,10 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         "schedule": {"name": policy.schedule.name(), "rectangle": rectangle, "parts": parts},
         "swizzle": policy.swizzle.map(|swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)})),
         "shuffle_k": policy.shuffle_k,
+        "halves": recipe.pairs_halves(),
+        // With halves, a schedule hands out pairs of tiles, and each takes two turns.
+        "turns": if recipe.pairs_halves() { "pairs" } else { "turns" },
+        "tiles": if recipe.pairs_halves() { "pairs of tiles" } else { "tiles" },
         "launches_all_blocks": cuts_m || cuts_tiles || config.dataflow().always_repacks(),
         "most_blocks": recipe.soc.cube_cores().max(64),
         "cut_units": fast_cuts(recipe),
@@ -247,6 +254,12 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
         "hands_over": hands_over(placement.destination),
         "share_m": config.share_rows(),
         "reduces": placement.reduces,
+        "pairs": config.recipe.pairing().is_some(),
+        "quantises": config.recipe.quantises_rows().then(|| {
+            let largest = config.recipe.dtypes[2].largest_float().unwrap_or(i8::MAX.into());
+            json!({"largest": literal::float(largest).to_string()})
+        }),
+        "stages_floats": stages_floats(&config.recipe),
         "vector": placement.uses_vector_unit().then(|| vector::of(config)),
     })
 }

@@ -12,7 +12,7 @@ const COUNTERS: [(&str, &str); 10] = [
     ("SLOT_FILLED", "the cube core has written a finished tile for its vector cores"),
     ("SLOT_FREE", "the vector cores have read a finished tile, so its slot is free"),
     ("PARTS_STORED", "the sender has stored all of its split-k partial results"),
-    ("ALL_STORED", "the barrier after which every block's partial results are stored"),
+    ("ALL_STORED", "the barrier after which every block's results are in the workspace"),
     ("ALL_REPACKED", "the barrier after which the operands are completely repacked"),
     ("OPERANDS_READY", "the vector cores tell their cube core that repacking is done"),
     ("A_WIDENED", "the vector cores have written a widened slice of A to the workspace"),

@@ -8,7 +8,7 @@ use quote::{format_ident, quote};
 use super::buffers::variant;
 use super::literal::{float, integer};
 use crate::check::{Draft, Input, Plan, group_inputs};
-use crate::recipe::{AXES, Depth, Op, Preferred, Recipe, Schedule, Stage};
+use crate::recipe::{AXES, Depth, K, M, N, Op, Preferred, Recipe, Schedule, Stage};
 
 /// One call of a method of the runtime's `Spec`.
 pub(crate) enum Setting {
@@ -20,6 +20,7 @@ pub(crate) enum Setting {
     Stages(usize, usize),
     Step(Step),
     Input(String, DType, Extent),
+    Halved(String),
     GroupInput(&'static str, DType),
     WidensTo(DType),
     MostK(usize),
@@ -61,11 +62,14 @@ pub(crate) struct Tiling<'a> {
     pub schedule: Schedule,
     pub shuffle_k: bool,
     pub pad: bool,
+    /// Whether a block takes its tiles in pairs. The estimate takes a pair for one tile of twice the width.
+    pub pairs_tiles: bool,
 }
 
 impl Tiling<'_> {
     pub fn settings(&self) -> impl Iterator<Item = Setting> + use<> {
-        let Self { l1, l0, stages, a_depth, schedule, shuffle_k, pad } = *self;
+        let Self { l1, l0, stages, a_depth, schedule, shuffle_k, pad, pairs_tiles } = *self;
+        let l1 = [l1[M], l1[N] * (1 + usize::from(pairs_tiles)), l1[K]];
         let fewer = |a, b| stages(a).min(stages(b));
         let settings = [
             a_depth.map(|(given, depth)| match given {
@@ -110,14 +114,14 @@ pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
         schedule: recipe.policy.schedule,
         shuffle_k: recipe.policy.shuffle_k,
         pad: recipe.policy.pad,
+        pairs_tiles: recipe.pairs_halves(),
     };
     settings.extend(tiling.settings());
     settings.extend(recipe.steps().cloned().map(Setting::Step));
-    settings.extend(
-        Input::of(recipe, &recipe.epilogue)
-            .iter()
-            .map(|input| Setting::Input(input.name.to_owned(), input.dtype, input.extent)),
-    );
+    for Input { name, extent, dtype } in Input::of(recipe, &recipe.epilogue) {
+        settings.push(Setting::Input(name.to_owned(), dtype, extent));
+        settings.extend(recipe.is_halved(name).then(|| Setting::Halved(name.to_owned())));
+    }
     let needs = Space::ALL
         .iter()
         .map(|&space| (space, buffers.used(space)))
@@ -190,6 +194,7 @@ fn call(setting: Setting) -> TokenStream {
             let (dtype, extent) = (variant("DType", dtype), variant("Extent", extent));
             quote!(input(#name, #dtype, #extent))
         }
+        Setting::Halved(name) => quote!(halved(#name)),
         Setting::GroupInput(name, dtype) => {
             let dtype = variant("DType", dtype);
             quote!(group_input(#name, #dtype))

@@ -1,20 +1,32 @@
 //! An epilogue's vector instructions, as Rust.
 
-use catlass_base::epilogue::{Instruction, Opcode, Operand};
+use catlass_base::epilogue::{Instruction, Opcode, Operand, Program, around_pairing};
 use catlass_base::{Extent, text};
 use serde::Serialize;
 
 use super::literal;
-use crate::check::{Config, Input, constant, vector_program};
+use crate::check::{Config, Input, constant, output_steps, product_program, vector_program};
+use crate::recipe::EpilogueStep;
 
 /// The `vector` of a template's context.
 #[derive(Serialize)]
 pub(super) struct Vector {
-    summary: String,
-    lints: &'static str,
     transposes: bool,
     inputs: Vec<Load>,
+    /// The function that makes a piece of C.
+    #[serde(flatten)]
+    output: Function,
+    /// The function for the steps before `swiglu`, if they have any instruction.
+    product: Option<Function>,
+}
+
+/// One program, as the body of a function.
+#[derive(Serialize)]
+struct Function {
+    summary: String,
+    lints: &'static str,
     reads_scalars: bool,
+    reads_inputs: bool,
     /// The name of the piece as it comes.
     sums: String,
     /// A `let` for each other matrix that the steps name.
@@ -28,29 +40,94 @@ pub(super) struct Vector {
 struct Load {
     name: String,
     /// The arguments of `block` that select it.
-    block: &'static str,
+    block: String,
     slots: String,
     /// Whether it is only needed when `beta` is not zero.
     is_guarded: bool,
+    /// Whether it lines up with the columns that `swiglu` gives.
+    is_halved: bool,
 }
 
 pub(super) fn of(config: &Config) -> Vector {
-    let (placement, program) = (config.placement(), vector_program(config));
-    let inputs = Input::of(&config.recipe, placement.vector);
-    let uses = |operand: Operand| {
-        program.instructions().any(|instruction| instruction.operands.contains(&operand))
+    let (recipe, placement) = (&config.recipe, config.placement());
+    let (product, output) = (product_program(config), vector_program(config));
+    let load = |Input { name, extent, .. }: Input| {
+        let is_halved = recipe.is_halved(name) && extent != Extent::PerRow;
+        let piece = if is_halved { "output" } else { "piece" };
+        let mut instructions = product.iter().chain([&output]).flat_map(Program::instructions);
+        Load {
+            name: name.to_owned(),
+            block: match extent {
+                Extent::Matrix => format!("{piece}.row, {piece}.col, {piece}.m, {piece}.n"),
+                Extent::PerRow => format!("{piece}.row, 0, {piece}.m, 1"),
+                Extent::PerColumn => format!("0, {piece}.col, 1, {piece}.n"),
+            },
+            slots: constant("IN", name),
+            is_guarded: instructions.all(|instruction| {
+                instruction.is_guarded || !instruction.operands.contains(&Operand::Input(name))
+            }),
+            is_halved,
+        }
     };
-    let starts_as_integers = config.dataflow().accumulator.is_integer();
+    let has_integers = config.dataflow().accumulator.is_integer();
+    let before = around_pairing(placement.vector).map(|[before, _]| before);
+    let product_function = |(program, steps): (&Program, _)| {
+        let summary = match names_of(steps) {
+            None => "Converts the accumulators to f32, in place.".to_owned(),
+            Some(names) => format!("Applies {names} in place, to give f32."),
+        };
+        let shape_from = if has_integers { "sums" } else { "x" };
+        Function { summary, ..function(config, program, steps, has_integers, shape_from) }
+    };
+    let steps = output_steps(config);
+    let summary = match (names_of(steps), recipe.quantises_rows()) {
+        (None, false) => "Rounds to C's type.".to_owned(),
+        (None, true) => "Gives the piece as f32.".to_owned(),
+        (Some(names), false) => format!("Applies {names}, and rounds once."),
+        (Some(names), true) => format!("Applies {names}, to give f32."),
+    };
+    let has_integers = has_integers && before.is_none();
+    Vector {
+        transposes: placement.transposes,
+        inputs: Input::of(recipe, placement.vector).into_iter().map(load).collect(),
+        output: Function { summary, ..function(config, &output, steps, has_integers, "out") },
+        product: product
+            .as_ref()
+            .filter(|it| !it.steps.is_empty())
+            .zip(before)
+            .map(product_function),
+    }
+}
+
+fn names_of(steps: &[EpilogueStep]) -> Option<String> {
+    (!steps.is_empty()).then(|| text::list(steps.iter().map(|it| format!("`{}`", it.step.name()))))
+}
+
+/// All but the summary. `shape_from` names the parameter that has the piece's shape.
+fn function(
+    config: &Config,
+    program: &Program,
+    steps: &[EpilogueStep],
+    starts_as_integers: bool,
+    shape_from: &str,
+) -> Function {
+    let inputs = Input::of(&config.recipe, steps);
+    let operands = || program.instructions().flat_map(|instruction| &instruction.operands);
+    let uses = |operand: Operand| operands().any(|used| *used == operand);
 
     let mut declarations = Vec::new();
     if starts_as_integers && uses(Operand::Slot(0)) {
         declarations.push("let x = sums.holding(DType::F32);".to_owned());
     }
     let mut declare = |operand, slots: &str, index: &str, extent| {
-        let shape = match (extent, placement.transposes) {
-            (Extent::Matrix, _) => "out.rows(), out.cols()",
-            (Extent::PerRow, false) | (Extent::PerColumn, true) => "out.rows(), 1",
-            _ => "1, out.cols()",
+        let shape = match (extent, config.placement().transposes) {
+            (Extent::Matrix, _) => format!("{shape_from}.rows(), {shape_from}.cols()"),
+            (Extent::PerRow, false) | (Extent::PerColumn, true) => {
+                format!("{shape_from}.rows(), 1")
+            }
+            (Extent::PerRow, true) | (Extent::PerColumn, false) => {
+                format!("1, {shape_from}.cols()")
+            }
         };
         declarations.push(format!("let {} = {slots}.slot({index}, {shape});", name(operand)));
     };
@@ -64,35 +141,19 @@ pub(super) fn of(config: &Config) -> Vector {
         declare(Operand::Slot(slot + 1), "UB_SCRATCH", &slot.to_string(), Extent::Matrix);
     }
 
-    let load = |&Input { name, extent, .. }: &Input| Load {
-        name: name.to_owned(),
-        block: match extent {
-            Extent::Matrix => "piece.row, piece.col, piece.m, piece.n",
-            Extent::PerRow => "piece.row, 0, piece.m, 1",
-            Extent::PerColumn => "0, piece.col, 1, piece.n",
-        },
-        slots: constant("IN", name),
-        is_guarded: program.instructions().all(|instruction| {
-            instruction.is_guarded || !instruction.operands.contains(&Operand::Input(name))
-        }),
-    };
-    let operands = || program.instructions().flat_map(|instruction| &instruction.operands);
-    let steps = text::list(placement.vector.iter().map(|step| format!("`{}`", step.step.name())));
     let sums = if starts_as_integers { Operand::Integers } else { Operand::Slot(0) };
-    Vector {
-        summary: if steps.is_empty() {
-            "Rounds to C's type.".to_owned()
-        } else {
-            format!("Applies {steps}, and rounds once.")
-        },
+    Function {
+        summary: String::new(),
         lints: literal::lints(operands().filter_map(|operand| {
             if let Operand::Number(number) = operand { Some(*number) } else { None }
         })),
-        transposes: placement.transposes,
-        inputs: inputs.iter().map(load).collect(),
         reads_scalars: operands().any(|operand| matches!(operand, Operand::Scalar(_))),
+        reads_inputs: !inputs.is_empty(),
         // A formula need not read `x`.
-        sums: if uses(sums) { name(sums) } else { format!("_{}", name(sums)) },
+        sums: match uses(sums) || name(sums) == shape_from {
+            true => name(sums),
+            false => format!("_{}", name(sums)),
+        },
         declarations,
         steps: program.steps.iter().map(|step| statements(step)).collect(),
     }

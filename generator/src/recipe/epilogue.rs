@@ -1,5 +1,6 @@
 //! The `epilogue` and `inputs` keys.
 
+use catlass_base::epilogue::{ROW_SCALES, check_order};
 use catlass_base::{Extent, Step};
 
 use super::formula::{self, Mistake, function_names};
@@ -47,6 +48,13 @@ const TAKEN: &[&str] = &[
     "pads",
     "dilations",
 ];
+
+/// More such names, in a kernel with `swiglu` or `quantize_rows`.
+const TAKEN_ACROSS_ROWS: [&str; 3] = [ROW_SCALES, "gates", "unquantised"];
+
+/// The values of `{swiglu: …}`.
+pub(crate) const PAIRINGS: [(&str, &Step); 2] =
+    [("halves", &Step::Swiglu), ("interleaved", &Step::SwigluInterleaved)];
 
 /// A tensor that `inputs` names.
 pub(super) struct Declared {
@@ -127,7 +135,18 @@ impl Reader {
         let steps: Vec<Option<EpilogueStep>> =
             items.iter().map(|item| self.step(item, declared)).collect();
         let steps: Vec<EpilogueStep> = steps.into_iter().collect::<Option<_>>()?;
+        if let Err(problem) = check_order(&steps) {
+            self.report(Diagnostic::new(Code::Combination, problem).at(&field?.node.span, ""));
+            return None;
+        }
+        let works_across_rows = !steps.iter().all(|it| it.step.is_element_wise());
         for Declared { name, span, .. } in declared {
+            if works_across_rows && TAKEN_ACROSS_ROWS.contains(&name.as_str()) {
+                let message =
+                    format!("the input `{name}` already means something else in this kernel");
+                let taken = Diagnostic::new(Code::BadValue, message).at(span, "");
+                self.report(taken.help("give it another name"));
+            }
             if !steps.iter().flat_map(|step| step.formula.inputs()).any(|(read, _)| read == name) {
                 let unused = Diagnostic::new(Code::BadValue, format!("nothing reads `{name}`"));
                 self.report(unused.at(span, "").help("name it in an `expr` step, or remove it"));
@@ -189,6 +208,9 @@ impl Reader {
         };
 
         let argument = argument.map(|node| Field { path: example.name().to_owned(), node });
+        if let (Step::Swiglu, Some(argument)) = (&example, &argument) {
+            return self.choice(argument, &PAIRINGS).cloned();
+        }
         let items = argument.as_ref().map(Field::items).unwrap_or_default();
         if items.len() != example.numbers().len() || (items.is_empty() && argument.is_some()) {
             let message = format!("the step `{}` is not written this way", example.name());

@@ -52,8 +52,12 @@ fn functions() -> Vec<(&'static str, Function)> {
         ("relu", Function::Relu),
         ("leaky_relu", Function::Step(Step::LeakyRelu(0.0))),
     ];
-    let is_activation =
-        |step: &&Step| step.input().is_none() && step.numbers().is_empty() && **step != Step::Relu;
+    let is_activation = |step: &&Step| {
+        step.is_element_wise()
+            && step.input().is_none()
+            && step.numbers().is_empty()
+            && **step != Step::Relu
+    };
     let activations = Step::ALL.iter().filter(is_activation);
     all.extend(activations.map(|step| (step.name(), Function::Step(step.clone()))));
     all

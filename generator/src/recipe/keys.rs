@@ -69,6 +69,7 @@ impl Reader {
             epilogue.as_deref(),
             &declared,
             keys.get("quant").is_some(),
+            op,
         );
         let orders = op.map(|op| self.orders(keys.get("layout"), op));
         let saturates = keys.get("overflow").and_then(|field| self.choice(field, &OVERFLOWS));

@@ -26,7 +26,9 @@ pub(crate) use self::ident::module_name;
 pub(crate) use self::model::*;
 use self::reader::Reader;
 pub(crate) use self::tensors::OPERANDS;
-pub(crate) use self::{epilogue::EXTENTS, epilogue::MAX_STEPS, tensors::named_orders};
+pub(crate) use self::{
+    epilogue::EXTENTS, epilogue::MAX_STEPS, epilogue::PAIRINGS, tensors::named_orders,
+};
 use crate::diagnostic::{Code, Diagnostic, Source, Span};
 
 /// The version of the recipe format.

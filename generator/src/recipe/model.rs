@@ -7,7 +7,7 @@ use std::sync::Arc;
 use catlass_base::{DType, Operator, Order, Soc, Step};
 
 use crate::diagnostic::Source;
-use catlass_base::epilogue::Formula;
+use catlass_base::epilogue::{Formula, around_pairing, n_unit};
 
 /// Indices into a tile's sizes.
 pub(crate) const M: usize = 0;
@@ -17,6 +17,10 @@ pub(crate) const AXES: [&str; 3] = ["m", "n", "k"];
 
 /// The inputs that `quant` brings. The second is optional.
 pub(crate) const GROUP_INPUTS: [&str; 2] = ["b_scale", "b_zero"];
+
+/// The name of a grouped GEMM's list, and the types that it may have. The first is the default.
+pub(crate) const GROUP_LIST: &str = "group_list";
+pub(crate) const LIST_TYPES: [DType; 2] = [DType::I32, DType::I64];
 
 /// What a user's template can stand in for.
 pub(crate) const ROLES: [&str; 4] = ["concept", "prologue", "mainloop", "epilogue"];
@@ -159,6 +163,12 @@ impl EpilogueStep {
     }
 }
 
+impl AsRef<Step> for EpilogueStep {
+    fn as_ref(&self) -> &Step {
+        &self.step
+    }
+}
+
 /// A buffer whose number of stages a recipe can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -294,6 +304,36 @@ impl Recipe {
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.epilogue.iter().map(|step| &step.step)
+    }
+
+    /// The step that makes one column of C from two of the product.
+    pub fn pairing(&self) -> Option<&Step> {
+        self.steps().find(|step| step.pairs_columns())
+    }
+
+    /// Whether each tile of C comes from two of the product: one of gates, and one in its second half.
+    pub fn pairs_halves(&self) -> bool {
+        self.pairing() == Some(&Step::Swiglu)
+    }
+
+    pub fn n_unit(&self) -> usize {
+        n_unit(self.pairing(), self.dtypes[1], self.orders[1])
+    }
+
+    pub fn quantises_rows(&self) -> bool {
+        self.steps().any(|step| *step == Step::QuantizeRows)
+    }
+
+    /// Whether C or an input has half of the product's columns.
+    pub fn is_halved(&self, name: &str) -> bool {
+        around_pairing(&self.epilogue).is_some_and(|[_, after]| {
+            let mut inputs = after.iter().flat_map(|step| step.formula.inputs());
+            name == "c" || inputs.any(|(read, _)| read == name)
+        })
+    }
+
+    pub fn list_type(&self) -> DType {
+        self.input_dtypes.get(GROUP_LIST).copied().unwrap_or(LIST_TYPES[0])
     }
 
     /// The numbers that the epilogue is given at run time.

@@ -7,7 +7,7 @@ use catlass_base::{DType, ImageLayout, Operator, Order, Step};
 use super::epilogue::Declared;
 use super::policy::MAX_SIZE;
 use super::reader::{Field, Reader};
-use super::{EpilogueStep, GROUP_INPUTS, Op};
+use super::{EpilogueStep, GROUP_INPUTS, GROUP_LIST, LIST_TYPES, Op};
 use crate::diagnostic::{Code, Diagnostic};
 
 pub(crate) const OPERANDS: [&str; 3] = ["a", "b", "c"];
@@ -29,6 +29,7 @@ impl Reader {
         epilogue: Option<&[EpilogueStep]>,
         declared: &[Declared],
         is_quantised: bool,
+        op: Option<Op>,
     ) -> Option<([DType; 3], BTreeMap<String, DType>)> {
         let missing = |what| {
             Diagnostic::new(Code::MissingKey, format!("{what} is missing"))
@@ -38,15 +39,18 @@ impl Reader {
             self.report(missing("`dtype`"));
             return None;
         };
+        let quantises =
+            epilogue.is_some_and(|steps| steps.iter().any(|it| it.step == Step::QuantizeRows));
+        let usual_c = |a: DType| if quantises { DType::I8 } else { a.product() };
         if !field.is_map() {
             let dtype = self.dtype(field)?;
-            return Some(([dtype, dtype, dtype.product()], BTreeMap::new()));
+            return Some(([dtype, dtype, usual_c(dtype)], BTreeMap::new()));
         }
 
         let named = Step::ALL.iter().filter_map(Step::input).map(|(name, _)| name);
         let inputs: Vec<&str> =
             named.chain(GROUP_INPUTS).chain(declared.iter().map(|input| &*input.name)).collect();
-        let fields = self.map(field, &[&OPERANDS[..], &inputs].concat())?;
+        let fields = self.map(field, &[&OPERANDS[..], &inputs, &[GROUP_LIST]].concat())?;
         // Only the cube tells hf32 from f32.
         let stored = |dtype| if dtype == DType::Hf32 { DType::F32 } else { dtype };
         let mut input_dtypes = BTreeMap::new();
@@ -68,24 +72,42 @@ impl Reader {
                 );
             }
         }
+        if let Some(field) = fields.get(GROUP_LIST) {
+            let dtype = self.list_type(field, op);
+            input_dtypes.extend(dtype.map(|dtype| (GROUP_LIST.to_owned(), dtype)));
+        }
         let [a, b, c] = OPERANDS.map(|name| fields.get(name).map(|field| self.dtype(field)));
         let Some(input) = a.or(b) else {
             self.report(missing("the type of `a` or `b`").at(&field.node.span, ""));
             return None;
         };
         Some((
-            [input?, b.unwrap_or(input)?, stored(c.unwrap_or(Some(input?.product()))?)],
+            [input?, b.unwrap_or(input)?, stored(c.unwrap_or(Some(usual_c(input?)))?)],
             input_dtypes,
         ))
+    }
+
+    fn list_type(&mut self, field: &Field, op: Option<Op>) -> Option<DType> {
+        if op.is_some_and(|op| op.groups().is_none()) {
+            let stray =
+                Diagnostic::new(Code::Combination, "only `op: grouped_gemm` has a group list");
+            self.report(stray.at(&field.node.span, "").help("add that key, or remove this type"));
+            return None;
+        }
+        let dtype = field.text().and_then(|name| name.parse().ok());
+        dtype
+            .filter(|it| LIST_TYPES.contains(it))
+            .or_else(|| self.expected(field, "`i32` or `i64`"))
     }
 
     fn dtype(&mut self, field: &Field) -> Option<DType> {
         if field.is_one_of(&["fp8", "f8", "float8"]) {
             return self.expected(field, "one of the two 8-bit floats, `f8e4m3` or `f8e5m2`");
         }
-        field.text().and_then(|name| name.parse().ok()).or_else(|| {
+        let dtype = field.text().and_then(|name| name.parse().ok());
+        dtype.filter(|dtype| DType::COMPUTED.contains(dtype)).or_else(|| {
             let all: Vec<&str> =
-                DType::ALL.iter().flat_map(|dtype| dtype.names()).copied().collect();
+                DType::COMPUTED.iter().flat_map(|dtype| dtype.names()).copied().collect();
             let is_near = field
                 .text()
                 .and_then(|typed| catlass_base::text::closest(typed, all.clone()))
@@ -93,7 +115,7 @@ impl Reader {
             let names = if is_near {
                 all
             } else {
-                DType::ALL.iter().map(|dtype| dtype.names()[0]).collect()
+                DType::COMPUTED.iter().map(|dtype| dtype.names()[0]).collect()
             };
             self.unknown(Code::BadValue, "a type", field.node, &names)
         })

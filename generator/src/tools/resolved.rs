@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use crate::check::{Config, Input, group_inputs};
 use crate::recipe::{
-    AXES, Along, Depth, EXTENTS, FORMAT, Mainloop, OPERANDS, Policy, Recipe, Schedule, Stage,
-    name_of,
+    AXES, Along, Depth, EXTENTS, FORMAT, GROUP_LIST, Mainloop, OPERANDS, PAIRINGS, Policy, Recipe,
+    Schedule, Stage, name_of,
 };
 
 /// A value on one line of YAML.
@@ -50,6 +50,8 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
         .zip(recipe.dtypes)
         .chain(factors.map(|(name, dtype)| (name as &str, dtype)));
     let dtypes = dtypes.chain(inputs.iter().map(|input| (input.name, input.dtype)));
+    let dtypes =
+        dtypes.chain(recipe.input_dtypes.get(GROUP_LIST).map(|&dtype| (GROUP_LIST, dtype)));
     let orders = OPERANDS
         .into_iter()
         .zip(recipe.orders.map(|order| json!(recipe.op.operator().order_name(order))));
@@ -124,6 +126,7 @@ fn step(step: &Step) -> Value {
         |x: f32| serde_json::from_str(&format!("{x:?}")).unwrap_or_else(|_| json!(x.to_string()));
     match (step.formula(), &step.numbers()[..]) {
         (Some(formula), _) => json!({step.name(): formula}),
+        _ if *step == Step::SwigluInterleaved => json!({"swiglu": name_of(&PAIRINGS, step)}),
         (None, []) => json!(step.name()),
         (None, &[only]) => json!({step.name(): number(only)}),
         (None, numbers) => {

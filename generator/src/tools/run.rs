@@ -28,6 +28,8 @@ pub struct RunOptions {
     pub scalars: Vec<(String, f32)>,
     /// A `.npy` or `.safetensors` file to write C to.
     pub output: Option<PathBuf>,
+    /// The same for `c_scale`, the second output of `quantize_rows`.
+    pub c_scale: Option<PathBuf>,
     /// Skips the comparison with the reference.
     pub no_verify: bool,
 }
@@ -84,7 +86,7 @@ impl Session {
     /// Simulates a recipe's kernel with values and hazard checks, and compares its result with an
     /// f64 reference. A hazard or a wrong value is not an error here: it is in the report.
     pub fn run(&self, recipe: impl Into<RecipeSource>, options: &RunOptions) -> Result<RunReport> {
-        let RunOptions { shape, details, inputs, seed, scalars, output, no_verify } = options;
+        let RunOptions { shape, details, inputs, seed, scalars, no_verify, .. } = options;
         let mut reader = Reader::new(self)?;
         let (plan, gemm) = reader.kernel(recipe.into(), self.chip())?;
         let recipe = &plan.config.recipe;
@@ -93,16 +95,24 @@ impl Session {
         let mut files = inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
         let workload = Workload::new(recipe, shape.as_ref(), details, &mut files, scalars)?;
         reader.files_read.extend(files.iter().map(|(_, file)| file.path().to_owned()));
-        reader.check_outputs(output.iter().map(|path| ("--output", path)))?;
+        let paths = [&options.output, &options.c_scale];
+        ensure!(
+            options.c_scale.is_none() || recipe.quantises_rows(),
+            "--output c_scale is for a recipe with `quantize_rows`"
+        );
+        reader.check_outputs(paths.into_iter().flatten().map(|path| ("--output", path)))?;
         let random = random_inputs(&workload, &files);
         refuse_to_invent(options, &workload, &files, &random)?;
-        let output = output.as_deref().map(Output::prepare).transpose()?;
+        let [c, c_scale] = paths.map(|path| path.as_deref().map(Output::prepare).transpose());
+        let drafts = [c?, c_scale?];
 
         let (mut npu, seed) = (Device::with_soc(recipe.soc.clone()), seed.unwrap_or(0));
         let verify = if *no_verify { Verify::No } else { Verify::EndToEnd };
         let trial = Trial::run(&mut npu, &gemm, &workload, &mut files, seed, verify)?;
-        if let Some(output) = output.filter(|_| trial.report.hazards.is_empty()) {
-            output.write(&mut npu, &trial.output)?;
+        for (draft, (name, tensor)) in drafts.into_iter().zip(&trial.outputs) {
+            if let Some(draft) = draft.filter(|_| trial.report.hazards.is_empty()) {
+                draft.write(&mut npu, name, tensor)?;
+            }
         }
         self.remark_on(&workload, &files, &trial);
 
@@ -161,7 +171,8 @@ fn refuse_to_invent(
     files: &Files,
     random: &[&str],
 ) -> Result<()> {
-    if options.output.is_none() || files.is_empty() || options.seed.is_some() {
+    let saves = options.output.is_some() || options.c_scale.is_some();
+    if !saves || files.is_empty() || options.seed.is_some() {
         return Ok(());
     }
     ensure!(

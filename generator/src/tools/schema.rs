@@ -15,7 +15,9 @@ use serde_json::{Map, Value, json};
 
 use crate::recipe::keys::OVERFLOWS;
 use crate::recipe::policy::{MAX_SIZE, MAX_STAGES, PROLOGUES, STAGE_WORDS};
-use crate::recipe::{self, DEFAULT_SOC, EXTENTS, FORMAT, MAX_STEPS, OPERANDS, ROLES, named_orders};
+use crate::recipe::{
+    self, DEFAULT_SOC, EXTENTS, FORMAT, MAX_STEPS, OPERANDS, PAIRINGS, ROLES, named_orders,
+};
 
 /// The JSON Schema (draft 7) of recipes, as `catlass-gen schema` prints it.
 pub fn schema() -> Value {
@@ -253,7 +255,9 @@ fn step_with_argument() -> Schema {
         ),
     };
     let steps = Step::ALL.iter().filter_map(|step| Some((step.name(), argument(step)?)));
-    let mut schema = object(steps.chain([("expr", json!({"type": "string"}))]));
+    let mut schema = object(
+        steps.chain([("swiglu", names(&PAIRINGS).into()), ("expr", json!({"type": "string"}))]),
+    );
     schema.insert("minProperties".to_owned(), 1.into());
     schema.insert("maxProperties".to_owned(), 1.into());
     schema

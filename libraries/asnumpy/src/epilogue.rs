@@ -23,6 +23,9 @@ pub(crate) fn add_step(
 ) -> PyResult<Operation> {
     // A step takes either constants or run-time numbers, and Python writes both the same way.
     let found = match argument {
+        Argument::Formula(word) if (&**name, &**word) == ("swiglu", "interleaved") => {
+            Some((Step::SwigluInterleaved, &[][..]))
+        }
         Argument::Formula(formula) => (name == "expr").then(|| (Step::expr(formula), &[][..])),
         Argument::Numbers(numbers) => match Step::named(name, numbers) {
             Some(step) => Some((step, &[][..])),
@@ -30,7 +33,7 @@ pub(crate) fn add_step(
         },
     };
     let (step, scalars) = found.ok_or_else(|| unknown(name))?;
-    let input = step.input().map(|(input, _)| {
+    let input = step.tensor().map(|input| {
         let missing = || format!("the step `{name}` needs the input `{input}`");
         named.get(input).map(|it| &it.view).ok_or_else(|| PyValueError::new_err(missing()))
     });

@@ -142,7 +142,11 @@ impl Program {
 
         let descs: Vec<_> = inputs.iter().map(|input| input.desc.clone()).collect();
         let op = Op { options: signature.options_among(ranks, op.options.clone()), ..op.clone() };
-        let inferred = signature.infer(&descs, &op.options)?;
+        if let Some(step) = op.epilogue.iter().find(|step| step.output().is_some()) {
+            let problem = format!("a node has one output, and `{step}` has two");
+            return Err(catlass_runtime::Error::Invalid(problem));
+        }
+        let inferred = signature.infer_with(&descs, &op.options, &op.epilogue)?;
         let output = match (inputs.first(), op.output_dtype) {
             (Some(first), _) if signature.updates_first_input() => first.clone(),
             (_, Some(dtype)) => self.new_tensor(inferred.dense_as(dtype)),

@@ -28,7 +28,8 @@ impl Settings {
         Self { forbids_fusion: !is_enabled }
     }
 
-    pub(crate) fn fuses(self) -> bool {
+    /// Whether fusion is on.
+    pub fn fuses(self) -> bool {
         !self.forbids_fusion
     }
 }

@@ -158,8 +158,13 @@ impl Rank {
             // Free the old runner's buffers before allocating new ones.
             self.runners.remove(&part);
             let descs: Vec<_> = descs.cloned().collect();
-            let runner =
-                self.network.parts[part].graph.setup(&self.context, npu, &descs, settings)?;
+            let (of_part, registry) = (&self.network.parts[part], self.context.registry());
+            let graph = if settings.fuses() {
+                of_part.graph_for(&descs[0], npu, registry)
+            } else {
+                &of_part.graph
+            };
+            let runner = graph.setup(&self.context, npu, &descs, settings)?;
             self.runners.insert(part, (descs, runner));
         }
         let run = self.runners[&part].1.execute(npu, &inputs)?;

@@ -6,8 +6,10 @@ use catlass_runtime::boost_comm::{Dispatch, EPILOGUE, Operand, Operands, Request
 use catlass_runtime::kernel::{Core, Local};
 use catlass_runtime::{DType, Error, Result, Step};
 
+use crate::rows;
+
 pub(crate) const KERNEL: Op = Op::new("epilogue", EPILOGUE, |request, operands, tiling| {
-    apply("Epilogue", &request.epilogue, saturates(request), operands, tiling)
+    rows::apply(&request.epilogue, saturates(request), operands, tiling)
 })
 .checking(check)
 .fusing();
@@ -17,7 +19,11 @@ pub(crate) fn saturates(request: &Request) -> bool {
 }
 
 fn check(request: &Request) -> Result<(), String> {
-    lower(&request.epilogue).map(drop)
+    let output = request.output.dtype();
+    if request.epilogue.contains(&Step::QuantizeRows) && !request.soc.vector_writes(output) {
+        return Err(format!("{} cannot convert to {output}", request.soc.name()));
+    }
+    request.epilogue.split(|step| !step.is_element_wise()).try_for_each(|run| lower(run).map(drop))
 }
 
 /// The steps' instructions, and the slot that holds their result.
@@ -31,7 +37,7 @@ fn lower(steps: &[Step]) -> Result<(Program<'static>, Value<'static>), String> {
     Ok((program, x))
 }
 
-/// Applies steps to the first of the operands' inputs.
+/// Applies element-wise steps to the first of the operands' inputs.
 pub(crate) fn apply(
     name: &'static str,
     steps: &[Step],

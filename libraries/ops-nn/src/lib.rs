@@ -21,6 +21,7 @@ mod epilogue;
 mod gemm;
 mod matmul;
 mod normalise;
+mod rows;
 mod widen;
 
 #[allow(dead_code, unused_imports, reason = "they are only included in others, never registered")]

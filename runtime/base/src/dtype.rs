@@ -75,9 +75,14 @@ dtypes! {
     I4: 4, None, Some(22), ["i4", "int4", "s4"];
     /// A signed 32-bit integer.
     I32: 32, None, Some(6), ["i32", "int32", "s32"];
+    /// A signed 64-bit integer. It only serves as an index, such as an entry of a group list.
+    I64: 64, None, None, ["i64", "int64", "s64"];
 }
 
 impl DType {
+    /// The types that kernels compute in: all but `i64`.
+    pub const COMPUTED: &[DType] = Self::ALL.split_last().unwrap().1;
+
     /// The bytes that `count` elements take.
     #[inline]
     pub const fn bytes(self, count: usize) -> usize {

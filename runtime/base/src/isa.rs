@@ -56,10 +56,11 @@ impl Number {
             DType::I8 => Self::I8,
             DType::I4 => Self::I4,
             DType::I32 => Self::I32,
+            DType::I64 => Self::I64,
         }
     }
 
-    /// The type of a tensor of these, if there can be one.
+    /// The type of a tensor of these, if kernels compute in it.
     #[inline]
     pub const fn dtype(self) -> Option<DType> {
         Some(match self {

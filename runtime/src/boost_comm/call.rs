@@ -1,5 +1,6 @@
 //! The tensors and numbers that a caller gives an operator.
 
+use catlass_base::epilogue::output_after;
 use catlass_base::{DType, Error, Result, Step};
 
 use super::request::{MOST_ALIGNMENT, find};
@@ -101,6 +102,7 @@ impl Call {
         request.rank = npu.rank().clone();
         (request.cores, request.alignment) = (npu.cores(), self.alignment());
         request.epilogue = epilogue.to_vec();
+        request.output = output_after(epilogue, request.output).map_err(Error::Invalid)?;
         for (name, tensor) in &self.named_inputs {
             if request.named_input(name).is_none() {
                 request.named_inputs.push((name.clone(), tensor.desc().clone()));

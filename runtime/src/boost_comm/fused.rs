@@ -45,12 +45,18 @@ pub enum Fused<'a> {
     Scale(f32),
     /// [`Step::Shift`].
     Shift(f32),
+    /// [`Step::Swiglu`].
+    Swiglu,
+    /// [`Step::SwigluInterleaved`].
+    SwigluInterleaved,
+    /// [`Step::QuantizeRows`], with the tensor that gets the scales: one f32 for each row.
+    QuantizeRows(&'a Tensor),
     /// [`Step::expr`]. [`Operation::input`](super::Operation::input) gives the tensors that it reads.
     Expr(&'a str),
 }
 
 impl<'a> Fused<'a> {
-    /// A step with the tensor that it reads and its run-time numbers, or `None` if they do not fit
+    /// A step with [its tensor](Step::tensor) and its run-time numbers, or `None` if they do not fit
     /// the step. This is for callers that have steps by name, from [`Step::named`].
     pub fn new(step: &'a Step, input: Option<&'a Tensor>, scalars: &[f32]) -> Option<Self> {
         (scalars.len() == step.scalars().len()).then_some(())?;
@@ -72,6 +78,9 @@ impl<'a> Fused<'a> {
             Step::Clamp(low, high) => Self::Clamp(low, high),
             Step::Scale(factor) => Self::Scale(factor),
             Step::Shift(offset) => Self::Shift(offset),
+            Step::Swiglu => Self::Swiglu,
+            Step::SwigluInterleaved => Self::SwigluInterleaved,
+            Step::QuantizeRows => Self::QuantizeRows(input?),
             Step::Expr { .. } => Self::Expr(step.formula()?),
         })
     }
@@ -97,6 +106,9 @@ impl<'a> Fused<'a> {
             Self::Clamp(low, high) => plain(Step::Clamp(low, high)),
             Self::Scale(factor) => plain(Step::Scale(factor)),
             Self::Shift(offset) => plain(Step::Shift(offset)),
+            Self::Swiglu => plain(Step::Swiglu),
+            Self::SwigluInterleaved => plain(Step::SwigluInterleaved),
+            Self::QuantizeRows(scales) => reading(Step::QuantizeRows, scales),
             Self::Expr(formula) => plain(Step::expr(formula)),
         }
     }

@@ -29,7 +29,7 @@ impl Operation {
     /// [on their own](super::EPILOGUE).
     pub fn epilogue<'t>(mut self, steps: impl IntoIterator<Item = Fused<'t>>) -> Self {
         for (step, tensor, scalars) in steps.into_iter().map(Fused::split) {
-            if let (Some((name, _)), Some(tensor)) = (step.input(), tensor) {
+            if let (Some(name), Some(tensor)) = (step.tensor(), tensor) {
                 self.call = self.call.input(name, tensor);
             }
             for (name, value) in step.scalars().iter().zip(scalars) {

@@ -66,7 +66,11 @@ impl fmt::Display for OptionType {
             Self::Number => "a finite number",
             Self::OneOf(words) => return write!(f, "one of {}", text::list(*words)),
             Self::DType => {
-                return write!(f, "one of {}, or ONNX's number for it", text::list(DType::ALL));
+                return write!(
+                    f,
+                    "one of {}, or ONNX's number for it",
+                    text::list(DType::COMPUTED)
+                );
             }
         })
     }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use catlass_base::{Error, Order, Result, Soc, Step, TensorDesc, text};
+use catlass_base::epilogue::{around_pairing, is_quantised};
+use catlass_base::{DType, Error, Extent, Order, Result, Soc, Step, TensorDesc, text};
 
 use super::{OpType, Options, Rank, Signature};
 
@@ -62,7 +63,8 @@ impl Request {
 
     /// Refuses a request that no kernel could serve because it contradicts itself.
     pub(crate) fn validate(&self, signature: &Signature) -> Result<()> {
-        let (inferred, output) = (signature.infer(&self.inputs, &self.options)?, &self.output);
+        let (inferred, output) =
+            (signature.infer_with(&self.inputs, &self.options, &self.epilogue)?, &self.output);
         if inferred.shape() != output.shape() {
             let wanted = inferred.shape();
             return Err(Error::Invalid(format!("the output must be {wanted:?}, not {output}")));
@@ -81,7 +83,36 @@ impl Request {
             return Err(Error::Invalid(format!("`ranks` is {ranks}, and the machine has {had}")));
         }
         self.tensors().try_for_each(|desc| desc.bytes().map(drop))?;
+        self.check_steps_across_rows().map_err(Error::Invalid)?;
         signature.check_named_inputs(self)
+    }
+
+    fn check_steps_across_rows(&self) -> Result<(), String> {
+        if let Some([before, after]) = around_pairing(&self.epilogue) {
+            let wide = before.iter().filter_map(Step::input).filter(|it| it.1 != Extent::PerRow);
+            let mut shared = wide.filter(|&it| after.iter().any(|step| step.input() == Some(it)));
+            if let Some((name, _)) = shared.next() {
+                return Err(format!("`{name}` is read both before and after `swiglu`"));
+            }
+        }
+        let Some(name) = self.epilogue.last().and_then(Step::output) else { return Ok(()) };
+        if !is_quantised(self.output.dtype()) {
+            return Err(format!("`quantize_rows` gives i8 or fp8, not {}", self.output.dtype()));
+        }
+        let rows = &self.output.shape()[..self.output.shape().len() - 1];
+        let fits = |scales: &&TensorDesc| {
+            let has_rows = matches!(scales.shape().strip_prefix(rows), Some([] | [1]));
+            scales.dtype() == DType::F32 && has_rows && !scales.repeats()
+        };
+        let wanted =
+            || format!("`{name}` must be given as f32 of the shape {rows:?}, for the scales");
+        self.named_input(name).filter(fits).map(drop).ok_or_else(wanted)
+    }
+
+    /// Whether only steps after `swiglu` read this input, which then lines up with the output.
+    pub(crate) fn follows_pairing(&self, name: &str) -> bool {
+        around_pairing(&self.epilogue)
+            .is_some_and(|[_, after]| after.iter().any(|step| step.tensor() == Some(name)))
     }
 
     /// The inputs, the named inputs, and the output.

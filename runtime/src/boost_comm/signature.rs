@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use catlass_base::epilogue::output_after;
 use catlass_base::{Error, Result, Step, TensorDesc, text};
 
 use super::{OptionType, Options, Request};
@@ -237,7 +238,7 @@ impl Signature {
     }
 
     pub(super) fn check_named_inputs(&self, request: &Request) -> Result<()> {
-        let read = request.epilogue.iter().filter_map(Step::input).map(|(name, _)| name);
+        let read = request.epilogue.iter().filter_map(Step::tensor);
         let known = read.chain(self.named_inputs.iter().copied());
         // Only a kernel knows what its formula reads.
         let has_formula = request.epilogue.iter().any(|step| step.formula().is_some());
@@ -247,6 +248,16 @@ impl Signature {
             }
         }
         (self.validate)(request).map_err(Error::Invalid)
+    }
+
+    /// The output once an epilogue has followed the operator.
+    pub fn infer_with(
+        &self,
+        inputs: &[TensorDesc],
+        options: &Options,
+        epilogue: &[Step],
+    ) -> Result<TensorDesc> {
+        output_after(epilogue, self.infer(inputs, options)?).map_err(Error::Invalid)
     }
 
     /// The operator's output for these inputs, or what is wrong with them.

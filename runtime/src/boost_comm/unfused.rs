@@ -20,7 +20,7 @@ pub const EPILOGUE: Signature =
 fn validate(request: &Request) -> Result<(), String> {
     request.epilogue.iter().filter_map(Step::input).try_for_each(|(name, extent)| {
         let given = request.named_input(name).ok_or_else(|| format!("`{name}` is needed"))?;
-        let x = &request.inputs[0];
+        let x = if request.follows_pairing(name) { &request.output } else { &request.inputs[0] };
         let fits = extent.beside(given, x.shape()).is_some();
         fits.then_some(()).ok_or_else(|| format!("`{name}` is {given}, which does not fit {x}"))
     })

@@ -59,7 +59,7 @@ impl<'a> Binder<'a> {
             _ => self.call.named_input(name)?,
         };
         let (view, order) = self.spec.view(self.request, name).map_err(Error::Invalid)?;
-        if name == "c" {
+        if name == "c" || self.spec.writes(name) {
             self.launch.output(name, &tensor.viewed_as(view), order)
         } else {
             self.launch.input(name, &tensor.viewed_as(view), order)
@@ -165,7 +165,7 @@ impl GroupList {
         let Self { axis, extent, .. } = self;
         let mut start = 0;
         for (group, &entry) in entries.iter().enumerate() {
-            let end = if self.has_counts { start + entry } else { entry };
+            let end = if self.has_counts { entry.saturating_add(start) } else { entry };
             if end < start {
                 return Err(format!(
                     "it decreases from {start} to {end} at group {group}, but a cumulative list holds each group's end"

@@ -15,17 +15,19 @@ pub(super) trait AsProduct {
     /// The shape of the stack of products: a batch, the groups or the images.
     fn stack(self, request: &Request) -> &[usize];
 
-    /// The rows and columns of one matrix of the output.
+    /// The rows and columns of one product, before any step pairs its columns.
     fn sides(self, request: &Request) -> [usize; 2];
 
     fn window(self, request: &Request) -> Result<Window, String>;
 
-    /// `a`, `b`, `c` or a named input, as a stack of matrices. An epilogue's input has an `extent`.
+    /// `a`, `b`, `c` or a named input, as a stack of matrices. An epilogue's input has an `extent`,
+    /// and `is_halved` if it follows `swiglu`.
     fn view(
         self,
         request: &Request,
         name: &str,
         extent: Option<Extent>,
+        is_halved: bool,
     ) -> Result<TensorDesc, String>;
 
     /// Puts back the axes that a vector lacks, and that its product does.
@@ -60,7 +62,8 @@ impl AsProduct for Operator {
                 let ([no_rows, no_cols], mut axes) = (self.vectors(request), shape.iter().rev());
                 let mut side = |is_absent| if is_absent { 1 } else { *axes.next().unwrap_or(&1) };
                 let (n, m) = (side(no_cols), side(no_rows));
-                [m, n]
+                let pairs = request.epilogue.iter().any(Step::pairs_columns);
+                [m, n.saturating_mul(1 + usize::from(pairs))]
             }
         }
     }
@@ -80,6 +83,7 @@ impl AsProduct for Operator {
         request: &Request,
         name: &str,
         extent: Option<Extent>,
+        is_halved: bool,
     ) -> Result<TensorDesc, String> {
         let given = match name {
             "a" => &request.inputs[0],
@@ -88,6 +92,7 @@ impl AsProduct for Operator {
             _ => request.named_input(name).ok_or_else(|| format!("`{name}` is needed"))?,
         };
         let (stack, [m, n]) = (self.stack(request), self.sides(request));
+        let n = if is_halved { n / 2 } else { n };
         let matrices = match (extent, given.shape()) {
             (Some(vector @ (Extent::PerRow | Extent::PerColumn)), _) => {
                 vector.as_matrices(given, m)
@@ -153,14 +158,22 @@ impl AsProduct for Operator {
             match (is_quantised, request.named_input(name)) {
                 (false, Some(_)) => return Err(format!("`{name}` needs the option `group_size`")),
                 (true, given) if given.is_some() || *name == "b_scale" => {
-                    drop(self.view(request, name, None)?)
+                    drop(self.view(request, name, None, false)?)
                 }
                 _ => {}
             }
         }
+        let has_matrices = self != Self::Conv2d && !self.vectors(request).contains(&true);
+        if let Some(step) =
+            request.epilogue.iter().find(|it| !has_matrices && !it.is_element_wise())
+        {
+            return Err(format!("`{step}` only follows a product of two matrices"));
+        }
         let mut inputs = request.epilogue.iter().filter_map(Step::input);
         if !self.vectors(request).contains(&true) {
-            return inputs.try_for_each(|(name, it)| self.view(request, name, Some(it)).map(drop));
+            return inputs.try_for_each(|(name, it)| {
+                self.view(request, name, Some(it), request.follows_pairing(name)).map(drop)
+            });
         }
         // Such an epilogue runs on its own, and sees the output in the shape that it has.
         inputs.try_for_each(|(name, extent)| {

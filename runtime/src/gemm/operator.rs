@@ -22,7 +22,7 @@ pub const MATMUL: Signature =
         .with_options(&[GROUP_SIZE, SATURATE])
         .with_named_inputs(QUANTISATION, |request| Operator::MatMul.validate(request));
 
-/// `GroupedMatMul(a, b, group_list)`: several products whose sizes an `i32` tensor gives.
+/// `GroupedMatMul(a, b, group_list)`: several products whose sizes an `i32` or `i64` tensor gives.
 ///
 /// With the option `along` at `m`, the default, A is m × k, B has a k × n matrix for each group, and
 /// each group has its own rows of A and C. With `k`, each has its own part of k, and its own C. With
@@ -87,8 +87,8 @@ fn infer_matmul(inputs: &[TensorDesc], _: &Options) -> Result<TensorDesc, String
 
 fn infer_grouped(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
     let (a, b, list) = (&inputs[0], &inputs[1], &inputs[2]);
-    let (DType::I32, &[groups]) = (list.dtype(), list.shape()) else {
-        return Err(format!("`group_list` must be a vector of i32, not {list}"));
+    let (DType::I32 | DType::I64, &[groups]) = (list.dtype(), list.shape()) else {
+        return Err(format!("`group_list` must be a vector of i32 or i64, not {list}"));
     };
     let (k, rows, shape) = match (Groups::of(options).along_k, a.shape(), b.shape()) {
         (false, &[m, k], &[count, rows, n]) if count == groups => (k, rows, vec![m, n]),

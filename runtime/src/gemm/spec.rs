@@ -52,6 +52,8 @@ pub struct Spec {
     pub(super) overlaps_feeds: bool,
     pub(super) epilogue: Vec<Step>,
     pub(super) inputs: Vec<(String, DType, Option<Extent>)>,
+    /// The inputs that follow `swiglu`.
+    halved: Vec<String>,
     pub(super) buffers: Vec<(Space, usize)>,
     pub(super) priority: i32,
     pub(super) prefer: Vec<Ranges>,
@@ -81,6 +83,7 @@ impl Spec {
             overlaps_feeds: false,
             epilogue: Vec::new(),
             inputs: Vec::new(),
+            halved: Vec::new(),
             buffers: Vec::new(),
             priority: 100,
             prefer: Vec::new(),
@@ -170,7 +173,15 @@ impl Spec {
 
     /// Appends a step to the epilogue.
     pub fn step(mut self, step: Step) -> Self {
+        let scales = step.output().map(|name| (name.to_owned(), DType::F32, Some(Extent::PerRow)));
+        self.inputs.extend(scales);
         self.epilogue.push(step);
+        self
+    }
+
+    /// Says that an input follows `swiglu`, and so has C's columns, not the product's.
+    pub fn halved(mut self, input: &str) -> Self {
+        self.halved.push(input.to_owned());
         self
     }
 
@@ -222,7 +233,13 @@ impl Spec {
             ("c", _) | (_, Some(Extent::Matrix)) => self.c.order,
             _ => Order::RowMajor,
         };
-        Ok((self.operator.view(request, name, extent)?, order))
+        let is_halved = self.halved.iter().any(|known| known == name);
+        Ok((self.operator.view(request, name, extent, is_halved)?, order))
+    }
+
+    /// Whether a named tensor is an output.
+    pub(super) fn writes(&self, name: &str) -> bool {
+        self.epilogue.iter().any(|step| step.output() == Some(name))
     }
 
     pub(super) fn uses_vector_cores(&self) -> bool {

@@ -140,7 +140,14 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
 }
 
 fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
-    let Problem { k, matrices, .. } = problem;
+    let Problem { n, k, matrices, .. } = problem;
+    let pairing = spec.epilogue.iter().find(|step| step.pairs_columns());
+    let unit = catlass_base::epilogue::n_unit(pairing, spec.b.dtype, spec.b.order);
+    if !n.is_multiple_of(unit) {
+        return Err(format!(
+            "it takes n as a multiple of {unit}, not {n}, so that B's second half starts on a byte or a strip"
+        ));
+    }
     if k > MAX_EXTENT {
         return Err(format!("it takes k up to {MAX_EXTENT}, not {k}"));
     }

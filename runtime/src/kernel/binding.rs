@@ -351,7 +351,7 @@ macro_rules! constants {
 /// The value of a constant or variant that a kernel may name.
 pub fn constant(path: &str) -> Option<Value> {
     if let Some(name) = path.strip_prefix("DType::") {
-        return DType::ALL
+        return DType::COMPUTED
             .iter()
             .find(|dtype| format!("{dtype:?}") == name)
             .map(|dtype| dtype.wrap());

@@ -444,7 +444,7 @@ fn pick<T: Copy>(name: &str, all: &[T], index: u64) -> Decoded<T> {
 }
 
 fn dtype(number: Number) -> Decoded<DType> {
-    let found = DType::ALL.iter().find(|&&it| it != DType::Hf32 && Number::of(it) == number);
+    let found = DType::COMPUTED.iter().find(|&&it| it != DType::Hf32 && Number::of(it) == number);
     found
         .copied()
         .ok_or_else(|| (HazardKind::IllegalField, format!("the cube does not multiply {number}")))

@@ -11,13 +11,16 @@ use super::values::nibble;
 use crate::sim::{f8e4m3, f8e5m2};
 
 /// A host type that tensors can hold. `f32` also serves [`DType::Hf32`], and `i8` [`DType::I4`].
-pub trait Element: bytemuck::Pod + Into<f64> + Send + Sync + sealed::Sealed {
+pub trait Element: bytemuck::Pod + Send + Sync + sealed::Sealed {
     /// The type on the device.
     const DTYPE: DType;
 
     /// The nearest value to `number`, with ties to even. An integer type takes whole numbers only.
     #[doc(hidden)]
     fn nearest(number: f64) -> Self;
+
+    /// The value, which is exact unless an `i64` needs more than 53 bits.
+    fn to_f64(self) -> f64;
 }
 
 mod sealed {
@@ -25,7 +28,7 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($host:ty => $dtype:ident, $nearest:expr;)*) => {$(
+    ($($host:ty => $dtype:ident, $nearest:expr, $widened:expr;)*) => {$(
         impl sealed::Sealed for $host {}
         impl Element for $host {
             const DTYPE: DType = DType::$dtype;
@@ -34,18 +37,24 @@ macro_rules! elements {
             fn nearest(number: f64) -> Self {
                 $nearest(number)
             }
+
+            #[inline]
+            fn to_f64(self) -> f64 {
+                $widened(self)
+            }
         }
     )*};
 }
 
 elements! {
-    f32 => F32, |number| number as f32;
-    f16 => F16, |number| f16::from_f32(round_to_odd(number));
-    bf16 => Bf16, |number| bf16::from_f32(round_to_odd(number));
-    f8e4m3 => F8e4m3, |number| f8e4m3::from_f32(round_to_odd(number));
-    f8e5m2 => F8e5m2, |number| f8e5m2::from_f32(round_to_odd(number));
-    i32 => I32, |number| number as i32;
-    i8 => I8, |number| number as i8;
+    f32 => F32, |number| number as f32, f64::from;
+    f16 => F16, |number| f16::from_f32(round_to_odd(number)), f64::from;
+    bf16 => Bf16, |number| bf16::from_f32(round_to_odd(number)), f64::from;
+    f8e4m3 => F8e4m3, |number| f8e4m3::from_f32(round_to_odd(number)), f64::from;
+    f8e5m2 => F8e5m2, |number| f8e5m2::from_f32(round_to_odd(number)), f64::from;
+    i32 => I32, |number| number as i32, f64::from;
+    i64 => I64, |number| number as i64, |number| number as f64;
+    i8 => I8, |number| number as i8, f64::from;
 }
 
 /// Calls a generic function with the [`Element`] type that holds a [`DType`] on the host.
@@ -60,6 +69,7 @@ macro_rules! for_element {
             $crate::DType::F8e4m3 => $($function)::+::<$crate::f8e4m3>($($argument),*),
             $crate::DType::F8e5m2 => $($function)::+::<$crate::f8e5m2>($($argument),*),
             $crate::DType::I32 => $($function)::+::<i32>($($argument),*),
+            $crate::DType::I64 => $($function)::+::<i64>($($argument),*),
             $crate::DType::I8 | $crate::DType::I4 => $($function)::+::<i8>($($argument),*),
         }
     };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use catlass_base::{Error, Result};
+use catlass_base::{DType, Error, Result};
 
 use super::tensor::Tensor;
 
@@ -58,12 +58,12 @@ impl List {
     /// Takes the tensor's values as the launch starts. Gives its name if the stand-in must do.
     pub fn read(&mut self, device_has_values: bool) -> Result<Option<String>> {
         let invalid = |problem| Error::Invalid(format!("`{}`: {problem}", self.name));
-        let values = match self.tensor.allocation.has_values.then(|| self.tensor.gather::<i32>()) {
+        let values = match self.tensor.allocation.has_values.then(|| entries_of(&self.tensor)) {
             Some(Ok(values)) => values,
             Some(Err(error)) if device_has_values => return Err(invalid(error.to_string())),
             _ => return Ok(Some(self.name.clone())),
         };
-        let index = |(at, &value): (usize, &i32)| {
+        let index = |(at, &value): (usize, &i64)| {
             let (count, signed) = (usize::try_from(value).ok(), value as isize);
             match self.entries {
                 Entries::Counts => {
@@ -82,5 +82,12 @@ impl List {
         self.values = values.iter().enumerate().map(index).collect::<Result<_>>()?;
         (self.check)(&self.values).map_err(invalid)?;
         Ok(None)
+    }
+}
+
+fn entries_of(tensor: &Tensor) -> Result<Vec<i64>> {
+    match tensor.dtype() {
+        DType::I64 => tensor.gather(),
+        _ => Ok(tensor.gather::<i32>()?.into_iter().map(i64::from).collect()),
     }
 }

@@ -131,7 +131,7 @@ impl Launch {
         }
     }
 
-    /// Lets the programs steer by an `i32` tensor. It is read as the launch starts, and the launch
+    /// Lets the programs steer by an `i32` or `i64` tensor. It is read as the launch starts, and the launch
     /// fails if `check` refuses it. A device that only keeps time may not know the values, and then
     /// uses `stand_in`.
     pub fn indices(

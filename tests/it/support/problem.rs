@@ -56,6 +56,29 @@ impl From<[usize; 3]> for Problem {
 pub type Place = [usize; 3];
 
 impl Problem {
+    /// The problem as options of a command.
+    pub fn options(&self) -> String {
+        let joined =
+            |sizes: &[usize], by| Vec::from_iter(sizes.iter().map(usize::to_string)).join(by);
+        match self {
+            Self::Gemm { sizes, batches: [batch, _] } => {
+                format!("--shape {}x{}", batch.iter().product::<usize>(), joined(sizes, "x"))
+            }
+            Self::Grouped { sizes, groups, .. } => {
+                format!("--shape {} --groups {},0", joined(sizes, "x"), joined(groups, ","))
+            }
+            Self::Conv(Conv { images, filters, strides, dilations, pads }) => {
+                let [images, filters, strides, dilations] =
+                    [&images[..], filters, strides, dilations].map(|sizes| joined(sizes, "x"));
+                let window = format!("--stride {strides} --dilation {dilations}");
+                format!(
+                    "--shape {images} --filter {filters} {window} --padding {}",
+                    joined(pads, ",")
+                )
+            }
+        }
+    }
+
     /// Of A, B and C.
     pub fn shapes(&self) -> [Vec<usize>; 3] {
         match self {

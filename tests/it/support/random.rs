@@ -2,19 +2,27 @@
 
 use fastrand::Rng;
 use serde_json::Value;
-pub use test_recipes::recipe;
 use test_recipes::{one_in, pick};
+pub use test_recipes::{recipe, recipe_across_rows};
 
 use super::{Conv, Problem};
 
 /// Up to a few of the recipe's tiles on each axis, and rarely none or one.
 pub fn problem(random: &mut Rng, recipe: &Value) -> Problem {
-    let sizes: [usize; 3] = std::array::from_fn(|axis| match random.usize(..16) {
+    let mut sizes: [usize; 3] = std::array::from_fn(|axis| match random.usize(..16) {
         0 => 0,
         1 | 2 => 1,
         _ => random
             .usize(2..=(4 * recipe["tile"]["l1"][axis].as_u64().unwrap_or(90) as usize).min(500)),
     });
+    let steps = recipe["epilogue"].to_string();
+    sizes[1] = sizes[1].max(steps.contains("quantize_rows").into());
+    if steps.contains("swiglu") {
+        // B's second half starts on a strip, or on a byte.
+        let is_i4 = recipe["dtype"]["b"] == "i4";
+        let unit = if recipe["layout"]["b"] == "zn" { 64 } else { 1 + usize::from(is_i4) };
+        sizes[1] = 2 * sizes[1].next_multiple_of(unit);
+    }
     if recipe["op"] == "conv2d" {
         let (filter, dilations) = (
             [(); 2].map(|()| pick(random, &[1, 1, 2, 3, 3, 5])),

@@ -51,16 +51,42 @@ pub fn recipe(random: &mut Rng) -> Value {
     recipe
 }
 
+/// A product of matrices with `swiglu`, `quantize_rows` or both.
+pub fn recipe_across_rows(random: &mut Rng) -> Value {
+    let mut recipe =
+        std::iter::repeat_with(|| recipe(random)).find(|it| it["op"] != "conv2d").unwrap();
+    recipe["layout"]["c"] = json!("row_major");
+    if recipe["op"] == "grouped_gemm" && random.bool() {
+        recipe["dtype"]["group_list"] = json!("i64");
+    }
+    let pairing = pick(
+        random,
+        &[json!(null), json!("swiglu"), json!("swiglu"), json!({"swiglu": "interleaved"})],
+    );
+    let quantises = pairing.is_null() || random.bool();
+    if quantises {
+        let has_fp8 = recipe["soc"] == "Ascend950PR";
+        recipe["dtype"]["c"] =
+            json!(pick(random, if has_fp8 { &["i8", "f8e4m3", "f8e5m2"] } else { &["i8"] }));
+    }
+    let steps = recipe["epilogue"].as_array_mut().unwrap();
+    if !pairing.is_null() {
+        steps.insert(random.usize(..=steps.len()), pairing);
+    }
+    steps.extend(quantises.then(|| json!("quantize_rows")));
+    recipe
+}
+
 /// A random type, which is usually one that the chip can convert to.
 fn dtype(random: &mut Rng, soc: &Soc) -> DType {
     let is_likely = |dtype: &&DType| soc.vector_writes(**dtype);
-    let likely: Vec<DType> = [DType::ALL, &[DType::F16, DType::F32]]
+    let likely: Vec<DType> = [DType::COMPUTED, &[DType::F16, DType::F32]]
         .concat()
         .iter()
         .filter(is_likely)
         .copied()
         .collect();
-    if one_in(random, 30) { pick(random, &DType::ALL[4..]) } else { pick(random, &likely) }
+    if one_in(random, 30) { pick(random, &DType::COMPUTED[4..]) } else { pick(random, &likely) }
 }
 
 fn add_tensors(random: &mut Rng, recipe: &mut Value, soc: &Soc) {
@@ -77,8 +103,12 @@ fn add_tensors(random: &mut Rng, recipe: &mut Value, soc: &Soc) {
         (Bf16, F8e5m2),
         (F8e4m3, F8e5m2),
     ];
-    let mut pairs: Vec<(DType, DType)> =
-        DType::ALL.iter().chain(&[F16, F16]).map(|&dtype| (dtype, dtype)).chain(mixed).collect();
+    let mut pairs: Vec<(DType, DType)> = DType::COMPUTED
+        .iter()
+        .chain(&[F16, F16])
+        .map(|&dtype| (dtype, dtype))
+        .chain(mixed)
+        .collect();
     if !one_in(random, 20) {
         pairs.retain(|&(a, b)| {
             soc.multiplies(a, b) || (soc.vector_reads(b) && (soc.multiplies(a, a) || a.is_fp8()))

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use catlass_base::epilogue::ROW_SCALES;
 use catlass_runtime::text;
 
 use crate::cli::display::table;
@@ -36,9 +37,9 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     details: Details,
 
-    /// Write C to a .npy (bf16 and fp8 are widened to f32) or .safetensors file
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    /// Write C to a .npy (bf16 and fp8 are widened to f32) or .safetensors file; c_scale=FILE writes the scales of quantize_rows
+    #[arg(long = "output", value_name = "FILE")]
+    outputs: Vec<PathBuf>,
 
     /// Skip the comparison with the CPU reference
     #[arg(long)]
@@ -59,7 +60,7 @@ pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result
         seed,
         scalars,
         details,
-        output,
+        outputs,
         no_verify,
         code,
         threads,
@@ -68,11 +69,31 @@ pub(in crate::cli) fn execute(arguments: Arguments, session: &Session) -> Result
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     let details = details.into();
-    let options = RunOptions { shape, details, inputs, seed, scalars, output, no_verify };
+    let [output, c_scale] = by_tensor(outputs)?;
+    let options = RunOptions { shape, details, inputs, seed, scalars, output, c_scale, no_verify };
     let report = code.apply_to(session).run(recipe, &options)?;
     report.hazards.iter().for_each(terminal::error);
     report.mismatch.iter().for_each(terminal::error);
     Outcome::new(report.ok, describe(&report), &report)
+}
+
+/// The files for C and for its scales. Only those two names are read as names, since a path may hold `=`.
+fn by_tensor(outputs: Vec<PathBuf>) -> Result<[Option<PathBuf>; 2]> {
+    let (names, mut files) = (["c", ROW_SCALES], [None, None]);
+    for output in outputs {
+        let named =
+            output.to_str().and_then(|text| text.split_once('=')).and_then(|(name, path)| {
+                Some((names.iter().position(|known| *known == name)?, PathBuf::from(path)))
+            });
+        let (index, path) = named.unwrap_or((0, output));
+        let is_first = files[index].replace(path).is_none();
+        ensure!(
+            is_first,
+            "--output gives two files for `{}`; the outputs are c and {ROW_SCALES}",
+            names[index]
+        );
+    }
+    Ok(files)
 }
 
 /// A kernel takes its numbers as f32, so one that would vanish or overflow there is refused.

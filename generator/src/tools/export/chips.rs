@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::architecture::{A2, ARCHITECTURES};
 
 /// In the order of `ck_dtype`.
-const DTYPES: [DType; DType::ALL.len()] = {
+const DTYPES: [DType; DType::COMPUTED.len()] = {
     use DType::*;
     [F16, Bf16, F32, Hf32, F8e4m3, F8e5m2, I8, I32, I4]
 };

@@ -1,6 +1,7 @@
 //! What the launcher is told of a recipe. Of a user's text, only string literals get here.
 
-use catlass_base::{DType, Extent, Order, Space, text};
+use catlass_base::epilogue::ROW_SCALES;
+use catlass_base::{DType, Extent, Order, Space, Step, text};
 use catlass_language::ascendc::literal;
 use serde_json::{Value, json};
 
@@ -10,8 +11,8 @@ use crate::emit::spec::{Setting, settings};
 use crate::recipe::{OPERANDS, Op, Preferred, Recipe};
 
 /// The inputs that have a field of their own in a `ck_call`.
-const FIELDS: [&str; 7] =
-    ["bias", "residual", "row_scale", "col_scale", "b_scale", "b_zero", "c_in"];
+const FIELDS: [&str; 8] =
+    ["bias", "residual", "row_scale", "col_scale", "b_scale", "b_zero", "c_in", ROW_SCALES];
 
 /// A `ck_parameter`.
 pub(crate) struct Parameter<'a> {
@@ -21,10 +22,11 @@ pub(crate) struct Parameter<'a> {
     pub order: Order,
 }
 
-/// A, B, C, and then the recipe's inputs.
+/// A, B, C, the recipe's inputs, and then any second output.
 pub(crate) fn parameters(recipe: &Recipe) -> Vec<Parameter<'_>> {
     let parameter = |name, role, dtype, order| Parameter { name, role, dtype, order };
-    let operands = ["CK_A", "CK_B", "CK_C"].into_iter().enumerate();
+    let c = if recipe.pairing().is_some() { "CK_HALVED_C" } else { "CK_C" };
+    let operands = ["CK_A", "CK_B", c].into_iter().enumerate();
     let operands = operands
         .map(|(at, role)| parameter(OPERANDS[at], role, recipe.dtypes[at], recipe.orders[at]));
     let factors = group_inputs(recipe).into_iter();
@@ -32,13 +34,18 @@ pub(crate) fn parameters(recipe: &Recipe) -> Vec<Parameter<'_>> {
         factors.map(|(name, dtype)| parameter(name, "CK_PER_GROUP_OF_K", dtype, Order::RowMajor));
     let inputs =
         Input::of(recipe, &recipe.epilogue).into_iter().map(|Input { name, extent, dtype }| {
-            match extent {
-                Extent::Matrix => parameter(name, "CK_LIKE_C", dtype, recipe.orders[2]),
-                Extent::PerRow => parameter(name, "CK_PER_ROW", dtype, Order::RowMajor),
-                Extent::PerColumn => parameter(name, "CK_PER_COLUMN", dtype, Order::RowMajor),
-            }
+            let (role, order) = match (extent, recipe.is_halved(name)) {
+                (Extent::Matrix, false) => ("CK_LIKE_C", recipe.orders[2]),
+                (Extent::Matrix, true) => ("CK_LIKE_HALVED_C", recipe.orders[2]),
+                (Extent::PerRow, _) => ("CK_PER_ROW", Order::RowMajor),
+                (Extent::PerColumn, false) => ("CK_PER_COLUMN", Order::RowMajor),
+                (Extent::PerColumn, true) => ("CK_PER_HALVED_COLUMN", Order::RowMajor),
+            };
+            parameter(name, role, dtype, order)
         });
-    operands.chain(factors).chain(inputs).collect()
+    let scales = recipe.steps().filter_map(Step::output);
+    let scales = scales.map(|name| parameter(name, "CK_SCALES_OF_C", DType::F32, Order::RowMajor));
+    operands.chain(factors).chain(inputs).chain(scales).collect()
 }
 
 /// A type's or an order's constant in the C API.
@@ -86,6 +93,7 @@ fn options(recipe: &Recipe) -> Vec<String> {
                 if groups.along_k { 'K' } else { 'M' }
             ));
             options.extend(groups.has_counts.then(|| "has_counts = 1".into()));
+            options.extend((recipe.list_type() == DType::I64).then(|| "list_is_i64 = 1".into()));
         }
     }
     options.extend(recipe.saturates.then(|| "saturates = 1".into()));
@@ -131,6 +139,7 @@ fn spec(plan: &Plan) -> Vec<String> {
             | Setting::Operand(..)
             | Setting::Step(_)
             | Setting::Input(..)
+            | Setting::Halved(_)
             | Setting::GroupInput(..)
             | Setting::WidensTo(_)
             | Setting::Needs(..)
@@ -139,6 +148,8 @@ fn spec(plan: &Plan) -> Vec<String> {
         }
     }
     all.extend(has(|it| matches!(it, Setting::Step(_))).then(|| "has_epilogue = true".into()));
+    let recipe = &plan.config.recipe;
+    all.extend((recipe.n_unit() > 1).then(|| format!("n_unit = {}", recipe.n_unit())));
     all
 }
 

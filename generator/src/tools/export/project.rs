@@ -166,7 +166,7 @@ impl Project {
             Some(json!({"number": architecture.number, "recipes": recipes, "chips": chips}))
         });
         let summary = |it: &Kernel| {
-            let epilogue = reference::statements(&it.plan.config.recipe);
+            let epilogue = reference::epilogue(&it.plan.config.recipe);
             json!({"id": it.id, "path": it.path, "number": it.architecture.number, "epilogue": epilogue})
         };
         whole["architectures"] = architectures.collect();

@@ -1,15 +1,25 @@
 //! An epilogue as the C++ with which `bench` checks results. It is printed from the recipe's formulas,
 //! and shares nothing with the kernel.
 
-use catlass_base::epilogue::{Binary, Formula};
+use catlass_base::epilogue::{Binary, Formula, around_pairing};
 use catlass_language::ascendc::literal;
 use catlass_runtime::{Step, text};
+use serde_json::{Value, json};
 
 use crate::recipe::Recipe;
 
-/// One assignment to `x` for each step.
-pub(super) fn statements(recipe: &Recipe) -> Vec<String> {
-    recipe.epilogue.iter().map(|step| format!("x = {};", expression(&step.formula))).collect()
+/// One assignment to `x` for each element-wise step: those before any `swiglu`, and those after it.
+pub(super) fn epilogue(recipe: &Recipe) -> Value {
+    let steps = around_pairing(&recipe.epilogue).unwrap_or([&recipe.epilogue, &[]]).map(|steps| {
+        let element_wise = steps.iter().filter(|it| it.step.is_element_wise());
+        Vec::from_iter(element_wise.map(|step| format!("x = {};", expression(&step.formula))))
+    });
+    let pairing = match recipe.pairing() {
+        None => "None",
+        Some(Step::Swiglu) => "Halves",
+        Some(_) => "Interleaved",
+    };
+    json!({"pairing": pairing, "steps": steps})
 }
 
 fn expression(formula: &Formula) -> String {
@@ -47,6 +57,9 @@ fn named_step(step: &Step, x: String) -> String {
         Step::Scale(factor) => binary(Binary::Mul, [x, number(factor)]),
         Step::Shift(offset) => binary(Binary::Add, [x, number(offset)]),
         Step::Expr { .. } => unreachable!("an `expr` step has a formula of its own"),
+        Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows => {
+            unreachable!("`{step}` is no function of one element")
+        }
     }
 }
 

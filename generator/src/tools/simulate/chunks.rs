@@ -32,7 +32,7 @@ pub(super) fn for_each_chunk(
 pub(super) fn store(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Result<()> {
     fn rounded<T: Element>(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Result<()> {
         let stored: Vec<T> = values.iter().map(|&value| T::nearest(value)).collect();
-        values.iter_mut().zip(&stored).for_each(|(value, &stored)| *value = stored.into());
+        values.iter_mut().zip(&stored).for_each(|(value, &stored)| *value = stored.to_f64());
         Ok(npu.write(chunk, &stored)?)
     }
     for_element!(chunk.dtype(), rounded(npu, chunk, values))
@@ -40,7 +40,7 @@ pub(super) fn store(npu: &mut Device, chunk: &Tensor, values: &mut [f64]) -> Res
 
 pub(super) fn fetch(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
     fn widened<T: Element>(npu: &mut Device, chunk: &Tensor) -> Result<Vec<f64>> {
-        Ok(npu.download::<T>(chunk)?.into_iter().map(Into::into).collect())
+        Ok(npu.download::<T>(chunk)?.into_iter().map(T::to_f64).collect())
     }
     for_element!(chunk.dtype(), widened(npu, chunk))
 }

@@ -42,7 +42,7 @@ impl Edges {
         ];
         let mut problems = problems(config, &edge_shapes(config), [3, m + 5, n + 7, k - 1], images);
         if config.recipe.op.groups().is_some() {
-            problems.push(grouped([5, 7, 6], vec![0; 3]));
+            problems.push(grouped([5, columns_for(config, 7), 6], vec![0; 3]));
         }
         Self { cores: FEW_CORES.min(config.recipe.soc.cube_cores()), problems }
     }
@@ -90,7 +90,7 @@ fn problems(
     let keeps_a = config.recipe.sizes.l1_a_k == Some(Depth::Full);
     let most_k = if keeps_a { config.a_k() } else { 100_000 };
     let mut distinct = Vec::new();
-    for shape in shapes.iter().map(|&[m, n, k]| [m, n, k.min(most_k)]) {
+    for shape in shapes.iter().map(|&[m, n, k]| [m, columns_for(config, n), k.min(most_k)]) {
         if !distinct.contains(&shape) {
             distinct.push(shape);
         }
@@ -103,7 +103,7 @@ fn problems(
             distinct
                 .iter()
                 .map(|shape| plain(shape))
-                .chain([plain(&[count, m, n, k.min(most_k)])])
+                .chain([plain(&[count, m, columns_for(config, n), k.min(most_k)])])
                 .collect()
         }
         Op::Grouped(groups) => {
@@ -117,6 +117,12 @@ fn problems(
         }
         Op::Conv2d => images,
     }
+}
+
+/// The n at which a kernel's tiles cover about so many columns.
+pub(crate) fn columns_for(Config { recipe, .. }: &Config, covered: usize) -> usize {
+    let halves = 1 + usize::from(recipe.pairs_halves());
+    (covered.max(recipe.quantises_rows().into()) * halves).next_multiple_of(recipe.n_unit())
 }
 
 fn grouped(shape: [usize; 3], groups: Vec<usize>) -> Problem {

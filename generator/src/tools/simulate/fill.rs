@@ -87,7 +87,7 @@ pub(super) fn at_random(npu: &mut Device, workload: &Workload, call: &Call) -> R
     Ok(())
 }
 
-/// A call's tensors, in the order of [`Workload::inputs`].
+/// A call's tensors, in the order of [`Workload::tensors`].
 pub(super) fn tensors_of(call: &Call) -> impl Iterator<Item = &Tensor> {
     call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor))
 }

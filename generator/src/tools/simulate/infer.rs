@@ -4,7 +4,7 @@ use catlass_runtime::Extent;
 
 use super::Files;
 use crate::check::Input;
-use crate::recipe::{AXES, Groups, K, M, N, Op, Recipe};
+use crate::recipe::{AXES, GROUP_LIST, Groups, K, M, N, Op, Recipe};
 use crate::tools::error::{Result, bail, ensure};
 use crate::tools::shape::{Details, Sizes, lookup};
 
@@ -71,7 +71,7 @@ fn grouped(
     files: &Files,
 ) -> Result<Shapes> {
     let given = details.groups.as_ref().map(|sizes| &sizes.0[..]);
-    let list = lookup(files, "group_list").map(|file| file.shape());
+    let list = lookup(files, GROUP_LIST).map(|file| file.shape());
     ensure!(
         given.is_none() || list.is_none(),
         "--groups and --input group_list both give the groups"
@@ -173,6 +173,12 @@ fn known_sizes(
             ([M], &[.., size, 1]) | ([_], &[.., size]) => vec![size],
             ([_, _], &[.., rows, cols]) => vec![rows, cols],
             _ => bail!("`{name}` must have the shape {wanted}, but {file} is {found:?}"),
+        };
+        let (sizes, wanted) = match (axes, &sizes[..]) {
+            ([.., N], [rows @ .., cols]) if recipe.is_halved(name) => {
+                ([rows, &[cols.saturating_mul(2)]].concat(), format!("{wanted}/2"))
+            }
+            _ => (sizes, wanted),
         };
         let fits = |axis: usize, size: usize| {
             known[axis].as_ref().is_none_or(|(wanted, _)| *wanted == size)

@@ -17,7 +17,7 @@ mod stopwatch;
 mod trial;
 mod workload;
 
-pub(crate) use self::edges::{Edges, Tried};
+pub(crate) use self::edges::{Edges, Tried, columns_for};
 pub(crate) use self::input::TensorFile;
 pub use self::loss::LostValues;
 pub(crate) use self::output::Output;

@@ -47,7 +47,7 @@ impl Output {
         })
     }
 
-    pub fn write(self, npu: &mut Device, tensor: &Tensor) -> Result<()> {
+    pub fn write(self, npu: &mut Device, name: &str, tensor: &Tensor) -> Result<()> {
         let written = (|| -> Result<()> {
             let mut file = BufWriter::new(self.draft.as_file());
             match (self.is_npy, tensor.dtype()) {
@@ -63,7 +63,7 @@ impl Output {
                 (true, _) => npy(&mut file, tensor, |chunk| {
                     Ok(fetch(npu, chunk)?.into_iter().map(|value| value as f32).collect())
                 })?,
-                (false, dtype) => for_element!(dtype, safetensors(&mut file, npu, tensor))?,
+                (false, dtype) => for_element!(dtype, safetensors(&mut file, npu, name, tensor))?,
             }
             Ok(file.flush()?)
         })();
@@ -86,8 +86,13 @@ fn npy<T: npyz::AutoSerialize>(
     Ok(writer.finish()?)
 }
 
-/// Writes a safetensors file with one tensor, named `c`.
-fn safetensors<T: Element>(file: &mut impl Write, npu: &mut Device, tensor: &Tensor) -> Result<()> {
+/// Writes a safetensors file with one tensor.
+fn safetensors<T: Element>(
+    file: &mut impl Write,
+    npu: &mut Device,
+    name: &str,
+    tensor: &Tensor,
+) -> Result<()> {
     let dtype = match T::DTYPE {
         DType::F32 | DType::Hf32 => Dtype::F32,
         DType::F16 => Dtype::F16,
@@ -95,11 +100,12 @@ fn safetensors<T: Element>(file: &mut impl Write, npu: &mut Device, tensor: &Ten
         DType::F8e4m3 => Dtype::F8_E4M3,
         DType::F8e5m2 => Dtype::F8_E5M2,
         DType::I32 => Dtype::I32,
+        DType::I64 => Dtype::I64,
         DType::I8 | DType::I4 => Dtype::I8,
     };
     let data_offsets = (0, tensor.desc().elements() * size_of::<T>());
     let info = TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets };
-    let mut header = serde_json::to_vec(&Metadata::new(None, vec![("c".to_owned(), info)])?)?;
+    let mut header = serde_json::to_vec(&Metadata::new(None, vec![(name.to_owned(), info)])?)?;
     header.resize(header.len().next_multiple_of(8), b' ');
     file.write_all(&(header.len() as u64).to_le_bytes())?;
     file.write_all(&header)?;

@@ -1,6 +1,6 @@
 //! Where a schedule repeats itself, so that a shorter problem has the same waves but fewer of them.
 
-use catlass_runtime::TensorDesc;
+use catlass_runtime::{Step, TensorDesc};
 
 use super::Workload;
 use crate::check::{Config, Plan};
@@ -42,6 +42,8 @@ impl<'a> Periods<'a> {
             Schedule::Static(_) | Schedule::SplitK(_) => return None,
         }
         (!dataflow.repacks()).then_some(())?;
+        // So does the workspace between steps that work across a row.
+        recipe.steps().all(Step::is_element_wise).then_some(())?;
 
         let (mut sizes, mut plan) = (whole.product_sizes(dataflow.factors[0]), plan.clone());
         let tiles = |sizes: [usize; 3], axis: usize| sizes[axis].div_ceil(l1[axis]);

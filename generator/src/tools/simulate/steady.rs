@@ -130,10 +130,10 @@ fn part_of(mut call: Call, shorter: &Workload, npu: &mut Device) -> Result<Call>
     };
     let named = call.named_inputs.iter_mut().map(|(_, tensor)| tensor);
     let tensors = call.inputs[..2].iter_mut().chain(named).chain(&mut call.output);
-    let descs = shorter.inputs().map(|(_, desc)| desc).chain([&shorter.request.output]);
+    let descs = shorter.tensors().map(|(_, desc)| desc).chain([&shorter.request.output]);
     tensors.zip(descs).try_for_each(|(tensor, desc)| narrow(tensor, desc))?;
     if let [_, _, list] = &mut call.inputs[..] {
-        *list = npu.upload(&shorter.group_list, [shorter.group_list.len()])?;
+        *list = shorter.upload_groups(npu)?;
     }
     Ok(call)
 }

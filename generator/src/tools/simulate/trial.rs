@@ -1,7 +1,7 @@
 //! One launch with values: fills the inputs, runs the kernel, and compares its result.
 
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{DType, Device, Error, Report, Tensor, text};
+use catlass_runtime::{DType, Device, Error, Report, Step, Tensor, text};
 use ndarray::ArrayD;
 
 use super::chunks::{fetch, for_each_chunk};
@@ -23,7 +23,8 @@ pub(crate) enum Verify {
 
 pub(crate) struct Trial {
     pub report: Report,
-    pub output: Tensor,
+    /// C, and then any second output, by name.
+    pub outputs: Vec<(&'static str, Tensor)>,
     /// `None` if it was not asked for, or if a hazard has made it meaningless.
     pub comparison: Option<Comparison>,
     /// What underflow and overflow took. Without a comparison, only the inputs' losses are known.
@@ -64,29 +65,28 @@ impl Trial {
             }
         }
         // The rows after the last group are not written, and show as zeros.
-        if let Some(output) = &call.output
-            && recipe.op.groups().is_some()
-            && workload.share_touched("c") < 1.0
-        {
-            fill::with(npu, output, false, || 0.0)?;
+        let second = recipe.steps().find_map(Step::output).zip(fill::tensors_of(&call).last());
+        let outputs = call.output.iter().map(|c| ("c", c)).chain(second);
+        let outputs = Vec::from_iter(outputs.map(|(name, tensor)| (name, tensor.clone())));
+        if recipe.op.groups().is_some() && workload.share_touched("c") < 1.0 {
+            for (_, output) in &outputs {
+                fill::with(npu, output, false, || 0.0)?;
+            }
         }
 
-        let output = gemm.call(npu, &call)?;
+        gemm.call(npu, &call)?;
         let report = match npu.synchronize() {
             Err(Error::Hazards(report)) => *report,
             reports => reports?.pop().unwrap_or_default(),
         };
         if !keep || !report.hazards.is_empty() {
-            return Ok(Self { report, output, comparison: None, losses });
+            return Ok(Self { report, outputs, comparison: None, losses });
         }
 
-        let mut result = Vec::with_capacity(output.desc().elements());
-        for_each_chunk(&output, &mut |chunk| {
-            fetch(npu, chunk).map(|values| result.extend(values))
-        })?;
-        let result = ArrayD::from_shape_vec(output.shape(), result)?;
+        let results = outputs.iter().map(|(_, output)| values_of(npu, output));
+        let results = results.collect::<Result<Vec<_>>>()?;
         let given = (verify == Verify::EndToEnd).then_some(given);
-        let comparison = reference::compare(workload, stored, given, &result);
+        let comparison = reference::compare(workload, stored, given, &results);
         // Random scales come as near to zero as they like, which says nothing of a user's.
         if lookup(files, "b_scale").is_some() {
             let weights = comparison.operands.scaled_weights;
@@ -96,7 +96,7 @@ impl Trial {
             losses.extend(tally.losses(Place::Input(name.into()), DType::Hf32, Fate::NotFinite));
         }
         losses.extend(comparison.results.losses(recipe));
-        Ok(Self { report, output, comparison: Some(comparison), losses })
+        Ok(Self { report, outputs, comparison: Some(comparison), losses })
     }
 
     /// Each hazard, and the first wrong value.
@@ -109,6 +109,12 @@ impl Trial {
             .chain(mismatch.map(ToString::to_string))
             .collect()
     }
+}
+
+fn values_of(npu: &mut Device, tensor: &Tensor) -> Result<ArrayD<f64>> {
+    let mut all = Vec::with_capacity(tensor.desc().elements());
+    for_each_chunk(tensor, &mut |chunk| fetch(npu, chunk).map(|values| all.extend(values)))?;
+    Ok(ArrayD::from_shape_vec(tensor.shape(), all)?)
 }
 
 /// Refuses at once what the chip or the host cannot hold.

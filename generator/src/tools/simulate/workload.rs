@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use catlass_base::epilogue::{ROW_SCALES, output_after};
 use catlass_runtime::boost_comm::{Call, Options, Request, Setting};
 use catlass_runtime::kernel::gemm;
 use catlass_runtime::{DType, Device, Extent, ImageLayout, Order, Tensor, TensorDesc};
@@ -10,9 +11,9 @@ use super::TensorFile;
 use super::infer::{self, Shapes};
 use crate::check::{Input, group_inputs};
 use crate::emit::spec;
-use crate::recipe::{Op, Recipe};
+use crate::recipe::{GROUP_LIST, Op, Recipe};
 use crate::tools::ProblemSummary;
-use crate::tools::error::{Context, Result, bail, ensure};
+use crate::tools::error::{Context, Result, bail, ensure, invalid};
 use crate::tools::format::simulated;
 use crate::tools::problems::Problem;
 use crate::tools::shape::{Details, Form, Sizes, check_names, lookup};
@@ -54,8 +55,7 @@ impl<'a> Workload<'a> {
         check_names(
             "--input",
             files,
-            &[&names[..], if recipe.op.groups().is_some() { &["group_list"] } else { &[] }]
-                .concat(),
+            &[&names[..], if recipe.op.groups().is_some() { &[GROUP_LIST] } else { &[] }].concat(),
         )?;
         check_names(
             "--pitch",
@@ -78,16 +78,20 @@ impl<'a> Workload<'a> {
             describe("a", dtypes[0], recipe.orders[0], &a)?,
             describe("b", dtypes[1], recipe.orders[1], &b)?,
         ];
-        operands.extend(recipe.op.groups().map(|_| TensorDesc::new(DType::I32, [groups.len()])));
+        operands.extend(
+            recipe.op.groups().map(|_| TensorDesc::new(recipe.list_type(), [groups.len()])),
+        );
         let mut request = Request::new(
             &gemm::signature(recipe.op.operator()),
             &recipe.soc,
             operands,
             options(recipe, details)?,
         )?;
-        let c = request.output.shape().to_vec();
-        request.output = describe("c", c_dtype, recipe.orders[2], &c)?;
         request.epilogue = recipe.steps().cloned().collect();
+        let product = request.output.shape().to_vec();
+        let c = output_after(&request.epilogue, request.output).map_err(|why| invalid!("{why}"))?;
+        let c = c.shape().to_vec();
+        request.output = describe("c", c_dtype, recipe.orders[2], &c)?;
         if let Some(Sizes(shape)) =
             shape.filter(|shape| recipe.op == Op::Gemm && shape.0.len() == 4)
         {
@@ -116,6 +120,7 @@ impl<'a> Workload<'a> {
             }
         }
         for Input { name, extent, dtype } in inputs {
+            let c = if recipe.is_halved(name) { &c } else { &product };
             let (shape, order) = match (extent, recipe.op) {
                 (Extent::Matrix, _) => (c.clone(), recipe.orders[2]),
                 (Extent::PerRow, Op::Conv2d) => (vec![c[2].saturating_mul(c[3])], Order::RowMajor),
@@ -129,6 +134,10 @@ impl<'a> Workload<'a> {
                 .named_inputs
                 .push((name.to_owned(), describe(name, dtype, order, &file_or(name, shape))?));
         }
+        if recipe.quantises_rows() {
+            let scales = TensorDesc::new(DType::F32, &c[..c.len() - 1]);
+            request.named_inputs.push((ROW_SCALES.to_owned(), scales));
+        }
 
         let scalars = recipe
             .scalars()
@@ -140,6 +149,11 @@ impl<'a> Workload<'a> {
 
     /// Every input but the group list.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorDesc)> {
+        self.tensors().filter(|(name, _)| !(self.recipe.quantises_rows() && *name == ROW_SCALES))
+    }
+
+    /// A, B and the named tensors, of which the last may be an output.
+    pub fn tensors(&self) -> impl Iterator<Item = (&str, &TensorDesc)> {
         let named = self.request.named_inputs.iter().map(|(name, desc)| (name.as_str(), desc));
         ["a", "b"].into_iter().zip(&self.request.inputs).chain(named)
     }
@@ -186,7 +200,7 @@ impl<'a> Workload<'a> {
         let (a, b) = (self.request.inputs[0].shape(), self.request.inputs[1].shape());
         let size = |shape: &[usize]| shape.iter().map(|&extent| extent as f64).product::<f64>();
         2.0 * match self.recipe.op {
-            Op::Gemm => size(self.request.output.shape()) * a[a.len() - 1] as f64,
+            Op::Gemm => size(&self.shape().0),
             Op::Grouped(_) => size(a) * self.share_touched("a") * b[b.len() - 1] as f64,
             Op::Conv2d => size(self.request.output.shape()) * size(&b[1..]),
         }
@@ -211,9 +225,12 @@ impl<'a> Workload<'a> {
 
     /// What `--shape` would be.
     pub fn shape(&self) -> Sizes {
-        let (a, c) = (self.request.inputs[0].shape(), self.request.output.shape());
+        let [a, b] = [0, 1].map(|side| self.request.inputs[side].shape());
+        // `swiglu` leaves C fewer columns than B has.
+        let c = self.request.output.shape();
+        let c = [&c[..c.len() - 1], &b[b.len() - 1..]].concat();
         Sizes(match self.recipe.op {
-            Op::Gemm => [c, &a[a.len() - 1..]].concat(),
+            Op::Gemm => [&c, &a[a.len() - 1..]].concat(),
             Op::Grouped(_) => [&c[c.len() - 2..], &a[1..]].concat(),
             Op::Conv2d => a.to_vec(),
         })
@@ -241,7 +258,7 @@ impl<'a> Workload<'a> {
         };
         let mut call = Call::default();
         call.options = self.request.options.clone();
-        for (index, (name, desc)) in self.inputs().enumerate() {
+        for (index, (name, desc)) in self.tensors().enumerate() {
             let tensor = allocate(name, desc)?;
             match index {
                 0 | 1 => call.inputs.push(tensor),
@@ -250,9 +267,20 @@ impl<'a> Workload<'a> {
         }
         call = call.output(&allocate("c", &self.request.output)?);
         if self.recipe.op.groups().is_some() {
-            call.inputs.push(npu.upload(&self.group_list, [self.group_list.len()])?);
+            call.inputs.push(self.upload_groups(npu)?);
         }
         Ok(self.scalars.iter().fold(call, |call, &(name, value)| call.scalar(name, value)))
+    }
+
+    /// The group list on a device, in the recipe's type for it.
+    pub fn upload_groups(&self, npu: &mut Device) -> Result<Tensor> {
+        let (list, shape) = (&self.group_list, [self.group_list.len()]);
+        Ok(match self.recipe.list_type() {
+            DType::I64 => {
+                npu.upload(&Vec::from_iter(list.iter().copied().map(i64::from)), shape)?
+            }
+            _ => npu.upload(list, shape)?,
+        })
     }
 }
 
@@ -291,7 +319,7 @@ fn options(recipe: &Recipe, details: &Details) -> Result<Options> {
 }
 
 fn group_list(recipe: &Recipe, sizes: &[usize], files: &mut Files) -> Result<Vec<i32>> {
-    if let Some((_, file)) = files.iter_mut().find(|(name, _)| name == "group_list") {
+    if let Some((_, file)) = files.iter_mut().find(|(name, _)| name == GROUP_LIST) {
         ensure!(
             file.shape().len() == 1,
             "`group_list` must be a vector, but {file} is {:?}",
@@ -308,9 +336,9 @@ fn group_list(recipe: &Recipe, sizes: &[usize], files: &mut Files) -> Result<Vec
     });
     entries
         .map(|entry| {
-            i32::try_from(entry)
-                .ok()
-                .with_context(|| format!("a group list holds i32, and not {entry}"))
+            i32::try_from(entry).ok().with_context(|| {
+                format!("an entry of a group list is less than 2^31, and not {entry}")
+            })
         })
         .collect()
 }

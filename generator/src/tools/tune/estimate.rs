@@ -36,6 +36,7 @@ pub(super) struct Setting {
     /// Whether `sizes` are what the kernel loads, and not only about that.
     is_exact: bool,
     uses_vectors: bool,
+    pairs_tiles: bool,
     is_cold: bool,
     roofline: Roofline,
 }
@@ -60,6 +61,8 @@ impl Setting {
             let cut = &mut sizes[if groups.along_k { K } else { M }];
             *cut = cut.div_ceil(matrices);
         }
+        // A pair of tiles is handed out as one, so counting the gates alone keeps the bound below it.
+        sizes[N] /= 1 + usize::from(recipe.pairs_halves());
         let operand = |side: usize| {
             let (order, dtype) = (recipe.orders[side], dataflow.factors[side]);
             let is_plain = dataflow.routes[side] == Route::Direct && recipe.op != Op::Conv2d;
@@ -82,6 +85,7 @@ impl Setting {
             is_exact: recipe.op == Op::Gemm && sizes[K] > 0 && recipe.policy.templates.is_empty(),
             uses_vectors: config.placement().uses_vector_unit()
                 || dataflow.routes.iter().any(|&route| route != Route::Direct),
+            pairs_tiles: recipe.pairs_halves(),
             is_cold: conditions.cache == Cache::Cold,
             roofline: Roofline::of(workload, dataflow.factors[0], conditions),
         }
@@ -223,6 +227,7 @@ impl Setting {
             schedule: choice.schedule,
             shuffle_k: choice.shuffle_k,
             pad: choice.pad,
+            pairs_tiles: self.pairs_tiles,
         };
         let spec = tiling.settings().fold(self.spec.clone(), load::with_setting);
         spec.estimate_us(&self.request, !self.is_cold)
@@ -253,7 +258,7 @@ mod tests {
                 pick(&["f16", "i8", "{a: f16, b: i8}"]),
                 pick(&["row_major", "col_major"]),
                 pick(&["row_major", "col_major", "zn", "nz"]),
-                pick(&["", "", "bias", "gelu"]),
+                pick(&["", "", "bias", "gelu", "swiglu", "quantize_rows"]),
             );
             let sizes = [2, 600, 3000, 3000].map(|most| {
                 random.usize(1..=most).next_multiple_of(if most > 2 {

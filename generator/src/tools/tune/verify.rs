@@ -10,7 +10,7 @@ use crate::recipe::{Depth, K, M, N, Op, Stage};
 use crate::tools::error::{Context, Result, bail};
 use crate::tools::problems::Problem;
 use crate::tools::shape::{Details, Sizes};
-use crate::tools::simulate::{Edges, Trial, Tried, Verify, Workload};
+use crate::tools::simulate::{Edges, Trial, Tried, Verify, Workload, columns_for};
 
 /// Few, so that each takes several tiles; and six tiles leave them a tail.
 const CORES: usize = 4;
@@ -41,7 +41,7 @@ pub(super) fn verify(job: &Job, choice: &Choice, templates: &Templates) -> Resul
 fn reduced(config: &Config, Problem { shape: Sizes(shape), details }: &Problem) -> Problem {
     let l1 = config.l1;
     // Even, so that 4-bit elements end on bytes.
-    let [m, n] = [2 * l1[M] - 6, 3 * l1[N] - 10];
+    let [m, n] = [2 * l1[M] - 6, columns_for(config, 3 * l1[N] - 10)];
     let k = match config.recipe.sizes.l1_a_k {
         Some(Depth::Full) => config.a_k(),
         _ => (config.stages[Stage::L1a] + 1) * config.a_k() + 6,

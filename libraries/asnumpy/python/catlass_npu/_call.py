@@ -42,7 +42,8 @@ def call(
     Args:
         backend: The library to use, instead of the router's choice.
         variant: The kernel to use, instead of the router's choice.
-        epilogue: Epilogue steps, written as in a recipe. Pass the arrays they read by name.
+        epilogue: Epilogue steps, written as in a recipe. Pass the arrays they read by name,
+            and for `quantize_rows` the float32 `Array` that it writes the scales into, as `c_scale`.
         dtype: The output's type, if not the one that the operator infers.
         hf32: Asks for a kernel that rounds float32 operands to HF32 to multiply faster.
         out: The array to write the result into.
@@ -59,6 +60,8 @@ def call(
         target.check_writable()
     tensors = [it.read() for it in views]
     steps = [_step(it) for it in ([epilogue] if isinstance(epilogue, str | Mapping) else epilogue)]
+    if ("quantize_rows", []) in steps:
+        _check_scales(named.get("c_scale"))
     is_input = {key: _is_input(known, key, value, bool(steps)) for key, value in named.items()}
     request = Request(
         name,
@@ -97,6 +100,16 @@ def _bind(
         if value is not None:
             named[key] = value
     return own, named
+
+
+def _check_scales(scales: object) -> None:
+    """The kernel must write the caller's own array, and not a copy of it."""
+    if not isinstance(scales, Array):
+        raise TypeError("`quantize_rows` writes its scales into `c_scale`, which must be an Array")
+    view = view_of(scales, device_of(scales))
+    view.check_writable()
+    if view.flipped:
+        raise ValueError("`c_scale` cannot have a negative step")
 
 
 def _is_input(known: _native.Signature, key: str, value: object, has_epilogue: bool) -> bool:

@@ -98,17 +98,17 @@ impl Checkpoint {
 
     /// Checks that a weight's tensors exist, with the right shape and a supported type.
     pub fn check(&self, weight: &Weight) -> Result<()> {
-        (0..weight.experts.unwrap_or(1)).try_for_each(|expert| self.find(weight, expert).map(drop))
+        (0..weight.members()).try_for_each(|member| self.find(weight, member).map(drop))
     }
 
     /// Loads this device's part of `weight` into `tensor`, a few rows at a time. `tensor` must
     /// match [`Weight::desc`].
     pub fn load(&self, weight: &Weight, npu: &mut Device, tensor: &Tensor) -> Result<()> {
         let ([rows, cols], width) = (&weight.part, weight.sides()[1]);
-        let (experts, step) = (weight.experts.unwrap_or(1), CHUNK_ELEMENTS.div_ceil(width));
-        let matrices = tensor.reshape([experts, rows.len(), cols.len()])?;
-        for expert in 0..experts {
-            let (stored, rows_before) = self.find(weight, expert)?;
+        let (members, step) = (weight.members(), CHUNK_ELEMENTS.div_ceil(width));
+        let matrices = tensor.reshape([members, rows.len(), cols.len()])?;
+        for member in 0..members {
+            let (stored, rows_before) = self.find(weight, member)?;
             for first in (0..rows.len()).step_by(step) {
                 let (from, count) =
                     (rows_before + rows.start + first, step.min(rows.len() - first));
@@ -118,7 +118,7 @@ impl Checkpoint {
                         values.chunks(width).flat_map(|row| &row[cols.clone()]).copied().collect();
                 }
                 let chunk =
-                    matrices.narrow(0, expert..expert + 1)?.narrow(1, first..first + count)?;
+                    matrices.narrow(0, member..member + 1)?.narrow(1, first..first + count)?;
                 match tensor.dtype() {
                     DType::F16 => npu.write(&chunk, &narrowed::<f16>(&values))?,
                     DType::Bf16 => npu.write(&chunk, &narrowed::<bf16>(&values))?,
@@ -129,10 +129,10 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// Finds the stored tensor that holds a weight, or one expert's matrix of it. Also returns the
+    /// Finds the stored tensor that holds a weight, or one member of a stack. Also returns the
     /// row at which the matrix starts.
-    fn find(&self, weight: &Weight, expert: usize) -> Result<(&Stored, usize)> {
-        let name = weight.name.replace("{}", &expert.to_string());
+    fn find(&self, weight: &Weight, member: usize) -> Result<(&Stored, usize)> {
+        let name = weight.name_of(member);
         let key = canonical(&name);
         self.check_is_plain(key.strip_suffix("weight").unwrap_or(&key))?;
         if let Some(stored) = self.tensors.get(&key) {
@@ -140,7 +140,7 @@ impl Checkpoint {
         }
         let missing = || Error::in_file(&self.path)(format!("it has no tensor `{name}`"));
         let (mixture, matrix) =
-            key.split_once(&format!(".experts.{expert}.")).ok_or_else(missing)?;
+            key.split_once(&format!(".experts.{member}.")).ok_or_else(missing)?;
         // In a stacked tensor, each expert's `gate` rows are followed by its `up` rows.
         let (stack, matrices, place) = match matrix {
             "gate_proj.weight" => ("gate_up_proj", 2, 0),
@@ -153,8 +153,8 @@ impl Checkpoint {
         for scale in ["_scale", "_scale_inv"] {
             self.refuse_part(&format!("{stack}{scale}"))?;
         }
-        stored.check(&[weight.experts.unwrap_or(1), matrices * rows, cols])?;
-        Ok((stored, (expert * matrices + place) * rows))
+        stored.check(&[weight.members(), matrices * rows, cols])?;
+        Ok((stored, (member * matrices + place) * rows))
     }
 
     /// Rejects a quantised layer. `layer` is a name prefix, including the final dot.

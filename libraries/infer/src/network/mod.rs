@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use catlass_atb::{Graph, Op, Value, View};
 use catlass_models::{Architecture, Mlp, Window};
-use catlass_runtime::{DType, TensorDesc};
+use catlass_runtime::{DType, Device, Registry, TensorDesc};
 
 pub(crate) use self::attention::{cache_shape, rotary_width};
 pub(crate) use self::shard::Shard;
@@ -18,14 +18,23 @@ use crate::Model;
 pub(crate) const EMBEDDING: &str = "model.embed_tokens.weight";
 pub(crate) const HEAD: &str = "lm_head.weight";
 
-/// A matrix, a vector, or a stack of one matrix for each expert.
+/// Several tensors of a checkpoint that the device holds as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stack {
+    /// A matrix for each of so many experts.
+    Experts(usize),
+    /// One matrix, with the rows of `gate` and then those of `up`.
+    GateAndUp,
+}
+
+/// A matrix, a vector, or a stack of matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Weight {
-    /// The tensor's name in the checkpoint. `{}` stands for an expert's index.
+    /// The tensor's name in the checkpoint. `{}` stands for the member of a stack.
     pub name: String,
     /// The shape of one tensor in the checkpoint.
     pub shape: Vec<usize>,
-    pub experts: Option<usize>,
+    pub stack: Option<Stack>,
     /// The rows and the columns that the device holds.
     pub part: [Range<usize>; 2],
 }
@@ -33,13 +42,30 @@ pub(crate) struct Weight {
 impl Weight {
     fn new(name: &str, shape: &[usize]) -> Self {
         let (name, shape) = (name.to_owned(), shape.to_vec());
-        let whole = Self { name, shape, experts: None, part: [0..0, 0..0] };
+        let whole = Self { name, shape, stack: None, part: [0..0, 0..0] };
         Self { part: whole.sides().map(|side| 0..side), ..whole }
     }
 
     fn cut(mut self, axis: usize, kept: Range<usize>) -> Self {
         self.part[axis] = kept;
         self
+    }
+
+    /// The number of tensors in the checkpoint.
+    pub fn members(&self) -> usize {
+        match self.stack {
+            None => 1,
+            Some(Stack::Experts(count)) => count,
+            Some(Stack::GateAndUp) => 2,
+        }
+    }
+
+    /// The name of one of them.
+    pub fn name_of(&self, member: usize) -> String {
+        match self.stack {
+            None | Some(Stack::Experts(_)) => self.name.replace("{}", &member.to_string()),
+            Some(Stack::GateAndUp) => self.name.replace("{}", ["gate", "up"][member]),
+        }
     }
 
     /// The rows and columns. A vector counts as one row.
@@ -51,10 +77,12 @@ impl Weight {
     /// bias.
     pub fn desc(&self, dtype: DType) -> TensorDesc {
         let [rows, cols] = self.part.each_ref().map(Range::len);
-        match (self.shape.len(), self.experts) {
+        match (self.shape.len(), self.stack) {
             (1, _) => TensorDesc::new(DType::F32, [cols]),
-            (_, None) => TensorDesc::new(dtype, [rows, cols]),
-            (_, Some(experts)) => TensorDesc::new(dtype, [experts, rows, cols]),
+            (_, None | Some(Stack::GateAndUp)) => {
+                TensorDesc::new(dtype, [self.members() * rows, cols])
+            }
+            (_, Some(Stack::Experts(experts))) => TensorDesc::new(dtype, [experts, rows, cols]),
         }
     }
 }
@@ -72,7 +100,19 @@ enum Cut {
 /// A graph whose last inputs are these weights.
 pub(crate) struct Part {
     pub graph: Graph,
+    /// The same graph, but with one product for `gate`, `up` and SwiGLU.
+    gated: Option<Graph>,
     pub weights: Vec<Weight>,
+}
+
+impl Part {
+    /// The graph for a pass whose hidden states are `x`.
+    pub fn graph_for(&self, x: &TensorDesc, npu: &Device, registry: &Registry) -> &Graph {
+        let weights = self.weights.iter().find(|it| it.stack == Some(Stack::GateAndUp));
+        let is_served =
+            weights.is_some_and(|it| mlp::has_gating_kernel(x, &it.desc(x.dtype()), npu, registry));
+        self.gated.as_ref().filter(|_| is_served).unwrap_or(&self.graph)
+    }
 }
 
 /// The network of a model: its embedding, a graph for each kind of block, and its head.
@@ -91,13 +131,21 @@ pub(crate) struct Stage {
 
 impl Network {
     pub fn of(model: &Model, shard: Shard, window: Option<&Window>, ties_embeddings: bool) -> Self {
-        let builder = |name| Builder { model, shard, graph: Graph::new(name), weights: Vec::new() };
+        let builder = |name| Builder {
+            model,
+            shard,
+            graph: Graph::new(name),
+            weights: Vec::new(),
+            fuses_gates: false,
+        };
         let (mut parts, mut kinds) = (vec![builder("embedding").embedding()], Vec::new());
         let mut stages = vec![Stage { part: 0, block: None, slides: false }];
         for (block, &mlp) in model.architecture.blocks.iter().enumerate() {
             let slides = window.is_some_and(|window| window.slides[block]);
             let kind = kinds.iter().position(|&kind| kind == (mlp, slides)).unwrap_or_else(|| {
-                parts.push(builder("block").block(mlp, slides));
+                let gated = Builder { fuses_gates: true, ..builder("block") }.block(mlp, slides);
+                parts
+                    .push(Part { gated: Some(gated.graph), ..builder("block").block(mlp, slides) });
                 kinds.push((mlp, slides));
                 kinds.len() - 1
             });
@@ -124,6 +172,7 @@ struct Builder<'a> {
     shard: Shard,
     graph: Graph,
     weights: Vec<Weight>,
+    fuses_gates: bool,
 }
 
 impl Builder<'_> {
@@ -222,7 +271,7 @@ impl Builder<'_> {
 
     fn finish(mut self, output: Value) -> Part {
         self.graph.output(output);
-        Part { graph: self.graph, weights: self.weights }
+        Part { graph: self.graph, gated: None, weights: self.weights }
     }
 }
 

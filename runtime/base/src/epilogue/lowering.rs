@@ -17,7 +17,7 @@ impl<'a> Program<'a> {
     }
 
     /// Does what [`lower`](Self::lower) does, for a step alone. Returns `None` for `expr`, whose
-    /// formula must first be parsed.
+    /// formula must first be parsed, and for a step that is not element-wise.
     pub fn lower_step(&mut self, step: &Step, x: Operand<'a>) -> Option<Operand<'a>> {
         self.keep_only(x, 1);
         self.apply(step, x)
@@ -60,7 +60,9 @@ impl<'a> Program<'a> {
             }
             Step::Scale(factor) => self.binary(Mul, x, Number(factor)),
             Step::Shift(offset) => self.binary(Add, x, Number(offset)),
-            Step::Expr(_) => return None,
+            Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows | Step::Expr(_) => {
+                return None;
+            }
         })
     }
 
@@ -71,7 +73,7 @@ impl<'a> Program<'a> {
             Formula::Input(name, extent) => self.input(name, *extent),
             Formula::Step(step, argument) => {
                 let argument = self.evaluate(argument, x);
-                self.apply(step, argument).expect("a formula holds no `expr` step")
+                self.apply(step, argument).expect("a formula holds only plain, element-wise steps")
             }
             Formula::Unary(function, argument) => {
                 let opcode = match function {

@@ -5,6 +5,9 @@ use std::fmt;
 
 use smallvec::{SmallVec, smallvec};
 
+/// The name of the second output of [`Step::QuantizeRows`].
+pub const ROW_SCALES: &str = "c_scale";
+
 /// Each line gives a step's variant, its numbers with an example of each, its name in a recipe, and
 /// the tensor that it reads.
 macro_rules! steps {
@@ -96,6 +99,14 @@ steps! {
     Scale(factor = 0.5): "scale";
     /// Adds a constant.
     Shift(offset = 1.0): "shift";
+    /// `silu(gate) * up`, where the first half of the columns are the gates. The result has half
+    /// as many columns.
+    Swiglu: "swiglu";
+    /// The same, where each even column is the gate of the next.
+    SwigluInterleaved: "swiglu_interleaved";
+    /// Divides each row by its scale: its largest magnitude over that of the output's type. The
+    /// scales are a second output, `c_scale`. It is the last step.
+    QuantizeRows: "quantize_rows";
 }
 
 /// How an epilogue's input lines up with the m × n output.
@@ -137,6 +148,26 @@ impl Step {
         (self.name(), self.numbers().into_iter().map(f32::to_bits).collect(), self.formula())
     }
 
+    /// Whether it makes one column of every two.
+    pub const fn pairs_columns(&self) -> bool {
+        matches!(self, Self::Swiglu | Self::SwigluInterleaved)
+    }
+
+    /// Whether each element of its result follows from the element in the same place alone.
+    pub const fn is_element_wise(&self) -> bool {
+        !self.pairs_columns() && self.output().is_none()
+    }
+
+    /// The name of the tensor that it writes, with one f32 for each row.
+    pub const fn output(&self) -> Option<&'static str> {
+        if matches!(self, Self::QuantizeRows) { Some(ROW_SCALES) } else { None }
+    }
+
+    /// The name of the tensor that it reads or writes.
+    pub fn tensor(&self) -> Option<&'static str> {
+        self.input().map(|(name, _)| name).or(self.output())
+    }
+
     /// The names of the numbers that the step is given at run time.
     pub const fn scalars(&self) -> &'static [&'static str] {
         if matches!(self, Self::LinearCombination) { &["alpha", "beta"] } else { &[] }
@@ -149,6 +180,7 @@ impl fmt::Display for Step {
         let name = self.name();
         match (self.formula(), &self.numbers()[..]) {
             (Some(formula), _) => write!(f, "{{{name}: {formula:?}}}"),
+            _ if *self == Self::SwigluInterleaved => f.write_str("{swiglu: interleaved}"),
             (None, []) => f.write_str(name),
             (None, [number]) => write!(f, "{{{name}: {number}}}"),
             (None, numbers) => write!(f, "{{{name}: [{}]}}", crate::text::list(numbers)),

@@ -219,11 +219,11 @@ fn validate_types(chip: &Chip) -> Result<(), String> {
     let multiplied: Vec<DType> = chip.cube_k_per_cycle.keys().copied().collect();
     let drained: &[DType] = if chip.vectors_per_cube == 0 { &[] } else { &[F32, I32] };
     let lists: [(_, Types, Types, Types); 5] = [
-        ("cube_k_per_cycle", &multiplied, &[], &[I32]),
-        ("bias_types", &chip.bias_types, &[], &[Hf32, F8e4m3, F8e5m2, I8, I4]),
-        ("fixpipe_types", &chip.fixpipe_types, drained, &[Hf32, I8, I4]),
-        ("vector_reads", &chip.vector_reads, &[F32, I32], &[Hf32]),
-        ("vector_writes", &chip.vector_writes, &[F32, I32], &[Hf32, I4]),
+        ("cube_k_per_cycle", &multiplied, &[], &[I32, I64]),
+        ("bias_types", &chip.bias_types, &[], &[Hf32, F8e4m3, F8e5m2, I8, I4, I64]),
+        ("fixpipe_types", &chip.fixpipe_types, drained, &[Hf32, I8, I4, I64]),
+        ("vector_reads", &chip.vector_reads, &[F32, I32], &[Hf32, I64]),
+        ("vector_writes", &chip.vector_writes, &[F32, I32], &[Hf32, I4, I64]),
     ];
     for (key, list, needed, impossible) in lists {
         if let Some(dtype) = needed.iter().find(|dtype| !list.contains(dtype)) {

@@ -45,6 +45,7 @@ pub(super) fn widen(simd: impl Simd, dtype: DType, bytes: &[u8]) -> Floats {
         }
         DType::I8 => lanes(|lane| first::<16>(bytes)[lane].cast_signed().into()),
         DType::I4 => lanes(|lane| nibble(first::<8>(bytes), lane).into()),
+        DType::I64 => unreachable!("f32 lanes do not hold i64"),
     }
 }
 
@@ -100,7 +101,7 @@ fn narrow_by_lanes(dtype: DType, values: &Floats, bytes: &mut [u8]) {
         DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 => {
             unreachable!("{dtype} is narrowed in line")
         }
-        DType::I4 => unreachable!("no legal instruction rounds to i4"),
+        DType::I4 | DType::I64 => unreachable!("f32 lanes are not rounded to {dtype}"),
     }
 }
 

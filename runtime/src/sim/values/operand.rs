@@ -30,7 +30,7 @@ impl Word {
             DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 | DType::F8e4m3 | DType::F8e5m2 => {
                 Self::Float
             }
-            DType::I32 => unreachable!("no cube multiplies i32"),
+            DType::I32 | DType::I64 => unreachable!("no cube multiplies {dtype}"),
         }
     }
 

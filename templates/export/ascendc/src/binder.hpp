@@ -31,7 +31,7 @@ public:
     Problem problem(ck_dtype factor) const
     {
         const Product product = product_of(call, factor);
-        const Indices groups{address_of(reinterpret_cast<uintptr_t>(call.group_list))};
+        const Indices groups{address_of(reinterpret_cast<uintptr_t>(call.group_list)), call.list_is_i64 != 0 ? 2U : 1U};
         return {product.m, product.n, product.k, product.matrices, call.cores, groups, window()};
     }
 

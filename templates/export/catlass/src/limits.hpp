@@ -35,6 +35,9 @@ inline const char* limit_of(const ck_call& call, const Limits& limits)
     if (call.batch > 1 && !limits.takes_batch) {
         return "its CATLASS kernel takes no batch";
     }
+    if (call.list_is_i64 != 0) {
+        return "its CATLASS kernel reads a group list of int32_t";
+    }
     if (!is_dense(call, CK_A, call.a) || !is_dense(call, CK_B, call.b) || !is_dense(call, CK_C, call.c) ||
         !is_dense(call, CK_LIKE_C, call.residual) || !is_dense(call, CK_PER_ROW, call.row_scale)) {
         return "its CATLASS kernel takes no pitch and no stride";

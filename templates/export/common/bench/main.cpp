@@ -155,7 +155,8 @@ std::vector<Shape> small_shapes(const Options& options)
     const Header header("shape,filter,padding");
     std::vector<Shape> shapes;
     for (size_t index = 0; const ck_recipe* recipe = ck_recipe_at(index); ++index) {
-        Shape shape = header.read(recipe->signature.window.filter[0] != 0 ? "2x20x9x11,24x3x3,1" : "131x277x301");
+        const char* ragged = recipe->parameters[2].role == CK_HALVED_C ? "131x554x301" : "131x277x301";
+        Shape shape = header.read(recipe->signature.window.filter[0] != 0 ? "2x20x9x11,24x3x3,1" : ragged);
         Job job(*recipe, shape, options.cores);
         job.call.recipe = recipe->file;
         if (ck_select(&job.call, nullptr, nullptr) != CK_OK) {
@@ -176,14 +177,21 @@ bool measure(Board& board, const ck_recipe& recipe, const Shape& shape, const Op
     ck_call& call = job.call;
     call.recipe = recipe.file;
     const Reference reference(job);
-    std::vector<uint8_t> c = reference.blank_output();
+    const bool has_scales = recipe.parameters[recipe.parameter_count - 1].role == CK_SCALES_OF_C;
+    std::vector<uint8_t> c = Reference::blank(reference.tensors[2]);
+    std::vector<uint8_t> scales = has_scales ? Reference::blank(reference.tensors.back()) : std::vector<uint8_t>();
     std::vector<Memory> held;
     const auto hold = [&](const auto& values) { return held.emplace_back(upload(values)).get(); };
     for (size_t index = 0; index < recipe.parameter_count; ++index) {
         const ck_parameter& parameter = recipe.parameters[index];
-        job.tensor(parameter.name).data = parameter.role == CK_C ? hold(c) : hold(reference.tensors[index].stored());
+        job.tensor(parameter.name).data = index == 2                         ? hold(c)
+                                          : parameter.role == CK_SCALES_OF_C ? hold(scales)
+                                                                             : hold(reference.tensors[index].stored());
     }
-    call.group_list = job.list.empty() ? nullptr : static_cast<int32_t*>(hold(job.list));
+    if (!job.list.empty()) {
+        const std::vector<int64_t> wide_list(job.list.begin(), job.list.end());
+        call.group_list = call.list_is_i64 != 0 ? hold(wide_list) : hold(job.list);
+    }
 
     const auto succeed = [](ck_status status) { status == CK_OK ? void() : throw std::runtime_error(ck_last_error()); };
     size_t workspace_bytes = 0;
@@ -192,7 +200,10 @@ bool measure(Board& board, const ck_recipe& recipe, const Shape& shape, const Op
     const auto launch = [&] { succeed(ck_launch(&call, workspace.get(), workspace_bytes, board.stream)); };
     const double first_us = board.time_us(launch);
     MUST(aclrtMemcpy(c.data(), c.size(), call.c.data, c.size(), ACL_MEMCPY_DEVICE_TO_HOST));
-    if (const std::string wrong = reference.check(c); !wrong.empty()) {
+    if (has_scales) {
+        MUST(aclrtMemcpy(scales.data(), scales.size(), call.c_scale.data, scales.size(), ACL_MEMCPY_DEVICE_TO_HOST));
+    }
+    if (const std::string wrong = reference.check(c, scales); !wrong.empty()) {
         std::fprintf(stderr, "error: %s: %s is wrong: %s\n", shape.place.c_str(), recipe.file, wrong.c_str());
         return false;
     }

@@ -82,34 +82,48 @@ public:
     // In the order of the recipe's parameters, which start with A, B and C.
     std::vector<Matrices> tensors;
 
-    // A C that decodes as NaN, or as the least integer, so that an element that is never written is noticed.
-    std::vector<uint8_t> blank_output() const
+    // An output that decodes as NaN, or as the least integer, so that an element that is never written is noticed.
+    static std::vector<uint8_t> blank(const Matrices& output)
     {
-        return std::vector<uint8_t>(c().bytes(), c().format.is_integer() ? 0x80 : 0xff);
+        return std::vector<uint8_t>(output.bytes(), output.format.is_integer() ? 0x80 : 0xff);
     }
 
-    // What is wrong with C, or nothing. All elements are compared if the CPU can do that in about a second;
-    // otherwise the first, the last, a scattered sample, and any that is not finite or looks unwritten.
-    std::string check(const std::vector<uint8_t>& result) const
+    // What is wrong with C or with the `scales` of its rows, or nothing. All elements are compared if the CPU can do
+    // that in about a second; otherwise the last, a scattered sample, and any that is not finite or looks unwritten.
+    std::string check(const std::vector<uint8_t>& result, const std::vector<uint8_t>& scales) const
     {
         const Format format = c().format;
-        const size_t rows = call.grouping == CK_GROUPS_ALONG_M ? job.ends.back() : c().rows;
-        const size_t count = c().count * rows * call.n, depth = job.is_convolution() ? call.k * b().rows : call.k;
-        const uint64_t one_in = 1 + count * depth / MOST_PRODUCTS;
+        const size_t rows = call.grouping == CK_GROUPS_ALONG_M ? job.ends.back() : c().rows, n = c().columns;
+        const size_t lines = c().count * rows, depth = job.is_convolution() ? call.k * b().rows : call.k;
+        const uint64_t one_in = 1 + lines * call.n * depth / MOST_PRODUCTS;
         const uint32_t blank = format.is_integer() ? 0x80808080 & format.all_ones() : format.all_ones();
-        for (size_t index = 0; index < count; ++index) {
-            const size_t matrix = index / call.n / rows, row = index / call.n % rows, column = index % call.n;
-            const uint32_t code = format.load(result, c().place(matrix, row, column));
-            const double got = format.decode(code);
-            if (code != blank && !std::isnan(got) && index + 1 < count && scrambled(index) % one_in != 0) {
-                continue;
+        const auto is_sampled = [&](size_t index, size_t count) {
+            return index + 1 == count || scrambled(index) % one_in == 0;
+        };
+        for (size_t line = 0; line < lines; ++line) {
+            const size_t matrix = line / rows, row = line % rows;
+            double divisor = 1;
+            if (!scales.empty()) {
+                const Matrices& column = tensors.back();
+                const double got = column.format.decode(column.format.load(scales, column.place(matrix, row, 0)));
+                if (std::isnan(got) || is_sampled(line, lines)) {
+                    if (const bounded::Bounded want = scale(matrix, row); !agrees(got, want)) {
+                        return complaint("c_scale", {matrix, row}, got, want);
+                    }
+                }
+                divisor = std::max<double>(got, FLT_MIN);
             }
-            const bounded::Bounded want = expected(matrix, row, column);
-            // Put this way round, a NaN fails.
-            if (std::isfinite(want.error) && !(std::fabs(got - want.value) <= want.error)) {
-                std::ostringstream message;
-                message << "C[" << matrix << "][" << row << "][" << column << "] is " << got << ", not " << want.value;
-                return message.str();
+            for (size_t column = 0; column < n && !std::isnan(divisor); ++column) {
+                const uint32_t code = format.load(result, c().place(matrix, row, column));
+                const double got = format.decode(code);
+                if (code != blank && !std::isnan(got) && !is_sampled(line * n + column, lines * n)) {
+                    continue;
+                }
+                const bounded::Bounded x = unrounded(matrix, row, column);
+                const bounded::Bounded want = rounded(scales.empty() ? x : div(x, bounded::exactly(divisor)));
+                if (!agrees(got, want)) {
+                    return complaint("C", {matrix, row, column}, got, want);
+                }
             }
         }
         return "";
@@ -126,6 +140,7 @@ private:
     {
         const ck_window& window = call.window;
         const size_t of_b = call.grouping == CK_GROUPS_ALONG_M ? call.groups : call.batch;
+        const size_t of_c = call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch;
         const size_t m = job.is_convolution() ? output_side(0) * output_side(1) : call.m;
         switch (role) {
             case CK_A:
@@ -136,11 +151,15 @@ private:
                            : std::array<size_t, 3>{of_b, call.k, call.n};
             case CK_PER_ROW: return {1, m, 1};
             case CK_PER_COLUMN: return {1, 1, call.n};
+            case CK_PER_HALVED_COLUMN: return {1, 1, call.n / 2};
+            case CK_SCALES_OF_C: return {of_c, m, 1};
+            case CK_HALVED_C:
+            case CK_LIKE_HALVED_C: return {of_c, m, call.n / 2};
             case CK_PER_GROUP_OF_K: return {of_b, (call.k + call.group_size - 1) / call.group_size, call.n};
             case CK_C:
             case CK_LIKE_C: break;
         }
-        return {call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch, m, call.n};
+        return {of_c, m, call.n};
     }
 
     size_t output_side(size_t axis) const
@@ -189,9 +208,9 @@ private:
         return sum;
     }
 
-    bounded::Bounded expected(size_t matrix, size_t row, size_t column) const
+    bounded::Inputs inputs_at(size_t matrix, size_t row, size_t column) const
     {
-        const auto input = [&](const std::string& name) {
+        return [this, matrix, row, column](const std::string& name) {
             for (size_t index = 3; index < tensors.size(); ++index) {
                 if (const Matrices& it = tensors[index]; name == job.recipe.parameters[index].name) {
                     return bounded::exactly(it.at(matrix, it.rows == 1 ? 0 : row, it.columns == 1 ? 0 : column));
@@ -199,13 +218,59 @@ private:
             }
             return bounded::exactly(name == "alpha" ? call.alpha : call.beta);
         };
-        const double sum = job.is_convolution() ? convolved(matrix, row, column) : multiplied(matrix, row, column);
-        const auto [value, error] = epilogue(bounded::exactly(sum), input);
+    }
+
+    // An element of C, before it is quantised or rounded.
+    bounded::Bounded unrounded(size_t matrix, size_t row, size_t column) const
+    {
+        const auto term = [&](size_t at) {
+            const double sum = job.is_convolution() ? convolved(matrix, row, at) : multiplied(matrix, row, at);
+            return epilogue.before(bounded::exactly(sum), inputs_at(matrix, row, at));
+        };
+        if (epilogue.pairing == bounded::Pairing::None) {
+            return term(column);
+        }
+        const bool has_halves = epilogue.pairing == bounded::Pairing::Halves;
+        const size_t gate = has_halves ? column : 2 * column, up = gate + (has_halves ? call.n / 2 : 1);
+        return epilogue.after(mul(silu(term(gate)), term(up)), inputs_at(matrix, row, column));
+    }
+
+    bounded::Bounded scale(size_t matrix, size_t row) const
+    {
+        bounded::Bounded largest = bounded::exactly(0);
+        for (size_t column = 0; column < c().columns; ++column) {
+            const auto [value, error] = abs(unrounded(matrix, row, column));
+            largest = {std::max(largest.value, value), std::max(largest.error, error)};
+        }
+        return div(largest, bounded::exactly(c().format.largest()));
+    }
+
+    bounded::Bounded rounded(bounded::Bounded x) const
+    {
+        const auto [value, error] = x;
         const Format format = c().format;
         const double largest = format.largest(),
                      held = std::clamp(value, -largest - (format.is_integer() ? 1 : 0), largest);
         const bool may_overflow = std::fabs(value) + error > largest && !format.is_integer() && call.saturates == 0;
         return {held, may_overflow ? HUGE_VAL : error + format.spacing(held) / 2};
+    }
+
+    // Put this way round, a NaN fails.
+    static bool agrees(double got, bounded::Bounded want)
+    {
+        return !std::isfinite(want.error) || std::fabs(got - want.value) <= want.error;
+    }
+
+    static std::string complaint(const char* name, std::initializer_list<size_t> place, double got,
+                                 bounded::Bounded want)
+    {
+        std::ostringstream message;
+        message << name;
+        for (const size_t index : place) {
+            message << '[' << index << ']';
+        }
+        message << " is " << got << ", not " << want.value;
+        return message.str();
     }
 
     const Job& job;

@@ -58,7 +58,8 @@ typedef struct {
     uint32_t pads[4]; /* Top, left, bottom, right. */
 } ck_window;
 
-/* C = epilogue(A B), where A is m x k and B is k x n. Start from all zeros. */
+/* C = epilogue(A B), where A is m x k and B is k x n. Start from all zeros. After `swiglu`, C and the inputs of
+ * later steps have n / 2 columns. */
 typedef struct {
     uint32_t m, n, k;
     uint32_t batch; /* The number of products. 0 means 1. */
@@ -73,7 +74,7 @@ typedef struct {
     /* Along m, each group has its own rows and its own B. Along k, its own part of k and its own C. */
     ck_grouping grouping;
     uint32_t groups;
-    const int32_t* group_list; /* On the device: where each group ends. */
+    const void* group_list; /* On the device: where each group ends, as int32_t. */
 
     const char* recipe; /* Forces the recipe of this name or file; NULL lets the launcher pick. */
     uint32_t cores;     /* The most cube cores to use; 0 means all. */
@@ -89,16 +90,31 @@ typedef struct {
     float alpha, beta;
     ck_tensor c_in;
 
-    /* The inputs of formulas, unless they have the name of a tensor above. */
+    /* The inputs of formulas, unless they have the name of a tensor of this struct. */
     const ck_input* inputs;
     size_t input_count;
 
     /* With a filter, the call is a convolution: A is `batch` images of k channels, B is n filters, and m is
      * not read. */
     ck_window window;
+
+    ck_tensor c_scale;    /* The second output, of `quantize_rows`: m values for each matrix of C. */
+    uint32_t list_is_i64; /* 1 if group_list has int64_t. */
 } ck_call;
 
-typedef enum { CK_A, CK_B, CK_C, CK_LIKE_C, CK_PER_ROW, CK_PER_COLUMN, CK_PER_GROUP_OF_K } ck_role;
+typedef enum {
+    CK_A,
+    CK_B,
+    CK_C,
+    CK_HALVED_C, /* What is halved follows `swiglu`. */
+    CK_SCALES_OF_C,
+    CK_LIKE_C,
+    CK_LIKE_HALVED_C,
+    CK_PER_ROW,
+    CK_PER_COLUMN,
+    CK_PER_HALVED_COLUMN,
+    CK_PER_GROUP_OF_K
+} ck_role;
 
 /* One of the tensors that a recipe takes. */
 typedef struct {
@@ -113,7 +129,7 @@ typedef struct {
     const char* file;  /* Its YAML, from the project's folder. */
     const char* soc;   /* The chip that it was written for. */
     ck_call signature; /* What a call must say to get it: no sizes and no data. A convolution's filter is 1 x 1. */
-    const ck_parameter* parameters; /* A, B, C, and then its inputs. */
+    const ck_parameter* parameters; /* A, B, C, its inputs, and any second output. */
     size_t parameter_count;
 } ck_recipe;
 

@@ -63,8 +63,12 @@ Stack shape_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
         case CK_B:
             return is_convolution(call) ? Stack{tensor, call.n, pixels(call.window.filter), call.k}
                                         : Stack{tensor, of_b, call.k, call.n};
+        case CK_SCALES_OF_C:
         case CK_PER_ROW: return {tensor, of_c, call.m, 1};
         case CK_PER_COLUMN: return {tensor, std::max(of_b, of_c), 1, call.n};
+        case CK_PER_HALVED_COLUMN: return {tensor, std::max(of_b, of_c), 1, call.n / 2};
+        case CK_HALVED_C:
+        case CK_LIKE_HALVED_C: return {tensor, of_c, call.m, call.n / 2};
         case CK_PER_GROUP_OF_K:
             return {tensor, of_b, (call.k + size_t{call.group_size} - 1) / std::max(call.group_size, 1U), call.n};
         case CK_C:
@@ -134,7 +138,7 @@ size_t Stack::bytes() const
 Stack stack_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
 {
     Stack given = shape_of(call, role, tensor);
-    if (given.tensor.stride == 0 && (role == CK_PER_ROW || role == CK_PER_COLUMN)) {
+    if (given.tensor.stride == 0 && (role == CK_PER_ROW || role == CK_PER_COLUMN || role == CK_PER_HALVED_COLUMN)) {
         given.tensor.stride = CK_SHARED;
     }
     if (given.tensor.pitch == 0 && is_convolution(call) && is_blocked(tensor.layout)) {
@@ -165,11 +169,13 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
         return "has a line or a matrix that starts inside a byte";
     }
     const bool is_filter = role == CK_B && is_convolution(call) && blocked;
-    if ((role == CK_PER_ROW && stack.tensor.pitch > 1) || (is_filter && stack.tensor.pitch != stack.rows)) {
+    const bool is_column = role == CK_PER_ROW || role == CK_SCALES_OF_C;
+    if ((is_column && stack.tensor.pitch > 1) || (is_filter && stack.tensor.pitch != stack.rows)) {
         return "must have no gaps";
     }
     const bool is_shared = stack.count > 1 && stack.bytes() > 0 && tensor.stride == CK_SHARED;
-    return is_shared && (role == CK_C || (role == CK_B && is_convolution(call))) ? "cannot be CK_SHARED" : nullptr;
+    const bool is_output = role == CK_C || role == CK_HALVED_C || role == CK_SCALES_OF_C;
+    return is_shared && (is_output || (role == CK_B && is_convolution(call))) ? "cannot be CK_SHARED" : nullptr;
 }
 
 size_t faster_pitch(const Stack& stack, size_t start, bool pitches_alias)

@@ -47,6 +47,8 @@ struct Spec {
     std::array<size_t, 3> l1, l0;
     // The depth of A in L1, and the largest k if it keeps A's whole strip there.
     size_t a_depth, most_k = SIZE_MAX;
+    // The power of two that n must be a multiple of.
+    size_t n_unit = 1;
     Tail tail;
     bool overlaps_loads, overlaps_feeds, shuffles_k, pads, has_epilogue, uses_vector_cores;
 };

@@ -23,6 +23,7 @@ constexpr Field FIELDS[] = {
     {"b_scale", &ck_call::b_scale},
     {"b_zero", &ck_call::b_zero},
     {"c_in", &ck_call::c_in},
+    {"c_scale", &ck_call::c_scale},
 };
 
 bool is_same(const char* one, const char* other)
@@ -109,10 +110,16 @@ Obstacle obstacle_beside_key(const Recipe& recipe, const ck_call& call, const Pr
         if (given == nullptr) {
             return {"it needs the input %", wanted.name};
         }
+        if (wanted.role == CK_SCALES_OF_C && product.n == 0) {
+            return {"it needs a column to quantise"};
+        }
         const bool is_absent = given->data == nullptr && is_optional(wanted, call);
         if (const Obstacle obstacle = is_absent ? Obstacle{} : obstacle_in(wanted, *given)) {
             return obstacle;
         }
+    }
+    if ((product.n & (recipe.spec.n_unit - 1)) != 0) {
+        return {"it takes n as a multiple of %", nullptr, recipe.spec.n_unit};
     }
     if (product.k > recipe.spec.most_k) {
         return {"it takes k up to %, as it keeps A's whole strip in L1", nullptr, recipe.spec.most_k};

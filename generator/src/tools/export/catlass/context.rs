@@ -128,6 +128,7 @@ fn element(dtype: DType) -> &'static str {
         DType::F8e5m2 => "float8_e5m2_t",
         DType::I8 => "int8_t",
         DType::I32 => "int32_t",
+        DType::I64 => "int64_t",
         DType::I4 => "int4b_t",
         DType::F32 | DType::Hf32 => "float",
     }

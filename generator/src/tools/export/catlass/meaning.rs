@@ -5,7 +5,7 @@ use catlass_runtime::{DType, Order, Step};
 use super::design::{is_wide_float, leading_bias, stores_directly};
 use super::{Limit, graph};
 use crate::check::{Dataflow, Input};
-use crate::recipe::{EpilogueStep, Groups, Op, Recipe};
+use crate::recipe::{EpilogueStep, GROUP_LIST, Groups, Op, Recipe};
 use crate::tools::export::architecture::{A2, Architecture};
 
 struct Rule {
@@ -66,6 +66,12 @@ const RULES: &[Rule] = &[
         why: "CATLASS's grouped kernels read each group's end",
         is_broken: |recipe| recipe.op.groups().is_some_and(|groups| groups.has_counts),
         repair: |recipe| set_groups(recipe, cuts_k(recipe)),
+    },
+    Rule {
+        keys: &["dtype.group_list"],
+        why: "the exported grouped kernels of CATLASS read a list of i32",
+        is_broken: |recipe| recipe.list_type() != DType::I32,
+        repair: |recipe| _ = recipe.input_dtypes.remove(GROUP_LIST),
     },
     Rule {
         keys: &["groups.along"],

@@ -100,7 +100,7 @@ impl Bounded {
         }
     }
 
-    fn step(self, step: &Step, input: Inputs) -> Self {
+    pub fn step(self, step: &Step, input: Inputs) -> Self {
         if *step == Step::LinearCombination {
             // Either product may overflow, or the two may cancel.
             let scaled = self.binary(Binary::Mul, Self::exact(input("alpha")));
@@ -136,7 +136,7 @@ impl Bounded {
         flagged.after_instruction(value, error)
     }
 
-    fn binary(self, function: Binary, other: Self) -> Self {
+    pub fn binary(self, function: Binary, other: Self) -> Self {
         let ((x, dx), (y, dy)) = ((self.value, self.error), (other.value, other.error));
         let value = exact::binary(function, x, y);
         let of_the_chosen = |is_x: bool| match () {

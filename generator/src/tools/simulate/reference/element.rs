@@ -1,13 +1,14 @@
 //! What the kernel may give for one element of C.
 
+use catlass_base::epilogue::{Binary, around_pairing};
 use catlass_runtime::{DType, Step};
 use ndarray::ArrayView1;
 
 use super::bounded::{Bounded, OVERFLOW, ROUNDING, UNDERFLOW};
-use super::exact::Inputs;
+use super::exact::{self, Inputs};
 use super::stored::Stored;
 use crate::check::{clamps_i32, integer_steps};
-use crate::recipe::Recipe;
+use crate::recipe::{EpilogueStep, Recipe};
 
 /// One element's dot product.
 pub(super) struct Sum<'a> {
@@ -17,9 +18,28 @@ pub(super) struct Sum<'a> {
     pub factors: [ArrayView1<'a, f64>; 2],
 }
 
+/// Takes a value that the kernel may have had, and gives what C should then hold; as the error, if
+/// C holds something else.
+type Accept<'a> = &'a dyn Fn(Bounded) -> Result<Bounded, Bounded>;
+
+/// One element of the product, and the epilogue's inputs beside it.
+pub(super) struct Term<'a> {
+    pub sum: Sum<'a>,
+    pub input: Inputs<'a>,
+}
+
+/// What one element of C is computed from.
+pub(super) struct Element<'a> {
+    pub first: Term<'a>,
+    /// With `swiglu`, the term that the first one gates, and the inputs beside C's own element.
+    pub gated: Option<(Term<'a>, Inputs<'a>)>,
+}
+
 /// The arithmetic that a recipe promises: i32 or f32 accumulation, f32 steps, and one rounding.
 pub(super) struct Arithmetic<'a> {
     recipe: &'a Recipe,
+    /// The element-wise steps before any `swiglu`, and those after it.
+    steps: [&'a [EpilogueStep]; 2],
     integer_steps: usize,
     clamps_i32: bool,
     pub stored: Stored,
@@ -28,18 +48,70 @@ pub(super) struct Arithmetic<'a> {
 impl<'a> Arithmetic<'a> {
     pub fn of(recipe: &'a Recipe) -> Self {
         let stored = Stored::new(recipe.dtypes[2], recipe.saturates);
+        let steps =
+            &recipe.epilogue[..recipe.epilogue.len() - usize::from(recipe.quantises_rows())];
         Self {
             recipe,
+            steps: around_pairing(steps).unwrap_or([steps, &[]]),
             integer_steps: integer_steps(recipe),
             clamps_i32: clamps_i32(recipe),
             stored,
         }
     }
 
-    /// The expected value that `got` agrees with; or, as the error, the one that it misses.
-    pub fn judge(&self, got: f64, sum: &Sum, input: Inputs) -> Result<Bounded, Bounded> {
-        let accept =
-            |wanted| if self.stored.agrees(got, wanted) { Ok(wanted) } else { Err(wanted) };
+    /// The expected value that `got` agrees with; or, as the error, the one that it misses. A row
+    /// that is quantised has been divided by `divisor`.
+    pub fn judge(
+        &self,
+        got: f64,
+        element: &Element,
+        divisor: Option<f64>,
+    ) -> Result<Bounded, Bounded> {
+        let accept = |x: Bounded| {
+            let wanted = divisor.map_or(x, |it| x.binary(Binary::Div, Bounded::exact(it)));
+            if self.stored.agrees(got, wanted) { Ok(wanted) } else { Err(wanted) }
+        };
+        self.explain(element, &accept)
+    }
+
+    /// The element before it is quantised or rounded, with the error that its sums usually have.
+    pub fn usual(&self, element: &Element) -> Bounded {
+        self.explain(element, &Ok).unwrap_or_else(|wanted| wanted)
+    }
+
+    /// The element before it is quantised or rounded, by exact arithmetic.
+    pub fn exact(&self, Element { first, gated }: &Element) -> f64 {
+        let [before, after] = self.steps;
+        let value = |term: &Term| exact::epilogue(before, term.sum.value, term.input);
+        gated.as_ref().map_or_else(
+            || value(first),
+            |(up, input)| {
+                let gate = exact::step(&Step::Silu, value(first), input).value;
+                exact::epilogue(after, gate * value(up), input)
+            },
+        )
+    }
+
+    fn explain(
+        &self,
+        Element { first, gated }: &Element,
+        accept: Accept,
+    ) -> Result<Bounded, Bounded> {
+        let Some((up, input)) = gated else { return self.explain_term(first, accept) };
+        self.explain_term(first, &|gate| {
+            self.explain_term(up, &|up| {
+                let x = gate.step(&Step::Silu, input).binary(Binary::Mul, up);
+                accept(self.steps[1].iter().fold(x, |x, step| x.after(step, input)))
+            })
+        })
+    }
+
+    /// Tries each value that the steps before any `swiglu` may give, the likeliest first.
+    fn explain_term(
+        &self,
+        &Term { ref sum, input }: &Term,
+        accept: Accept,
+    ) -> Result<Bounded, Bounded> {
         let check = |sum: Bounded| accept(self.finish(sum, 0, input));
         if self.recipe.dtypes[0].is_integer() {
             let saturated =
@@ -68,7 +140,7 @@ impl<'a> Arithmetic<'a> {
         if starts_at_bias {
             // An accumulator that starts from the bias may stay in range where the bare sum does not.
             let biased = Bounded::default().then(sum.value + input("bias"), error);
-            let later = self.recipe.epilogue[1..].iter();
+            let later = self.steps[0][1..].iter();
             let from_bias = later.fold(biased.rounded(), |x, step| x.after(step, input));
             strict = strict.or_else(|missed| accept(from_bias).or(Err(missed)));
         }
@@ -102,12 +174,12 @@ impl<'a> Arithmetic<'a> {
 
     /// Applies the steps after the first `done`.
     fn finish(&self, sum: Bounded, done: usize, input: Inputs) -> Bounded {
-        let (in_i32, in_f32) = self.recipe.epilogue.split_at(self.integer_steps);
+        let (in_i32, in_f32) = self.steps[0].split_at(self.integer_steps);
         let x = in_i32[done..]
             .iter()
             .fold(sum, |x, it| x.after_in_i32(&it.step, input, self.clamps_i32));
         let stays_i32 = self.recipe.dtypes[0].is_integer() && self.recipe.dtypes[2] == DType::I32;
-        if stays_i32 && in_f32.is_empty() {
+        if stays_i32 && self.recipe.epilogue.len() == self.integer_steps {
             return x;
         }
         in_f32.iter().fold(x.rounded(), |x, step| x.after(step, input))

@@ -49,6 +49,9 @@ pub(super) fn step(step: &Step, x: f64, input: Inputs) -> Point {
         Step::Scale(factor) => point(x * f64::from(factor), factor.into()),
         Step::Shift(offset) => point(x + f64::from(offset), 1.0),
         Step::Expr { .. } => unreachable!("an `expr` step is evaluated by its formula"),
+        Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows => {
+            unreachable!("`{step}` is no function of one element")
+        }
     }
 }
 

@@ -6,29 +6,32 @@
 //! the result must lie within that, plus its own one rounding. And how far is the result from exact
 //! arithmetic on the inputs as they were given? That is measured, and not judged.
 
+mod block;
 mod bounded;
 mod element;
 mod exact;
 mod operands;
 mod products;
+mod scales;
 mod stored;
 mod tallies;
 
 use std::fmt;
+use std::ops::Range;
 
-use ndarray::{ArcArray, Array1, ArrayD, IxDyn, s};
+use ndarray::{ArcArray, ArrayD, IxDyn};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::element::{Arithmetic, Sum};
+use self::block::{Block, Rounded};
 use self::operands::OperandTallies;
-use self::products::Product;
-use self::stored::distance;
 use self::tallies::ResultTallies;
 use super::Workload;
 
 /// The edge of the blocks that each thread works on.
 const BLOCK: usize = 512;
+/// The height of a block whose rows are quantised, and so must be whole.
+const WHOLE_ROWS: usize = 64;
 
 /// A copy shares the values until one of them is changed.
 pub(super) type Values = ArcArray<f64, IxDyn>;
@@ -50,10 +53,12 @@ pub(crate) struct Comparison {
     pub(super) results: ResultTallies,
 }
 
-/// The first element of C that differs from the reference by more than rounding explains.
+/// The first element of an output that differs from the reference by more than rounding explains.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mismatch {
+    /// The tensor that it is in: `c`, or `c_scale`.
+    pub output: &'static str,
     /// Which product of a batch, group or image, if there are several.
     pub matrix: Option<usize>,
     /// The element's row.
@@ -70,9 +75,11 @@ pub struct Mismatch {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { matrix, row, col, got, wanted, tolerance } = self;
+        let Self { output, matrix, row, col, got, wanted, tolerance } = self;
         let of = matrix.map_or_else(String::new, |matrix| format!(" of product {matrix}"));
-        write!(f, "C[{row}, {col}]{of} is {got}, and should be {wanted} ± {tolerance:.1e}")
+        let element =
+            if *output == "c" { format!("C[{row}, {col}]") } else { format!("{output}[{row}]") };
+        write!(f, "{element}{of} is {got}, and should be {wanted} ± {tolerance:.1e}")
     }
 }
 
@@ -95,7 +102,7 @@ pub(super) fn compare(
     workload: &Workload,
     mut stored: Vec<(&str, Values)>,
     mut given: Option<Vec<(&str, Values)>>,
-    result: &ArrayD<f64>,
+    results: &[ArrayD<f64>],
 ) -> Comparison {
     let recipe = workload.recipe;
     let operands = operands::as_multiplied(recipe, &mut stored);
@@ -108,98 +115,31 @@ pub(super) fn compare(
         .collect();
     let rounded = Rounded { operands: differs[..2].contains(&true), any: differs.contains(&true) };
 
-    let products = products::of(workload, &stored, result);
-    let of_given = rounded.any.then(|| products::of(workload, given, result));
+    let products = products::of(workload, &stored, results);
+    let of_given = rounded.any.then(|| products::of(workload, given, results));
     let exact = of_given.as_ref().unwrap_or(&products);
-    let mut corners = Vec::new();
+    let mut blocks = Vec::new();
     for (index, product) in products.iter().enumerate() {
-        let tops = product.rows.clone().step_by(BLOCK);
-        corners.extend(tops.flat_map(|top| {
-            (0..product.b.ncols()).step_by(BLOCK).map(move |left| (index, [top, left]))
-        }));
+        let (matrix, n) = ((products.len() > 1).then_some(index), product.result.ncols());
+        let [height, width] = if product.scales.is_some() { [WHOLE_ROWS, n] } else { [BLOCK; 2] };
+        for rows in parts(product.rows.clone(), height) {
+            blocks.extend(parts(0..n, width).map(|cols| Block {
+                matrix,
+                rows: rows.clone(),
+                cols,
+            }));
+        }
     }
-    let compare = |(index, corner): (usize, _)| {
-        let matrix = (products.len() > 1).then_some(index);
-        compare_block(workload, [&products[index], &exact[index]], rounded, matrix, corner)
+    let compare = |block: Block| {
+        let index = block.matrix.unwrap_or(0);
+        block.compare(workload, [&products[index], &exact[index]], rounded)
     };
-    let all = corners.into_par_iter().map(compare).reduce(Comparison::default, Comparison::plus);
+    let all = blocks.into_par_iter().map(compare).reduce(Comparison::default, Comparison::plus);
     Comparison { operands, ..all }
 }
 
-/// Which inputs the kernel has with other values than exact arithmetic does.
-#[derive(Clone, Copy)]
-struct Rounded {
-    operands: bool,
-    any: bool,
-}
-
-fn compare_block(
-    workload: &Workload,
-    [product, exact]: [&Product; 2],
-    rounded: Rounded,
-    matrix: Option<usize>,
-    [top, left]: [usize; 2],
-) -> Comparison {
-    let (recipe, arithmetic) = (workload.recipe, Arithmetic::of(workload.recipe));
-    let rows = top..product.rows.end.min(top + BLOCK);
-    let cols = s![.., left..product.b.ncols().min(left + BLOCK)];
-    let (a, b) = (product.a(rows.clone()), product.b.slice(cols));
-    let a_squares: Vec<f64> = a.rows().into_iter().map(|row| row.dot(&row)).collect();
-    let b_squares = b
-        .rows()
-        .into_iter()
-        .fold(Array1::<f64>::zeros(b.ncols()), |sums, row| sums + row.mapv(|x| x * x));
-    let exact_sums = rounded.operands.then(|| exact.a(rows).dot(&exact.b.slice(cols)));
-
-    let (mut comparison, stored) = (Comparison::default(), arithmetic.stored);
-    for ((i, j), &value) in a.dot(&b).indexed_iter() {
-        let (row, col) = (top + i, left + j);
-        let input_of = |product: &Product, name: &str| {
-            workload.scalar(name).map_or_else(|| product.input(name, row, col), f64::from)
-        };
-        let (got, input) = (product.result[(row, col)], &|name: &str| input_of(product, name));
-        let bound = f64::sqrt(a_squares[i] * b_squares[j]);
-        let sum = Sum { value, bound, factors: [a.row(i), b.column(j)] };
-        let wanted = arithmetic.judge(got, &sum, input).unwrap_or_else(|missed| {
-            let (wanted, tolerance) = (stored.limited(missed.value), stored.tolerance(missed));
-            comparison.mismatch.get_or_insert(Mismatch {
-                matrix,
-                row,
-                col,
-                got,
-                wanted,
-                tolerance,
-            });
-            missed
-        });
-        let difference = (got - stored.limited(wanted.value)).abs();
-        if difference.is_finite() {
-            comparison.max_error = comparison.max_error.max(difference);
-        }
-        if comparison.mismatch.is_some() {
-            // Walking every sum of a wrong result would take minutes.
-            return comparison;
-        }
-
-        let unlimited = if wanted.has_left_range() {
-            exact::epilogue(&recipe.epilogue, value, input)
-        } else {
-            wanted.value
-        };
-        let as_given = match (rounded.any, &exact_sums) {
-            (false, _) => unlimited,
-            (true, sums) => {
-                let sum = sums.as_ref().map_or(value, |sums| sums[(i, j)]);
-                exact::epilogue(&recipe.epilogue, sum, &|name| input_of(exact, name))
-            }
-        };
-        comparison.end_to_end_error = comparison.end_to_end_error.max(distance(got, as_given));
-        if as_given.is_finite() {
-            comparison.largest_value = comparison.largest_value.max(as_given.abs());
-        }
-        comparison.results.record(got, wanted, unlimited, stored);
-    }
-    comparison
+fn parts(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
 }
 
 #[cfg(test)]
@@ -223,10 +163,10 @@ mod tests {
         .unwrap();
         let a = Array2::from_shape_fn((2, 8192), |(_, k)| if k % 3 == 0 { 1.0 } else { -0.5 });
         let b = Array2::from_elem((8192, 3), 0.25);
-        let mut result = a.dot(&b).into_dyn();
+        let mut result = [a.dot(&b).into_dyn()];
         let inputs = vec![("a", a.into_dyn().into_shared()), ("b", b.into_dyn().into_shared())];
         assert!(compare(&workload, inputs.clone(), None, &result).mismatch.is_none());
-        result[[1, 2]] += 0.125;
+        result[0][[1, 2]] += 0.125;
         let mismatch = compare(&workload, inputs, None, &result).mismatch.unwrap();
         assert_eq!((mismatch.row, mismatch.col), (1, 2));
     }

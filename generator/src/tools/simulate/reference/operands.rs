@@ -69,5 +69,5 @@ fn scale_b(recipe: &Recipe, tensors: &mut Tensors, mut scaled: impl FnMut(f64, f
 }
 
 fn rounded<T: Element>(value: f32) -> f64 {
-    T::nearest(value.into()).into()
+    T::nearest(value.into()).to_f64()
 }

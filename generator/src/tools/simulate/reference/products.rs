@@ -32,6 +32,8 @@ pub(super) struct Product<'a> {
     /// The rows of `result` that it gives.
     pub rows: Range<usize>,
     pub result: Matrix<'a>,
+    /// The second output of `quantize_rows`, as a column.
+    pub scales: Option<ArrayView2<'a, f64>>,
     /// The epilogue's. A vector is one row or one column.
     inputs: Vec<(String, Matrix<'a>)>,
 }
@@ -66,8 +68,9 @@ impl Product<'_> {
 pub(super) fn of<'a>(
     workload: &Workload,
     inputs: &'a Tensors,
-    result: &'a ArrayD<f64>,
+    results: &'a [ArrayD<f64>],
 ) -> Vec<Product<'a>> {
+    let result = &results[0];
     let (recipe, a, b, c) = (workload.recipe, &inputs[0].1, &inputs[1].1, result.shape());
     let groups: Vec<Range<usize>> = workload.groups().collect();
     let stack = match recipe.op {
@@ -128,7 +131,8 @@ pub(super) fn of<'a>(
             }
         };
         let inputs = Input::of(recipe, &recipe.epilogue).into_iter().filter_map(input).collect();
-        Product { left, b, rows, result: like_c(result.view()), inputs }
+        let scales = results.get(1).map(|it| pick(it.view().insert_axis(Axis(it.ndim()))));
+        Product { left, b, rows, result: like_c(result.view()), scales, inputs }
     };
     (0..stack.iter().product()).map(product).collect()
 }

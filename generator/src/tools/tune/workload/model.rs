@@ -12,7 +12,8 @@ use crate::tools::error::{Result, ensure};
 pub struct ModelLayout {
     /// Merges q, k and v into one product, and gate and up into another.
     pub fused: bool,
-    /// Gives the gate a `silu` step, and the layers that end a block a `residual` step.
+    /// Merges gate and up into one product with a `swiglu` step, and gives the layers that end a block a
+    /// `residual` step.
     pub epilogues: bool,
     /// The number of devices among which tensor parallelism shards the layers.
     pub devices: u16,
@@ -135,12 +136,11 @@ impl Builder<'_> {
         let (first, width, has_bias) =
             (self.layers.len(), self.share(width), self.model.has_mlp_bias);
         let name = |name: &str| format!("{prefix}{name}");
-        if self.layout.fused {
-            self.add(&name("gate_up_fused"), [2 * width, self.hidden], count, has_bias);
+        if self.layout.fused || self.layout.epilogues {
+            self.add(&name("gate_up_fused"), [2 * width, self.hidden], count, has_bias).last_step =
+                self.layout.epilogues.then_some(Step::Swiglu);
         } else {
-            let activation = self.layout.epilogues.then_some(Step::Silu);
-            self.add(&name("gate_proj"), [width, self.hidden], count, has_bias).last_step =
-                activation;
+            self.add(&name("gate_proj"), [width, self.hidden], count, has_bias);
             self.add(&name("up_proj"), [width, self.hidden], count, has_bias);
         }
         // An expert's result is weighted and gathered first.

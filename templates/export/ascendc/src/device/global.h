@@ -108,6 +108,8 @@ struct Indices {
     friend CK_HOST_DEVICE constexpr bool operator==(Indices a, Indices b) { return a.start == b.start; }
 
     GM_ADDR start;
+    // The 32-bit words in an entry. The first holds its value.
+    uint32_t words;
 };
 
 }  // namespace ck

@@ -56,7 +56,7 @@ public:
 
     CK_DEVICE static size_t index(Indices list, size_t at)
     {
-        return reinterpret_cast<__gm__ uint32_t*>(list.start)[at];
+        return reinterpret_cast<__gm__ uint32_t*>(list.start)[at * list.words];
     }
 
     template <class Matrix>

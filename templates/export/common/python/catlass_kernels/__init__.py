@@ -7,6 +7,8 @@ Every function also takes these keywords:
 - `recipe`: forces one by name, whose epilogue is then the default. Only this selects hf32.
 - `saturates`, `group_size`, `alpha`, `beta`: as in the C API.
 
+With `quantize_rows`, a function returns C and the scales of its rows.
+
 The operators have shapes for `torch.compile` and `torch.export`, and no gradients.
 """
 
@@ -14,16 +16,17 @@ from typing import Any, Literal
 
 import torch
 
-from ._library import RECIPES, Grouping, Layout, Recipe, Role
+from ._library import RECIPES, Grouping, Layout, Recipe, Role, quantises
 from ._operator import output_shape, product
 from ._tensors import DTYPES, runs_down, torch_dtype
 
 __all__ = ["conv2d", "grouped_matmul", "linear", "matmul"]
 
 _Pair = int | tuple[int, int]
+_Result = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
 
 
-def matmul(a: torch.Tensor, b: torch.Tensor, **options: Any) -> torch.Tensor:
+def matmul(a: torch.Tensor, b: torch.Tensor, **options: Any) -> _Result:
     """`a @ b`, for matrices or for batches along one more axis. A matrix serves a whole batch."""
     if a.dim() not in (2, 3) or b.dim() not in (2, 3):
         raise ValueError(f"`a` and `b` have two or three axes, not {a.dim()} and {b.dim()}")
@@ -33,12 +36,14 @@ def matmul(a: torch.Tensor, b: torch.Tensor, **options: Any) -> torch.Tensor:
 
 def linear(
     x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, **options: Any
-) -> torch.Tensor:
+) -> _Result:
     """As `torch.nn.functional.linear`. An input with a row for each of x's has one axis for them."""
     if x.dim() == 0 or weight.dim() != 2:
         raise ValueError(f"`x` has an axis, and `weight` two, not {x.dim()} and {weight.dim()}")
     rows = x.unsqueeze(0).flatten(0, -2)
     y = _call(rows, weight.mT, **_with_bias(bias, options))
+    if isinstance(y, tuple):
+        return y[0].reshape(*x.shape[:-1], y[0].shape[-1]), y[1].reshape(x.shape[:-1])
     return y.reshape(*x.shape[:-1], y.shape[-1])
 
 
@@ -50,11 +55,12 @@ def grouped_matmul(
     along: Literal["m", "k"] = "m",
     has_counts: bool = False,
     **options: Any,
-) -> torch.Tensor:
+) -> _Result:
     """`group_list` has each group's end, or with `has_counts` its size. Only the kernel reads it, so
     its entries are not checked. Rows after the last group are zero."""
-    if group_list.dtype != torch.int32 or group_list.dim() != 1 or group_list.shape[0] == 0:
-        raise ValueError("`group_list` must be a vector of int32, with at least one entry")
+    is_vector = group_list.dim() == 1 and group_list.shape[0] > 0
+    if group_list.dtype not in (torch.int32, torch.int64) or not is_vector:
+        raise ValueError("`group_list` must be a vector of int32 or int64, with at least one entry")
     if along not in ("m", "k"):
         raise ValueError(f"`along` is m or k, not {along!r}")
     stack = group_list.shape if along == "m" else ()
@@ -73,7 +79,7 @@ def conv2d(
     padding: _Pair = 0,
     dilation: _Pair = 1,
     **options: Any,
-) -> torch.Tensor:
+) -> _Result:
     """As `torch.nn.functional.conv2d`. `channels_last` tensors go to recipes for nhwc."""
     if x.dim() != 4 or weight.dim() != 4:
         raise ValueError(f"`x` and `weight` have four axes, not {x.dim()} and {weight.dim()}")
@@ -113,7 +119,7 @@ def _call(
     alpha: float = 1.0,
     beta: float = 1.0,
     **inputs: torch.Tensor,
-) -> torch.Tensor:
+) -> _Result:
     tensors = {"a": a, "b": b, **inputs}
     for name, tensor in tensors.items():
         if not isinstance(tensor, torch.Tensor):
@@ -130,13 +136,15 @@ def _call(
         ):
             return f"its epilogue is [{known.epilogue}]"
         for name, wanted in known.parameters.items():
+            if wanted.role == Role.SCALES_OF_C:
+                continue
             given = out_dtype if name == "c" else tensors[name].dtype if name in tensors else None
             if given is None and name not in ("c", "b_zero") and (name, beta) != ("c_in", 0):
                 return f"it needs `{name}`"
             if given not in (None, torch_dtype(wanted.dtype)):
                 return f"it takes `{name}` as {torch_dtype(wanted.dtype)}"
         for name in inputs:
-            if name not in known.parameters or known.parameters[name].role <= Role.C:
+            if name not in known.parameters or known.parameters[name].role <= Role.SCALES_OF_C:
                 return f"it does not read `{name}`"
         return "it stores C in blocks, or as i4" if _has_no_tensor(known) else ""
 
@@ -153,7 +161,7 @@ def _call(
         it for it in able if (it.parameters["b"].layout in (Layout.COL_MAJOR, Layout.NZ)) == is_down
     ]
     like = (fitting or able)[0]
-    result: torch.Tensor = product(
+    results: tuple[torch.Tensor, torch.Tensor] = product(
         a,
         b,
         group_list,
@@ -169,7 +177,7 @@ def _call(
         alpha,
         beta,
     )
-    return result
+    return results if quantises(like) else results[0]
 
 
 def _has_no_tensor(recipe: Recipe) -> bool:

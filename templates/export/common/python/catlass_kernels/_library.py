@@ -9,7 +9,12 @@ from typing import NamedTuple
 
 DType = IntEnum("DType", "F16 BF16 F32 HF32 F8E4M3 F8E5M2 I8 I32 I4", start=0)
 Layout = IntEnum("Layout", "ROW_MAJOR COL_MAJOR ZN NZ", start=0)
-Role = IntEnum("Role", "A B C LIKE_C PER_ROW PER_COLUMN PER_GROUP_OF_K", start=0)
+Role = IntEnum(
+    "Role",
+    "A B C HALVED_C SCALES_OF_C LIKE_C LIKE_HALVED_C PER_ROW PER_COLUMN PER_HALVED_COLUMN "
+    "PER_GROUP_OF_K",
+    start=0,
+)
 Grouping = IntEnum("Grouping", "NONE ALONG_M ALONG_K", start=0)
 SHARED = 2**64 - 1
 _INVALID, _UNSUPPORTED = 1, 2
@@ -55,6 +60,8 @@ class Call(ctypes.Structure):
         ("inputs", POINTER(Input)),
         ("input_count", c_size_t),
         ("window", Window),
+        ("c_scale", Tensor),
+        ("list_is_i64", c_uint32),
     )
 
 
@@ -85,6 +92,10 @@ class Recipe(NamedTuple):
     grouping: int
     is_convolution: bool
     parameters: dict[str, Parameter]
+
+
+def quantises(recipe: Recipe) -> bool:
+    return "c_scale" in recipe.parameters and recipe.parameters["c_scale"].role == Role.SCALES_OF_C
 
 
 def _load() -> ctypes.CDLL:

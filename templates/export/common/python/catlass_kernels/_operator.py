@@ -17,6 +17,7 @@ from ._library import (
     Tensor,
     check,
     library,
+    quantises,
 )
 from ._tensors import DTYPES, describe, in_layout, runs_down, sides
 
@@ -43,7 +44,7 @@ def output_shape(a: torch.Tensor, b: torch.Tensor, groups: int, window: list[int
     return shape
 
 
-def _empty_output(
+def _empty_outputs(
     a: torch.Tensor,
     b: torch.Tensor,
     group_list: torch.Tensor | None,
@@ -53,18 +54,23 @@ def _empty_output(
     out_dtype: torch.dtype,
     window: list[int],
     *_: object,
-) -> torch.Tensor:
+) -> tuple[torch.Tensor, torch.Tensor]:
     recipe = _named(like)
     along_k = group_list is not None and recipe.grouping == Grouping.ALONG_K
     shape = output_shape(
         a, b, group_list.shape[0] if group_list is not None and along_k else 0, window
     )
+    if recipe.parameters["c"].role == Role.HALVED_C:
+        if shape[-1] % 2 != 0:
+            raise ValueError(f"`swiglu` pairs columns, so n must be even, not {shape[-1]}")
+        shape[-1] //= 2
     layout, order = recipe.parameters["c"].layout, list(range(len(shape)))
     if window and layout == Layout.ROW_MAJOR:
         order = [0, 2, 3, 1]
     elif not window and layout == Layout.COL_MAJOR:
         order[-2:] = order[:-3:-1]
-    return torch.empty_permuted(shape, order, dtype=out_dtype, device=a.device)
+    scales = a.new_empty(shape[:-1] if quantises(recipe) else [0], dtype=torch.float32)
+    return torch.empty_permuted(shape, order, dtype=out_dtype, device=a.device), scales
 
 
 def _named(name: str) -> Recipe:
@@ -77,12 +83,15 @@ def _as_matrices(name: str, tensor: torch.Tensor, role: int, call: Call) -> torc
     wanted = {
         Role.PER_ROW: (call.m, 1),
         Role.PER_COLUMN: (1, call.n),
+        Role.PER_HALVED_COLUMN: (1, call.n // 2),
+        Role.LIKE_HALVED_C: (call.m, call.n // 2),
         Role.PER_GROUP_OF_K: (-(-call.k // max(call.group_size, 1)), call.n),
     }.get(Role(role), (call.m, call.n))
     matrices = tensor
-    if role in (Role.PER_ROW, Role.PER_COLUMN) and tensor.shape[-2:] != wanted and tensor.dim() > 0:
+    is_vector = Role.PER_ROW <= role <= Role.PER_HALVED_COLUMN
+    if is_vector and tensor.shape[-2:] != wanted and tensor.dim() > 0:
         matrices = tensor.unsqueeze(-1 if role == Role.PER_ROW else -2)
-    if call.grouping == Grouping.ALONG_M and role in (Role.PER_ROW, Role.LIKE_C):
+    if call.grouping == Grouping.ALONG_M and Role.LIKE_C <= role <= Role.PER_ROW:
         stack = 1
     if (
         matrices.dim() < 2
@@ -110,13 +119,14 @@ def product(
     group_size: int,
     alpha: float,
     beta: float,
-) -> torch.Tensor:
-    """`like` names a recipe that has the call's epilogue and grouping, and its output's layout."""
-    recipe, c = (
-        _named(like),
-        _empty_output(a, b, group_list, inputs, names, like, out_dtype, window),
-    )
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """C, and the scales of its rows, which are empty without `quantize_rows`. `like` names a recipe
+    that has the call's epilogue and grouping, and its output's layout."""
+    recipe = _named(like)
+    c, scales = _empty_outputs(a, b, group_list, inputs, names, like, out_dtype, window)
     tensors = {"a": a, "b": b, "c": c, **dict(zip(names.split(), inputs, strict=True))}
+    if quantises(recipe):
+        tensors["c_scale"] = scales.unsqueeze(-1)
     if max(group_size, *window, *a.shape, *b.shape, *c.shape) > _LARGEST_SIZE:
         raise ValueError(f"a size is at most {_LARGEST_SIZE}")
     call = Call(epilogue=recipe.epilogue.encode(), grouping=recipe.grouping, alpha=alpha, beta=beta)
@@ -131,11 +141,12 @@ def product(
     else:
         (call.m, call.k), call.n = sides(a), sides(b)[1]
     if group_list is not None:
-        call.groups = group_list.shape[0]
+        call.groups, call.list_is_i64 = group_list.shape[0], group_list.dtype == torch.int64
         # The rows after the last group are not written.
         c.zero_()
+        scales.zero_()
     if c.numel() == 0:
-        return c
+        return c, scales.zero_()
 
     named, listed = [], {} if group_list is None else {"group_list": group_list.contiguous()}
     with _device.opened(tensors | listed) as device:
@@ -145,7 +156,7 @@ def product(
             if window and tensor.dim() == 4:
                 # As a matrix, an image has a row for each pixel.
                 tensor = tensor.flatten(2).mT
-            if role > Role.C:
+            if role > Role.SCALES_OF_C:
                 tensor = _as_matrices(name, tensor, role, call)
             if is_blocked:
                 layout = Layout.NZ if runs_down(tensor) else Layout.ZN
@@ -169,7 +180,7 @@ def product(
                 True,
             )
             described = describe(
-                device, name, tensor, dtype if is_hf32 else DTYPES[tensor.dtype], layout
+                device, role, tensor, dtype if is_hf32 else DTYPES[tensor.dtype], layout
             )
             if name in _FIELDS:
                 setattr(call, name, described)
@@ -180,7 +191,7 @@ def product(
         size = ctypes.c_size_t()
         check(library.ck_select(call, None, size))
         check(library.ck_launch(call, device.workspace(size.value), size, device.stream()))
-    return c
+    return c, scales
 
 
-product.register_fake(_empty_output)
+product.register_fake(_empty_outputs)

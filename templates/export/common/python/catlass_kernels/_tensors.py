@@ -3,7 +3,7 @@
 import torch
 
 from ._device import Board, Simulator
-from ._library import SHARED, DType, Layout, Tensor
+from ._library import SHARED, DType, Layout, Role, Tensor
 
 # A uint8 tensor holds two of i4 in each element, along its contiguous axis.
 DTYPES = {
@@ -45,10 +45,10 @@ def in_layout(matrices: torch.Tensor, layout: int) -> torch.Tensor:
 
 
 def describe(
-    device: Board | Simulator, name: str, matrices: torch.Tensor, dtype: int, layout: int
+    device: Board | Simulator, role: int, matrices: torch.Tensor, dtype: int, layout: int
 ) -> Tensor:
     """A matrix, or a stack of them along one more axis, that is stored in `layout`."""
-    address = device.address(matrices, is_output=name == "c")
+    address = device.address(matrices, is_output=Role.C <= role <= Role.SCALES_OF_C)
     is_stack = matrices.dim() == 3 and matrices.shape[0] > 1 and matrices.stride(0) > 0
     if layout in (Layout.ZN, Layout.NZ):
         return Tensor(address, dtype, layout, 0, 0 if is_stack else SHARED)
