@@ -2,6 +2,7 @@
 format: 1
 soc: Ascend910B2
 op: conv2d
+groups: channels
 dtype: f16
 layout: nc1hwc0
 epilogue: [bias, relu]

@@ -113,6 +113,7 @@ pub(crate) fn with_setting(spec: Spec, setting: Setting) -> Spec {
         Setting::Stages(l1, l0) => spec.stages(l1, l0),
         Setting::Step(step) => spec.step(step),
         Setting::Input(name, dtype, extent) => spec.input(&name, dtype, extent),
+        Setting::ChannelGroups([channels, filters]) => spec.channel_groups(channels, filters),
         Setting::Halved(name) => spec.halved(&name),
         Setting::GroupInput(name, dtype) => spec.group_input(name, dtype),
         Setting::Operator(operator) => spec.operator(operator),

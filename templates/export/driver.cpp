@@ -50,6 +50,7 @@ int main(int /*count*/, char** arguments)
     read_each(call.window.strides);
     read_each(call.window.dilations);
     read_each(call.window.pads);
+    call.window.groups = next_number();
 
     // A kernel reads its group list through a pointer, which is no instruction of the simulator's.
     std::vector<int32_t> group_list(next_number());

@@ -57,7 +57,8 @@ fn the_expert_layer_passes_its_edges_and_is_tuned_and_routed() {
     let recipe = fs::read_to_string("recipes/moe_w8a8_swiglu.yaml").unwrap();
     let (project, problem) =
         (Project::with(&[("r.yaml", &recipe)]), "--shape 40x192x128 --groups 9,0,31");
-    project.json("test r.yaml", 0);
+    project.write("small.yaml", "{preset: r.yaml, tile: {l1: [32, 32, 64]}}");
+    project.json("test small.yaml", 0);
     project.json(&format!("tune r.yaml {problem} --out tuned"), 0);
     let shown = project.json(&format!("route r.yaml tuned {problem}"), 0);
     assert!(shown["chosen"].as_str().unwrap().starts_with("r_40x192x128"), "{shown:#}");

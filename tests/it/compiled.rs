@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use catlass_runtime::boost_comm::{Kernel, Selection};
+use catlass_runtime::boost_comm::{Call, Kernel, Selection};
 use catlass_runtime::kernel::gemm::Gemm;
 use catlass_runtime::{DType, Device, Error, Fused, Registry, Soc, TensorDesc, f16};
 
-use crate::support::{Case, Conv, Problem};
+use crate::support::{Case, Conv, Problem, try_kernel};
 
 /// Each compiled kernel, with its recipe.
 pub fn shipped() -> Vec<(Gemm, String)> {
@@ -36,11 +36,16 @@ pub fn shipped() -> Vec<(Gemm, String)> {
         linear_f32_decode::register::gemm(),
         linear_f32_split_tail::register::gemm(),
         linear_w4a16::register::gemm(),
+        linear_w4a16_bf16::register::gemm(),
+        linear_w4a16_bf16_bias::register::gemm(),
         linear_w8a16::register::gemm(),
+        linear_w8a16_bf16::register::gemm(),
+        linear_w8a16_bf16_bias::register::gemm(),
         linear_w8a8::register::gemm(),
         moe_bf16::register::gemm(),
     ];
-    assert_eq!(kernels.len(), fs::read_dir("recipes").unwrap().count());
+    // `moe_w8a8_swiglu` has two outputs, and so a test of its own.
+    assert_eq!(kernels.len() + 1, fs::read_dir("recipes").unwrap().count());
     let recipe = |name: &str| fs::read_to_string(format!("recipes/{name}.yaml")).unwrap();
     kernels.map(|kernel| (kernel.clone(), recipe(kernel.name()))).into()
 }
@@ -49,6 +54,8 @@ pub fn shipped() -> Vec<(Gemm, String)> {
 pub fn problem_for(recipe: &str, sizes @ [m, n, k]: [usize; 3]) -> Problem {
     if recipe.contains("op: conv2d") {
         Conv::square(k / 9 + 1, m.isqrt() + 1, n, 3, 1)
+    } else if recipe.contains("along: k") {
+        Problem::Grouped { sizes, groups: vec![k / 3, 0, k - k / 3], along_k: true }
     } else if recipe.contains("op: grouped_gemm") {
         Problem::Grouped { sizes, groups: vec![m / 3, 0, m - m / 3], along_k: false }
     } else {
@@ -76,6 +83,23 @@ fn compiled_and_interpreted_kernels_issue_the_same_instructions() {
             assert_eq!(ours, theirs, "{} at {shape:?}", compiled.name());
         }
     }
+}
+
+#[test]
+fn so_do_those_of_the_expert_layer() {
+    let mut npu = Device::new("Ascend910B2").unwrap();
+    let list = npu.upload(&[130_i64, 0, 20], [3]).unwrap();
+    let mut empty = |dtype, shape: &[usize]| npu.empty(TensorDesc::new(dtype, shape)).unwrap();
+    let call =
+        Call::new(&[&empty(DType::I8, &[150, 300]), &empty(DType::I8, &[3, 600, 300]).t(), &list])
+            .input("col_scale", &empty(DType::F32, &[3, 600]))
+            .input("row_scale", &empty(DType::F32, &[150]))
+            .input("c_scale", &empty(DType::F32, &[150]));
+    let interpreted =
+        try_kernel(&fs::read_to_string("recipes/moe_w8a8_swiglu.yaml").unwrap()).unwrap();
+    let [ours, theirs] = [catlass_kernels::moe_w8a8_swiglu::register::gemm(), interpreted]
+        .map(|kernel| kernel.plan(&mut npu, &call).unwrap().0.listing(npu.soc()).unwrap());
+    assert!(ours == theirs && ours.iter().any(|line| line.contains("Div")));
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn implied_on_vector_cores(kernel: &str) -> &'static [&'static str] {
         "gemm_f16_split_k" => {
             &["MTE2→V #0", "MTE3→V #0", "MTE3→V #1", "V→MTE2 #0", "V→MTE2 #1", "V→MTE2 #3"]
         }
-        "linear_w8a16" => &[
+        "linear_w8a16" | "linear_w8a16_bf16" | "linear_w8a16_bf16_bias" => &[
             "MTE2→V #0",
             "MTE2→V #1",
             "MTE3→V #0",

@@ -35,11 +35,13 @@ fn resnet_18_is_right_layer_by_layer() {
 #[test]
 fn the_examples_of_catlass_are_right() {
     let examples = catlass_gen::load("examples/catlass").unwrap();
-    assert_eq!(examples.iter().count(), 5);
+    let manual = fs::read_to_string("docs/catlass.md").unwrap();
+    assert_eq!(examples.iter().count(), fs::read_dir("examples/catlass").unwrap().count());
     for kernel in examples.iter() {
         let name = catlass_runtime::boost_comm::Kernel::name(kernel);
         let recipe = fs::read_to_string(format!("examples/catlass/{name}.yaml")).unwrap();
-        Case::of(kernel.clone(), &recipe, problem_for(&recipe, [256, 512, 1024])).verify();
+        assert!(manual.contains(&format!("(../examples/catlass/{name}.yaml)")), "{name}");
+        Case::of(kernel.clone(), &recipe, problem_for(&recipe, [140, 300, 512])).verify();
     }
 }
 

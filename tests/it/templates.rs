@@ -126,3 +126,21 @@ fn each_released_template_works_in_place_of_the_built_in_one() {
     }
     assert!(untried.is_empty(), "no recipe uses {untried:?}");
 }
+
+#[test]
+fn the_manual_has_every_call_under_its_type() {
+    let manual = std::fs::read_to_string("docs/kernel-api.md").unwrap();
+    for function in catlass_runtime::kernel::binding::FUNCTIONS.iter() {
+        let (owner, name) = function.path.split_once("::").unwrap();
+        let heading = format!("Methods of `{owner}`");
+        let section = manual.split("\n## ").find(|it| it.starts_with(&heading)).unwrap();
+        let (written, has_self) = match name {
+            "new" => (format!("`{owner}::new("), false),
+            _ => (format!("`{name}("), owner != "Core"),
+        };
+        let (_, rest) =
+            section.rsplit_once(&written).unwrap_or_else(|| panic!("{}", function.path));
+        let arguments = rest[..rest.find(')').unwrap()].split(',').filter(|it| !it.is_empty());
+        assert_eq!(arguments.count() + usize::from(has_self), function.parameters.len(), "{name}");
+    }
+}

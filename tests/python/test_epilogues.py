@@ -106,3 +106,17 @@ def test_only_the_last_rounding_saturates(dtype):
         check(found[:, 0], np.array(wanted, dtype), exactly=True)
     found = npu.call("MatMul", a[1:], b, saturate=True, epilogue=[{"scale": 0.5}, {"shift": 1}])
     check(found[:, 0], np.array([-most, 0, 3], dtype), exactly=True)
+
+
+@pytest.mark.parametrize(("groups", "channels", "filters"), [(5120, 1, 1), (32, 4, 3), (3, 17, 40)])
+def test_groups_take_no_more_launches_than_one(groups, channels, filters):
+    x = RANDOM.integers(-3, 4, (1, groups * channels, 2, 5)).astype("f2")
+    w = RANDOM.integers(-3, 4, (groups * filters, channels, 2, 3)).astype("f2")
+    with npu.profile() as profile:
+        found = npu.call("Conv2D", x, w, group=groups)
+    patches = np.lib.stride_tricks.sliding_window_view(x, (2, 3), (2, 3))
+    by_group = patches.reshape(groups, channels, 3, 2, 3), w.reshape(groups, filters, channels, 2, 3)
+    exact = np.einsum("gcwrs,gocrs->gow", *(it.astype(float) for it in by_group))
+    check(found, exact.reshape(1, -1, 1, 3).astype("f2"), exactly=True)
+    # One for the convolution, and one for the layout of each tensor.
+    assert sum(record.launches for record in profile.records) <= 4

@@ -287,12 +287,14 @@ impl Buffers {
         let chunk @ [lines, length] =
             [(config.chunk[0], "CHUNK_LINES"), (config.chunk[1], "CHUNK_LENGTH")];
         self.add(("UB_RAW", "operands to convert"), in_ub(conversion.raw), chunk, stages, INWARD);
-        let per_column = if recipe.orders[1].runs_down() { [lines, ONE] } else { [ONE, length] };
+        // Each value of a column has a block, so its slot also holds the rows of several groups.
+        let (per_column, forms) =
+            if recipe.orders[1].runs_down() { ([lines, ONE], 2) } else { ([ONE, length], 1) };
         for (name, dtype) in group_inputs(recipe) {
             self.add((&constant("IN", name), name), in_ub(dtype), per_column, stages, None);
         }
         if recipe.quant_group.is_some() {
-            self.add(("UB_FACTORS", "scales, widened"), in_ub(DType::F32), per_column, 1, None);
+            self.add(("UB_FACTORS", "scales, widened"), in_ub(DType::F32), per_column, forms, None);
         }
         if conversion.scratch() > 0 {
             self.add(

@@ -64,7 +64,7 @@ impl Dataflow {
         let routes = [0, 1].map(|side| {
             let (order, widens) = (recipe.orders[side], factors[side] != recipe.dtypes[side]);
             // The im2col load needs a pixel's channels together, and its filter in the same order.
-            let is_blocked = order == Order::Zn || (side == 0 && order == Order::RowMajor);
+            let is_blocked = order.is_blocked() || (side == 0 && order == Order::RowMajor);
             match recipe.op {
                 Op::Conv2d if widens || !is_blocked => Route::Blocked,
                 _ if widens => Route::Widened,
@@ -95,6 +95,17 @@ impl Dataflow {
     /// Whether they do so whatever the operands' pitches.
     pub fn always_repacks(&self) -> bool {
         self.has(Route::Blocked) || self.has(Route::Transposed)
+    }
+
+    /// What the channels and the filters of a convolution's group must be multiples of, for it to
+    /// start on a byte, or on a block of a blocked image. `None` if the recipe takes no groups.
+    pub fn group_units(&self, recipe: &Recipe) -> Option<[usize; 2]> {
+        let ([a, _, c], [of_a, _, of_c]) = (recipe.dtypes, recipe.orders);
+        let is_blocked = of_a == Order::Zn || self.routes[0] == Route::Blocked;
+        let channels = if is_blocked { self.factors[0].per_block() } else { a.per_byte() };
+        recipe
+            .has_channel_groups
+            .then_some([channels, if of_c == Order::Zn { c.per_block() } else { 1 }])
     }
 
     /// What the vector unit does to operands in UB. `None` if both go straight to L1.

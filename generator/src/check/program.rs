@@ -1,20 +1,20 @@
 //! A recipe's vector epilogue as instructions: its steps, then saturation and the cast to C's type.
 
 use catlass_base::DType;
-use catlass_base::epilogue::{Opcode, Operand, Program, Step, around_pairing};
+use catlass_base::epilogue::{Opcode, Operand, Program, Step};
 
 use super::epilogue::{clamps_f32, clamps_i32, integer_steps};
 use super::{Config, Input};
-use crate::recipe::{EpilogueStep, Recipe};
+use crate::recipe::{EpilogueStep, Recipe, around_break};
 
 /// All of a kernel's programs.
 pub(crate) fn vector_programs(config: &Config) -> impl Iterator<Item = Program<'_>> {
     product_program(config).into_iter().chain([vector_program(config)])
 }
 
-/// The vector steps before `swiglu`, which leave f32 in the piece's own place. `None` without `swiglu`.
+/// The vector steps before `swiglu` or a reference, which leave f32 in the piece's own place.
 pub(crate) fn product_program(config: &Config) -> Option<Program<'_>> {
-    let [before, _] = around_pairing(config.placement().vector)?;
+    let [before, _] = around_break(config.placement().vector)?;
     let (mut program, x) = from_accumulators(config, before);
     if x != Operand::Slot(0) {
         program.start_step();
@@ -23,11 +23,11 @@ pub(crate) fn product_program(config: &Config) -> Option<Program<'_>> {
     Some(program)
 }
 
-/// The vector steps that make a piece of C, from the accumulators or from `swiglu`'s result. Rows
+/// The vector steps that make a piece of C, from the accumulators or from such a step's result. Rows
 /// that are yet to be quantised stay f32.
 pub(crate) fn vector_program(config: &Config) -> Program<'_> {
     let (recipe, steps) = (&config.recipe, output_steps(config));
-    let (program, x) = match recipe.pairing() {
+    let (program, x) = match around_break(&recipe.epilogue) {
         Some(_) => {
             let mut program = empty_program(recipe, steps);
             let x = lower(&mut program, steps, Operand::Slot(0));
@@ -41,13 +41,17 @@ pub(crate) fn vector_program(config: &Config) -> Program<'_> {
 /// The steps of [`vector_program`].
 pub(crate) fn output_steps(config: &Config) -> &[EpilogueStep] {
     let all = config.placement().vector;
-    let steps = around_pairing(all).map_or(all, |[_, after]| after);
+    let steps = around_break(all).map_or(all, |[_, after]| after);
     &steps[..steps.len() - usize::from(config.recipe.quantises_rows())]
 }
 
 /// The f32 pieces of scratch that the vector epilogue needs.
 pub(crate) fn scratch_pieces(config: &Config) -> usize {
-    let of_rows = usize::from(config.recipe.quantises_rows());
+    /// What docs/templates.md promises to `own_step`.
+    const OF_OWN_STEP: usize = 3;
+    let recipe = &config.recipe;
+    let of_rows =
+        if recipe.reference().is_some() { OF_OWN_STEP } else { recipe.quantises_rows().into() };
     vector_programs(config).map(|program| program.scratch()).fold(of_rows, usize::max)
 }
 

@@ -142,6 +142,15 @@ fn combinations(config: &Config) -> Vec<Violation> {
         refuse(&keys, message);
     }
     let dataflow = config.dataflow();
+    if *op == Op::Conv2d && [orders[0], orders[2]].contains(&Order::Nz) {
+        refuse(&["layout"], "only the filters, `b`, can be `fractal_z`".into());
+    } else if *op == Op::Conv2d && orders[1] == Order::Nz && dataflow.factors[1] != *b {
+        let message = format!(
+            "`fractal_z` is loaded as it is, and this chip would widen {b} to {}",
+            dataflow.factors[1]
+        );
+        refuse(&["layout.b", "dtype"], message);
+    }
     for side in [0, 1] {
         let (name, factor) = (OPERANDS[side], dataflow.factors[side]);
         if dataflow.routes[side] == Route::Widened && cannot_load(&config.recipe, side, factor) {
@@ -165,10 +174,16 @@ fn combinations(config: &Config) -> Vec<Violation> {
     found
 }
 
-/// What `swiglu` and `quantize_rows` do not go with, and the keys to blame.
+/// What a step that works across a row does not go with, and the keys to blame.
 fn conflicts_across_rows(recipe: &Recipe) -> Vec<([&'static str; 2], String)> {
     let Some(step) = recipe.steps().find(|step| !step.is_element_wise()) else { return Vec::new() };
     let mut found = Vec::new();
+    if step.is_reference() && recipe.policy.templates.is_empty() {
+        let message =
+            "`reference` says what a template of your own computes, and `templates` names none";
+        found.push((["reference", "templates"], message.to_owned()));
+    }
+    let step = step.name();
     if recipe.op == Op::Conv2d {
         found
             .push((["epilogue", "op"], format!("`{step}` only follows a product of two matrices")));

@@ -6,12 +6,14 @@
 use catlass_base::space::BLOCK;
 use std::collections::BTreeMap;
 
-use catlass_base::{Order, Space};
+use catlass_base::{DType, Order, Space};
 use serde_json::json;
 use tera::Context;
 
 use super::{arguments, buffers, counters, literal, spec, vector};
-use crate::check::{Config, Destination, MAX_LINES, Plan, Route, cut_units, stages_floats};
+use crate::check::{
+    Config, Destination, MAX_LINES, Plan, Route, cut_units, group_inputs, stages_floats,
+};
 use crate::recipe::{
     AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
 };
@@ -162,6 +164,8 @@ fn schedule(plan: &Plan) -> serde_json::Value {
             "block_channels": block_channels,
             "slot_blocks": config.l1[M] * config.a_k() / block_channels,
             "most_pixels": MAX_LINES,
+            "has_groups": recipe.has_channel_groups,
+            "has_fractal_z": recipe.orders[1] == Order::Nz,
             "widest": plan.buffers.named("L1_A").map_or(0, |image| image.address / BLOCK).min(MAX_LINES),
         })),
         "slice_k": if recipe.op == Op::Conv2d { "tile.slice_k" } else { "SLICE_K" },
@@ -232,9 +236,21 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "relayed": widened.collect::<Vec<_>>(),
         "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
         "quant_group": recipe.quant_group,
+        "groups_at_once": groups_at_once(config),
+        "scales_in_f16": group_inputs(recipe).first().is_some_and(|scale| [scale.1, dataflow.factors[1]] == [DType::F16; 2]),
         "conversion": dataflow.conversion(recipe),
         "chunk": config.chunk,
     })
+}
+
+/// The groups of `quant` in one chunk. If there are several, each must start on a block of UB.
+fn groups_at_once(Config { recipe, chunk, .. }: &Config) -> usize {
+    let cuts_k = recipe.op.groups().is_some_and(|groups| groups.along_k);
+    let lie_side_by_side = recipe.orders[1].runs_down() && !cuts_k;
+    let group = recipe
+        .quant_group
+        .filter(|it| lie_side_by_side && it.is_multiple_of(DType::F16.per_block()));
+    group.map_or(1, |group| (chunk[1] / group).clamp(1, DType::F32.per_block()))
 }
 
 fn epilogue(plan: &Plan) -> serde_json::Value {
@@ -254,6 +270,7 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
         "hands_over": hands_over(placement.destination),
         "share_m": config.share_rows(),
         "reduces": placement.reduces,
+        "has_reference": config.recipe.reference().is_some(),
         "pairs": config.recipe.pairing().is_some(),
         "quantises": config.recipe.quantises_rows().then(|| {
             let largest = config.recipe.dtypes[2].largest_float().unwrap_or(i8::MAX.into());

@@ -21,6 +21,7 @@ pub(crate) enum Setting {
     Step(Step),
     Input(String, DType, Extent),
     Halved(String),
+    ChannelGroups([usize; 2]),
     GroupInput(&'static str, DType),
     WidensTo(DType),
     MostK(usize),
@@ -122,6 +123,7 @@ pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
         settings.push(Setting::Input(name.to_owned(), dtype, extent));
         settings.extend(recipe.is_halved(name).then(|| Setting::Halved(name.to_owned())));
     }
+    settings.extend(config.dataflow().group_units(recipe).map(Setting::ChannelGroups));
     let needs = Space::ALL
         .iter()
         .map(|&space| (space, buffers.used(space)))
@@ -181,7 +183,8 @@ fn call(setting: Setting) -> TokenStream {
         Setting::ShufflesK => quote!(shuffles_k()),
         Setting::Pads => quote!(pads()),
         Setting::Step(ref step) if let Some(formula) = step.formula() => {
-            quote!(step(Step::expr(#formula)))
+            let name = format_ident!("{}", step.name());
+            quote!(step(Step::#name(#formula)))
         }
         Setting::Step(step) => {
             let debug = format!("{step:?}");
@@ -193,6 +196,10 @@ fn call(setting: Setting) -> TokenStream {
         Setting::Input(name, dtype, extent) => {
             let (dtype, extent) = (variant("DType", dtype), variant("Extent", extent));
             quote!(input(#name, #dtype, #extent))
+        }
+        Setting::ChannelGroups(units) => {
+            let [channels, filters] = units.map(integer);
+            quote!(channel_groups(#channels, #filters))
         }
         Setting::Halved(name) => quote!(halved(#name)),
         Setting::GroupInput(name, dtype) => {

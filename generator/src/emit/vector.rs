@@ -1,12 +1,12 @@
 //! An epilogue's vector instructions, as Rust.
 
-use catlass_base::epilogue::{Instruction, Opcode, Operand, Program, around_pairing};
+use catlass_base::epilogue::{Instruction, Opcode, Operand, Program};
 use catlass_base::{Extent, text};
 use serde::Serialize;
 
 use super::literal;
 use crate::check::{Config, Input, constant, output_steps, product_program, vector_program};
-use crate::recipe::EpilogueStep;
+use crate::recipe::{EpilogueStep, around_break};
 
 /// The `vector` of a template's context.
 #[derive(Serialize)]
@@ -16,7 +16,7 @@ pub(super) struct Vector {
     /// The function that makes a piece of C.
     #[serde(flatten)]
     output: Function,
-    /// The function for the steps before `swiglu`, if they have any instruction.
+    /// The function for the steps before `swiglu` or a reference, if they have any instruction.
     product: Option<Function>,
 }
 
@@ -54,7 +54,10 @@ pub(super) fn of(config: &Config) -> Vector {
     let load = |Input { name, extent, .. }: Input| {
         let is_halved = recipe.is_halved(name) && extent != Extent::PerRow;
         let piece = if is_halved { "output" } else { "piece" };
-        let mut instructions = product.iter().chain([&output]).flat_map(Program::instructions);
+        let instructions = product.iter().chain([&output]).flat_map(Program::instructions);
+        let mut readers = instructions.filter(|it| it.operands.contains(&Operand::Input(name)));
+        let in_reference =
+            recipe.reference().iter().any(|it| it.formula.inputs().contains(&(name, extent)));
         Load {
             name: name.to_owned(),
             block: match extent {
@@ -63,14 +66,12 @@ pub(super) fn of(config: &Config) -> Vector {
                 Extent::PerColumn => format!("0, {piece}.col, 1, {piece}.n"),
             },
             slots: constant("IN", name),
-            is_guarded: instructions.all(|instruction| {
-                instruction.is_guarded || !instruction.operands.contains(&Operand::Input(name))
-            }),
+            is_guarded: !in_reference && readers.all(|instruction| instruction.is_guarded),
             is_halved,
         }
     };
     let has_integers = config.dataflow().accumulator.is_integer();
-    let before = around_pairing(placement.vector).map(|[before, _]| before);
+    let before = around_break(placement.vector).map(|[before, _]| before);
     let product_function = |(program, steps): (&Program, _)| {
         let summary = match names_of(steps) {
             None => "Converts the accumulators to f32, in place.".to_owned(),

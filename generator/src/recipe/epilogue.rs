@@ -3,7 +3,7 @@
 use catlass_base::epilogue::{ROW_SCALES, check_order};
 use catlass_base::{Extent, Step};
 
-use super::formula::{self, Mistake, function_names};
+use super::formula::{self, Mistake, Scope, function_names};
 use super::reader::{Field, Reader};
 use super::yaml::{Kind, Node};
 use super::{EpilogueStep, GROUP_INPUTS};
@@ -126,14 +126,15 @@ impl Reader {
     pub(super) fn epilogue(
         &mut self,
         field: Option<&Field>,
+        reference: Option<&Field>,
         declared: &[Declared],
     ) -> Option<Vec<EpilogueStep>> {
         let items = field.map(Field::items).unwrap_or_default();
         if items.len() > MAX_STEPS {
             return self.expected(field?, format!("at most {MAX_STEPS} steps"));
         }
-        let steps: Vec<Option<EpilogueStep>> =
-            items.iter().map(|item| self.step(item, declared)).collect();
+        let mut steps = Vec::from_iter(items.iter().map(|item| self.step(item, declared)));
+        steps.extend(reference.map(|field| self.formula(field, declared, true)));
         let steps: Vec<EpilogueStep> = steps.into_iter().collect::<Option<_>>()?;
         if let Err(problem) = check_order(&steps) {
             self.report(Diagnostic::new(Code::Combination, problem).at(&field?.node.span, ""));
@@ -155,16 +156,37 @@ impl Reader {
         Some(steps)
     }
 
-    fn formula(&mut self, field: &Field, declared: &[Declared]) -> Option<EpilogueStep> {
+    /// The formula of `reference`, and its tolerance.
+    pub(super) fn reference<'a>(&mut self, field: &Field<'a>) -> (Option<Field<'a>>, Option<f32>) {
+        if !field.is_map() {
+            return (Some(field.clone()), None);
+        }
+        let fields = self.map(field, &["formula", "tolerance"]).unwrap_or_default();
+        let tolerance = fields.get("tolerance").and_then(|field| {
+            let number = self.number(field, false)?;
+            (0.0..1.0)
+                .contains(&number)
+                .then_some(number)
+                .or_else(|| self.expected(field, "from 0 to below 1"))
+        });
+        let formula = fields.get("formula").cloned();
+        (formula.or_else(|| self.expected(field, "a formula, or a map with `formula`")), tolerance)
+    }
+
+    fn formula(
+        &mut self,
+        field: &Field,
+        declared: &[Declared],
+        is_reference: bool,
+    ) -> Option<EpilogueStep> {
         let text = field
             .text()
             .or_else(|| self.expected(field, "a formula in quotes, such as \"x * gate\""))?;
         let own = declared.iter().map(|input| (input.name.as_str(), input.extent));
-        match formula::parse(
-            text,
-            &own.chain(Step::ALL.iter().filter_map(|step| step.input())).collect::<Vec<_>>(),
-        ) {
-            Ok(formula) => Some(EpilogueStep { step: Step::expr(text), formula }),
+        let inputs = &Vec::from_iter(own.chain(Step::ALL.iter().filter_map(|step| step.input())));
+        let step = if is_reference { Step::reference(text) } else { Step::expr(text) };
+        match formula::parse(text, Scope { inputs, is_reference }) {
+            Ok(formula) => Some(EpilogueStep { step, formula }),
             Err(Mistake { bytes, message, help }) => {
                 // With escapes or folded lines, the formula does not stand in the file as it is.
                 let whole = &field.node.span;
@@ -195,7 +217,7 @@ impl Reader {
             let Some(node) = argument else {
                 return self.expected(item, "a formula with `expr`, as in {expr: \"x * x\"}");
             };
-            return self.formula(&Field { path: "expr".to_owned(), node }, declared);
+            return self.formula(&Field { path: "expr".to_owned(), node }, declared, false);
         }
         self.named_step(item, &name, argument).map(EpilogueStep::named)
     }

@@ -1,8 +1,8 @@
-//! The parser of `expr` steps.
+//! The parser of `expr` steps and of references.
 
 use std::ops::Range;
 
-use catlass_base::epilogue::{Binary, Formula, Unary};
+use catlass_base::epilogue::{Binary, Fold, Formula, Unary};
 use catlass_base::{Extent, Step, text};
 use proc_macro2::Span;
 use syn::spanned::Spanned;
@@ -24,12 +24,23 @@ enum Function {
     Clamp,
     /// The step's numbers follow the value as further arguments.
     Step(Step),
+    Fold(Fold),
+}
+
+/// The functions that only a reference may call.
+const FOLDS: [(&str, Fold); 3] = [("sum", Fold::Sum), ("mean", Fold::Mean), ("amax", Fold::Max)];
+
+/// What a formula may name.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub inputs: &'a [(&'a str, Extent)],
+    pub is_reference: bool,
 }
 
 impl Function {
     fn arity(&self) -> usize {
         match self {
-            Self::Unary(_) | Self::Rsqrt | Self::Relu => 1,
+            Self::Unary(_) | Self::Rsqrt | Self::Relu | Self::Fold(_) => 1,
             Self::Binary(_) => 2,
             Self::Clamp => 3,
             Self::Step(step) => 1 + step.numbers().len(),
@@ -74,8 +85,7 @@ pub(super) struct Mistake {
     pub help: Option<String>,
 }
 
-/// `inputs` are the tensors that the formula may name.
-pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+pub(super) fn parse(text: &str, scope: Scope) -> Result<Formula, Mistake> {
     let whole = |message: String| Mistake { bytes: 0..text.len(), message, help: None };
     let depths = text.chars().scan(0_usize, |depth, c| {
         *depth = (*depth + usize::from("([{".contains(c))).saturating_sub(")]}".contains(c).into());
@@ -87,7 +97,12 @@ pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Formula, Mi
         )));
     }
     match syn::parse_str(text) {
-        Ok(expression) => from_syntax(&expression, inputs),
+        Ok(expression) => match from_syntax(&expression, scope)? {
+            formula if formula.runs_along_a() => Err(whole(
+                "`a` has k columns, so it only stands inside `sum`, `mean` or `amax`".into(),
+            )),
+            formula => Ok(formula),
+        },
         Err(error) => {
             let bytes = Some(error.span().byte_range()).filter(|bytes| !bytes.is_empty());
             let problem = match error.to_string() {
@@ -108,18 +123,18 @@ pub(super) fn parse(text: &str, inputs: &[(&str, Extent)]) -> Result<Formula, Mi
 }
 
 /// Negations and sums nest hundreds deep, so this function keeps its stack frame small.
-fn from_syntax(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+fn from_syntax(expression: &Expr, scope: Scope) -> Result<Formula, Mistake> {
     match expression {
-        Expr::Paren(inner) => from_syntax(&inner.expr, inputs),
+        Expr::Paren(inner) => from_syntax(&inner.expr, scope),
         Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
-            Ok(binary(Binary::Mul, from_syntax(&unary.expr, inputs)?, Formula::Number(-1.0)))
+            Ok(binary(Binary::Mul, from_syntax(&unary.expr, scope)?, Formula::Number(-1.0)))
         }
         Expr::Binary(operation) => {
             let function = operator(operation.op)?;
-            let left = from_syntax(&operation.left, inputs)?;
-            Ok(binary(function, left, from_syntax(&operation.right, inputs)?))
+            let left = from_syntax(&operation.left, scope)?;
+            Ok(binary(function, left, from_syntax(&operation.right, scope)?))
         }
-        _ => term(expression, inputs),
+        _ => term(expression, scope),
     }
 }
 
@@ -134,7 +149,7 @@ fn operator(operator: BinOp) -> Result<Binary, Mistake> {
 }
 
 /// A number, a name or a call.
-fn term(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake> {
+fn term(expression: &Expr, scope: Scope) -> Result<Formula, Mistake> {
     let name_of = |expression: &Expr| match expression {
         Expr::Path(path) => path.path.get_ident().map(|ident| ident.to_string().to_lowercase()),
         _ => None,
@@ -142,22 +157,19 @@ fn term(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake
     match expression {
         Expr::Lit(literal) => number(&literal.lit),
         Expr::Call(function) if let Some(name) = name_of(&function.func) => {
-            call(&name, function.func.span(), &Vec::from_iter(&function.args), inputs)
+            call(&name, function.func.span(), &Vec::from_iter(&function.args), scope)
         }
         Expr::MethodCall(method) => {
             let arguments = Vec::from_iter(std::iter::once(&*method.receiver).chain(&method.args));
-            call(
-                &method.method.to_string().to_lowercase(),
-                method.method.span(),
-                &arguments,
-                inputs,
-            )
+            call(&method.method.to_string().to_lowercase(), method.method.span(), &arguments, scope)
         }
         _ if let Some(name) = name_of(expression) => {
-            let found = inputs.iter().find(|(known, _)| *known == name);
+            let found = scope.inputs.iter().find(|(known, _)| *known == name);
             let found = found.map(|&(_, extent)| Formula::Input(name.clone(), extent));
+            let found = found.or((name == "a" && scope.is_reference).then_some(Formula::A));
             found.or((name == "x").then_some(Formula::X)).ok_or_else(|| {
-                let help = match text::closest(&name, inputs.iter().map(|(known, _)| *known)) {
+                let help = match text::closest(&name, scope.inputs.iter().map(|(known, _)| *known))
+                {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("declare it, as in `inputs: {{{name}: matrix}}`"),
                 };
@@ -172,15 +184,17 @@ fn term(expression: &Expr, inputs: &[(&str, Extent)]) -> Result<Formula, Mistake
     }
 }
 
-fn call(
-    name: &str,
-    place: Span,
-    arguments: &[&Expr],
-    inputs: &[(&str, Extent)],
-) -> Result<Formula, Mistake> {
-    let lower = |expression: &Expr| from_syntax(expression, inputs);
-    let Some((_, function)) = functions().into_iter().find(|(known, _)| *known == name) else {
-        let help = help_for(name, &function_names());
+fn call(name: &str, place: Span, arguments: &[&Expr], scope: Scope) -> Result<Formula, Mistake> {
+    let lower = |expression: &Expr| from_syntax(expression, scope);
+    let mut all = functions();
+    all.extend(
+        FOLDS
+            .into_iter()
+            .filter(|_| scope.is_reference)
+            .map(|(name, it)| (name, Function::Fold(it))),
+    );
+    let Some((_, function)) = all.iter().find(|(known, _)| *known == name).cloned() else {
+        let help = help_for(name, &Vec::from_iter(all.iter().map(|(known, _)| *known)));
         return Err(mistake(place, format!("there is no function `{name}`"), help));
     };
     if arguments.len() != function.arity() {
@@ -193,6 +207,20 @@ fn call(
         Function::Unary(function) => unary(function, first),
         Function::Binary(function) => binary(function, first, lower(arguments[1])?),
         Function::Rsqrt => binary(Binary::Div, Formula::Number(1.0), unary(Unary::Sqrt, first)),
+        Function::Fold(fold) => {
+            let has_n_columns = |node: &&Formula| {
+                matches!(node, Formula::X | Formula::Input(_, Extent::Matrix | Extent::PerColumn))
+            };
+            if first.runs_along_a() && first.nodes_outside_folds().iter().any(has_n_columns) {
+                let message = "this mixes the k columns of `a` with the n of C";
+                return Err(mistake(
+                    arguments[0],
+                    message,
+                    "give each its own `sum`, `mean` or `amax`",
+                ));
+            }
+            Formula::Fold(fold, first.into())
+        }
         Function::Relu => binary(Binary::Max, first, Formula::Number(0.0)),
         Function::Clamp => {
             let raised = binary(Binary::Max, first, lower(arguments[1])?);

@@ -31,12 +31,19 @@ pub(crate) const KEYS: &[&str] = &[
     "epilogue",
     "inputs",
     "templates",
+    "reference",
     "register",
 ];
 
 pub(crate) const OVERFLOWS: [(&str, bool); 2] = [("ieee", false), ("saturate", true)];
 
+/// The value of `groups` for a convolution.
+pub(crate) const CHANNEL_GROUPS: &str = "channels";
+
 const MAX_CHIPS: usize = 16;
+
+/// Room for a template that computes in f32, but not by the formula's own operations.
+const DEFAULT_TOLERANCE: f32 = 1e-5;
 
 impl Reader {
     /// The recipe's name, and the recipe unless its operator, chips or types are unknown.
@@ -62,7 +69,9 @@ impl Reader {
         let preset = keys.get("preset").and_then(|field| self.choice(field, &Preset::NAMED));
         let declared =
             keys.get("inputs").map(|field| self.declared_inputs(field)).unwrap_or_default();
-        let epilogue = self.epilogue(keys.get("epilogue"), &declared);
+        let (reference, tolerance) =
+            keys.get("reference").map(|field| self.reference(field)).unwrap_or_default();
+        let epilogue = self.epilogue(keys.get("epilogue"), reference.as_ref(), &declared);
         let quant_group = keys.get("quant").and_then(|field| self.quant_group(field));
         let types = self.types(
             keys.get("dtype"),
@@ -89,10 +98,12 @@ impl Reader {
                 input_dtypes,
                 orders: orders?,
                 quant_group,
+                has_channel_groups: op == Some(Op::Conv2d) && keys.get("groups").is_some(),
                 saturates: saturates.unwrap_or(false),
                 sizes,
                 policy,
                 epilogue: epilogue.unwrap_or_default().into(),
+                tolerance: tolerance.unwrap_or(DEFAULT_TOLERANCE),
                 registration,
             })
         })();
@@ -131,8 +142,15 @@ impl Reader {
     fn op(&mut self, keys: &Fields) -> Option<Op> {
         let op = keys.get("op").map_or(Some(Op::Gemm), |field| self.choice(field, &Op::NAMED))?;
         let Some(field) = keys.get("groups") else { return Some(op) };
+        if op == Op::Conv2d {
+            self.choice(field, &[(CHANNEL_GROUPS, ())]);
+            return Some(op);
+        }
         if !matches!(op, Op::Grouped(_)) {
-            let stray = Diagnostic::new(Code::Combination, "only `op: grouped_gemm` has groups");
+            let stray = Diagnostic::new(
+                Code::Combination,
+                "only `op: grouped_gemm` and `op: conv2d` have groups",
+            );
             self.report(stray.at(&field.node.span, "").help("add that key, or remove this one"));
             return Some(op);
         }

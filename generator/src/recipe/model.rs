@@ -288,10 +288,15 @@ pub(crate) struct Recipe {
     pub orders: [Order; 3],
     /// The rows of B that share a scale.
     pub quant_group: Option<usize>,
+    /// Whether a convolution takes groups of channels.
+    pub has_channel_groups: bool,
     pub saturates: bool,
     pub sizes: Sizes,
     pub policy: Policy,
+    /// Any `reference` is its last step.
     pub epilogue: Arc<[EpilogueStep]>,
+    /// How far C may be off a `reference`, beyond rounding, as a share of its row's largest magnitude.
+    pub tolerance: f32,
     pub registration: Registration,
 }
 
@@ -314,6 +319,11 @@ impl Recipe {
     /// Whether each tile of C comes from two of the product: one of gates, and one in its second half.
     pub fn pairs_halves(&self) -> bool {
         self.pairing() == Some(&Step::Swiglu)
+    }
+
+    /// What the recipe's own template makes of the other steps' result.
+    pub fn reference(&self) -> Option<&EpilogueStep> {
+        self.epilogue.last().filter(|last| last.step.is_reference())
     }
 
     pub fn n_unit(&self) -> usize {
@@ -339,5 +349,13 @@ impl Recipe {
     /// The numbers that the epilogue is given at run time.
     pub fn scalars(&self) -> &'static [&'static str] {
         self.steps().map(Step::scalars).find(|names| !names.is_empty()).unwrap_or_default()
+    }
+}
+
+/// The element-wise steps before a `swiglu` or a reference, and those after it. `None` with neither.
+pub(crate) fn around_break(steps: &[EpilogueStep]) -> Option<[&[EpilogueStep]; 2]> {
+    match steps {
+        [before @ .., last] if last.step.is_reference() => Some([before, &[]]),
+        _ => around_pairing(steps),
     }
 }

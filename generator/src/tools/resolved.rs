@@ -4,6 +4,7 @@ use catlass_runtime::{Step, text};
 use serde_json::{Map, Value, json};
 
 use crate::check::{Config, Input, group_inputs};
+use crate::recipe::keys::CHANNEL_GROUPS;
 use crate::recipe::{
     AXES, Along, Depth, EXTENTS, FORMAT, GROUP_LIST, Mainloop, OPERANDS, PAIRINGS, Policy, Recipe,
     Schedule, Stage, name_of,
@@ -61,7 +62,7 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
         .iter()
         .filter(|input| !has_own_step(input))
         .map(|input| (input.name, json!(name_of(&EXTENTS, input.extent))));
-    map([
+    let mut keys = map([
         ("format", json!(FORMAT)),
         ("name", json!(recipe.name)),
         ("op", json!(recipe.op.name())),
@@ -71,17 +72,21 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
         ("quant", json!(recipe.quant_group.map(|group| json!({"group": group})))),
         (
             "groups",
-            json!(
-                recipe
-                    .op
-                    .groups()
-                    .map(|groups| map(groups.words().map(|(key, word)| (key, json!(word)))))
-            ),
+            match recipe.op.groups() {
+                Some(groups) => map(groups.words().map(|(key, word)| (key, json!(word)))).into(),
+                None => json!(recipe.has_channel_groups.then_some(CHANNEL_GROUPS)),
+            },
         ),
         ("overflow", json!(if recipe.saturates { "saturate" } else { "ieee" })),
-        ("epilogue", recipe.steps().map(step).collect()),
+        ("epilogue", recipe.steps().filter(|it| !it.is_reference()).map(step).collect()),
         ("inputs", map(declared).into()),
-    ])
+    ]);
+    // The tuner knows its stored recipes by a checksum of this map, so a later key is only there if it is set.
+    if let Some(own) = recipe.reference() {
+        let reference = json!({"formula": own.step.formula(), "tolerance": number(recipe.tolerance)});
+        keys.insert("reference".to_owned(), reference);
+    }
+    keys
 }
 
 pub(crate) fn policy(config: &Config) -> Map<String, Value> {
@@ -120,10 +125,12 @@ fn registration(Recipe { registration, .. }: &Recipe) -> Value {
     json!({"library": registration.library, "version": registration.version, "priority": registration.priority, "prefer": prefer.collect::<Vec<_>>()})
 }
 
+/// Through text, 0.1 stays 0.1; and JSON has no infinity.
+fn number(x: f32) -> Value {
+    serde_json::from_str(&format!("{x:?}")).unwrap_or_else(|_| json!(x.to_string()))
+}
+
 fn step(step: &Step) -> Value {
-    // Through text, 0.1 stays 0.1; and JSON has no infinity.
-    let number =
-        |x: f32| serde_json::from_str(&format!("{x:?}")).unwrap_or_else(|_| json!(x.to_string()));
     match (step.formula(), &step.numbers()[..]) {
         (Some(formula), _) => json!({step.name(): formula}),
         _ if *step == Step::SwigluInterleaved => json!({"swiglu": name_of(&PAIRINGS, step)}),

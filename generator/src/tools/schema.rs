@@ -13,7 +13,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use crate::recipe::keys::OVERFLOWS;
+use crate::recipe::keys::{CHANNEL_GROUPS, OVERFLOWS};
 use crate::recipe::policy::{MAX_SIZE, MAX_STAGES, PROLOGUES, STAGE_WORDS};
 use crate::recipe::{
     self, DEFAULT_SOC, EXTENTS, FORMAT, MAX_STEPS, OPERANDS, PAIRINGS, ROLES, named_orders,
@@ -47,8 +47,8 @@ struct Recipe {
     layout: Either<Order, Orders>,
     /// The quantisation of B.
     quant: Quant,
-    /// How a grouped GEMM is cut, and what its list holds.
-    groups: Groups,
+    /// How a grouped GEMM is cut, and what its list holds; or `channels`, for a convolution.
+    groups: Either<Groups, ChannelGroups>,
     /// What a result too large for C's type becomes.
     overflow: Overflow,
     /// Tile sizes. Sizes that are left out shrink to fit.
@@ -74,6 +74,8 @@ struct Recipe {
     inputs: BTreeMap<String, Extent>,
     /// Your own templates, by the part that they replace.
     templates: Roles,
+    /// What your own template makes of `x`, the epilogue's result.
+    reference: Either<String, Reference>,
     /// How the router sees the kernel.
     register: Registration,
 }
@@ -112,6 +114,14 @@ enum Area {
 struct Quant {
     /// The number of rows of B that share a scale.
     group: Size,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, transform = optional)]
+struct Reference {
+    formula: String,
+    /// A share of the largest magnitude in a row of C.
+    tolerance: f32,
 }
 
 #[derive(JsonSchema)]
@@ -208,6 +218,7 @@ from_tables! {
     Orders = |generator| same_for::<Order>(generator, OPERANDS);
     GroupAxis = |_| names(&recipe::Groups::AXES);
     GroupList = |_| names(&recipe::Groups::LISTS);
+    ChannelGroups = |_| words([CHANNEL_GROUPS]);
     Overflow = |_| names(&OVERFLOWS);
     FullDepth = |_| words(["full"]);
     StageWord = |_| names(&STAGE_WORDS);

@@ -26,6 +26,9 @@ pub(crate) fn add_step(
         Argument::Formula(word) if (&**name, &**word) == ("swiglu", "interleaved") => {
             Some((Step::SwigluInterleaved, &[][..]))
         }
+        Argument::Formula(formula) if name == "reference" => {
+            Some((Step::reference(formula), &[][..]))
+        }
         Argument::Formula(formula) => (name == "expr").then(|| (Step::expr(formula), &[][..])),
         Argument::Numbers(numbers) => match Step::named(name, numbers) {
             Some(step) => Some((step, &[][..])),

@@ -3,3 +3,4 @@ soc: [Ascend910B2, Ascend950PR]
 dtype: f32
 layout: nhwc
 epilogue: [bias]
+groups: channels

@@ -15,18 +15,8 @@ pub(crate) const KERNEL: Op = Op::new("conv2d", CONV2D, tile).checking(check).fa
 const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 const CHANNELS_SECOND: [usize; 4] = [0, 3, 1, 2];
 
-/// The limit on groups, each of which is a separate launch.
-const MOST_GROUPS: usize = 4096;
-
-fn groups(request: &Request) -> usize {
-    request.options.size("group").unwrap_or(1)
-}
-
 fn check(request: &Request) -> Result<(), String> {
     floats(&request.soc, request.tensors())?;
-    if groups(request) > MOST_GROUPS {
-        return Err(format!("it takes up to {MOST_GROUPS} groups"));
-    }
     let [x, w] = [0, 1].map(|index| request.inputs[index].dtype());
     (x == w)
         .then_some(())
@@ -70,7 +60,7 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     epilogue::apply("Conv2D", &steps, saturates(request), &last, tiling)
 }
 
-/// Convolves one group at a time. `y` is indexed as NHWC.
+/// `y` is indexed as NHWC.
 fn convolve(
     tiling: &mut Tiling,
     request: &Request,
@@ -78,20 +68,10 @@ fn convolve(
     [y, x, w]: [&Operand; 3],
     bias: Option<&Operand>,
 ) -> Result<()> {
-    let (y, groups) = (y.permute(&CHANNELS_SECOND)?, groups(request));
+    let operands = Operands::new(&[x, w], &y.permute(&CHANNELS_SECOND)?);
+    let operands = bias.into_iter().fold(operands, |it, bias| it.input("bias", bias));
     let epilogue = Vec::from_iter(bias.map(|_| Step::Bias));
-    let options = request.options.clone().with("group", 1).with("saturate", false);
-    (0..groups).try_for_each(|group| {
-        let part = |whole: &Operand, axis: usize| {
-            let size = whole.shape()[axis] / groups;
-            whole.narrow(axis, group * size..(group + 1) * size)
-        };
-        let mut operands = Operands::new(&[&part(x, 1)?, &part(w, 0)?], &part(&y, 1)?);
-        if let Some(bias) = bias {
-            operands = operands.input("bias", &part(bias, 0)?);
-        }
-        tiling.include(kernel, &operands, options.clone(), &epilogue)
-    })
+    tiling.include(kernel, &operands, request.options.clone().with("saturate", false), &epilogue)
 }
 
 fn dense_f32(tiling: &mut Tiling, bias: &Operand) -> Result<Operand> {

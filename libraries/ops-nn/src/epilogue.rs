@@ -19,6 +19,9 @@ pub(crate) fn saturates(request: &Request) -> bool {
 }
 
 fn check(request: &Request) -> Result<(), String> {
+    if request.epilogue.iter().any(Step::is_reference) {
+        return Err("only a recipe with that `reference` computes it".into());
+    }
     let output = request.output.dtype();
     if request.epilogue.contains(&Step::QuantizeRows) && !request.soc.vector_writes(output) {
         return Err(format!("{} cannot convert to {output}", request.soc.name()));

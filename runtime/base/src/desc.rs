@@ -61,34 +61,44 @@ pub enum ImageLayout {
     Nhwc,
     /// Pixel by pixel, for each 32 bytes of channels in turn.
     Nc1hwc0,
+    /// For filters only. For each 32 bytes of channels, and then each tap, it has all filters in turn,
+    /// padded to 16. That is the B of the implicit GEMM, in [`Order::Nz`].
+    FractalZ,
 }
 
 impl ImageLayout {
     /// Every layout.
-    pub const ALL: &[Self] = &[Self::Nchw, Self::Nhwc, Self::Nc1hwc0];
+    pub const ALL: &[Self] = &[Self::Nchw, Self::Nhwc, Self::Nc1hwc0, Self::FractalZ];
 
-    /// The order of one image, seen as a matrix with a row for each pixel.
+    /// The order of one image, seen as a matrix with a row for each pixel; or of all filters as B.
     pub const fn order(self) -> Order {
         match self {
             Self::Nchw => Order::ColMajor,
             Self::Nhwc => Order::RowMajor,
             Self::Nc1hwc0 => Order::Zn,
+            Self::FractalZ => Order::Nz,
         }
     }
 
-    /// The layout whose images have this order. Both blocked orders give the blocked layout.
+    /// The layout whose images have this order.
     pub const fn of(order: Order) -> Self {
         match order {
             Order::ColMajor => Self::Nchw,
             Order::RowMajor => Self::Nhwc,
-            Order::Zn | Order::Nz => Self::Nc1hwc0,
+            Order::Zn => Self::Nc1hwc0,
+            Order::Nz => Self::FractalZ,
         }
     }
 }
 
 impl fmt::Display for ImageLayout {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(match self {
+            Self::Nchw => "nchw",
+            Self::Nhwc => "nhwc",
+            Self::Nc1hwc0 => "nc1hwc0",
+            Self::FractalZ => "fractal_z",
+        })
     }
 }
 
@@ -168,8 +178,21 @@ impl TensorDesc {
 
     /// Dense images, or filters with their output channels first.
     pub fn image(dtype: DType, shape: [usize; 4], layout: ImageLayout) -> Self {
-        let axes = if layout == ImageLayout::Nhwc { [1, 3, 2, 0] } else { [3, 2, 1, 0] };
-        Self::packed(dtype, shape.into(), (layout == ImageLayout::Nc1hwc0).then_some(1), axes, None)
+        let (axes, pitch) = match layout {
+            ImageLayout::Nchw | ImageLayout::Nc1hwc0 => ([3, 2, 1, 0], None),
+            ImageLayout::Nhwc => ([1, 3, 2, 0], None),
+            ImageLayout::FractalZ => ([0, 3, 2, 1], shape[0].checked_next_multiple_of(16)),
+        };
+        Self::packed(dtype, shape.into(), layout.order().is_blocked().then_some(1), axes, pitch)
+    }
+
+    /// Filters in [`ImageLayout::FractalZ`], as the matrix that they are. `None` in any other layout.
+    #[doc(hidden)]
+    pub fn as_fractal_z(&self) -> Option<Self> {
+        let shape @ [filters, _, rows, cols] = self.shape[..].try_into().ok()?;
+        (*self == Self::image(self.dtype, shape, ImageLayout::FractalZ)).then_some(())?;
+        let k = [self.steps(1), rows, cols].into_iter().try_fold(self.run(), usize::checked_mul)?;
+        Self::matrix(self.dtype, [k, filters], Order::Nz, None).ok()
     }
 
     /// `axes` go from the fastest to the slowest, and the fastest has room for `pitch` indices.

@@ -25,8 +25,6 @@ impl Operator {
 
     /// The operator's name for a layout. A convolution uses image layouts, such as `nchw`.
     pub fn order_name(self, order: Order) -> String {
-        let layout = ImageLayout::of(order);
-        let is_of_images = self == Self::Conv2d && layout.order() == order;
-        if is_of_images { layout.to_string() } else { order.to_string() }
+        if self == Self::Conv2d { ImageLayout::of(order).to_string() } else { order.to_string() }
     }
 }

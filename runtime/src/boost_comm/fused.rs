@@ -53,6 +53,8 @@ pub enum Fused<'a> {
     QuantizeRows(&'a Tensor),
     /// [`Step::expr`]. [`Operation::input`](super::Operation::input) gives the tensors that it reads.
     Expr(&'a str),
+    /// [`Step::reference`], whose tensors are given in the same way.
+    Reference(&'a str),
 }
 
 impl<'a> Fused<'a> {
@@ -82,6 +84,7 @@ impl<'a> Fused<'a> {
             Step::SwigluInterleaved => Self::SwigluInterleaved,
             Step::QuantizeRows => Self::QuantizeRows(input?),
             Step::Expr { .. } => Self::Expr(step.formula()?),
+            Step::Reference { .. } => Self::Reference(step.formula()?),
         })
     }
 
@@ -110,6 +113,7 @@ impl<'a> Fused<'a> {
             Self::SwigluInterleaved => plain(Step::SwigluInterleaved),
             Self::QuantizeRows(scales) => reading(Step::QuantizeRows, scales),
             Self::Expr(formula) => plain(Step::expr(formula)),
+            Self::Reference(formula) => plain(Step::reference(formula)),
         }
     }
 }

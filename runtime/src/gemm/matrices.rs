@@ -75,7 +75,8 @@ impl AsProduct for Operator {
         let Sliding { strides, dilations, pads } = Sliding::of(&request.inputs, &request.options)?;
         let sides = [&request.inputs[0], &request.output, &request.inputs[1]]
             .map(|desc| [desc.shape()[2], desc.shape()[3]]);
-        Window::new(sides, strides, dilations, pads)
+        let groups = request.options.size("group").unwrap_or(1);
+        Window::new(sides, strides, dilations, pads).map(|window| window.in_groups(groups))
     }
 
     fn view(
@@ -104,6 +105,12 @@ impl AsProduct for Operator {
                     "`{name}` must be {:?} like the output, not {shape:?}",
                     request.output.shape()
                 ));
+            }
+            _ if self == Self::Conv2d
+                && name == "b"
+                && let Some(matrix) = given.as_fractal_z() =>
+            {
+                matrix
             }
             _ if self == Self::Conv2d => given
                 .as_pixels()

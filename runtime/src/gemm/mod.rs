@@ -57,7 +57,8 @@ impl Problem {
             (operator.sides(request), operator.window(request).unwrap_or(Window::POINT));
         let k = match operator {
             Operator::Conv2d => {
-                a[1].next_multiple_of(spec.factor().per_block()).saturating_mul(window.taps())
+                let channels = request.inputs[1].shape()[1];
+                channels.next_multiple_of(spec.factor().per_block()).saturating_mul(window.taps())
             }
             _ => a[a.len() - 1],
         };

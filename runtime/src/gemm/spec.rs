@@ -54,6 +54,8 @@ pub struct Spec {
     pub(super) inputs: Vec<(String, DType, Option<Extent>)>,
     /// The inputs that follow `swiglu`.
     halved: Vec<String>,
+    /// What a group's channels and filters must be multiples of. `None` if it takes no groups.
+    pub(super) group_units: Option<[usize; 2]>,
     pub(super) buffers: Vec<(Space, usize)>,
     pub(super) priority: i32,
     pub(super) prefer: Vec<Ranges>,
@@ -84,6 +86,7 @@ impl Spec {
             epilogue: Vec::new(),
             inputs: Vec::new(),
             halved: Vec::new(),
+            group_units: None,
             buffers: Vec::new(),
             priority: 100,
             prefer: Vec::new(),
@@ -177,6 +180,12 @@ impl Spec {
         self.inputs.extend(scales);
         self.epilogue.push(step);
         self
+    }
+
+    /// Says that a convolution takes the option `group`, if each group has a multiple of so many
+    /// channels, and of so many filters.
+    pub fn channel_groups(self, channels: usize, filters: usize) -> Self {
+        Self { group_units: Some([channels, filters]), ..self }
     }
 
     /// Says that an input follows `swiglu`, and so has C's columns, not the product's.

@@ -38,7 +38,7 @@ pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
     operands.iter().try_for_each(|&(name, wanted, given)| check_dtype(name, wanted, given))?;
     operands.iter().try_for_each(|(name, ..)| check_strides(spec, request, name))?;
     check_options(&spec.options, &request.options)?;
-    spec.operator.window(request)?;
+    check_channel_groups(spec, request, spec.operator.window(request)?.groups())?;
 
     if request.epilogue != spec.epilogue {
         let [ours, theirs] = [&spec.epilogue, &request.epilogue].map(text::list);
@@ -123,10 +123,6 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
                 None | Some(0) => "takes B unscaled".into(),
                 Some(group) => format!("scales B in groups of {group}"),
             },
-            match options.size("group") {
-                None | Some(1) => "takes all channels together".into(),
-                Some(groups) => format!("has {groups} groups of channels"),
-            },
             match options.flag("saturate") {
                 Some(true) => "saturates".into(),
                 _ => "overflows by IEEE 754".into(),
@@ -135,6 +131,23 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
     };
     match meanings(ours).into_iter().zip(meanings(theirs)).find(|(ours, theirs)| ours != theirs) {
         Some((ours, theirs)) => Err(format!("it {ours}, and the request {theirs}")),
+        None => Ok(()),
+    }
+}
+
+fn check_channel_groups(spec: &Spec, request: &Request, groups: usize) -> Result<(), String> {
+    if groups == 1 {
+        return Ok(());
+    }
+    let units = spec.group_units.ok_or_else(|| {
+        format!("it takes all channels together, and the request has {groups} groups; `groups: channels` in a recipe allows them")
+    })?;
+    let filters = request.inputs[1].shape();
+    let sizes = [("channels", filters[1]), ("filters", filters[0] / groups)];
+    match sizes.into_iter().zip(units).find(|((_, size), unit)| !size.is_multiple_of(*unit)) {
+        Some(((what, size), unit)) => Err(format!(
+            "in its layouts, a group has a multiple of {unit} {what}, not {size}, so that it starts on a block or a byte"
+        )),
         None => Ok(()),
     }
 }

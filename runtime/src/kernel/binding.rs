@@ -336,6 +336,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             pad_left(Window) -> usize;
             pad_right(Window) -> usize;
             taps(Window) -> usize;
+            groups(Window) -> usize;
             staged_from(Window, usize, usize) -> Window;
         }
         None Flag {

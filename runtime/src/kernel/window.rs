@@ -15,6 +15,7 @@ pub struct Window {
     dilation: [u8; 2],
     /// Top, left, bottom, right.
     padding: [u8; 4],
+    groups: u32,
     first_pixel: u32,
     first_channel: u32,
 }
@@ -37,6 +38,7 @@ impl Window {
         stride: [1; 2],
         dilation: [1; 2],
         padding: [0; 4],
+        groups: 1,
         first_pixel: 0,
         first_channel: 0,
     };
@@ -74,6 +76,15 @@ impl Window {
             padding: padding.map(|pad| pad as u8),
             ..Self::POINT
         })
+    }
+
+    pub(crate) fn in_groups(self, groups: usize) -> Self {
+        Self { groups: u32::try_from(groups).unwrap_or(u32::MAX), ..self }
+    }
+
+    /// The groups among which the channels and the filters are divided.
+    pub const fn groups(self) -> usize {
+        self.groups as usize
     }
 
     getters! {

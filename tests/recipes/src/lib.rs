@@ -129,11 +129,11 @@ fn add_tensors(random: &mut Rng, recipe: &mut Value, soc: &Soc) {
     }
 
     let orders: &[&str] = if recipe["op"] == "conv2d" {
-        &["nchw", "nhwc", "nc1hwc0"]
+        &["nchw", "nhwc", "nc1hwc0", "fractal_z"]
     } else {
         &["row_major", "col_major", "zn", "nz"]
     };
-    let plain = if recipe["op"] == "conv2d" { orders } else { &orders[..2] };
+    let plain = if recipe["op"] == "conv2d" { &orders[..3] } else { &orders[..2] };
     recipe["layout"] = json!({"a": pick(random, plain), "b": pick(random, orders), "c": pick(random, &[plain, &plain[..1]].concat())});
     if recipe["op"] == "grouped_gemm" {
         recipe["groups"] = json!({"along": pick(random, &["m", "k"]), "list": pick(random, &["cumulative", "counts"])});

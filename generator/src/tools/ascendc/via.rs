@@ -88,6 +88,7 @@ fn prepare(
     ];
     let mut numbers = vec![problem.m, problem.n, k, batch, problem.cores, alpha, beta];
     numbers.extend(sliding.as_flattened().iter().map(|&it| if is_conv { it } else { 0 }));
+    numbers.push(window.groups());
     for list in [guest.indices()?, guest.allocations().collect()] {
         numbers.push(list.len());
         numbers.extend(list);

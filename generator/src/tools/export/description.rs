@@ -86,7 +86,10 @@ fn options(recipe: &Recipe) -> Vec<String> {
     let mut options = vec![format!("epilogue = {}", literal(&text::list(recipe.steps())))];
     match recipe.op {
         Op::Gemm => {}
-        Op::Conv2d => options.push("window.filter[0] = call.window.filter[1] = 1".into()),
+        Op::Conv2d => {
+            options.push("window.filter[0] = call.window.filter[1] = 1".into());
+            options.extend(recipe.has_channel_groups.then(|| "window.groups = 1".into()));
+        }
         Op::Grouped(groups) => {
             options.push(format!(
                 "grouping = CK_GROUPS_ALONG_{}",
@@ -123,6 +126,9 @@ fn spec(plan: &Plan) -> Vec<String> {
                     format!("overlaps_loads = {}", l1 > 1),
                     format!("overlaps_feeds = {}", l0 > 1),
                 ]);
+            }
+            Setting::ChannelGroups(units) => {
+                all.push(format!("group_units = {{{}}}", text::list(units)))
             }
             Setting::MostK(k) => all.push(format!("most_k = {k}")),
             Setting::ADepth(depth) => all.push(format!("a_depth = {depth}")),

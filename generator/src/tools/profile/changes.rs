@@ -158,7 +158,8 @@ fn to_gelu_tanh(recipe: &Recipe) -> Option<(Change, Recipe)> {
         formula: with_gelu_tanh(formula),
     };
     let differs = |step: &EpilogueStep| with_gelu_tanh(&step.formula) != step.formula;
-    recipe.epilogue.iter().any(differs).then_some(())?;
+    // A reference must go on saying what its template does.
+    (recipe.reference().is_none() && recipe.epilogue.iter().any(differs)).then_some(())?;
     let changed =
         Recipe { epilogue: recipe.epilogue.iter().map(approximated).collect(), ..recipe.clone() };
     let caveat = "the values then change: the tanh form differs from GELU by up to 0.0005";
@@ -167,7 +168,9 @@ fn to_gelu_tanh(recipe: &Recipe) -> Option<(Change, Recipe)> {
 
 fn with_gelu_tanh(formula: &Formula) -> Formula {
     match formula {
-        Formula::X | Formula::Input(..) | Formula::Number(_) => formula.clone(),
+        Formula::X | Formula::A | Formula::Fold(..) | Formula::Input(..) | Formula::Number(_) => {
+            formula.clone()
+        }
         Formula::Unary(function, argument) => {
             Formula::Unary(*function, with_gelu_tanh(argument).into())
         }

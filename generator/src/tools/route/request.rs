@@ -18,7 +18,7 @@ pub(super) fn wanted(
 ) -> Result<Recipe> {
     let details = &options.details;
     let implied =
-        [(details.groups.is_some(), Operator::Grouped), (details.is_for_conv(), Operator::Conv2d)];
+        [(details.is_for_conv(), Operator::Conv2d), (details.groups.is_some(), Operator::Grouped)];
     let implied =
         implied.into_iter().find_map(|(is_implied, operator)| is_implied.then_some(operator));
     let mut likely = Likely(all.clone());

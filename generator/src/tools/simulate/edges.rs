@@ -41,6 +41,22 @@ impl Edges {
             convolution([1, 5, 4, 40 * m + 1], [3, 3, 3], &[2], &[1], &[1]),
         ];
         let mut problems = problems(config, &edge_shapes(config), [3, m + 5, n + 7, k - 1], images);
+        if let Some([channels, filters]) = config.dataflow().group_units(&config.recipe) {
+            let wide = (n + 1).next_multiple_of(filters);
+            for (groups, [channels, filters]) in
+                [(5, [channels, filters]), (2, [17 * channels, wide])]
+            {
+                let mut problem = convolution(
+                    [2, groups * channels, 9, m / 4],
+                    [groups * filters, 3, 2],
+                    &[1],
+                    &[1],
+                    &[1],
+                );
+                problem.details.groups = Some(Sizes(vec![groups]));
+                problems.push(problem);
+            }
+        }
         if config.recipe.op.groups().is_some() {
             problems.push(grouped([5, columns_for(config, 7), 6], vec![0; 3]));
         }

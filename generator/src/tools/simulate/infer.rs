@@ -33,8 +33,8 @@ pub(super) fn shapes(
     let (op, shape) = (recipe.op, shape.map(|shape| &shape.0[..]));
     ensure!(
         // Benchmarks list a plain product as one group.
-        details.groups.as_ref().is_none_or(|Sizes(groups)| groups == &[1]) || op.groups().is_some(),
-        "--groups is for grouped_gemm, and this recipe is {}",
+        details.groups.as_ref().is_none_or(|Sizes(groups)| groups == &[1]) || op != Op::Gemm,
+        "--groups is for grouped_gemm and conv2d, and this recipe is {}",
         op.name()
     );
     ensure!(
@@ -115,6 +115,17 @@ fn grouped(
     })
 }
 
+/// The groups among which a convolution's channels are divided.
+pub(super) fn channel_groups(details: &Details) -> Result<usize> {
+    match details.groups.as_ref().map(|Sizes(groups)| &groups[..]) {
+        None => Ok(1),
+        Some(&[count]) if count > 0 => Ok(count),
+        Some(_) => {
+            bail!("a convolution's groups are equal, so --groups takes their number, from 1")
+        }
+    }
+}
+
 fn convolution(shape: Option<&[usize]>, details: &Details, files: &Files) -> Result<Shapes> {
     ensure!(
         shape.is_none_or(|shape| shape.len() == 4),
@@ -142,12 +153,13 @@ fn convolution(shape: Option<&[usize]>, details: &Details, files: &Files) -> Res
         );
     }
 
-    let mut images = DEFAULT_IMAGES.to_vec();
-    images[1] = w.as_ref().map_or(images[1], |w| w[1]);
+    let (mut images, groups) = (DEFAULT_IMAGES.to_vec(), channel_groups(details)?);
+    images[1] = w.as_ref().map_or(images[1], |w| w[1].saturating_mul(groups));
     let a = x.or(shape.map(<[_]>::to_vec)).unwrap_or(images);
+    ensure!(a[1].is_multiple_of(groups), "{} channels do not divide among {groups} groups", a[1]);
     let filter = filter.unwrap_or(&DEFAULT_FILTER);
     Ok(Shapes {
-        b: w.unwrap_or(vec![filter[0], a[1], filter[1], filter[2]]),
+        b: w.unwrap_or(vec![filter[0], a[1] / groups, filter[1], filter[2]]),
         a,
         groups: Vec::new(),
     })

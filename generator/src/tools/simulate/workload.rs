@@ -291,6 +291,9 @@ impl fmt::Display for Workload<'_> {
             (Op::Grouped(_), _) => write!(f, " in {} groups", self.group_list.len()),
             (Op::Conv2d, &[filters, _, rows, cols]) => {
                 write!(f, " with {filters}x{rows}x{cols} filters")?;
+                if let Some(groups @ 2..) = self.request.options.size("group") {
+                    write!(f, " in {groups} groups")?;
+                }
                 let sliding = self
                     .request
                     .options
@@ -307,6 +310,9 @@ fn options(recipe: &Recipe, details: &Details) -> Result<Options> {
     let mut options = spec::options(recipe)
         .into_iter()
         .fold(Options::default(), |options, (name, value)| options.with(name, value));
+    if recipe.op == Op::Conv2d && details.groups.is_some() {
+        options = options.with("group", infer::channel_groups(details)?);
+    }
     for (flag, name, Sizes(sizes)) in details.sliding() {
         let sizes = match (name, &sizes[..]) {
             ("pads", [_, _]) => sizes.repeat(2),

@@ -137,7 +137,7 @@ impl Setting {
     fn work(&self, choice: &Choice, tile: [usize; 2], k: usize) -> Work {
         let timing = self.timing();
         let [rows, cols] = tile.map(|size| size.next_multiple_of(FRACTAL) as f64);
-        let mmads = k as f64 / choice.sizes.l0.map_or(choice.l1()[K], |l0| l0[K]) as f64;
+        let mmads = k.div_ceil(choice.sizes.l0.map_or(choice.l1()[K], |l0| l0[K])) as f64;
         let peak = self.roofline.peak_tflops * 1e6 / self.soc.mhz() / self.cores as f64;
         let bytes = |side: usize, width: f64| {
             width * k as f64 * self.operands[side].dtype.bits() as f64 / 8.0

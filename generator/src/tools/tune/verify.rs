@@ -60,5 +60,11 @@ fn reduced(config: &Config, Problem { shape: Sizes(shape), details }: &Problem) 
     };
     shape.iter_mut().zip(limits).for_each(|(size, limit)| *size = limit.min(*size));
     details.groups = config.recipe.op.groups().map(|_| Sizes(vec![3]));
+    let units = config.dataflow().group_units(&config.recipe);
+    if let Some(([channels, filters], Sizes(filter))) = units.zip(details.filter.as_mut()) {
+        shape[1] = shape[1].next_multiple_of(2 * channels);
+        filter[0] = filter[0].next_multiple_of(2 * filters);
+        details.groups = Some(Sizes(vec![2]));
+    }
     Problem { shape: Sizes(shape), details }
 }

@@ -60,7 +60,11 @@ impl<'a> Program<'a> {
             }
             Step::Scale(factor) => self.binary(Mul, x, Number(factor)),
             Step::Shift(offset) => self.binary(Add, x, Number(offset)),
-            Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows | Step::Expr(_) => {
+            Step::Swiglu
+            | Step::SwigluInterleaved
+            | Step::QuantizeRows
+            | Step::Expr(_)
+            | Step::Reference(_) => {
                 return None;
             }
         })
@@ -69,6 +73,7 @@ impl<'a> Program<'a> {
     fn evaluate(&mut self, formula: &'a Formula, x: Operand<'a>) -> Operand<'a> {
         match formula {
             Formula::X => x,
+            Formula::Fold(..) | Formula::A => unreachable!("a reference is not lowered"),
             Formula::Number(number) => Number(*number),
             Formula::Input(name, extent) => self.input(name, *extent),
             Formula::Step(step, argument) => {

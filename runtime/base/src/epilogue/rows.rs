@@ -21,6 +21,11 @@ pub fn check_order(steps: &[impl AsRef<Step>]) -> Result<(), String> {
     if steps.clone().filter(|step| step.pairs_columns()).count() > 1 {
         return Err("an epilogue has at most one `swiglu`".into());
     }
+    if steps.clone().any(Step::is_reference)
+        && steps.clone().filter(|it| !it.is_element_wise()).count() > 1
+    {
+        return Err("a `reference` does not go with `swiglu` or `quantize_rows`".into());
+    }
     steps.find(|step| **step == Step::QuantizeRows);
     steps.next().map_or(Ok(()), |next| {
         Err(format!("`quantize_rows` is the last step, and `{}` follows it", next.name()))
@@ -41,7 +46,7 @@ pub fn output_after(steps: &[Step], own: TensorDesc) -> Result<TensorDesc, Strin
     let quantises = steps.contains(&Step::QuantizeRows);
     let mut shape = own.shape().to_vec();
     let [.., _, columns] = &mut shape[..] else {
-        return Err(format!("`swiglu` and `quantize_rows` take matrices, not {own}"));
+        return Err(format!("a step that works across a row takes matrices, not {own}"));
     };
     if around_pairing(steps).is_some() {
         if !columns.is_multiple_of(2) {

@@ -23,10 +23,13 @@ macro_rules! steps {
             /// A formula over `x` and named inputs, as in a recipe. Make one with [`Step::expr`].
             #[non_exhaustive]
             Expr(String),
+            /// What a kernel's own template computes, as a formula. Make one with [`Step::reference`].
+            #[non_exhaustive]
+            Reference(String),
         }
 
         impl Step {
-            /// Every step except `expr`. A step that takes numbers has example values here.
+            /// Every step that has no formula. A step that takes numbers has example values here.
             pub const ALL: &[Self] = &[$(Self::$variant $(($($example),+))?),*];
 
             /// The step with this name, if it takes this many numbers.
@@ -42,6 +45,7 @@ macro_rules! steps {
                 match self {
                     $(Self::$variant { .. } => $name,)*
                     Self::Expr(_) => "expr",
+                    Self::Reference(_) => "reference",
                 }
             }
 
@@ -50,7 +54,7 @@ macro_rules! steps {
             pub fn numbers(&self) -> SmallVec<[f32; 2]> {
                 match *self {
                     $(Self::$variant $(($($number),+))? => smallvec![$($($number),+)?],)*
-                    Self::Expr(_) => SmallVec::new(),
+                    Self::Expr(_) | Self::Reference(_) => SmallVec::new(),
                 }
             }
 
@@ -58,7 +62,7 @@ macro_rules! steps {
             pub const fn input(&self) -> Option<(&'static str, Extent)> {
                 match self {
                     $(Self::$variant { .. } => steps!(@input $($input $extent)?),)*
-                    Self::Expr(_) => None,
+                    Self::Expr(_) | Self::Reference(_) => None,
                 }
             }
         }
@@ -137,9 +141,19 @@ impl Step {
         Self::Expr(formula.split_whitespace().collect())
     }
 
-    /// The formula of an `expr` step, with no white space.
+    /// The same for a recipe's `reference`. Only a kernel with that reference serves it.
+    pub fn reference(formula: &str) -> Self {
+        Self::Reference(formula.split_whitespace().collect())
+    }
+
+    /// Whether it is made by [`Step::reference`].
+    pub const fn is_reference(&self) -> bool {
+        matches!(self, Self::Reference(_))
+    }
+
+    /// The formula of an `expr` step or of a reference, with no white space.
     pub fn formula(&self) -> Option<&str> {
-        if let Self::Expr(formula) = self { Some(formula) } else { None }
+        if let Self::Expr(formula) | Self::Reference(formula) = self { Some(formula) } else { None }
     }
 
     /// A hashable form of the step, with its numbers as bits.
@@ -155,7 +169,7 @@ impl Step {
 
     /// Whether each element of its result follows from the element in the same place alone.
     pub const fn is_element_wise(&self) -> bool {
-        !self.pairs_columns() && self.output().is_none()
+        !self.pairs_columns() && self.output().is_none() && !self.is_reference()
     }
 
     /// The name of the tensor that it writes, with one f32 for each row.

@@ -81,7 +81,7 @@ public:
         const size_t matrices = call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch;
         const size_t at_edges = 1 + (call.grouping == CK_GROUPS_ALONG_M ? 4 * call.groups : 0);
         const size_t tiles =
-            max(counted, matrices * (div_ceil(call.m, tile_m) + at_edges) * (div_ceil(call.n, tile_n) + 1));
+            max(counted, matrices * (div_ceil(call.m, tile_m) + at_edges) * (div_ceil(call.n, tile_n) + window().groups()));
         // No two cores may write to one line of the scalar unit's cache.
         const size_t each =
             next_multiple_of(saturating_sub(2 * tiles + 1, Notes::ON_STACK), LINE_BYTES / sizeof(size_t));
@@ -111,6 +111,7 @@ private:
     Window window() const
     {
         Window window{};
+        window.channel_groups = is_convolution(call) ? call.window.groups : 1;
         for (size_t axis = 0; axis < 2; ++axis) {
             const bool slides = is_convolution(call);
             window.image[axis] = slides ? call.window.image[axis] : 1;

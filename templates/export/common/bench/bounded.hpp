@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <vector>
 
 namespace bounded {
 
@@ -78,6 +79,19 @@ inline Bounded div(Bounded x, Bounded y)
 {
     y.error = std::fabs(y.value) <= y.error ? HUGE_VAL : y.error;
     return apply([](double a, double b) { return a / b; }, x, y);
+}
+
+// As a vector unit folds a row. With no values, any result is taken.
+inline Bounded in_halves(Bounded (*function)(Bounded, Bounded), std::vector<Bounded> values)
+{
+    while (values.size() > 1) {
+        const size_t kept = (values.size() + 1) / 2;
+        for (size_t index = kept; index < values.size(); ++index) {
+            values[index - kept] = function(values[index - kept], values[index]);
+        }
+        values.resize(kept);
+    }
+    return values.empty() ? Bounded{0, HUGE_VAL} : values[0];
 }
 
 inline Bounded leaky_relu(Bounded x, Bounded slope) { return add(max(x, exactly(0)), mul(min(x, exactly(0)), slope)); }

@@ -24,6 +24,11 @@ public:
             call.window = shape.window;
             call.window.image[0] = n;
             call.window.image[1] = k;
+            if (shape.groups.size() > 1) {
+                throw std::runtime_error("a convolution's `groups` is their number");
+            }
+            call.window.groups = shape.groups.empty() ? 1 : std::max(shape.groups[0], 1U);
+            groups = shape.groups.empty() ? "" : std::to_string(call.window.groups);
         } else {
             call.m = m;
             call.n = n;

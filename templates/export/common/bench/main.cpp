@@ -86,6 +86,7 @@ struct Columns {
             has_groups |= recipe->signature.grouping != CK_NO_GROUPS;
         }
         for (const Shape& shape : shapes) {
+            has_groups |= !shape.groups.empty();
             for (size_t index = 0; index < DETAILS.size(); ++index) {
                 has_detail[index] |= !shape.details[index].empty();
             }
@@ -112,7 +113,7 @@ bool suits(const ck_recipe& recipe, const Shape& shape)
     const ck_call& own = recipe.signature;
     const bool has_groups = own.grouping != CK_NO_GROUPS;
     return (own.window.filter[0] != 0) == shape.is_convolution() &&
-           (has_groups ? shape.sizes[0] == 1 : shape.groups.empty());
+           (has_groups ? shape.sizes[0] == 1 : shape.groups.empty() || shape.is_convolution());
 }
 
 bool is_named(const ck_recipe& recipe, const std::string& name)
@@ -131,7 +132,7 @@ std::vector<const ck_recipe*> recipes_for(const Shape& shape, const Options& opt
         if (is_named(*recipe, forced) && !suits(*recipe, shape) && !has_tried) {
             why = (forced.empty() ? "no recipe" : "`" + forced + "` does not") +
                   std::string(forced.empty() ? " takes" : " take") +
-                  " this kind of row; only a convolution has a `filter`, and only a grouped product has `groups`";
+                  " this kind of row; only a convolution has a `filter`, and a plain product has no `groups`";
         }
         if (!is_named(*recipe, forced) || !suits(*recipe, shape)) {
             continue;

@@ -74,7 +74,7 @@ public:
             const ck_parameter& parameter = job.recipe.parameters[index];
             const ck_tensor& tensor = *ck_tensor_named(&call, parameter.name);
             const auto [count, rows, columns] = shape_of(parameter.role);
-            const size_t line_unit = job.is_convolution() ? 1 : 16;
+            const size_t line_unit = job.is_convolution() && tensor.layout == CK_NC1HWC0 ? 1 : 16;
             tensors.push_back({tensor, format_of(tensor.dtype), index + 1, line_unit, count, rows, columns});
         }
     }
@@ -94,7 +94,7 @@ public:
     {
         const Format format = c().format;
         const size_t rows = call.grouping == CK_GROUPS_ALONG_M ? job.ends.back() : c().rows, n = c().columns;
-        const size_t lines = c().count * rows, depth = job.is_convolution() ? call.k * b().rows : call.k;
+        const size_t lines = c().count * rows, depth = job.is_convolution() ? group_channels() * taps() : call.k;
         const uint64_t one_in = 1 + lines * call.n * depth / MOST_PRODUCTS;
         const uint32_t blank = format.is_integer() ? 0x80808080 & format.all_ones() : format.all_ones();
         const auto is_sampled = [&](size_t index, size_t count) {
@@ -103,6 +103,7 @@ public:
         for (size_t line = 0; line < lines; ++line) {
             const size_t matrix = line / rows, row = line % rows;
             double divisor = 1;
+            std::vector<bounded::Bounded> own;
             if (!scales.empty()) {
                 const Matrices& column = tensors.back();
                 const double got = column.format.decode(column.format.load(scales, column.place(matrix, row, 0)));
@@ -116,10 +117,16 @@ public:
             for (size_t column = 0; column < n && !std::isnan(divisor); ++column) {
                 const uint32_t code = format.load(result, c().place(matrix, row, column));
                 const double got = format.decode(code);
-                if (code != blank && !std::isnan(got) && !is_sampled(line * n + column, lines * n)) {
+                // A reference gives a whole row at once.
+                const bool is_own = epilogue.kind == bounded::Break::Reference;
+                const bool is_drawn = is_own ? is_sampled(line, lines) : is_sampled(line * n + column, lines * n);
+                if (code != blank && !std::isnan(got) && !is_drawn) {
                     continue;
                 }
-                const bounded::Bounded x = unrounded(matrix, row, column);
+                if (is_own && own.empty()) {
+                    own = by_reference(matrix, row);
+                }
+                const bounded::Bounded x = is_own ? own[column] : unrounded(matrix, row, column);
                 const bounded::Bounded want = rounded(scales.empty() ? x : div(x, bounded::exactly(divisor)));
                 if (!agrees(got, want)) {
                     return complaint("C", {matrix, row, column}, got, want);
@@ -146,8 +153,13 @@ private:
             case CK_A:
                 return {call.batch, job.is_convolution() ? size_t{window.image[0]} * window.image[1] : m, call.k};
             case CK_B:
+                if (job.is_convolution() && call.b.layout == CK_FRACTAL_Z) {
+                    // The values past the last channel meet zeros in the image.
+                    const size_t strip = 256 / format_of(call.b.dtype).bits;
+                    return {1, (group_channels() + strip - 1) / strip * strip * taps(), call.n};
+                }
                 return job.is_convolution()
-                           ? std::array<size_t, 3>{call.n, size_t{window.filter[0]} * window.filter[1], call.k}
+                           ? std::array<size_t, 3>{call.n, taps(), group_channels()}
                            : std::array<size_t, 3>{of_b, call.k, call.n};
             case CK_PER_ROW: return {1, m, 1};
             case CK_PER_COLUMN: return {1, 1, call.n};
@@ -169,31 +181,49 @@ private:
         return (padded - size_t{window.filter[axis] - 1} * window.dilations[axis] - 1) / window.strides[axis] + 1;
     }
 
+    size_t taps() const { return size_t{call.window.filter[0]} * call.window.filter[1]; }
+    size_t group_channels() const { return call.k / call.window.groups; }
+
+    double weight_at(size_t filter, size_t tap, size_t channel) const
+    {
+        if (call.b.layout != CK_FRACTAL_Z) {
+            return b().at(filter, tap, channel);
+        }
+        return b().at(0, (channel / b().strip() * taps() + tap) * b().strip() + channel % b().strip(), filter);
+    }
+
     double convolved(size_t image, size_t pixel, size_t filter) const
     {
         const ck_window& window = call.window;
+        const size_t first = filter / (call.n / window.groups) * group_channels();
         double sum = 0;
-        for (size_t tap = 0; tap < b().rows; ++tap) {
+        for (size_t tap = 0; tap < taps(); ++tap) {
             // Above or to the left of the image, these wrap round to far past it.
             const size_t y = pixel / output_side(1) * window.strides[0] + tap / window.filter[1] * window.dilations[0] -
                              window.pads[0];
             const size_t x = pixel % output_side(1) * window.strides[1] + tap % window.filter[1] * window.dilations[1] -
                              window.pads[1];
-            for (size_t channel = 0; channel < call.k && y < window.image[0] && x < window.image[1]; ++channel) {
-                sum += a().at(image, y * window.image[1] + x, channel) * b().at(filter, tap, channel);
+            for (size_t channel = 0; channel < group_channels() && y < window.image[0] && x < window.image[1]; ++channel) {
+                sum += a().at(image, y * window.image[1] + x, first + channel) * weight_at(filter, tap, channel);
             }
         }
         return sum;
     }
 
+    // The part of k that one matrix of C sums over.
+    std::array<size_t, 2> depths_of(size_t matrix) const
+    {
+        if (call.grouping != CK_GROUPS_ALONG_K) {
+            return {0, call.k};
+        }
+        return {static_cast<size_t>(matrix == 0 ? 0 : job.ends[matrix - 1]), static_cast<size_t>(job.ends[matrix])};
+    }
+
     double multiplied(size_t matrix, size_t row, size_t column) const
     {
-        size_t first = 0, last = call.k;
+        const auto [first, last] = depths_of(matrix);
         if (call.grouping == CK_GROUPS_ALONG_M) {
             matrix = std::upper_bound(job.ends.begin(), job.ends.end(), static_cast<int32_t>(row)) - job.ends.begin();
-        } else if (call.grouping == CK_GROUPS_ALONG_K) {
-            first = matrix == 0 ? 0 : job.ends[matrix - 1];
-            last = job.ends[matrix];
         }
         double sum = 0;
         for (size_t depth = first; depth < last; ++depth) {
@@ -227,12 +257,48 @@ private:
             const double sum = job.is_convolution() ? convolved(matrix, row, at) : multiplied(matrix, row, at);
             return epilogue.before(bounded::exactly(sum), inputs_at(matrix, row, at));
         };
-        if (epilogue.pairing == bounded::Pairing::None) {
+        if (epilogue.kind == bounded::Break::None || epilogue.kind == bounded::Break::Reference) {
             return term(column);
         }
-        const bool has_halves = epilogue.pairing == bounded::Pairing::Halves;
+        const bool has_halves = epilogue.kind == bounded::Break::Halves;
         const size_t gate = has_halves ? column : 2 * column, up = gate + (has_halves ? call.n / 2 : 1);
         return epilogue.after(mul(silu(term(gate)), term(up)), inputs_at(matrix, row, column));
+    }
+
+    std::vector<bounded::Bounded> by_reference(size_t matrix, size_t row) const
+    {
+        std::vector<bounded::Bounded> xs(call.n), of_a, folded;
+        for (size_t column = 0; column < call.n; ++column) {
+            xs[column] = unrounded(matrix, row, column);
+        }
+        const auto [first, last] = depths_of(matrix);
+        for (size_t depth = first; depth < last; ++depth) {
+            of_a.push_back(bounded::exactly(a().at(matrix, row, depth)));
+        }
+        const auto along = [&](bounded::Steps steps, std::vector<bounded::Bounded> values) {
+            for (size_t column = 0; column < values.size(); ++column) {
+                values[column] = steps(values[column], [&](const char* name) {
+                    const bool is_fold = std::isdigit(static_cast<unsigned char>(name[0])) != 0;
+                    return is_fold ? folded[std::stoul(name)] : inputs_at(matrix, row, column)(name);
+                });
+            }
+            return values;
+        };
+        for (const auto& [kind, runs_along_a, term] : epilogue.folds) {
+            const std::vector<bounded::Bounded> terms = along(term, runs_along_a ? of_a : xs);
+            const bounded::Bounded count = bounded::exactly(static_cast<double>(terms.size()));
+            const bounded::Bounded whole = in_halves(kind == bounded::Fold::Kind::Max ? bounded::max : bounded::add, terms);
+            folded.push_back(kind == bounded::Fold::Kind::Mean ? div(whole, count) : whole);
+        }
+        xs = along(epilogue.after, xs);
+        double largest = 0;
+        for (const bounded::Bounded& x : xs) {
+            largest = std::isfinite(x.error) ? std::max(largest, std::fabs(x.value)) : largest;
+        }
+        for (bounded::Bounded& x : xs) {
+            x.error += epilogue.tolerance * largest;
+        }
+        return xs;
     }
 
     bounded::Bounded scale(size_t matrix, size_t row) const

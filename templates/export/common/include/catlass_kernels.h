@@ -26,7 +26,8 @@ typedef enum {
     /* An image or a filter is a matrix with a row for each pixel, and a column for each channel. */
     CK_NHWC = CK_ROW_MAJOR,
     CK_NCHW = CK_COL_MAJOR,
-    CK_NC1HWC0 = CK_ZN /* Its rows are not padded. */
+    CK_NC1HWC0 = CK_ZN,  /* Its rows are not padded. */
+    CK_FRACTAL_Z = CK_NZ /* All filters, as the B of the implicit GEMM. */
 } ck_layout;
 
 typedef enum { CK_NO_GROUPS, CK_GROUPS_ALONG_M, CK_GROUPS_ALONG_K } ck_grouping;
@@ -56,6 +57,7 @@ typedef struct {
 typedef struct {
     uint32_t image[2], filter[2], strides[2], dilations[2];
     uint32_t pads[4]; /* Top, left, bottom, right. */
+    uint32_t groups;  /* Among which the k channels and the n filters are divided. 0 means 1. */
 } ck_window;
 
 /* C = epilogue(A B), where A is m x k and B is k x n. Start from all zeros. After `swiglu`, C and the inputs of

@@ -42,6 +42,10 @@ const char* complete_window(ck_call& call)
             return "the filter spans more than the padded image";
         }
     }
+    window.groups = std::max(window.groups, 1U);
+    if (call.k % window.groups != 0 || call.n % window.groups != 0) {
+        return "the channels and the filters must divide among the window's groups";
+    }
     call.m = output_side(window, 0) * output_side(window, 1);
     return call.grouping == CK_NO_GROUPS ? nullptr : "a convolution has no `grouping`";
 }
@@ -61,7 +65,10 @@ Stack shape_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
     switch (role) {
         case CK_A: return {tensor, call.batch, is_convolution(call) ? pixels(call.window.image) : call.m, call.k};
         case CK_B:
-            return is_convolution(call) ? Stack{tensor, call.n, pixels(call.window.filter), call.k}
+            if (is_convolution(call) && tensor.layout == CK_FRACTAL_Z) {
+                return {tensor, 1, product_of(call, tensor.dtype).k, call.n};
+            }
+            return is_convolution(call) ? Stack{tensor, call.n, pixels(call.window.filter), call.k / call.window.groups}
                                         : Stack{tensor, of_b, call.k, call.n};
         case CK_SCALES_OF_C:
         case CK_PER_ROW: return {tensor, of_c, call.m, 1};
@@ -106,7 +113,7 @@ size_t output_side(const ck_window& window, size_t axis)
 Product product_of(const ck_call& call, ck_dtype factor)
 {
     const size_t taps = size_t{call.window.filter[0]} * call.window.filter[1];
-    const size_t k = is_convolution(call) ? rounded_up(call.k, per_block(factor)) * taps : call.k;
+    const size_t k = is_convolution(call) ? rounded_up(call.k / call.window.groups, per_block(factor)) * taps : call.k;
     return {call.m, call.n, k, call.grouping == CK_NO_GROUPS ? call.batch : call.groups};
 }
 
@@ -141,7 +148,7 @@ Stack stack_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
     if (given.tensor.stride == 0 && (role == CK_PER_ROW || role == CK_PER_COLUMN || role == CK_PER_HALVED_COLUMN)) {
         given.tensor.stride = CK_SHARED;
     }
-    if (given.tensor.pitch == 0 && is_convolution(call) && is_blocked(tensor.layout)) {
+    if (given.tensor.pitch == 0 && is_convolution(call) && tensor.layout == CK_NC1HWC0) {
         given.tensor.pitch = given.rows;
     }
     return Stack::of(given.tensor, given.count, given.rows, given.cols);
@@ -168,7 +175,7 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
         0) {
         return "has a line or a matrix that starts inside a byte";
     }
-    const bool is_filter = role == CK_B && is_convolution(call) && blocked;
+    const bool is_filter = role == CK_B && is_convolution(call) && tensor.layout == CK_NC1HWC0;
     const bool is_column = role == CK_PER_ROW || role == CK_SCALES_OF_C;
     if ((is_column && stack.tensor.pitch > 1) || (is_filter && stack.tensor.pitch != stack.rows)) {
         return "must have no gaps";

@@ -49,6 +49,8 @@ struct Spec {
     size_t a_depth, most_k = SIZE_MAX;
     // The power of two that n must be a multiple of.
     size_t n_unit = 1;
+    // The same for the channels and the filters of a convolution's group. They are 0 if it takes no groups.
+    std::array<size_t, 2> group_units;
     Tail tail;
     bool overlaps_loads, overlaps_feeds, shuffles_k, pads, has_epilogue, uses_vector_cores;
 };

@@ -121,6 +121,18 @@ Obstacle obstacle_beside_key(const Recipe& recipe, const ck_call& call, const Pr
     if ((product.n & (recipe.spec.n_unit - 1)) != 0) {
         return {"it takes n as a multiple of %", nullptr, recipe.spec.n_unit};
     }
+    if (const size_t groups = call.window.groups; is_convolution(call) && groups > 1) {
+        const auto [channels, filters] = recipe.spec.group_units;
+        if (channels == 0) {
+            return {"it takes all channels together"};
+        }
+        if (call.k / groups % channels != 0) {
+            return {"it takes groups with a multiple of % channels", nullptr, channels};
+        }
+        if (call.n / groups % filters != 0) {
+            return {"it takes groups with a multiple of % filters", nullptr, filters};
+        }
+    }
     if (product.k > recipe.spec.most_k) {
         return {"it takes k up to %, as it keeps A's whole strip in L1", nullptr, recipe.spec.most_k};
     }

@@ -27,7 +27,10 @@ const RULES: &[Rule] = &[
         keys: &["op"],
         why: "only CATLASS's matrix kernels are exported, not its convolutions",
         is_broken: |recipe| recipe.op == Op::Conv2d,
-        repair: |recipe| (recipe.op, recipe.orders) = (Op::Gemm, [Order::RowMajor; 3]),
+        repair: |recipe| {
+            (recipe.op, recipe.orders, recipe.has_channel_groups) =
+                (Op::Gemm, [Order::RowMajor; 3], false)
+        },
     },
     Rule {
         keys: &["templates"],

@@ -5,12 +5,12 @@ use std::ops::Range;
 use catlass_base::epilogue::{ROW_SCALES, Step};
 use ndarray::{Array1, Array2, ArrayView2, CowArray, Ix2, Slice, s};
 
-use super::bounded::UNDERFLOW;
+use super::bounded::{Bounded, UNDERFLOW};
 use super::element::{Arithmetic, Element, Sum, Term};
 use super::products::Product;
 use super::scales::Largest;
 use super::stored::distance;
-use super::{Comparison, Mismatch};
+use super::{Comparison, Mismatch, own};
 use crate::tools::simulate::Workload;
 
 /// Rows and columns of one product's C.
@@ -18,7 +18,7 @@ pub(super) struct Block {
     /// The product's index, if there are several.
     pub matrix: Option<usize>,
     pub rows: Range<usize>,
-    /// All of them, if rows are quantised.
+    /// All of them, if rows are quantised or have a reference.
     pub cols: Range<usize>,
 }
 
@@ -98,9 +98,11 @@ impl Block {
         [product, exact]: [&Product; 2],
         rounded: Rounded,
     ) -> Comparison {
-        let (arithmetic, pairing) = (Arithmetic::of(workload.recipe), workload.recipe.pairing());
+        let recipe = workload.recipe;
+        let (arithmetic, pairing) = (Arithmetic::of(recipe), recipe.pairing());
         let terms = Terms::of(product, self, pairing);
         let exact_terms = rounded.operands.then(|| Terms::of(exact, self, pairing));
+        let exact_terms = exact_terms.as_ref().unwrap_or(&terms);
         let (mut comparison, stored) = (Comparison::default(), arithmetic.stored);
         let mismatch = |output, [row, col]: [usize; 2], [got, wanted, tolerance]: [f64; 3]| {
             Some(Mismatch { output, matrix: self.matrix, row, col, got, wanted, tolerance })
@@ -128,10 +130,32 @@ impl Block {
             let divisor = scale.map(|it| if it < UNDERFLOW { UNDERFLOW } else { it });
             let exactly = |element: &Element| arithmetic.exact(element) / divisor.unwrap_or(1.0);
 
-            for at @ [.., col] in places {
+            let by_reference = recipe.reference().map(|reference| {
+                let row_of = |terms: &Terms, product, value: &dyn Fn(&Element) -> Bounded| {
+                    let input = |name: &str, col| input_of(product, name, col);
+                    let xs = Vec::from_iter(
+                        places.clone().map(|at| terms.with_element(at, input, value)),
+                    );
+                    own::row(
+                        &reference.formula,
+                        recipe.tolerance.into(),
+                        (&xs, terms.a.row(i)),
+                        input,
+                    )
+                };
+                [
+                    row_of(&terms, product, &|it| arithmetic.usual(it)),
+                    row_of(exact_terms, exact, &|it| Bounded::exact(exactly(it))),
+                ]
+            });
+
+            for at @ [_, j, col] in places {
                 let got = product.result[(row, col)];
-                let verdict =
-                    terms.with_element(at, input, |it| arithmetic.judge(got, it, divisor));
+                let verdict = match &by_reference {
+                    Some([wanted, _]) if stored.agrees(got, wanted[j]) => Ok(wanted[j]),
+                    Some([wanted, _]) => Err(wanted[j]),
+                    None => terms.with_element(at, input, |it| arithmetic.judge(got, it, divisor)),
+                };
                 let (Ok(wanted) | Err(wanted)) = verdict;
                 let difference = (got - stored.limited(wanted.value)).abs();
                 if difference.is_finite() {
@@ -144,17 +168,18 @@ impl Block {
                     return comparison;
                 }
 
-                let unlimited = match wanted.has_left_range() {
+                let unlimited = match wanted.has_left_range() && by_reference.is_none() {
                     true => terms.with_element(at, input, exactly),
                     false => wanted.value,
                 };
-                let as_given = match rounded.any {
-                    true => (exact_terms.as_ref().unwrap_or(&terms)).with_element(
+                let as_given = match &by_reference {
+                    Some([_, as_given]) => as_given[j].value,
+                    None if rounded.any => exact_terms.with_element(
                         at,
                         |name, col| input_of(exact, name, col),
                         exactly,
                     ),
-                    false => unlimited,
+                    None => unlimited,
                 };
                 comparison.end_to_end_error =
                     comparison.end_to_end_error.max(distance(got, as_given));

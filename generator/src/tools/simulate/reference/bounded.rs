@@ -77,8 +77,18 @@ impl Bounded {
     }
 
     pub fn after(self, step: &EpilogueStep, input: Inputs) -> Self {
+        self.after_formula(&step.formula, input, &[])
+    }
+
+    /// The value stands for `x`, or for `a`. `folds` has the value of each fold's node.
+    pub fn after_formula(
+        self,
+        formula: &Formula,
+        input: Inputs,
+        folds: &[(&Formula, Self)],
+    ) -> Self {
         // An i32 input is rounded as it is converted.
-        self.evaluate(&step.formula, &|name: &str| f64::from(input(name) as f32))
+        self.evaluate(formula, &|name: &str| f64::from(input(name) as f32), folds)
     }
 
     /// Whether the kernel's value may be zero, or of the other sign.
@@ -86,10 +96,14 @@ impl Bounded {
         self.error > 0.0 && self.value.abs() <= self.error
     }
 
-    fn evaluate(self, formula: &Formula, input: Inputs) -> Self {
-        let value = |formula| self.evaluate(formula, input);
+    fn evaluate(self, formula: &Formula, input: Inputs, folds: &[(&Formula, Self)]) -> Self {
+        let value = |formula| self.evaluate(formula, input, folds);
         match formula {
-            Formula::X => self,
+            Formula::X | Formula::A => self,
+            Formula::Fold(..) => {
+                let known = folds.iter().find(|(node, _)| std::ptr::eq(*node, formula));
+                known.expect("inner folds are evaluated first").1
+            }
             Formula::Input(name, _) => Self::exact(input(name)),
             Formula::Number(number) => Self::exact((*number).into()),
             Formula::Unary(function, argument) => value(argument).unary(*function),

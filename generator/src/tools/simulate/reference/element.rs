@@ -1,6 +1,6 @@
 //! What the kernel may give for one element of C.
 
-use catlass_base::epilogue::{Binary, around_pairing};
+use catlass_base::epilogue::Binary;
 use catlass_runtime::{DType, Step};
 use ndarray::ArrayView1;
 
@@ -8,7 +8,7 @@ use super::bounded::{Bounded, OVERFLOW, ROUNDING, UNDERFLOW};
 use super::exact::{self, Inputs};
 use super::stored::Stored;
 use crate::check::{clamps_i32, integer_steps};
-use crate::recipe::{EpilogueStep, Recipe};
+use crate::recipe::{EpilogueStep, Recipe, around_break};
 
 /// One element's dot product.
 pub(super) struct Sum<'a> {
@@ -38,7 +38,7 @@ pub(super) struct Element<'a> {
 /// The arithmetic that a recipe promises: i32 or f32 accumulation, f32 steps, and one rounding.
 pub(super) struct Arithmetic<'a> {
     recipe: &'a Recipe,
-    /// The element-wise steps before any `swiglu`, and those after it.
+    /// The element-wise steps before any `swiglu` or reference, and those after it.
     steps: [&'a [EpilogueStep]; 2],
     integer_steps: usize,
     clamps_i32: bool,
@@ -52,7 +52,7 @@ impl<'a> Arithmetic<'a> {
             &recipe.epilogue[..recipe.epilogue.len() - usize::from(recipe.quantises_rows())];
         Self {
             recipe,
-            steps: around_pairing(steps).unwrap_or([steps, &[]]),
+            steps: around_break(steps).unwrap_or([steps, &[]]),
             integer_steps: integer_steps(recipe),
             clamps_i32: clamps_i32(recipe),
             stored,

@@ -49,7 +49,7 @@ pub(super) fn step(step: &Step, x: f64, input: Inputs) -> Point {
         Step::Scale(factor) => point(x * f64::from(factor), factor.into()),
         Step::Shift(offset) => point(x + f64::from(offset), 1.0),
         Step::Expr { .. } => unreachable!("an `expr` step is evaluated by its formula"),
-        Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows => {
+        Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows | Step::Reference { .. } => {
             unreachable!("`{step}` is no function of one element")
         }
     }
@@ -63,6 +63,7 @@ fn evaluate(formula: &Formula, x: f64, input: Inputs) -> f64 {
     let value = |formula| evaluate(formula, x, input);
     match formula {
         Formula::X => x,
+        Formula::Fold(..) | Formula::A => unreachable!("a reference is evaluated row by row"),
         Formula::Input(name, _) => input(name),
         Formula::Number(number) => (*number).into(),
         Formula::Unary(function, argument) => unary(*function, value(argument)),

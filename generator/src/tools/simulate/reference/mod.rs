@@ -11,6 +11,7 @@ mod bounded;
 mod element;
 mod exact;
 mod operands;
+mod own;
 mod products;
 mod scales;
 mod stored;
@@ -30,7 +31,7 @@ use super::Workload;
 
 /// The edge of the blocks that each thread works on.
 const BLOCK: usize = 512;
-/// The height of a block whose rows are quantised, and so must be whole.
+/// The height of a block whose rows must be whole.
 const WHOLE_ROWS: usize = 64;
 
 /// A copy shares the values until one of them is changed.
@@ -121,7 +122,11 @@ pub(super) fn compare(
     let mut blocks = Vec::new();
     for (index, product) in products.iter().enumerate() {
         let (matrix, n) = ((products.len() > 1).then_some(index), product.result.ncols());
-        let [height, width] = if product.scales.is_some() { [WHOLE_ROWS, n] } else { [BLOCK; 2] };
+        let [height, width] = if product.scales.is_some() || recipe.reference().is_some() {
+            [WHOLE_ROWS, n]
+        } else {
+            [BLOCK; 2]
+        };
         for rows in parts(product.rows.clone(), height) {
             blocks.extend(parts(0..n, width).map(|cols| Block {
                 matrix,

@@ -73,24 +73,42 @@ pub(super) fn of<'a>(
     let result = &results[0];
     let (recipe, a, b, c) = (workload.recipe, &inputs[0].1, &inputs[1].1, result.shape());
     let groups: Vec<Range<usize>> = workload.groups().collect();
+    let channel_groups = workload.request.options.size("group").unwrap_or(1);
     let stack = match recipe.op {
         _ if result.is_empty() => return Vec::new(),
         Op::Gemm => c[..c.len() - 2].to_vec(),
         Op::Grouped(_) => vec![groups.len()],
-        Op::Conv2d => vec![c[0]],
+        Op::Conv2d => vec![c[0], channel_groups],
     };
     let m = if recipe.op == Op::Conv2d { c[2] * c[3] } else { c[c.len() - 2] };
 
     let product = |index: usize| {
         let pick = |values: ArrayViewD<'a, f64>| pick(values, &stack, index);
+        let (image, group) = (index / channel_groups, index % channel_groups);
+        let of_group = |mut values: ArrayViewD<'a, f64>, axis: usize| {
+            let size = values.shape()[axis] / channel_groups;
+            values.slice_axis_inplace(Axis(axis), (group * size..(group + 1) * size).into());
+            values
+        };
         let like_c = |values: ArrayViewD<'a, f64>| match recipe.op {
-            Op::Conv2d => columns(values.index_axis_move(Axis(0), index)),
+            Op::Conv2d => columns(of_group(values.index_axis_move(Axis(0), image), 0)),
             _ => pick(values).into(),
         };
         let input = |Input { name, extent, .. }| {
             let (_, values) = inputs.iter().find(|(known, _)| *known == name)?;
             let matrix = match (extent, values.shape()) {
                 (Extent::Matrix, _) => like_c(values.view()),
+                (_, shape) if channel_groups > 1 => {
+                    let last = shape.len() - 1;
+                    let is_per_row = extent == Extent::PerRow;
+                    let values =
+                        if is_per_row { values.view() } else { of_group(values.view(), last) };
+                    let length = if is_per_row { m } else { values.shape()[last] };
+                    let all = Vec::from_iter(values.iter().copied());
+                    let own = &all[image * length % all.len()..][..length];
+                    let [rows, cols] = extent.dims(length, length);
+                    Array2::from_shape_vec((rows, cols), own.to_vec()).ok()?.into()
+                }
                 (Extent::PerRow, &[.., rows, 1]) if rows == m => pick(values.view()).into(),
                 (Extent::PerRow, shape) => {
                     pick(values.view().insert_axis(Axis(shape.len()))).into()
@@ -120,12 +138,12 @@ pub(super) fn of<'a>(
                 let options = &workload.request.options;
                 let [strides, dilations] =
                     ["strides", "dilations"].map(|name| options.sizes(name, 1).unwrap_or_default());
-                let (image, filter) =
-                    (a.slice(s![index, .., .., ..]), [b.shape()[2], b.shape()[3]]);
+                let (depth, filter) = (b.shape()[1], [b.shape()[2], b.shape()[3]]);
+                let image = a.slice(s![image, group * depth..(group + 1) * depth, .., ..]);
                 let pads = options.sizes("pads", 0).unwrap_or_default();
                 (
                     Left::Image { image, filter, width: c[3], strides, dilations, pads },
-                    columns(b.view()),
+                    columns(of_group(b.view(), 0)),
                     0..m,
                 )
             }

@@ -19,6 +19,7 @@ struct Window {
     CK_HOST_DEVICE constexpr size_t pad_left() const { return padding[1]; }
     CK_HOST_DEVICE constexpr size_t pad_right() const { return padding[3]; }
     CK_HOST_DEVICE constexpr size_t taps() const { return filter_height() * filter_width(); }
+    CK_HOST_DEVICE constexpr size_t groups() const { return channel_groups; }
 
     // Says that the matrix in L1 starts at this pixel and channel of the image.
     CK_HOST_DEVICE constexpr Window staged_from(size_t pixel, size_t channel) const
@@ -33,7 +34,7 @@ struct Window {
     {
         return a.image == b.image && a.output == b.output && a.filter == b.filter && a.stride == b.stride &&
                a.dilation == b.dilation && a.padding == b.padding && a.first_pixel == b.first_pixel &&
-               a.first_channel == b.first_channel;
+               a.first_channel == b.first_channel && a.channel_groups == b.channel_groups;
     }
 
     // Each pair is down, then across.
@@ -41,7 +42,7 @@ struct Window {
     Array<uint8_t, 2> stride, dilation;
     // Top, left, bottom, right.
     Array<uint8_t, 4> padding;
-    uint32_t first_pixel, first_channel;
+    uint32_t channel_groups, first_pixel, first_channel;
 };
 
 }  // namespace ck

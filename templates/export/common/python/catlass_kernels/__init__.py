@@ -78,6 +78,7 @@ def conv2d(
     stride: _Pair = 1,
     padding: _Pair = 0,
     dilation: _Pair = 1,
+    groups: int = 1,
     **options: Any,
 ) -> _Result:
     """As `torch.nn.functional.conv2d`. `channels_last` tensors go to recipes for nhwc."""
@@ -89,6 +90,9 @@ def conv2d(
         raise ValueError(
             "`stride` and `dilation` are one or two numbers from 1, and `padding` from 0"
         )
+    if groups < 1:
+        raise ValueError(f"`groups` is at least 1, not {groups}")
+    window.append(groups)
     return _call(x, weight, None, Grouping.NONE, False, window, **_with_bias(bias, options))
 
 

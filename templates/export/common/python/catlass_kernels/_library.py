@@ -38,6 +38,7 @@ class Window(ctypes.Structure):
     _fields_ = (
         *((name, c_uint32 * 2) for name in ("image", "filter", "strides", "dilations")),
         ("pads", c_uint32 * 4),
+        ("groups", c_uint32),
     )
 
 

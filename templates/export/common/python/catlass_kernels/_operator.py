@@ -26,14 +26,16 @@ _FIELDS = {name for name, kind, *_ in Call._fields_ if kind is Tensor}
 
 
 def output_shape(a: torch.Tensor, b: torch.Tensor, groups: int, window: list[int]) -> list[int]:
-    """`groups` counts the groups along k. `window` has a convolution's strides, dilations and pads."""
+    """`groups` counts the groups along k. `window` has a convolution's strides, dilations, pads and
+    groups."""
     if not window:
         (m, k), (rows, n) = sides(a), sides(b)
         if k != rows:
             raise ValueError(f"`a` is {m} x {k}, so `b` needs {k} rows, and it has {rows}")
         return [groups, m, n] if groups else [*a.shape[:-2], m, n]
-    if a.shape[1] != b.shape[1]:
-        raise ValueError(f"the images have {a.shape[1]} channels, and the filters {b.shape[1]}")
+    if a.shape[1] != b.shape[1] * window[8]:
+        read = b.shape[1] * window[8]
+        raise ValueError(f"the images have {a.shape[1]} channels, and the filters {read}")
     shape = [a.shape[0], b.shape[0]]
     for axis in (0, 1):
         padded = a.shape[2 + axis] + window[4 + axis] + window[6 + axis]
@@ -137,7 +139,7 @@ def product(
         call.m, call.n, call.k = c.shape[2] * c.shape[3], b.shape[0], a.shape[1]
         call.window.image[:], call.window.filter[:] = a.shape[2:], b.shape[2:]
         call.window.strides[:], call.window.dilations[:] = window[:2], window[2:4]
-        call.window.pads[:] = window[4:]
+        call.window.pads[:], call.window.groups = window[4:8], window[8]
     else:
         (call.m, call.k), call.n = sides(a), sides(b)[1]
     if group_list is not None:

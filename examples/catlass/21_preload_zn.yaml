@@ -1,0 +1,7 @@
+# B stored as zN.
+soc: Ascend910B2
+dtype: f16
+layout: {b: zn}
+tile: {l1: [128, 256, 256], l0: [128, 256, 64]}
+prologue: [prefetch]
+shuffle_k: true

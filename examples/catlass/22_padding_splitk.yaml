@@ -1,0 +1,7 @@
+# 09 with padding.
+soc: Ascend910B2
+dtype: f16
+layout: {b: col_major}
+tile: {l1: [128, 256, 256], l0: [128, 256, 64]}
+prologue: [pad]
+schedule: split_k

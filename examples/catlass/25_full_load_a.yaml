@@ -1,0 +1,4 @@
+# A stays in L1.
+soc: Ascend910B2
+dtype: f16
+tile: {l1: [128, 256, 256], l0: [128, 256, 64], l1_a_k: full}

@@ -1,0 +1,8 @@
+# 12 with padding.
+soc: Ascend910B2
+dtype: {a: i8, c: bf16}
+layout: {b: col_major}
+tile: {l1: [128, 256, 512], l0: [128, 256, 128]}
+prologue: [prefetch, pad]
+shuffle_k: true
+epilogue: [col_scale, row_scale]

@@ -1,0 +1,4 @@
+# A plain product on the 950.
+soc: Ascend950PR
+dtype: f32
+tile: {l1: [256, 256, 128], l0: [256, 256, 32]}
