@@ -93,6 +93,7 @@ impl From<OptionValue> for boost_comm::Setting {
         match value {
             OptionValue::Yes => true.into(),
             OptionValue::Size(size) => size.into(),
+            OptionValue::Block(block) => block.into(),
             OptionValue::Word(word) => word.into(),
         }
     }
@@ -114,6 +115,9 @@ pub(crate) fn with_setting(spec: Spec, setting: Setting) -> Spec {
         Setting::Step(step) => spec.step(step),
         Setting::Input(name, dtype, extent) => spec.input(&name, dtype, extent),
         Setting::ChannelGroups([channels, filters]) => spec.channel_groups(channels, filters),
+        Setting::Heads([head, value_head]) => spec.heads(head, value_head),
+        Setting::Page(keys) => spec.page(keys),
+        Setting::General => spec.general(),
         Setting::Halved(name) => spec.halved(&name),
         Setting::GroupInput(name, dtype) => spec.group_input(name, dtype),
         Setting::Operator(operator) => spec.operator(operator),

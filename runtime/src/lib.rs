@@ -92,5 +92,6 @@ pub use catlass_base::{
 pub use catlass_base::{GENERATED_INTERFACE, calibration, text};
 pub use half::{bf16, f16};
 pub use sim::{
-    Device, Element, Event, Machine, MemoryUse, SimdLevel, Stream, Tensor, f8e4m3, f8e5m2, pack_zn,
+    Device, Element, Event, Machine, MemoryUse, SimdLevel, Stream, Tensor, e8m0, f4e2m1, f8e4m3,
+    f8e5m2, pack_zn,
 };

@@ -23,6 +23,23 @@ void read_each(uint32_t (&numbers)[COUNT])
     }
 }
 
+void read_floats(std::initializer_list<float*> numbers)
+{
+    for (float* number : numbers) {
+        const uint32_t bits = next_number();
+        std::memcpy(number, &bits, sizeof bits);
+    }
+}
+
+std::vector<int32_t> next_list()
+{
+    std::vector<int32_t> list(next_number());
+    for (int32_t& entry : list) {
+        entry = static_cast<int32_t>(next_number());
+    }
+    return list;
+}
+
 uint8_t* allocate(size_t bytes)
 {
     void* start = nullptr;
@@ -41,21 +58,26 @@ int main(int /*count*/, char** arguments)
     for (uint32_t* size : {&call.m, &call.n, &call.k, &call.batch, &call.cores}) {
         *size = next_number();
     }
-    for (float* scalar : {&call.alpha, &call.beta}) {
-        const uint32_t bits = next_number();
-        std::memcpy(scalar, &bits, sizeof bits);
-    }
+    read_floats({&call.alpha, &call.beta});
     read_each(call.window.image);
     read_each(call.window.filter);
     read_each(call.window.strides);
     read_each(call.window.dilations);
     read_each(call.window.pads);
     call.window.groups = next_number();
+    for (uint32_t* count : {&call.attention.heads, &call.attention.kv_heads, &call.attention.cache_pages}) {
+        *count = next_number();
+    }
+    read_floats({&call.attention.scale, &call.attention.softcap});
 
-    // A kernel reads its group list through a pointer, which is no instruction of the simulator's.
-    std::vector<int32_t> group_list(next_number());
-    for (int32_t& entry : group_list) {
-        entry = static_cast<int32_t>(next_number());
+    // A kernel reads its lists through pointers, which are no instructions of the simulator's.
+    std::vector<int32_t> group_list = next_list();
+    std::vector<int32_t> lengths;
+    const std::vector<int32_t> table = next_list();
+    if (call.attention.value_head != 0) {
+        lengths.swap(group_list);
+        call.attention.lengths = lengths.data();
+        call.attention.block_table = table.data();
     }
     const std::vector<int64_t> wide_list(group_list.begin(), group_list.end());
     call.groups = group_list.size();

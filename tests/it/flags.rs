@@ -83,6 +83,7 @@ fn dropping_a_flag_of_a_shipped_kernel_is_a_race_unless_others_imply_it() {
             _ if recipe.contains("skinny") => ([260, 40, 4200], 1),
             _ => ([1030, 40, 2100], 1),
         };
+        let recipe = recipe.replace("[Ascend910B2, Ascend950PR]", "Ascend910B2");
         let case = Case::of(kernel, &recipe, problem_for(&recipe, sizes));
         let mut redundant = redundant_flags(&case, cores);
         // The bias, with id 4, travels between A's and B's flags.

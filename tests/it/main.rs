@@ -5,6 +5,8 @@ mod across_rows;
 mod advice;
 #[cfg(target_os = "linux")]
 mod ascendc;
+mod attention;
+mod block_scales;
 mod bound;
 mod build_script;
 mod calibrate;

@@ -41,7 +41,16 @@ fn the_examples_of_catlass_are_right() {
         let name = catlass_runtime::boost_comm::Kernel::name(kernel);
         let recipe = fs::read_to_string(format!("examples/catlass/{name}.yaml")).unwrap();
         assert!(manual.contains(&format!("(../examples/catlass/{name}.yaml)")), "{name}");
-        Case::of(kernel.clone(), &recipe, problem_for(&recipe, [140, 300, 512])).verify();
+        // `Case` knows neither attention nor block scales, so `run` verifies those.
+        if recipe.contains("attention") || recipe.contains("quant:") {
+            let shape =
+                if recipe.contains("attention") { "2x4x9x150 --kv-heads 1" } else { "140x300x512" };
+            let shown = Project::with(&[("r.yaml", &recipe)])
+                .json(&format!("run r.yaml --shape {shape}"), 0);
+            assert_eq!(shown["verified"], true, "{name}");
+        } else {
+            Case::of(kernel.clone(), &recipe, problem_for(&recipe, [140, 300, 512])).verify();
+        }
     }
 }
 

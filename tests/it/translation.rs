@@ -12,7 +12,7 @@ use crate::support::{Project, cases, random, try_kernel};
 
 /// Runs `r.yaml` as Rust and as C++, and gives false if the Rust cannot take the problem.
 #[track_caller]
-fn is_the_same_kernel(project: &Project, options: &str) -> bool {
+pub fn is_the_same_kernel(project: &Project, options: &str) -> bool {
     let outputs =
         &["c", "c_scale"][..1 + usize::from(project.read("r.yaml").contains("quantize_rows"))];
     let command = |code| {

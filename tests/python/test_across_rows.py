@@ -1,7 +1,5 @@
 """`swiglu` and `quantize_rows` against NumPy and ml_dtypes, fused and as launches of their own."""
 
-import json
-
 import catlass_npu as npu
 import ml_dtypes
 import numpy as np
@@ -23,8 +21,13 @@ def check_quantised(c, scales, exact, dtype="i8"):
     wanted = abs(exact).max(-1) / LARGEST[dtype]
     np.testing.assert_allclose(scales, wanted, 1e-5)
     quotient = exact / np.where(wanted == 0, 1, wanted)[..., None]
-    ends = [np.clip(quotient + side * 1e-5 * LARGEST[dtype], -LARGEST[dtype], LARGEST[dtype]) for side in (-1, 1)]
-    low, high = (np.rint(it) if dtype == "i8" else it.astype(STORED[dtype]).astype(float) for it in ends)
+    ends = [
+        np.clip(quotient + side * 1e-5 * LARGEST[dtype], -LARGEST[dtype], LARGEST[dtype])
+        for side in (-1, 1)
+    ]
+    low, high = (
+        np.rint(it) if dtype == "i8" else it.astype(STORED[dtype]).astype(float) for it in ends
+    )
     assert ((low <= c) & (c <= high)).all()
     assert not c[wanted == 0].any()
 
@@ -50,21 +53,6 @@ def experts(counts, n, k):
     return a, weights, scales, exact
 
 
-@pytest.fixture
-def run(catlass_gen, tmp_path):
-    def run(recipe, **inputs):
-        (tmp_path / "r.yaml").write_text(json.dumps(recipe))
-        for name, values in inputs.items():
-            np.save(tmp_path / name, values)
-        outputs = ["c", "c_scale"] if "quantize_rows" in recipe["epilogue"] else ["c"]
-        files = [f"--input={name}={name}.npy" for name in inputs]
-        files += [f"--output={name}={name}.npy" for name in outputs]
-        catlass_gen("run", "r.yaml", *files, cwd=tmp_path)
-        return [np.load(tmp_path / f"{name}.npy") for name in outputs]
-
-    return run
-
-
 @pytest.mark.parametrize("soc", ["910B2", "950PR", "910A"])
 @pytest.mark.parametrize("pairing", ["halves", "interleaved"])
 def test_swiglu_between_other_steps(run, soc, pairing):
@@ -76,7 +64,9 @@ def test_swiglu_between_other_steps(run, soc, pairing):
     np.testing.assert_allclose(c, gated + residual, 1e-3, 1e-4)
 
 
-@pytest.mark.parametrize(("soc", "dtype"), [("910B2", "i8"), ("950PR", "f8e4m3"), ("950PR", "f8e5m2")])
+@pytest.mark.parametrize(
+    ("soc", "dtype"), [("910B2", "i8"), ("950PR", "f8e4m3"), ("950PR", "f8e5m2")]
+)
 @pytest.mark.parametrize("shape", [(67, 301, 45), (3, 20011, 8), (5, 1, 3)])
 def test_quantised_rows_of_any_length(run, soc, dtype, shape):
     a, b = operands(*shape)

@@ -115,7 +115,10 @@ def test_groups_take_no_more_launches_than_one(groups, channels, filters):
     with npu.profile() as profile:
         found = npu.call("Conv2D", x, w, group=groups)
     patches = np.lib.stride_tricks.sliding_window_view(x, (2, 3), (2, 3))
-    by_group = patches.reshape(groups, channels, 3, 2, 3), w.reshape(groups, filters, channels, 2, 3)
+    by_group = (
+        patches.reshape(groups, channels, 3, 2, 3),
+        w.reshape(groups, filters, channels, 2, 3),
+    )
     exact = np.einsum("gcwrs,gocrs->gow", *(it.astype(float) for it in by_group))
     check(found, exact.reshape(1, -1, 1, 3).astype("f2"), exactly=True)
     # One for the convolution, and one for the layout of each tensor.

@@ -107,3 +107,21 @@ def test_tracing_needs_only_shapes():
 def test_a_wrong_call_says_why(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
+
+
+def test_attention_reads_a_paged_cache():
+    q, k, v = random(2, 4, 3, 128), random(5, 2, 128, 128), random(5, 2, 128, 128).flip(0)
+    lengths = torch.tensor([200, 77], dtype=torch.int32)
+    table = torch.tensor([[3, 0], [4, -1]], dtype=torch.int32)
+    result = kernels.attention(q, k, v, is_causal=True, lengths=lengths, block_table=table)
+    for index, length in enumerate(lengths.tolist()):
+        keys, values = (it[table[index]].transpose(0, 1).flatten(1, 2)[:, :length] for it in (k, v))
+        sees = torch.ones(3, length, dtype=torch.bool).tril(length - 3)
+        exact = functional.scaled_dot_product_attention(
+            q[index].double(), keys.double(), values.double(), sees, enable_gqa=True
+        )
+        assert_close(result[index], exact)
+    with pytest.raises(
+        NotImplementedError, match="another `k`, `value_head`, `page` or `is_causal`"
+    ):
+        kernels.attention(q, k[:2], v[:2])

@@ -144,6 +144,15 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Da
     catlass_sim::CopyBytes(dst.Address(), src.Address(), catlass_sim::BurstsOf(params));
 }
 
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2NzParams& params, CATLASS_SIM_SITE)
+{
+    site.Mark();
+    catlass_sim::Move(catlass_sim::Op::Dn2Nz, dst.Address(), src.Address(), catlass_sim::NumberOf<T>(), params.dnNum,
+                      params.nValue, params.dValue, params.srcDnMatrixStride, params.srcDValue, params.dstNzC0Stride,
+                      params.dstNzNStride, params.dstNzMatrixStride);
+}
+
 // Only L1 has an instruction for this. Into UB, each strip is a copy of its own.
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params, CATLASS_SIM_SITE)

@@ -26,6 +26,21 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
                       params.dstStride, params.ifTranspose);
 }
 
+// An operand and its microscaling scales, which go to a sixteenth of its address in L0A_MX or L0B_MX.
+template <typename T>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<fp8_e8m0_t>& srcMx,
+              const LoadData2DParamsV2& params, const LoadData2DMxParams& mxParams, CATLASS_SIM_SITE)
+{
+    using namespace catlass_sim;
+    site.Mark();
+    if (params.mStep != 0 && params.kStep != 0) {
+        LoadData(dst, src, params, site);
+    }
+    const Address scales{dst.Address().memory == Memory::L0A ? Memory::L0A_MX : Memory::L0B_MX, dst.Address().at / 16};
+    Move(Op::LoadDataMx, scales, srcMx.Address(), mxParams.xStartPosition, mxParams.yStartPosition, mxParams.xStep,
+         mxParams.yStep, mxParams.srcStride, mxParams.dstStride);
+}
+
 template <typename T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LoadData2dTransposeParams& params, CATLASS_SIM_SITE)
@@ -145,7 +160,7 @@ inline void SetMMLayoutTransform(bool /*isRowsFirst*/) {}
 inline void SetMMRowMajor() {}
 inline void SetMMColumnMajor() {}
 
-template <typename T, typename U, typename S, typename V>
+template <typename T, typename U, typename S, typename V, bool isMicroscaled = false>
 void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const LocalTensor<V>& bias,
           const MmadParams& params, CATLASS_SIM_SITE)
 {
@@ -157,7 +172,7 @@ void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor
     if (Reaches(Memory::L0C)) {
         Issue(Op::Mmad, sums.at, a.at, b.at, NumberOf<U>(), NumberOf<S>(), OwnRegisters().multipliesInHf32, params.m,
               params.n, params.k, params.cmatrixInitVal && !params.isBias, bias.Address().memory == Memory::BT,
-              bias.Address().at, params.unitFlag, params.kDirectionAlign, params.disableGemv);
+              bias.Address().at, params.unitFlag, params.kDirectionAlign, params.disableGemv, isMicroscaled);
     }
 }
 
@@ -166,6 +181,20 @@ void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor
           CATLASS_SIM_SITE)
 {
     Mmad(dst, fm, filter, params.cmatrixSource ? LocalTensor<T>(TPosition::C2, 0, params.n) : dst, params, site);
+}
+
+template <typename T, typename U, typename S, typename V>
+void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
+            const LocalTensor<V>& bias, const MmadParams& params, CATLASS_SIM_SITE)
+{
+    Mmad<T, U, S, V, true>(dst, fm, filter, bias, params, site);
+}
+
+template <typename T, typename U, typename S>
+void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const MmadParams& params,
+            CATLASS_SIM_SITE)
+{
+    MmadMx(dst, fm, filter, params.cmatrixSource ? LocalTensor<T>(TPosition::C2, 0, params.n) : dst, params, site);
 }
 
 }  // namespace AscendC

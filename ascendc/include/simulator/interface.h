@@ -31,10 +31,12 @@ enum class Op : uint8_t {
     Write,
     Flush,
     GatheredCount,
+    Dn2Nz,
+    LoadDataMx,
     Refuse,
 };
-enum class Memory : uint8_t { GM, L1, L0A, L0B, L0C, BT, FB, UB };
-enum class Number : uint8_t { I4, I8, U8, I16, U16, I32, U32, I64, F8e4m3, F8e5m2, F16, Bf16, F32 };
+enum class Memory : uint8_t { GM, L1, L0A, L0B, L0C, BT, FB, UB, L0A_MX, L0B_MX };
+enum class Number : uint8_t { I4, I8, U8, I16, U16, I32, U32, I64, F8e4m3, F8e5m2, F16, Bf16, F32, F4e2m1, E8m0 };
 enum class Math : uint8_t {
     Duplicate,
     Copy,
@@ -92,7 +94,7 @@ constexpr uint32_t SYSTEM_WORKSPACE_BYTES = 1U << 24U;
 struct Chip {
     uint64_t cubeCores;
     uint64_t vectorCores;
-    uint64_t bytes[8];  // by `Memory`
+    uint64_t bytes[10];  // by `Memory`
     uint64_t l2Bytes;
     uint64_t mhz;
     uint64_t architecture;  // as in __NPU_ARCH__

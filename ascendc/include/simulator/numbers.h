@@ -102,6 +102,10 @@ constexpr Number NumberOf()
         return Number::F8e4m3;
     } else if constexpr (std::is_same_v<T, ByteFloat<Number::F8e5m2>>) {
         return Number::F8e5m2;
+    } else if constexpr (std::is_same_v<T, ByteFloat<Number::F4e2m1>>) {
+        return Number::F4e2m1;
+    } else if constexpr (std::is_same_v<T, ByteFloat<Number::E8m0>>) {
+        return Number::E8m0;
     } else if constexpr (std::is_same_v<T, ShortFloat<10>>) {
         return Number::F16;
     } else if constexpr (std::is_same_v<T, ShortFloat<7>>) {
@@ -120,7 +124,10 @@ constexpr Number NumberOf()
 }
 
 template <typename T>
-constexpr uint64_t WIDTH = std::is_same_v<std::remove_cv_t<T>, Nibble> ? 4 : 8 * sizeof(T);
+constexpr uint64_t WIDTH = NumberOf<std::remove_cv_t<T>>() == Number::I4
+                                   || NumberOf<std::remove_cv_t<T>>() == Number::F4e2m1
+                               ? 4
+                               : 8 * sizeof(T);
 
 template <typename T>
 constexpr uint64_t BytesOf(uint64_t elements)
@@ -165,4 +172,6 @@ using float8_e4m3_t = catlass_sim::ByteFloat<catlass_sim::Number::F8e4m3>;
 using float8_e5m2_t = catlass_sim::ByteFloat<catlass_sim::Number::F8e5m2>;
 using fp8_e4m3fn_t = float8_e4m3_t;
 using fp8_e5m2_t = float8_e5m2_t;
+using fp4x2_e2m1_t = catlass_sim::ByteFloat<catlass_sim::Number::F4e2m1>;
+using fp8_e8m0_t = catlass_sim::ByteFloat<catlass_sim::Number::E8m0>;
 using int4b_t = catlass_sim::Nibble;

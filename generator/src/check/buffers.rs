@@ -3,12 +3,13 @@
 use catlass_base::Pipe::{Cube, Fixpipe, Mte1, Mte2, Mte3, Vector};
 use catlass_base::isa::{Memory, SCRATCH_BYTES};
 use catlass_base::soc::square_side;
-use catlass_base::{DType, Extent, Layout, Pipe, Space, Step};
+use catlass_base::space::{MX_ADDRESS_RATIO, MX_DEPTH};
+use catlass_base::{DType, Extent, Layout, Pipe, Soc, Space, Step};
 
 use super::dataflow::L0;
 use super::scratch::needs_scratch;
-use super::{Config, Conversion, Dataflow, Destination, Input, group_inputs};
-use super::{scratch_pieces, vector_programs};
+use super::{Config, Conversion, Dataflow, Destination, Input, ScaleInput, scale_inputs};
+use super::{attention, scratch_pieces, vector_programs};
 use crate::recipe::{K, M, N, Op, Recipe, Stage};
 
 /// A size, and the constant that the generated code calls it.
@@ -17,11 +18,11 @@ pub(crate) type Size = (usize, &'static str);
 /// The end of UB, which kernel calls use as scratch. It is the only buffer that does not follow the last.
 pub(crate) const RESERVE: &str = "UB_RESERVE";
 
-const ONE: Size = (1, "1");
+pub(super) const ONE: Size = (1, "1");
 
 /// The pipes of a ring into the vector unit, and of one out of it.
-const INWARD: Option<(Pipe, Pipe)> = Some((Mte2, Vector));
-const OUTWARD: Option<(Pipe, Pipe)> = Some((Vector, Mte3));
+pub(super) const INWARD: Option<(Pipe, Pipe)> = Some((Mte2, Vector));
+pub(super) const OUTWARD: Option<(Pipe, Pipe)> = Some((Vector, Mte3));
 
 /// Equal slots in one of a core's buffers.
 #[derive(Clone, Debug)]
@@ -65,10 +66,17 @@ impl Buffer {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Buffers(Vec<Buffer>);
+pub(crate) struct Buffers {
+    all: Vec<Buffer>,
+    /// Whether the operands in L0A and L0B have scales in L0A_MX and L0B_MX.
+    has_scales: bool,
+}
 
 impl Buffers {
     pub fn of(config: &Config) -> Self {
+        if let Some(heads) = config.recipe.op.attention() {
+            return attention::buffers(config, heads);
+        }
         let mut buffers = Self::staged(config, config.a_k());
         buffers.add_l0(config);
         if config.placement().uses_vector_unit() {
@@ -78,21 +86,19 @@ impl Buffers {
             buffers.add_conversion(config, conversion);
         }
         if needs_scratch(config) {
-            let shape = [ONE, (SCRATCH_BYTES, "SCRATCH_BYTES")];
-            let reserve = buffers.add(
-                (RESERVE, "scratch of the calls that take several instructions"),
-                in_ub(DType::I8),
-                shape,
-                1,
-                None,
-            );
-            reserve.address = config.recipe.soc.ub_below_scratch();
+            buffers.reserve_scratch(&config.recipe.soc);
         }
         buffers
     }
 
+    pub(super) fn reserve_scratch(&mut self, soc: &Soc) {
+        let name = (RESERVE, "scratch of the calls that take several instructions");
+        let shape = [ONE, (SCRATCH_BYTES, "SCRATCH_BYTES")];
+        self.add(name, in_ub(DType::I8), shape, 1, None).address = soc.ub_below_scratch();
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Buffer> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub fn named(&self, name: &str) -> Option<&Buffer> {
@@ -114,7 +120,11 @@ impl Buffers {
     }
 
     pub fn used(&self, space: Space) -> usize {
-        self.within(space).map(Buffer::bytes).sum()
+        match space {
+            Space::L0aMx if self.has_scales => self.used(Space::L0a) / MX_ADDRESS_RATIO,
+            Space::L0bMx if self.has_scales => self.used(Space::L0b) / MX_ADDRESS_RATIO,
+            _ => self.within(space).map(Buffer::bytes).sum(),
+        }
     }
 
     /// What L1 holds, if A is `a_k` deep.
@@ -141,6 +151,25 @@ impl Buffers {
                 stages[stage],
                 load,
             );
+        }
+        if recipe.is_microscaled() {
+            let pairs = (config.scale_slices * l1[K] / MX_DEPTH, "SCALE_K / MX_DEPTH");
+            let (place, stages) = ((Space::L1, Layout::Zn, DType::F16), stages[Stage::L1b]);
+            buffers.add(
+                ("L1_A_SCALES", "pairs of A's scales"),
+                place,
+                [pairs, tile_m],
+                stages,
+                load,
+            );
+            buffers.add(
+                ("L1_B_SCALES", "pairs of B's scales"),
+                place,
+                [pairs, tile_n],
+                stages,
+                None,
+            );
+            buffers.has_scales = true;
         }
         if let Some(dtype) = config.placement().table_bias {
             let (place, unit) = ((Space::L1, Layout::Rows, dtype), bias_unit(dtype));
@@ -229,7 +258,16 @@ impl Buffers {
             if placement.transposes { [cols, rows] } else { [rows, cols] }
         };
         if placement.transposes {
-            self.add(("UB_TURNED", "transposed accumulators"), sums, turned(piece), 1, None);
+            self.add(
+                ("UB_TURNED", "transposed accumulators"),
+                in_ub(recipe.sums()),
+                turned(piece),
+                1,
+                None,
+            );
+        }
+        if recipe.k_block().is_some() {
+            self.add_block_scales(config, piece);
         }
         // All inputs travel under the flags of the first.
         for (index, Input { name, extent, dtype }) in
@@ -266,6 +304,32 @@ impl Buffers {
         self.add_steps_across_rows(config, piece);
     }
 
+    fn add_block_scales(&mut self, config: &Config, piece @ [rows, cols]: [Size; 2]) {
+        let floats = in_ub(DType::F32);
+        let pieces = config.share_rows().div_ceil(rows.0) * config.l1[N].div_ceil(cols.0);
+        self.add(("UB_TOTALS", "running sums of a share"), floats, piece, pieces, None);
+        for (index, ScaleInput { name, dtype, side, block, .. }) in
+            scale_inputs(&config.recipe).into_iter().enumerate()
+        {
+            let shape = match (side, block[side]) {
+                (0, _) => [rows, ONE],
+                (_, 1) => [ONE, cols],
+                // A piece may start and end inside a block.
+                (_, width) => [(cols.0 / width + 2, "PIECE_N / B_BLOCK_N + 2"), ONE],
+            };
+            self.add(
+                (&constant("IN", name), name),
+                in_ub(dtype),
+                shape,
+                config.stages[Stage::Ub],
+                INWARD.filter(|_| index == 0),
+            );
+            let (factors, shape) =
+                [("UB_ROW_FACTORS", [rows, ONE]), ("UB_COLUMN_FACTORS", [ONE, cols])][side];
+            self.add((factors, &format!("{name}, lined up with a piece")), floats, shape, 1, None);
+        }
+    }
+
     fn add_steps_across_rows(&mut self, config: &Config, piece @ [rows, cols]: [Size; 2]) {
         let (recipe, floats) = (&config.recipe, in_ub(DType::F32));
         if stages_floats(recipe) {
@@ -290,10 +354,10 @@ impl Buffers {
         // Each value of a column has a block, so its slot also holds the rows of several groups.
         let (per_column, forms) =
             if recipe.orders[1].runs_down() { ([lines, ONE], 2) } else { ([ONE, length], 1) };
-        for (name, dtype) in group_inputs(recipe) {
-            self.add((&constant("IN", name), name), in_ub(dtype), per_column, stages, None);
-        }
-        if recipe.quant_group.is_some() {
+        if recipe.weight_group().is_some() {
+            for ScaleInput { name, dtype, .. } in scale_inputs(recipe) {
+                self.add((&constant("IN", name), name), in_ub(dtype), per_column, stages, None);
+            }
             self.add(("UB_FACTORS", "scales, widened"), in_ub(DType::F32), per_column, forms, None);
         }
         if conversion.scratch() > 0 {
@@ -315,7 +379,7 @@ impl Buffers {
     }
 
     /// Places slots after the last ones in their buffer, and gives them the next free event ids.
-    fn add(
+    pub(super) fn add(
         &mut self,
         (name, holds): (&str, &str),
         (space, layout, dtype): (Space, Layout, DType),
@@ -329,7 +393,7 @@ impl Buffers {
             (from, to, self.iter().filter(shares_pipes).map(|other| other.stages).sum())
         });
         let (name, holds, address) = (name.to_owned(), holds.to_owned(), self.used(space));
-        self.0.push_mut(Buffer {
+        self.all.push_mut(Buffer {
             name,
             holds,
             space,
@@ -354,7 +418,7 @@ fn bias_unit(dtype: DType) -> usize {
     Memory::BiasTable.alignment() / dtype.bytes(1)
 }
 
-fn in_ub(dtype: DType) -> (Space, Layout, DType) {
+pub(super) fn in_ub(dtype: DType) -> (Space, Layout, DType) {
     (Space::Ub, Layout::Rows, dtype)
 }
 

@@ -13,25 +13,42 @@ pub(super) fn check(config: &Config, buffers: &Buffers) -> Vec<Violation> {
 
 fn overflow(
     space: Space,
-    Recipe { soc, sizes, .. }: &Recipe,
+    Recipe { op, soc, sizes, .. }: &Recipe,
     buffers: &Buffers,
 ) -> Option<Violation> {
     let (used, capacity) = (buffers.used(space), soc.capacity(space));
-    if used <= capacity {
+    // A buffer of scales is only worth a message if the chip has it, and its operands fit their own.
+    let of_operands = if space == Space::L0aMx { Space::L0a } else { Space::L0b };
+    let is_moot = space.holds_scales()
+        && (capacity == 0 || buffers.used(of_operands) > soc.capacity(of_operands));
+    if used <= capacity || is_moot {
         return None;
     }
     let (name, keys): (String, &[&str]) = match space {
+        Space::L1 if op.attention().is_some() => (
+            space.to_string(),
+            &["tile.l1", "tile.l0", "buffering.l1a", "buffering.l1b", "attention"],
+        ),
+        Space::L0a | Space::L0b | Space::L0c if op.attention().is_some() => (
+            space.to_string(),
+            &["tile.l0", "tile.l1", "buffering.l0a", "buffering.l0b", "buffering.l0c"],
+        ),
+        Space::Ub if op.attention().is_some() => (
+            space.to_string(),
+            &["tile.ub", "tile.l1", "buffering.ub", "buffering.workspace", "attention"],
+        ),
         Space::L1 => {
             (space.to_string(), &["tile.l1", "tile.l1_a_k", "buffering.l1a", "buffering.l1b"])
         }
-        Space::L0a => (space.to_string(), &["tile.l0", "buffering.l0a"]),
-        Space::L0b => (space.to_string(), &["tile.l0", "buffering.l0b"]),
+        Space::L0a | Space::L0aMx => (space.to_string(), &["tile.l0", "buffering.l0a"]),
+        Space::L0b | Space::L0bMx => (space.to_string(), &["tile.l0", "buffering.l0b"]),
         Space::L0c => (space.to_string(), &["tile.l1", "buffering.l0c"]),
         Space::BiasTable => ("the bias table".to_owned(), &["tile.l0", "epilogue"]),
         _ => (space.to_string(), &["tile.ub", "buffering.ub", "buffering.workspace"]),
     };
     let contents: Vec<&Buffer> = buffers.within(space).collect();
     let (sum, mut notes) = match &contents[..] {
+        [] => (format!("a sixteenth of the operands' bytes is {}", size(used)), Vec::new()),
         [only] => (arithmetic(only), Vec::new()),
         several => {
             let terms: Vec<String> = several.iter().map(|buffer| size(buffer.bytes())).collect();

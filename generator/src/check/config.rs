@@ -15,8 +15,11 @@ pub(crate) struct Config {
     pub l1: [usize; 3],
     pub l0: [usize; 3],
     pub ub: [usize; 2],
-    /// The lines, and the elements in each, that a vector core converts at once.
+    /// The lines, and the elements in each, that a vector core converts at once. For attention, the first is
+    /// the elements of each key in a slot of L1.
     pub chunk: [usize; 2],
+    /// The slices whose microscaling scales are loaded together.
+    pub scale_slices: usize,
     pub stages: PerStage<usize>,
     pub unit_flag: bool,
 }

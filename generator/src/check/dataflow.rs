@@ -2,7 +2,7 @@
 
 use catlass_base::{DType, Order, Soc, Space};
 
-use crate::recipe::{GROUP_INPUTS, Op, Recipe};
+use crate::recipe::{A_SCALE, B_SCALE, B_ZERO, Op, Quant, Recipe};
 
 /// How one operand gets from the caller's tensor to L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,8 @@ pub(super) fn factors(soc: &Soc, a: DType, b: DType) -> Option<[DType; 2]> {
     let wider = match (a, b) {
         _ if soc.multiplies(a, b) => return Some([a, b]),
         _ if a.is_fp8() && b.is_fp8() && soc.vector_reads(a) => DType::F16,
-        _ if holds_b => a,
+        _ if a.is_fp8() && b == DType::F4e2m1 || holds_b => a,
+        _ if b.is_fp8() && a == DType::F4e2m1 && soc.vector_reads(a) => b,
         _ => return None,
     };
     let converts = soc.vector_reads(b) && (wider == DType::Hf32 || soc.vector_writes(wider));
@@ -71,7 +72,9 @@ impl Dataflow {
                 Op::Gemm | Op::Grouped(_) if cannot_load(recipe, side, factors[side]) => {
                     Route::Transposed
                 }
-                _ if recipe.policy.pad && !order.is_blocked() => Route::Padded,
+                _ if recipe.policy.pad && !order.is_blocked() && factors[side] != DType::F4e2m1 => {
+                    Route::Padded
+                }
                 _ => Route::Direct,
             }
         });
@@ -117,7 +120,10 @@ impl Dataflow {
         Some(Conversion {
             raw: widest(&recipe.dtypes)?,
             converted: widest(&self.factors)?,
-            through_f32: widens && (self.factors[1] == DType::Bf16 || recipe.quant_group.is_some()),
+            through_f32: widens
+                && (self.factors[1] == DType::Bf16
+                    || recipe.weight_group().is_some()
+                    || self.factors[1].is_fp8()),
             transposes: sides().any(|side| {
                 self.routes[side] == Route::Transposed
                     || (self.routes[side], recipe.orders[side]) == (Route::Blocked, Order::ColMajor)
@@ -134,7 +140,7 @@ pub(crate) struct Conversion {
     /// The widest type that is copied out of UB.
     pub converted: DType,
     pub widens: bool,
-    /// Whether values pass through f32, to be scaled or because no cast goes straight to bf16.
+    /// Whether values pass through f32, to be scaled or because no cast goes straight to bf16 or fp8.
     pub through_f32: bool,
     pub transposes: bool,
 }
@@ -146,13 +152,45 @@ impl Conversion {
     }
 }
 
-/// The inputs that `quant` brings, with their types. By default the scale has A's type if that has
-/// 16 bits and is f32 otherwise, and the zero point has the scale's type.
-pub(crate) fn group_inputs(recipe: &Recipe) -> Vec<(&'static str, DType)> {
-    let mut dtype = if recipe.dtypes[0].bits() == 16 { recipe.dtypes[0] } else { DType::F32 };
-    let typed = GROUP_INPUTS.map(|name| {
-        dtype = recipe.input_dtypes.get(name).copied().unwrap_or(dtype);
-        (name, dtype)
-    });
-    if recipe.quant_group.is_some() { typed.into() } else { Vec::new() }
+/// One of the inputs that `quant` brings.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ScaleInput {
+    pub name: &'static str,
+    pub dtype: DType,
+    pub order: Order,
+    /// 0 if it scales A, and 1 if B.
+    pub side: usize,
+    /// The rows and columns of that operand that share one of its values.
+    pub block: [usize; 2],
+}
+
+impl ScaleInput {
+    pub fn is_optional(&self) -> bool {
+        self.name == B_ZERO
+    }
+}
+
+/// By default a group's scale has A's type if that has 16 bits, and its zero point the scale's type. Other scales are f32.
+pub(crate) fn scale_inputs(recipe: &Recipe) -> Vec<ScaleInput> {
+    let Some(quant) = recipe.quant else { return Vec::new() };
+    let dequantises = recipe.weight_group().is_some();
+    let typed = |name: &str, usual| recipe.input_dtypes.get(name).copied().unwrap_or(usual);
+    let usual = match quant {
+        Quant::Mx => DType::E8m0,
+        Quant::Group(_) if recipe.dtypes[0].bits() == 16 => recipe.dtypes[0],
+        Quant::Group(_) | Quant::Blocks(_) => DType::F32,
+    };
+    let input = |name| {
+        let side = usize::from(name != A_SCALE);
+        let dtype = typed(name, if name == B_ZERO { typed(B_SCALE, usual) } else { usual });
+        // The cube takes its scales with k contiguous.
+        let order = if (quant, side) == (Quant::Mx, 1) { Order::ColMajor } else { Order::RowMajor };
+        Some(ScaleInput { name, dtype, order, side, block: quant.blocks()[side]? })
+    };
+    quant
+        .inputs()
+        .into_iter()
+        .filter(|&name| dequantises || name != B_ZERO)
+        .filter_map(input)
+        .collect()
 }

@@ -4,18 +4,26 @@ use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
 
 use super::epilogue::{obstacle_to_fixpipe, shares_fit};
 use super::tiles::{piece_units, slice_unit, units};
-use super::{Buffer, Buffers, Config, Dataflow, Destination, RESERVE, Route};
+use super::{Buffer, Buffers, Config, Dataflow, Destination, RESERVE, Route, attention};
 use crate::recipe::{Depth, K, M, N, Op, PerStage, Preset, Recipe, Sizes, Stage};
 
 /// The fewest lines of a chunk, and its shortest length: whole blocks, transposed or not.
 const CHUNK_LINES: usize = 32;
 const CHUNK_UNIT: usize = 64;
 
+/// The k whose microscaling scales are loaded together, if L1 has room: 64 bytes of each line.
+const SCALE_K: usize = 2048;
+
 pub(super) fn resolve(recipe: &Recipe, sizes: &Sizes) -> Config {
-    let mut config = preferred(Recipe { sizes: *sizes, ..recipe.clone() });
+    let recipe = Recipe { sizes: *sizes, ..recipe.clone() };
+    if let Some(heads) = recipe.op.attention() {
+        return attention::resolve(recipe, heads);
+    }
+    let mut config = preferred(recipe);
     for space in [Space::L0c, Space::BiasTable, Space::L0a, Space::L0b, Space::L1] {
         shrink_to_fit(&mut config, space, 0);
     }
+    deepen_scales(&mut config);
     settle_vector_side(&mut config);
     let reserve = Buffers::of(&config).named(RESERVE).map_or(0, Buffer::bytes);
     if (shrink_to_fit(&mut config, Space::Ub, reserve) && reserve > 0) || takes_detour(&config) {
@@ -36,6 +44,10 @@ fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
     let rows = if sums >= 256 * 256 { 256 } else { 128 };
     let is_gemm = recipe.op != Op::Conv2d;
     match recipe.preset {
+        // Each vector core keeps its share of a tile's running sums in UB.
+        Preset::Square if recipe.k_block().is_some() => {
+            [128, if soc.fixpipe_reaches_ub() { 128 } else { 256 }, LINE_BYTES, 128]
+        }
         // Loads are fastest where the contiguous direction spans a whole line.
         Preset::Square if is_gemm && orders[..2] == [Order::ColMajor; 2] => {
             [256, rows, LINE_BYTES, 128]
@@ -52,7 +64,7 @@ fn preferred(recipe: Recipe) -> Config {
     let dataflow = Dataflow::of(&recipe);
     let depth = |bytes: usize| bytes * 8 / dataflow.factors[0].bits();
     let ([m, n, l1_bytes, l0_bytes], units) = (usual_tiles(&recipe), units(&recipe));
-    let usual = [m, n, depth(l1_bytes)];
+    let usual = [m, n, depth(l1_bytes).min(recipe.k_block().unwrap_or(usize::MAX))];
 
     // A tile is only cut into blocks that start where a load can.
     let blocks = |axis: usize, l0: usize| {
@@ -79,14 +91,28 @@ fn preferred(recipe: Recipe) -> Config {
             Stage::L0c => 1,
             Stage::Ub | Stage::Workspace => 2,
         };
-        sizes.stages[stage].unwrap_or(room.clamp(1, 2))
+        // A block of k is over sooner than a signal comes back from the vector cores.
+        let is_brief =
+            stage == Stage::Workspace && recipe.k_block().is_some() && soc.fixpipe_reaches_ub();
+        sizes.stages[stage].unwrap_or(if is_brief { 4 } else { room.clamp(1, 2) })
     }));
     let unit_flag = sizes.unit_flag.unwrap_or(soc.has_unit_flag() && stages[Stage::L0c] == 1);
     let lines = if dataflow.has(Route::Transposed) { dataflow.factors[0].per_block() } else { 0 };
     let (ub, chunk) = ([FRACTAL; 2], [CHUNK_LINES.max(lines), depth(LINE_BYTES).max(CHUNK_UNIT)]);
-    let mut config = Config { recipe, l1, l0, ub, chunk, stages, unit_flag };
+    let mut config = Config { recipe, l1, l0, ub, chunk, scale_slices: 1, stages, unit_flag };
     divide_a_k(&mut config);
     config
+}
+
+/// Short rows load slowly, so microscaling scales take what L1 has left.
+fn deepen_scales(config: &mut Config) {
+    if !config.recipe.is_microscaled() || config.recipe.sizes.l1_a_k == Some(Depth::Full) {
+        return;
+    }
+    config.scale_slices = SCALE_K.div_ceil(config.l1[K]);
+    while Buffers::of(config).used(Space::L1) > config.recipe.soc.capacity(Space::L1)
+        && halve(&mut config.scale_slices, 1)
+    {}
 }
 
 /// The defaults that follow from the L1 tile.
@@ -164,7 +190,7 @@ fn shrink(config: &mut Config, space: Space) -> bool {
     }
 }
 
-fn halve(size: &mut usize, unit: usize) -> bool {
+pub(super) fn halve(size: &mut usize, unit: usize) -> bool {
     let half = (*size / 2).next_multiple_of(unit).max(unit);
     let shrinks = half < *size;
     *size = half.min(*size);
@@ -202,6 +228,6 @@ fn halve_l1_area(config: &mut Config) -> bool {
     longer_first.into_iter().any(|axis| halve_l1(config, axis))
 }
 
-fn drop_stage(config: &mut Config, stage: Stage) -> bool {
+pub(super) fn drop_stage(config: &mut Config, stage: Stage) -> bool {
     config.recipe.sizes.stages[stage].is_none() && halve(&mut config.stages[stage], 1)
 }

@@ -24,7 +24,7 @@ impl<'a> Input<'a> {
                     Extent::Matrix => recipe.dtypes[2],
                     // After another step, such as a scale, a bias is in real units.
                     _ if name == "bias" && recipe.steps().next() == Some(&Step::Bias) => {
-                        recipe.dtypes[0].accumulator()
+                        recipe.sums()
                     }
                     _ => DType::F32,
                 };
@@ -86,7 +86,10 @@ impl<'a> Placement<'a> {
                 (table_bias, rest) = (Some(dtype), &rest[1..]);
             }
         }
-        let fixpipe_relu = starts_with(rest, Step::Relu) && !reduces && !soc.is_coupled();
+        let fixpipe_relu = starts_with(rest, Step::Relu)
+            && !reduces
+            && !soc.is_coupled()
+            && recipe.k_block().is_none();
         let vector = &rest[usize::from(fixpipe_relu)..];
 
         let stores = obstacle_to_fixpipe(recipe).is_none();
@@ -115,7 +118,9 @@ pub(crate) fn obstacle_to_fixpipe(recipe: &Recipe) -> Option<&'static str> {
     // Such a template may have no part for the vector cores. It then needs C aligned.
     let has_own_stores =
         recipe.policy.templates.iter().any(|it| matches!(it.role, "concept" | "epilogue"));
-    if clamps_f32(recipe) {
+    if recipe.k_block().is_some() {
+        Some("they scale the sums of each block of k, and add them up")
+    } else if clamps_f32(recipe) {
         Some("the fixpipe does not saturate f32")
     } else if !recipe.soc.fixpipe_stores(recipe.dtypes[0].accumulator(), c, order) {
         Some("no fixpipe gives its type and layout")
@@ -147,12 +152,13 @@ pub(crate) fn integer_steps(recipe: &Recipe) -> usize {
     let inputs = Input::of(recipe, &recipe.epilogue);
     let has_i32_bias = inputs.iter().any(|input| (input.name, input.dtype) == ("bias", DType::I32));
     let is_exact = |step: &&Step| **step == Step::Relu || (**step == Step::Bias && has_i32_bias);
-    if recipe.dtypes[0].is_integer() { recipe.steps().take_while(is_exact).count() } else { 0 }
+    if recipe.sums().is_integer() { recipe.steps().take_while(is_exact).count() } else { 0 }
 }
 
 /// Whether this many shares of a tile leave a third of UB for the work on them.
 pub(super) fn shares_fit(config: &Config, stages: usize) -> bool {
-    3 * DType::F32.bytes(stages * config.share_rows() * config.l1[N])
+    let shares = stages + usize::from(config.recipe.k_block().is_some());
+    3 * DType::F32.bytes(shares * config.share_rows() * config.l1[N])
         <= 2 * config.recipe.soc.capacity(Space::Ub)
 }
 
@@ -160,10 +166,13 @@ fn obstacle_to_bias_table(
     config @ Config { recipe, stages, .. }: &Config,
     dtype: DType,
 ) -> Option<&'static str> {
-    let busiest =
-        (stages[Stage::L1a] + stages[Stage::L1b]).max(stages[Stage::L0a] + stages[Stage::L0b]);
+    let of_scales = if recipe.is_microscaled() { stages[Stage::L1b] } else { 0 };
+    let busiest = (stages[Stage::L1a] + stages[Stage::L1b] + of_scales)
+        .max(stages[Stage::L0a] + stages[Stage::L0b]);
     if recipe.soc.capacity(Space::BiasTable) == 0 {
         Some("the chip has no bias table")
+    } else if recipe.k_block().is_some() {
+        Some("it is added once, after the blocks of k are scaled")
     } else if !recipe.soc.takes_bias(dtype, config.dataflow().factors[0]) {
         Some("the bias table does not take its type for these products")
     } else if clamps_i32(recipe) {

@@ -33,6 +33,12 @@ fn needs(config: &Config) -> Vec<Need> {
         needs.push((&[Nd2Nz], Form::Path(Global, L1)));
         needs.push((&[LoadData, LoadDataV2], Form::Path(L1, L0a)));
     }
+    if recipe.is_microscaled() {
+        needs.push((&[Dn2Nz], Form::Path(Global, L1)));
+        needs.extend(
+            [Memory::L0aMx, Memory::L0bMx].map(|to| (&[LoadDataMx][..], Form::Path(L1, to))),
+        );
+    }
     needs.push(match recipe.soc.is_coupled() {
         true => (&[Unload], Form::Path(L0c, Ub)),
         false => (&[Fixpipe], Form::Path(L0c, Global)),

@@ -2,6 +2,7 @@
 //!
 //! Rules ask the chip for its abilities, and never which chip it is.
 
+mod attention;
 mod buffers;
 mod capacity;
 mod config;
@@ -13,6 +14,7 @@ mod fix;
 mod instructions;
 mod plan;
 mod program;
+mod quant;
 mod retype;
 mod scratch;
 mod support;
@@ -22,10 +24,11 @@ use std::path::{Path, PathBuf};
 
 use catlass_base::Soc;
 
+pub(crate) use self::attention::sum_columns;
 pub(crate) use self::buffers::{Buffer, Buffers, RESERVE, constant, stages_floats};
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
-pub(crate) use self::dataflow::{Conversion, Dataflow, Route, group_inputs};
+pub(crate) use self::dataflow::{Conversion, Dataflow, Route, ScaleInput, scale_inputs};
 pub(crate) use self::epilogue::{Destination, Input, Placement};
 pub(crate) use self::epilogue::{clamps_i32, integer_steps, obstacle_to_fixpipe};
 pub(crate) use self::plan::{Draft, Plan};
@@ -94,6 +97,9 @@ fn violations(recipe: &Recipe, sizes: &Sizes) -> Vec<Violation> {
 }
 
 fn broken_rules(config: &Config, buffers: &Buffers) -> Vec<Violation> {
+    if let Some(heads) = config.recipe.op.attention() {
+        return attention::check(config, buffers, heads);
+    }
     let mut found = support::check(config);
     found.extend(tiles::check(config, &config.recipe.sizes));
     found.extend(capacity::check(config, buffers));

@@ -63,7 +63,7 @@ fn empty_program<'a>(recipe: &Recipe, steps: &'a [EpilogueStep]) -> Program<'a> 
 fn from_accumulators<'a>(config: &Config, steps: &'a [EpilogueStep]) -> (Program<'a>, Operand<'a>) {
     let recipe = &config.recipe;
     let mut program = empty_program(recipe, steps);
-    let is_integer = config.dataflow().accumulator.is_integer();
+    let is_integer = recipe.sums().is_integer();
     let x = if is_integer { Operand::Integers } else { Operand::Slot(0) };
     let done_earlier = recipe.epilogue.len() - config.placement().vector.len();
     let (exact, rest) = steps.split_at(integer_steps(recipe).saturating_sub(done_earlier));

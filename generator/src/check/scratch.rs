@@ -5,7 +5,7 @@ use catlass_base::isa::{Form, Mnemonic, Number};
 use catlass_base::soc::CastRoute;
 use catlass_base::{DType, Extent, Order, Soc, Step};
 
-use super::{Config, Input, Route, group_inputs, vector_program, vector_programs};
+use super::{Config, Input, Route, scale_inputs, vector_program, vector_programs};
 
 pub(super) fn needs_scratch(config: &Config) -> bool {
     let (recipe, dataflow) = (&config.recipe, config.dataflow());
@@ -13,7 +13,8 @@ pub(super) fn needs_scratch(config: &Config) -> bool {
         (config.placement().uses_vector_unit(), dataflow.conversion(recipe));
     // A user's template may make any call.
     let is_unknown = !recipe.policy.templates.is_empty() && (finishes || conversion.is_some());
-    let repeats_scales = recipe.quant_group.is_some() && recipe.orders[1].runs_down();
+    let repeats_scales = recipe.k_block().is_some()
+        || (recipe.weight_group().is_some() && recipe.orders[1].runs_down());
     is_unknown
         || repeats_scales
         || dataflow.always_repacks()
@@ -33,7 +34,8 @@ pub(crate) fn casts(config: &Config) -> Vec<[DType; 2]> {
             casts.push([given, factor]);
         }
     }
-    casts.extend(group_inputs(recipe).into_iter().map(|(_, dtype)| [dtype, DType::F32]));
+    let scales = scale_inputs(recipe).into_iter().filter(|_| !recipe.is_microscaled());
+    casts.extend(scales.map(|input| [input.dtype, DType::F32]));
     if config.placement().uses_vector_unit() {
         let program = vector_program(config);
         let inputs = Input::of(recipe, config.placement().vector);
@@ -52,7 +54,7 @@ fn cast_needs_scratch(soc: &Soc, from: DType, to: DType) -> bool {
     let (source, target) = (Number::of(from), Number::of(to));
     match soc.cast_route(source, target) {
         // The last byte of a row is copied by a cast, and the last i4 of a row is cast apart.
-        _ if source == target || from == DType::I4 => from.bits() <= 8,
+        _ if source == target || from.bits() == 4 => from.bits() <= 8,
         CastRoute::Direct(_) | CastRoute::StandIn => false,
         CastRoute::ByBits => from == DType::F8e4m3,
         CastRoute::Through(_) => true,

@@ -4,9 +4,9 @@ use catlass_base::epilogue::{around_pairing, is_quantised};
 use catlass_base::{DType, Extent, Order, Soc, text};
 
 use super::dataflow::{cannot_load, factors};
-use super::{Config, Input, Route, Violation, group_inputs};
+use super::{Config, Input, Route, Violation, quant, scale_inputs};
 use crate::diagnostic::Code;
-use crate::recipe::{OPERANDS, Op, Recipe, Stage};
+use crate::recipe::{A_SCALE, B_SCALE, OPERANDS, Op, Recipe, Stage};
 
 pub(super) fn check(config @ Config { recipe, stages, unit_flag, .. }: &Config) -> Vec<Violation> {
     let mut found: Vec<Violation> =
@@ -32,7 +32,7 @@ fn chips_that(can: impl Fn(&Soc) -> bool) -> Vec<&'static str> {
     Soc::names().filter(|name| Soc::named(name).is_ok_and(|soc| can(&soc))).collect()
 }
 
-fn with_chips_that(violation: Violation, can: impl Fn(&Soc) -> bool) -> Violation {
+pub(super) fn with_chips_that(violation: Violation, can: impl Fn(&Soc) -> bool) -> Violation {
     Violation {
         notes: vec![format!("chips that have it: {}", text::list(chips_that(can)))],
         ..violation
@@ -47,6 +47,9 @@ fn operand_types(Recipe { soc, dtypes: [a, b, _], .. }: &Recipe) -> Option<Viola
         (false, false) => Some(with_chips_that(
             violation(format!("{} cannot multiply {a} by {b}", soc.name())),
             can,
+        )),
+        (false, true) if [*a, *b].contains(&DType::E8m0) => Some(violation(
+            "no cube multiplies e8m0; it is only the type of the scales of `mx`".into(),
         )),
         (false, true) if a == b => {
             Some(violation(format!("no cube multiplies {a}; it is only an accumulator type")))
@@ -71,16 +74,21 @@ fn other_types(config: &Config) -> Vec<Violation> {
         (has_operands || recipe.dtypes[2] != recipe.dtypes[0]).then_some(("c", recipe.dtypes[2]));
     let is_read = |name: &str| {
         Input::of(recipe, &recipe.epilogue).iter().any(|input| input.name == name)
-            || group_inputs(recipe).iter().any(|input| input.0 == name)
+            || scale_inputs(recipe).iter().any(|input| input.name == name)
     };
     let refusal = |(name, dtype): (&str, DType)| {
         let violation = |message| Violation::new(Code::Types, [format!("dtype.{name}")], message);
         let can = |soc: &Soc| {
             if name == "c" { soc.vector_writes(dtype) } else { soc.vector_reads(dtype) }
         };
-        if dtype == DType::I4 {
+        if recipe.is_microscaled() && [A_SCALE, B_SCALE].contains(&name) {
+            (dtype != DType::E8m0)
+                .then(|| violation(format!("the scales of `mx` are e8m0, not {dtype}")))
+        } else if dtype == DType::E8m0 {
+            Some(violation(format!("`{name}` cannot be e8m0, which only the scales of `mx` are")))
+        } else if dtype.bits() == 4 {
             Some(violation(format!(
-                "`{name}` cannot be i4: its pieces start and end at any element, and a copy moves whole bytes"
+                "`{name}` cannot be {dtype}: its pieces start and end at any element, and a copy moves whole bytes"
             )))
         } else if name == "c" && recipe.quantises_rows() && !is_quantised(dtype) {
             Some(violation(format!("`quantize_rows` gives i8 or fp8, not {dtype}")))
@@ -98,40 +106,11 @@ fn other_types(config: &Config) -> Vec<Violation> {
 }
 
 fn combinations(config: &Config) -> Vec<Violation> {
-    let Recipe { op, dtypes: dtypes @ [a, b, _], orders, quant_group, .. } = &config.recipe;
-    let mut found = Vec::new();
+    let Recipe { op, dtypes: dtypes @ [_, b, _], orders, .. } = &config.recipe;
+    let mut found = quant::check(config);
     let mut refuse = |keys: &[&str], message: String| {
         found.push(Violation::new(Code::Combination, keys.iter().copied(), message))
     };
-    match quant_group {
-        Some(_) if *op == Op::Conv2d => {
-            refuse(&["quant", "op"], "a convolution has no groups of k: its k goes back and forth between taps and channels".into());
-        }
-        Some(_) if a.bits() < 16 || b.bits() > 8 => {
-            refuse(
-                &["quant", "dtype"],
-                format!(
-                    "scales per group apply as B is widened to a float A's type, and this is {a} by {b}"
-                ),
-            );
-        }
-        Some(group) if orders[1] == Order::ColMajor && !group.is_multiple_of(b.per_byte()) => {
-            refuse(
-                &["quant.group", "layout.b"],
-                format!("groups of {group} would start inside the bytes of a column of {b}"),
-            );
-        }
-        Some(group) if orders[1] == Order::Nz && !group.is_multiple_of(b.per_block()) => {
-            refuse(
-                &["quant.group", "layout.b"],
-                format!(
-                    "groups of {group} would start inside the fractals of `nz`, which are {} {b} deep",
-                    b.per_block()
-                ),
-            );
-        }
-        _ => {}
-    }
     if orders[1] == Order::Nz && op.groups().is_some_and(|groups| groups.along_k) {
         refuse(
             &["layout.b", "groups.along"],

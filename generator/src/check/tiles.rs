@@ -1,5 +1,6 @@
 //! Rules on the shapes of tiles.
 
+use catlass_base::space::MX_DEPTH;
 use catlass_base::{DType, FRACTAL, Order, Step};
 
 use super::config::MAX_LINES;
@@ -27,6 +28,9 @@ fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
         (Dataflow::of(recipe), recipe.orders);
     let (is_gemm, memory) = (recipe.op != Op::Conv2d, "global memory");
     match axis {
+        _ if recipe.op.attention().is_some() => {
+            (FRACTAL, format!("a fractal has sides of {FRACTAL}"))
+        }
         M => strictest(
             [(FRACTAL, format!("a fractal has {FRACTAL} rows"))]
                 .into_iter()
@@ -48,7 +52,10 @@ fn unit(recipe: &Recipe, axis: usize, is_cut: bool) -> Unit {
                 (depth, format!("a fractal is 32 B deep, which is {depth} {}", factors[0]));
             // Once B is in L1, it has the type that the cube multiplies.
             let stored = (!is_cut && b == Order::Nz).then(|| strip("B", recipe.dtypes[1], memory));
-            strictest([fractal].into_iter().chain(stored))
+            let scaled = recipe
+                .is_microscaled()
+                .then(|| (MX_DEPTH, format!("a pair of scales covers {MX_DEPTH} of k")));
+            strictest([fractal].into_iter().chain(stored).chain(scaled))
         }
     }
 }
@@ -71,6 +78,7 @@ pub(super) fn slice_unit(recipe: &Recipe) -> usize {
 fn piece_unit(config: &Config, axis: usize) -> Unit {
     let (recipe, destination) = (&config.recipe, config.placement().destination);
     let units = [
+        (axis == N && recipe.op.attention().is_some()).then(|| unit(recipe, axis, false)),
         (axis == N && recipe.pairing() == Some(&Step::SwigluInterleaved))
             .then(|| (2, "a piece holds whole pairs of columns".to_owned())),
         (destination == Destination::Coupled)

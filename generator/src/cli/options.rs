@@ -7,7 +7,7 @@ use crate::tools::{self, Session, Sizes};
 
 #[derive(clap::Args)]
 pub(super) struct Problems {
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d. It may be given several times
+    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d; BxHxQxKV for attention. It may be given several times
     #[arg(long = "shape", value_name = "SHAPE", value_parser = shape, num_args = 1, required_unless_present = "file")]
     shapes: Vec<Sizes>,
 
@@ -47,14 +47,20 @@ pub(super) struct Details {
     #[arg(long, value_name = "N|YxX", value_parser = |text: &str| Form::STRIDE.parse(text))]
     dilation: Option<Sizes>,
 
+    /// attention: the heads of k and v [default: those of q]
+    #[arg(long, value_name = "N")]
+    kv_heads: Option<usize>,
+
     /// The elements from one line of a matrix to the next, as in a=4100
     #[arg(long = "pitch", value_name = "NAME=N", value_parser = assignment::<usize>, value_delimiter = ',')]
     pitches: Vec<(String, usize)>,
 }
 
 impl From<Details> for tools::Details {
-    fn from(Details { groups, filter, stride, padding, dilation, pitches }: Details) -> Self {
-        Self { groups, filter, stride, padding, dilation, pitches }
+    fn from(
+        Details { groups, filter, stride, padding, dilation, kv_heads, pitches }: Details,
+    ) -> Self {
+        Self { groups, filter, stride, padding, dilation, kv_heads, pitches }
     }
 }
 

@@ -6,8 +6,8 @@ use quote::{format_ident, quote};
 use serde::Serialize;
 
 use super::buffers::variant;
-use crate::check::{Config, Destination, Input, Route, group_inputs};
-use crate::recipe::{OPERANDS, Op};
+use crate::check::{Config, Destination, Input, Route, ScaleInput, scale_inputs};
+use crate::recipe::{Attention, OPERANDS, Op};
 
 /// One call of a method of the runtime's `Binder`.
 #[derive(Clone, Debug)]
@@ -35,6 +35,9 @@ pub(crate) struct Argument {
 
 pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
     let (recipe, dataflow, placement) = (&config.recipe, config.dataflow(), config.placement());
+    if let Some(attention) = recipe.op.attention() {
+        return of_attention(config, attention);
+    }
     let mut all = Vec::new();
     let mut add = |name: &str, binding, doc: String| {
         all.push(Argument { name: name.to_owned(), binding, doc })
@@ -78,17 +81,19 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
         add(&format!("given_{name}"), tensor(name), doc);
         add(name, copy, about.to_owned());
     }
-    for ((name, dtype), is_optional) in group_inputs(recipe).into_iter().zip([false, true]) {
-        let binding =
-            if is_optional { Binding::OptionalTensor(name.to_owned()) } else { tensor(name) };
-        add(
-            name,
-            binding,
-            format!(
-                "Groups × n, {dtype}{}.",
-                if is_optional { ". It has no rows if the caller gave none" } else { "" }
+    for input @ ScaleInput { name, dtype, block: [rows, cols], side, .. } in scale_inputs(recipe) {
+        let (binding, absence) = match input.is_optional() {
+            true => (
+                Binding::OptionalTensor(name.to_owned()),
+                ". It has no rows if the caller gave none",
             ),
-        );
+            false => (tensor(name), ""),
+        };
+        let shape = match recipe.weight_group() {
+            Some(_) => "Groups × n".to_owned(),
+            None => format!("A scale for each {rows} × {cols} of {}", ["A", "B"][side]),
+        };
+        add(name, binding, format!("{shape}, {dtype}{absence}."));
     }
     for Input { name, extent, dtype } in Input::of(recipe, &recipe.epilogue) {
         let shape = match extent {
@@ -153,6 +158,66 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
     all
 }
 
+fn of_attention(config: &Config, Attention { is_general, .. }: Attention) -> Vec<Argument> {
+    let (tensor, dtype) = (|name: &str| Binding::Tensor(name.to_owned()), config.recipe.dtypes[0]);
+    let (floats, narrow) = (Binding::Workspace(DType::F32), Binding::Workspace(dtype));
+    let all = [
+        (
+            true,
+            "q",
+            tensor("a"),
+            "Queries × head. A matrix has one head, or all that share their keys.",
+        ),
+        (
+            true,
+            "k",
+            tensor("b"),
+            "Head × keys: the transpose of k. A matrix has one head of a sequence or of a page.",
+        ),
+        (true, "v", tensor("v"), "Keys × value head."),
+        (true, "y", tensor("c"), "The output: queries × value head."),
+        (
+            is_general,
+            "attn_mask",
+            Binding::OptionalTensor("attn_mask".into()),
+            "Queries × keys, or one row for all queries. It has no rows if the caller gave none.",
+        ),
+        (
+            true,
+            "scores",
+            floats.clone(),
+            "The workspace through which scores pass from the cube to the vector cores.",
+        ),
+        (true, "weights", narrow.clone(), "The workspace through which weights pass back."),
+        (
+            true,
+            "products",
+            floats.clone(),
+            "The workspace through which products of weights and values pass to the vector cores.",
+        ),
+        (
+            config.placement().reduces,
+            "parts",
+            floats,
+            "The workspace for the parts of tasks whose keys are split.",
+        ),
+        (
+            is_general,
+            "sorted",
+            narrow,
+            "The workspace for the finite values and the infinities of tainted steps.",
+        ),
+    ];
+    let present = all.into_iter().filter(|(is_present, ..)| *is_present);
+    present
+        .map(|(_, name, binding, doc)| Argument {
+            name: name.to_owned(),
+            binding,
+            doc: doc.to_owned(),
+        })
+        .collect()
+}
+
 /// An [`Argument`] as templates see it.
 #[derive(Serialize)]
 pub(super) struct Field {
@@ -201,6 +266,13 @@ pub(super) struct Parameter {
 pub(super) fn parameters(config: &Config) -> Vec<Parameter> {
     let parameter =
         |name: &str, r#type, method| Parameter { name: name.to_owned(), r#type, method };
+    if let Some(attention) = config.recipe.op.attention() {
+        let lists = ["nonpad_kv_seqlen", "block_table"];
+        return match attention.page {
+            Some(_) => lists.map(|name| parameter(name, "&Tensor", Some("input"))).into(),
+            None => vec![parameter(lists[0], "Option<&Tensor>", Some("optional_input"))],
+        };
+    }
     let mut all = Vec::new();
     all.extend(config.recipe.op.groups().map(|_| parameter("group_list", "&Tensor", None)));
     all.extend(arguments(config).iter().filter_map(|argument| match &argument.binding {

@@ -16,7 +16,7 @@ pub(super) fn variant(owner: &str, value: impl Debug) -> TokenStream {
 }
 
 fn used_spaces(plan: &Plan) -> impl Iterator<Item = Space> {
-    Space::ALL.iter().copied().filter(|&space| plan.buffers.used(space) > 0)
+    Space::ALL.iter().copied().filter(|&space| plan.buffers.within(space).next().is_some())
 }
 
 /// The buffer map, as lines of the kernel module's documentation.

@@ -12,10 +12,12 @@ use tera::Context;
 
 use super::{arguments, buffers, counters, literal, spec, vector};
 use crate::check::{
-    Config, Destination, MAX_LINES, Plan, Route, cut_units, group_inputs, stages_floats,
+    Config, Destination, MAX_LINES, Plan, Route, constant, cut_units, scale_inputs, stages_floats,
+    sum_columns,
 };
 use crate::recipe::{
-    AXES, Along, Depth, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage, name_of,
+    AXES, Along, Attention, Depth, K, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage,
+    name_of,
 };
 
 /// The names whose condition holds, in the order in which their output is concatenated.
@@ -29,6 +31,9 @@ fn wanted<const N: usize>(choices: [(bool, &str); N]) -> Vec<String> {
 
 pub(crate) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
     let schedule = recipe.policy.schedule;
+    if recipe.op.attention().is_some() {
+        return wanted([(true, "attention/tasks"), (true, "attention/steps")]);
+    }
     wanted([
         (true, "schedule/tiling"),
         (true, &format!("schedule/{}", schedule.name())),
@@ -40,6 +45,20 @@ pub(crate) fn tiling_templates(Config { recipe, .. }: &Config) -> Vec<String> {
 
 pub(crate) fn kernel_templates(config: &Config) -> Vec<String> {
     let (recipe, dataflow, placement) = (&config.recipe, config.dataflow(), config.placement());
+    if let Some(Attention { is_causal, is_general, .. }) = recipe.op.attention() {
+        return wanted([
+            (true, "crate/kernel"),
+            (true, "attention/programs"),
+            (true, "attention/cube"),
+            (true, "mainloop/feed"),
+            (true, "attention/softmax"),
+            (is_causal || is_general, "attention/causal"),
+            (true, "attention/output"),
+            (placement.reduces, "attention/parts"),
+            (is_general, "attention/general"),
+            (true, "attention/pieces"),
+        ]);
+    }
     wanted([
         (true, "crate/kernel"),
         (true, "concept/gemm"),
@@ -47,17 +66,20 @@ pub(crate) fn kernel_templates(config: &Config) -> Vec<String> {
         (config.prefetches().contains(&true), "prologue/prefetch"),
         (true, "mainloop/slices"),
         (recipe.op == Op::Conv2d, "mainloop/patches"),
+        (recipe.is_microscaled(), "mainloop/scales"),
         (true, "mainloop/multiply"),
+        (true, "mainloop/feed"),
         (true, &format!("epilogue/{}", destination_name(placement.destination))),
         (hands_over(placement.destination), "epilogue/handover"),
         (true, "epilogue/drain"),
         (placement.reduces, "epilogue/reduce"),
+        (recipe.k_block().is_some(), "epilogue/blocks"),
         (placement.uses_vector_unit(), "epilogue/piece"),
         (recipe.pairing().is_some(), "epilogue/swiglu"),
         (recipe.quantises_rows(), "epilogue/quantize"),
         (dataflow.repacks(), "prologue/repack"),
         (dataflow.has(Route::Widened), "prologue/relay"),
-        (recipe.quant_group.is_some(), "prologue/dequantise"),
+        (recipe.weight_group().is_some(), "prologue/dequantise"),
         (dataflow.conversion(recipe).is_some(), "prologue/convert"),
     ])
 }
@@ -142,6 +164,8 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         Schedule::SplitK(parts) => (None, parts),
         _ => (None, None),
     };
+    // With block scales, each tile takes a turn for each of its blocks of k.
+    let tile_turns = if recipe.k_block().is_some() { "tile_count" } else { "turns" };
     let cuts_tiles = policy.schedule.splits_k() || policy.schedule == Schedule::SplitTail;
     json!({
         "schedule": {"name": policy.schedule.name(), "rectangle": rectangle, "parts": parts},
@@ -149,7 +173,9 @@ fn schedule(plan: &Plan) -> serde_json::Value {
         "shuffle_k": policy.shuffle_k,
         "halves": recipe.pairs_halves(),
         // With halves, a schedule hands out pairs of tiles, and each takes two turns.
-        "turns": if recipe.pairs_halves() { "pairs" } else { "turns" },
+        "turns": if recipe.pairs_halves() { "pairs" } else { tile_turns },
+        "tile_turns": tile_turns,
+        "k_block": recipe.k_block(),
         "tiles": if recipe.pairs_halves() { "pairs of tiles" } else { "tiles" },
         "launches_all_blocks": cuts_m || cuts_tiles || config.dataflow().always_repacks(),
         "most_blocks": recipe.soc.cube_cores().max(64),
@@ -167,6 +193,15 @@ fn schedule(plan: &Plan) -> serde_json::Value {
             "has_groups": recipe.has_channel_groups,
             "has_fractal_z": recipe.orders[1] == Order::Nz,
             "widest": plan.buffers.named("L1_A").map_or(0, |image| image.address / BLOCK).min(MAX_LINES),
+        })),
+        "attention": recipe.op.attention().map(|it| json!({
+            "head": it.head,
+            "value_head": it.value_head,
+            "page": it.page,
+            "is_general": it.is_general,
+            "may_hide": it.is_causal || it.is_general,
+            "gives_floats": recipe.dtypes[2] == DType::F32,
+            "sum_columns": sum_columns(config),
         })),
         "slice_k": if recipe.op == Op::Conv2d { "tile.slice_k" } else { "SLICE_K" },
     })
@@ -203,7 +238,7 @@ fn operands(plan: &Plan) -> serde_json::Value {
             "counter": counters::id(&format!("{title}_WIDENED")),
             "lines": lines,
             "length": length,
-            "is_quantised": side == 1 && recipe.quant_group.is_some(),
+            "is_quantised": side == 1 && recipe.weight_group().is_some(),
         })
     });
     // In a kernel that transposes at all, `convert` transposes exactly the sources that run down.
@@ -235,9 +270,10 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "relays_b": dataflow.routes[1] == Route::Widened,
         "relayed": widened.collect::<Vec<_>>(),
         "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
-        "quant_group": recipe.quant_group,
+        "quant_group": recipe.weight_group(),
+        "mx": recipe.is_microscaled().then(|| json!({"scale_k": config.scale_slices * config.l1[K]})),
         "groups_at_once": groups_at_once(config),
-        "scales_in_f16": group_inputs(recipe).first().is_some_and(|scale| [scale.1, dataflow.factors[1]] == [DType::F16; 2]),
+        "scales_in_f16": scale_inputs(recipe).first().is_some_and(|scale| [scale.dtype, dataflow.factors[1]] == [DType::F16; 2]),
         "conversion": dataflow.conversion(recipe),
         "chunk": config.chunk,
     })
@@ -248,7 +284,7 @@ fn groups_at_once(Config { recipe, chunk, .. }: &Config) -> usize {
     let cuts_k = recipe.op.groups().is_some_and(|groups| groups.along_k);
     let lie_side_by_side = recipe.orders[1].runs_down() && !cuts_k;
     let group = recipe
-        .quant_group
+        .weight_group()
         .filter(|it| lie_side_by_side && it.is_multiple_of(DType::F16.per_block()));
     group.map_or(1, |group| (chunk[1] / group).clamp(1, DType::F32.per_block()))
 }
@@ -270,6 +306,11 @@ fn epilogue(plan: &Plan) -> serde_json::Value {
         "hands_over": hands_over(placement.destination),
         "share_m": config.share_rows(),
         "reduces": placement.reduces,
+        "block_scales": config.recipe.quant.filter(|_| config.recipe.k_block().is_some()).map(|quant| {
+            let [a, b] = quant.blocks();
+            let ring = constant("IN", quant.inputs()[0]);
+            json!({"a": a, "b": b, "ring": ring, "has_integers": config.dataflow().accumulator.is_integer()})
+        }),
         "has_reference": config.recipe.reference().is_some(),
         "pairs": config.recipe.pairing().is_some(),
         "quantises": config.recipe.quantises_rows().then(|| {
@@ -306,6 +347,12 @@ pub(super) fn summary(Config { recipe, .. }: &Config) -> String {
         Op::Gemm => "",
         Op::Grouped(_) => "grouped ",
         Op::Conv2d => "a convolution of ",
+        Op::Attention(it) => {
+            return format!(
+                "attention with heads of {} and {}, {a} → {c}.",
+                it.head, it.value_head
+            );
+        }
     };
     let steps: String = recipe.steps().map(|step| format!(", `{}`", step.name())).collect();
     format!("{kind}{a} × {b} → {c}{}.", steps.replacen(',', ", with", 1))

@@ -60,7 +60,8 @@ impl DeviceFiles {
         let tiling = Rendered {
             name: format!("{folder}/tiling.rs"),
             heading: format!(
-                "{banner}//! Which block computes which tile of C.\n//!\n{}\n",
+                "{banner}//! Which block computes which {}.\n//!\n{}\n",
+                if recipe.op.attention().is_some() { "rows of the output" } else { "tile of C" },
                 name_templates(&tiling_parts)
             ),
             body: templates.concatenate(&tiling_parts, context)?,
@@ -88,7 +89,13 @@ impl DeviceFiles {
 
         let api = ("catlass_runtime::kernel", KERNEL_API);
         let kernel = kernel.importing(&[api, ("super::tiling", &tiling.public_names())]);
-        Ok([tiling.importing(&[api, ("catlass_runtime::kernel::gemm", &["Problem"])]), kernel])
+        Ok([
+            tiling.importing(&[
+                api,
+                ("catlass_runtime::kernel::gemm", &["AttentionProblem", "Problem"]),
+            ]),
+            kernel,
+        ])
     }
 
     /// Prints the tiling and the kernel.
@@ -120,6 +127,8 @@ const KERNEL_API: &[&str] = &[
     "Layout",
     "Local",
     "MAX_PITCH",
+    "MX_BLOCK",
+    "MX_DEPTH",
     "Order",
     "Peers",
     "Pipe",

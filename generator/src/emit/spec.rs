@@ -7,8 +7,8 @@ use quote::{format_ident, quote};
 
 use super::buffers::variant;
 use super::literal::{float, integer};
-use crate::check::{Draft, Input, Plan, group_inputs};
-use crate::recipe::{AXES, Depth, K, M, N, Op, Preferred, Recipe, Schedule, Stage};
+use crate::check::{Draft, Input, Plan, scale_inputs};
+use crate::recipe::{AXES, Depth, K, M, N, Op, Preferred, Quant, Recipe, Schedule, Stage};
 
 /// One call of a method of the runtime's `Spec`.
 pub(crate) enum Setting {
@@ -22,6 +22,9 @@ pub(crate) enum Setting {
     Input(String, DType, Extent),
     Halved(String),
     ChannelGroups([usize; 2]),
+    Heads([usize; 2]),
+    Page(usize),
+    General,
     GroupInput(&'static str, DType),
     WidensTo(DType),
     MostK(usize),
@@ -41,6 +44,7 @@ pub(crate) enum Setting {
 pub(crate) enum OptionValue {
     Yes,
     Size(usize),
+    Block([usize; 2]),
     Word(&'static str),
 }
 
@@ -48,7 +52,19 @@ pub(crate) enum OptionValue {
 pub(crate) fn options(recipe: &Recipe) -> Vec<(&'static str, OptionValue)> {
     let words = recipe.op.groups().into_iter().flat_map(|groups| groups.words());
     let mut options: Vec<_> = words.map(|(name, word)| (name, OptionValue::Word(word))).collect();
-    options.extend(recipe.quant_group.map(|group| ("group_size", OptionValue::Size(group))));
+    match recipe.quant {
+        None => {}
+        Some(Quant::Group(rows)) => options.push(("group_size", OptionValue::Size(rows))),
+        Some(quant @ (Quant::Mx | Quant::Blocks(_))) => {
+            let blocks = ["a_block", "b_block"].into_iter().zip(quant.blocks());
+            options.extend(
+                blocks.filter_map(|(name, block)| Some((name, OptionValue::Block(block?)))),
+            );
+        }
+    }
+    options.extend(
+        recipe.op.attention().filter(|it| it.is_causal).map(|_| ("is_causal", OptionValue::Yes)),
+    );
     options.extend(recipe.saturates.then_some(("saturate", OptionValue::Yes)));
     options
 }
@@ -101,10 +117,15 @@ pub(crate) fn settings(Draft { config, buffers, .. }: &Draft) -> Vec<Setting> {
     settings.extend(
         (0..3).map(|index| Setting::Operand(index, recipe.dtypes[index], recipe.orders[index])),
     );
+    if let Some(attention) = recipe.op.attention() {
+        settings.push(Setting::Heads([attention.head, attention.value_head]));
+        settings.extend(attention.page.map(Setting::Page));
+        settings.extend(attention.is_general.then_some(Setting::General));
+    }
     let factors = config.dataflow().factors;
     settings.extend((factors != recipe.dtypes[..2]).then_some(Setting::WidensTo(factors[0])));
     settings.extend(
-        group_inputs(recipe).into_iter().map(|(name, dtype)| Setting::GroupInput(name, dtype)),
+        scale_inputs(recipe).into_iter().map(|input| Setting::GroupInput(input.name, input.dtype)),
     );
     let a_depth = recipe.sizes.l1_a_k.filter(|_| recipe.op != Op::Conv2d);
     let tiling = Tiling {
@@ -163,6 +184,9 @@ fn call(setting: Setting) -> TokenStream {
         }
         Setting::Option(name, OptionValue::Yes) => quote!(option(#name, true)),
         Setting::Option(name, OptionValue::Size(size)) => quote!(option(#name, #size)),
+        Setting::Option(name, OptionValue::Block([rows, cols])) => {
+            quote!(option(#name, [#rows, #cols]))
+        }
         Setting::Option(name, OptionValue::Word(word)) => quote!(option(#name, #word)),
         Setting::WidensTo(dtype) => {
             let dtype = variant("DType", dtype);
@@ -201,6 +225,15 @@ fn call(setting: Setting) -> TokenStream {
             let [channels, filters] = units.map(integer);
             quote!(channel_groups(#channels, #filters))
         }
+        Setting::Heads(widths) => {
+            let [head, value_head] = widths.map(integer);
+            quote!(heads(#head, #value_head))
+        }
+        Setting::Page(keys) => {
+            let keys = integer(keys);
+            quote!(page(#keys))
+        }
+        Setting::General => quote!(general()),
         Setting::Halved(name) => quote!(halved(#name)),
         Setting::GroupInput(name, dtype) => {
             let dtype = variant("DType", dtype);

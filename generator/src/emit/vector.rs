@@ -70,7 +70,7 @@ pub(super) fn of(config: &Config) -> Vector {
             is_halved,
         }
     };
-    let has_integers = config.dataflow().accumulator.is_integer();
+    let has_integers = config.recipe.sums().is_integer();
     let before = around_break(placement.vector).map(|[before, _]| before);
     let product_function = |(program, steps): (&Program, _)| {
         let summary = match names_of(steps) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use catlass_language::interpreter::{self, Code, Entry, Machine};
 use catlass_runtime::kernel::binding::{self, Value, Word};
-use catlass_runtime::kernel::gemm::{Binder, Problem};
+use catlass_runtime::kernel::gemm::{AttentionProblem, Binder, Problem};
 use catlass_runtime::kernel::isa::Purpose;
 use catlass_runtime::kernel::{Core, Launch};
 
@@ -46,6 +46,7 @@ struct Lowered {
     /// The offset of `blocks` among the scalars of a `Tiling`.
     blocks: usize,
     arguments: Vec<Argument>,
+    is_attention: bool,
 }
 
 impl GemmProgram {
@@ -59,7 +60,9 @@ impl GemmProgram {
                 functions.iter().map(|function| function.name.clone()).zip(entries).collect();
             let Typed { places, blocks, arguments, names, .. } = typed;
             let registers = std::mem::take(&mut code.registers);
-            let lowered = Arc::new(Lowered { code, places, entries, blocks, arguments });
+            let is_attention = plan.config.recipe.op.attention().is_some();
+            let lowered =
+                Arc::new(Lowered { code, places, entries, blocks, arguments, is_attention });
             Ok(Self { lowered, registers, names })
         })
     }
@@ -78,10 +81,10 @@ impl GemmProgram {
     }
 
     pub fn prepare(self: &Arc<Self>, mut call: Binder) -> catlass_runtime::Result<Launch> {
-        let Problem { m, n, k, matrices, cores, groups, window, .. } = call.problem();
-        let problem =
-            [&[m, n, k, matrices, cores].map(Value::Usize)[..], &[groups.wrap(), window.wrap()]]
-                .concat();
+        let problem = match self.lowered.is_attention {
+            true => attention_values(call.attention()?),
+            false => product_values(call.problem()),
+        };
         let mut registers = self.registers.clone();
         let tiling = self.call_on_host(&self.lowered.entries["plan"], &problem, &mut registers)?;
         let blocks = usize::unwrap(&tiling[self.lowered.blocks]);
@@ -168,4 +171,31 @@ impl GemmProgram {
             }
         }
     }
+}
+
+/// The fields, in the order in which a kernel's text declares them.
+fn product_values(Problem { m, n, k, matrices, cores, groups, window, .. }: Problem) -> Vec<Value> {
+    [&[m, n, k, matrices, cores].map(Value::Usize)[..], &[groups.wrap(), window.wrap()]].concat()
+}
+
+fn attention_values(it: AttentionProblem) -> Vec<Value> {
+    let sizes = [
+        it.batch,
+        it.heads,
+        it.kv_heads,
+        it.queries,
+        it.keys,
+        it.queries_end,
+        it.head,
+        it.value_head,
+        it.pages,
+        it.cores,
+    ];
+    [
+        &sizes.map(Word::wrap)[..],
+        &[it.scale, it.softcap].map(Word::wrap),
+        &[it.is_causal, it.has_lengths, it.is_paged, it.has_taint].map(Word::wrap),
+        &[it.lengths, it.table, it.tainted].map(Word::wrap),
+    ]
+    .concat()
 }

@@ -11,11 +11,12 @@ use crate::emit::{arguments, context};
 use crate::recipe::Stage;
 
 /// The constants that the built-in templates copy from their variables, and use in no other way.
-const SIZES: [(&str, &str); 17] = [
+const SIZES: [(&str, &str); 18] = [
     ("TILE_M", "/l1/m"),
     ("TILE_N", "/l1/n"),
     ("SLICE_K", "/l1/k"),
     ("A_K", "/a_k"),
+    ("SCALE_K", "/mx/scale_k"),
     ("L0_M", "/l0/m"),
     ("L0_N", "/l0/n"),
     ("L0_K", "/l0/k"),

@@ -15,12 +15,20 @@ use crate::emit::device::{DeviceFiles, Rendered};
 use crate::emit::{self, Templates};
 use crate::{Error, Result};
 
-/// The runtime's `Problem`.
+/// The runtime's `Problem` and `AttentionProblem`.
 const PRELUDE: &str = "use catlass_runtime::kernel::{Indices, Window};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub m: usize, pub n: usize, pub k: usize, pub matrices: usize, pub cores: usize,
     pub groups: Indices, pub window: Window,
+}
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AttentionProblem {
+    pub batch: usize, pub heads: usize, pub kv_heads: usize, pub queries: usize, pub keys: usize,
+    pub queries_end: usize, pub head: usize, pub value_head: usize, pub pages: usize, pub cores: usize,
+    pub scale: f32, pub softcap: f32,
+    pub is_causal: bool, pub has_lengths: bool, pub is_paged: bool, pub has_taint: bool,
+    pub lengths: Indices, pub table: Indices, pub tainted: Indices,
 }";
 
 pub(crate) struct Typed {
@@ -51,7 +59,12 @@ pub(crate) fn with_typed<T>(
 impl Typed {
     fn of(plan: &Plan, places: Places) -> Result<Self> {
         let ((program, names), arguments) = (typed_tree(&places)?, arguments(&plan.config));
-        let [problem, tiling, args] = [(RUNTIME, "Problem"), (TILING, "Tiling"), (KERNEL, "Args")]
+        let problem = if plan.config.recipe.op.attention().is_some() {
+            "AttentionProblem"
+        } else {
+            "Problem"
+        };
+        let [problem, tiling, args] = [(RUNTIME, problem), (TILING, "Tiling"), (KERNEL, "Args")]
             .map(|(module, name)| public_struct(&program, module, name));
         let (problem, tiling, args) = (problem?, tiling?, args?);
         let blocks = check_fields(&program, &arguments, &tiling, &args)?;

@@ -6,7 +6,7 @@ use catlass_base::{Extent, Step};
 use super::formula::{self, Mistake, Scope, function_names};
 use super::reader::{Field, Reader};
 use super::yaml::{Kind, Node};
-use super::{EpilogueStep, GROUP_INPUTS};
+use super::{B_SCALE, B_ZERO, EpilogueStep};
 use crate::diagnostic::{Code, Diagnostic, Span};
 
 pub(crate) const MAX_STEPS: usize = 64;
@@ -86,7 +86,7 @@ impl Reader {
                 });
             let is_taken = TAKEN
                 .iter()
-                .chain(&GROUP_INPUTS)
+                .chain(&[B_SCALE, B_ZERO])
                 .chain(&function_names())
                 .any(|taken| *taken == name)
                 || Step::ALL

@@ -6,13 +6,14 @@ use catlass_base::Soc;
 
 use super::reader::{Field, Fields, Reader};
 use super::yaml::{Kind, Node};
-use super::{DEFAULT_SOC, FORMAT, Groups, Op, Preset, Recipe, find_soc, is_path};
+use super::{DEFAULT_SOC, FORMAT, Groups, Op, Preset, Recipe, Schedule, find_soc, is_path};
 use crate::diagnostic::{Code, Diagnostic};
 
 pub(crate) const KEYS: &[&str] = &[
     "format",
     "name",
     "op",
+    "attention",
     "soc",
     "preset",
     "dtype",
@@ -72,18 +73,15 @@ impl Reader {
         let (reference, tolerance) =
             keys.get("reference").map(|field| self.reference(field)).unwrap_or_default();
         let epilogue = self.epilogue(keys.get("epilogue"), reference.as_ref(), &declared);
-        let quant_group = keys.get("quant").and_then(|field| self.quant_group(field));
-        let types = self.types(
-            keys.get("dtype"),
-            epilogue.as_deref(),
-            &declared,
-            keys.get("quant").is_some(),
-            op,
-        );
+        let quant = keys.get("quant").map(|field| self.quant(field));
+        let types = self.types(keys.get("dtype"), epilogue.as_deref(), &declared, quant, op);
         let orders = op.map(|op| self.orders(keys.get("layout"), op));
         let saturates = keys.get("overflow").and_then(|field| self.choice(field, &OVERFLOWS));
         let sizes = self.sizes(&keys);
-        let policy = self.policy(&keys, &sizes, folder);
+        let mut policy = self.policy(&keys, &sizes, folder);
+        if op.and_then(Op::attention).is_some() && keys.get("schedule").is_none() {
+            policy.schedule = Schedule::SplitK(None);
+        }
         let registration = self.registration(keys.get("register"));
 
         let recipe = (|| {
@@ -97,7 +95,7 @@ impl Reader {
                 dtypes,
                 input_dtypes,
                 orders: orders?,
-                quant_group,
+                quant: quant.flatten(),
                 has_channel_groups: op == Some(Op::Conv2d) && keys.get("groups").is_some(),
                 saturates: saturates.unwrap_or(false),
                 sizes,
@@ -141,6 +139,13 @@ impl Reader {
 
     fn op(&mut self, keys: &Fields) -> Option<Op> {
         let op = keys.get("op").map_or(Some(Op::Gemm), |field| self.choice(field, &Op::NAMED))?;
+        if op.attention().is_some() {
+            return self.attention(keys).map(Op::Attention);
+        } else if let Some(field) = keys.get("attention") {
+            let stray =
+                Diagnostic::new(Code::Combination, "only `op: attention` has the key `attention`");
+            self.report(stray.at(&field.node.span, "").help("add that key, or remove this one"));
+        }
         let Some(field) = keys.get("groups") else { return Some(op) };
         if op == Op::Conv2d {
             self.choice(field, &[(CHANNEL_GROUPS, ())]);

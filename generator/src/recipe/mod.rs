@@ -1,5 +1,6 @@
 //! A recipe as it is written: only the keys that it gives. [`crate::check`] fills in the rest.
 
+mod attention;
 mod epilogue;
 mod find;
 mod formula;
@@ -8,6 +9,7 @@ pub(crate) mod keys;
 mod model;
 pub(crate) mod policy;
 mod preset;
+pub(crate) mod quant;
 mod reader;
 mod register;
 mod synonyms;
@@ -20,10 +22,12 @@ use std::path::{Path, PathBuf};
 pub(crate) use catlass_base::text::is_path;
 use catlass_base::{Soc, text};
 
+pub(crate) use self::attention::{ATTENTION_KEYS, Attention};
 pub(crate) use self::find::find;
 pub(crate) use self::find::has_recipe_extension;
 pub(crate) use self::ident::module_name;
 pub(crate) use self::model::*;
+pub(crate) use self::quant::{A_SCALE, B_SCALE, B_ZERO, Quant};
 use self::reader::Reader;
 pub(crate) use self::tensors::OPERANDS;
 pub(crate) use self::{

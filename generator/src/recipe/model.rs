@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use catlass_base::{DType, Operator, Order, Soc, Step};
 
+use super::{Attention, Quant};
 use crate::diagnostic::Source;
 use catlass_base::epilogue::{Formula, around_pairing, n_unit};
 
@@ -14,9 +15,6 @@ pub(crate) const M: usize = 0;
 pub(crate) const N: usize = 1;
 pub(crate) const K: usize = 2;
 pub(crate) const AXES: [&str; 3] = ["m", "n", "k"];
-
-/// The inputs that `quant` brings. The second is optional.
-pub(crate) const GROUP_INPUTS: [&str; 2] = ["b_scale", "b_zero"];
 
 /// The name of a grouped GEMM's list, and the types that it may have. The first is the default.
 pub(crate) const GROUP_LIST: &str = "group_list";
@@ -30,13 +28,15 @@ pub(crate) enum Op {
     Gemm,
     Grouped(Groups),
     Conv2d,
+    Attention(Attention),
 }
 
 impl Op {
-    pub const NAMED: [(&str, Self); 3] = [
+    pub const NAMED: [(&str, Self); 4] = [
         ("gemm", Self::Gemm),
         ("grouped_gemm", Self::Grouped(Groups { along_k: false, has_counts: false })),
         ("conv2d", Self::Conv2d),
+        ("attention", Self::Attention(Attention::UNREAD)),
     ];
 
     pub fn name(self) -> &'static str {
@@ -48,7 +48,12 @@ impl Op {
             Self::Gemm => Operator::MatMul,
             Self::Grouped(_) => Operator::Grouped,
             Self::Conv2d => Operator::Conv2d,
+            Self::Attention(_) => Operator::Attention,
         }
+    }
+
+    pub fn attention(self) -> Option<Attention> {
+        if let Self::Attention(attention) = self { Some(attention) } else { None }
     }
 
     pub fn groups(self) -> Option<Groups> {
@@ -280,14 +285,13 @@ pub(crate) struct Recipe {
     /// The rest of a list of chips.
     pub other_socs: Vec<Soc>,
     pub preset: Preset,
-    /// Of A, B and C.
+    /// Of A, B and C. For attention, those are q, kᵀ and the output.
     pub dtypes: [DType; 3],
     /// The types of the other inputs, where the recipe gives them.
     pub input_dtypes: BTreeMap<String, DType>,
     /// Of A, B and C. For a convolution, of each image or filter as a matrix of pixels.
     pub orders: [Order; 3],
-    /// The rows of B that share a scale.
-    pub quant_group: Option<usize>,
+    pub quant: Option<Quant>,
     /// Whether a convolution takes groups of channels.
     pub has_channel_groups: bool,
     pub saturates: bool,
@@ -324,6 +328,31 @@ impl Recipe {
     /// What the recipe's own template makes of the other steps' result.
     pub fn reference(&self) -> Option<&EpilogueStep> {
         self.epilogue.last().filter(|last| last.step.is_reference())
+    }
+
+    /// The rows of B that share a scale, if it is scaled as it is widened to a float A's type.
+    pub fn weight_group(&self) -> Option<usize> {
+        match self.quant? {
+            Quant::Group(rows) => (self.dtypes[0].bits() >= 16).then_some(rows),
+            Quant::Mx | Quant::Blocks(_) => None,
+        }
+    }
+
+    pub fn is_microscaled(&self) -> bool {
+        self.quant == Some(Quant::Mx)
+    }
+
+    /// The length in k of a scale's block, if the vector cores scale the sums of each and add them up.
+    pub fn k_block(&self) -> Option<usize> {
+        self.quant
+            .filter(|_| self.weight_group().is_none() && !self.is_microscaled())?
+            .depths()
+            .min()
+    }
+
+    /// The type of the sums that the epilogue starts from.
+    pub fn sums(&self) -> DType {
+        if self.k_block().is_some() { DType::F32 } else { self.dtypes[0].accumulator() }
     }
 
     pub fn n_unit(&self) -> usize {

@@ -135,7 +135,10 @@ impl Reader {
     }
 
     /// `[128, 256, 64]`, `128x256x64` or `{m: 128, n: 256, k: 64}`.
-    fn tile<const AXIS_COUNT: usize>(&mut self, field: &Field) -> Option<[usize; AXIS_COUNT]> {
+    pub(super) fn tile<const AXIS_COUNT: usize>(
+        &mut self,
+        field: &Field,
+    ) -> Option<[usize; AXIS_COUNT]> {
         let axes = &AXES[..AXIS_COUNT];
         let nodes: Vec<Node> = match &field.node.kind {
             Kind::Text(text) => {

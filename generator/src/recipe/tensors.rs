@@ -1,13 +1,12 @@
-//! The keys that describe tensors: `dtype`, `layout` and `quant`.
+//! The keys that describe tensors: `dtype` and `layout`.
 
 use std::collections::BTreeMap;
 
 use catlass_base::{DType, ImageLayout, Operator, Order, Step};
 
 use super::epilogue::Declared;
-use super::policy::MAX_SIZE;
 use super::reader::{Field, Reader};
-use super::{EpilogueStep, GROUP_INPUTS, GROUP_LIST, LIST_TYPES, Op};
+use super::{A_SCALE, B_SCALE, B_ZERO, EpilogueStep, GROUP_LIST, LIST_TYPES, Op, Quant};
 use crate::diagnostic::{Code, Diagnostic};
 
 pub(crate) const OPERANDS: [&str; 3] = ["a", "b", "c"];
@@ -22,13 +21,14 @@ pub(crate) fn named_orders(operator: Operator) -> Vec<(String, Order)> {
 }
 
 impl Reader {
-    /// The types of A, B and C, and of the inputs that are given one. `epilogue` is `None` if it is broken.
+    /// The types of A, B and C, and of the inputs that are given one. `epilogue` is `None` if it is broken,
+    /// and `quant` is `Some(None)`.
     pub(super) fn types(
         &mut self,
         field: Option<&Field>,
         epilogue: Option<&[EpilogueStep]>,
         declared: &[Declared],
-        is_quantised: bool,
+        quant: Option<Option<Quant>>,
         op: Option<Op>,
     ) -> Option<([DType; 3], BTreeMap<String, DType>)> {
         let missing = |what| {
@@ -41,15 +41,35 @@ impl Reader {
         };
         let quantises =
             epilogue.is_some_and(|steps| steps.iter().any(|it| it.step == Step::QuantizeRows));
-        let usual_c = |a: DType| if quantises { DType::I8 } else { a.product() };
+        let usual_c = |a: DType| match a.product() {
+            _ if quantises => DType::I8,
+            DType::I32 if quant.is_some() => DType::F32,
+            product => product,
+        };
+        let scales = quant
+            .map(|quant| quant.map_or(vec![A_SCALE, B_SCALE, B_ZERO], Quant::inputs))
+            .unwrap_or_default();
+        let is_declared = declared.iter().any(|input| input.name == A_SCALE);
+        if is_declared && scales.contains(&A_SCALE) {
+            let clash = Diagnostic::new(
+                Code::Combination,
+                "`quant` brings an input `a_scale`, and `inputs` has one too",
+            );
+            self.report(
+                clash.at(&field.node.span, "").help("give the formula's input another name"),
+            );
+        }
+        let of_quant = [B_SCALE, B_ZERO].into_iter().chain((!is_declared).then_some(A_SCALE));
         if !field.is_map() {
             let dtype = self.dtype(field)?;
             return Some(([dtype, dtype, usual_c(dtype)], BTreeMap::new()));
         }
 
         let named = Step::ALL.iter().filter_map(Step::input).map(|(name, _)| name);
-        let inputs: Vec<&str> =
-            named.chain(GROUP_INPUTS).chain(declared.iter().map(|input| &*input.name)).collect();
+        let inputs: Vec<&str> = named
+            .chain(of_quant.clone())
+            .chain(declared.iter().map(|input| &*input.name))
+            .collect();
         let fields = self.map(field, &[&OPERANDS[..], &inputs, &[GROUP_LIST]].concat())?;
         // Only the cube tells hf32 from f32.
         let stored = |dtype| if dtype == DType::Hf32 { DType::F32 } else { dtype };
@@ -58,8 +78,8 @@ impl Reader {
             input_dtypes.extend(self.dtype(field).map(|dtype| (name.to_owned(), stored(dtype))));
             let reads =
                 |step: &EpilogueStep| step.formula.inputs().iter().any(|(input, _)| *input == name);
-            let (is_read, reader) = if GROUP_INPUTS.contains(&name) {
-                (is_quantised, "`quant`")
+            let (is_read, reader) = if of_quant.clone().any(|it| it == name) {
+                (scales.contains(&name), "`quant`")
             } else {
                 (epilogue.is_none_or(|steps| steps.iter().any(reads)), "the step to `epilogue`")
             };
@@ -125,6 +145,7 @@ impl Reader {
     pub(super) fn orders(&mut self, field: Option<&Field>, op: Op) -> [Order; 3] {
         let usual = if op == Op::Conv2d { Order::ColMajor } else { Order::RowMajor };
         match field {
+            _ if op.attention().is_some() => [usual, Order::ColMajor, usual],
             None => [usual; 3],
             Some(field) if field.is_map() => {
                 let fields = self.map(field, &OPERANDS).unwrap_or_default();
@@ -157,12 +178,5 @@ impl Reader {
             return None;
         }
         Some(order)
-    }
-
-    pub(super) fn quant_group(&mut self, field: &Field) -> Option<usize> {
-        match self.map(field, &["group"])?.get("group") {
-            Some(group) => self.integer(group, 1..=MAX_SIZE),
-            None => self.expected(field, "a map such as {group: 128}"),
-        }
     }
 }

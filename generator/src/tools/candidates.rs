@@ -30,7 +30,9 @@ impl Candidates {
     /// The kernel for the plan's own chip.
     pub fn kernel(&self, plan: &Plan) -> Result<Gemm> {
         let compile = || GemmProgram::compile(plan, &self.templates);
-        let resized = self.templates.own(plan).is_empty().then(|| {
+        let has_outline =
+            self.templates.own(plan).is_empty() && plan.config.recipe.op.attention().is_none();
+        let resized = has_outline.then(|| {
             let Outline { key, constants } = Outline::of(plan);
             Some(self.entry(key).get_or_init(|| compile().ok()).as_ref()?.resized(&constants))
         });

@@ -3,11 +3,12 @@
 use catlass_runtime::{Step, text};
 use serde_json::{Map, Value, json};
 
-use crate::check::{Config, Input, group_inputs};
+use crate::check::{Config, Input, scale_inputs};
 use crate::recipe::keys::CHANNEL_GROUPS;
+use crate::recipe::quant::MX;
 use crate::recipe::{
-    AXES, Along, Depth, EXTENTS, FORMAT, GROUP_LIST, Mainloop, OPERANDS, PAIRINGS, Policy, Recipe,
-    Schedule, Stage, name_of,
+    ATTENTION_KEYS, AXES, Along, Attention, Depth, EXTENTS, FORMAT, GROUP_LIST, Mainloop, OPERANDS,
+    PAIRINGS, Policy, Quant, Recipe, Schedule, Stage, name_of,
 };
 
 /// A value on one line of YAML.
@@ -43,13 +44,13 @@ pub(crate) fn resolved(config: &Config) -> Map<String, Value> {
 /// The keys that say what a kernel computes, and its name.
 pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
     let inputs = Input::of(recipe, &recipe.epilogue);
-    let factors = group_inputs(recipe)
+    let factors = scale_inputs(recipe)
         .into_iter()
-        .filter(|(name, _)| *name == "b_scale" || recipe.input_dtypes.contains_key(*name));
+        .filter(|input| !input.is_optional() || recipe.input_dtypes.contains_key(input.name));
     let dtypes = OPERANDS
         .into_iter()
         .zip(recipe.dtypes)
-        .chain(factors.map(|(name, dtype)| (name as &str, dtype)));
+        .chain(factors.map(|input| (input.name as &str, input.dtype)));
     let dtypes = dtypes.chain(inputs.iter().map(|input| (input.name, input.dtype)));
     let dtypes =
         dtypes.chain(recipe.input_dtypes.get(GROUP_LIST).map(|&dtype| (GROUP_LIST, dtype)));
@@ -69,7 +70,7 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
         ("soc", json!(recipe.soc.name())),
         ("dtype", map(dtypes.map(|(name, dtype)| (name, json!(dtype)))).into()),
         ("layout", map(orders).into()),
-        ("quant", json!(recipe.quant_group.map(|group| json!({"group": group})))),
+        ("quant", json!(recipe.quant.map(quant))),
         (
             "groups",
             match recipe.op.groups() {
@@ -83,10 +84,39 @@ pub(crate) fn computation(recipe: &Recipe) -> Map<String, Value> {
     ]);
     // The tuner knows its stored recipes by a checksum of this map, so a later key is only there if it is set.
     if let Some(own) = recipe.reference() {
-        let reference = json!({"formula": own.step.formula(), "tolerance": number(recipe.tolerance)});
+        let reference =
+            json!({"formula": own.step.formula(), "tolerance": number(recipe.tolerance)});
         keys.insert("reference".to_owned(), reference);
     }
+    if let Some(Attention { head, value_head, is_causal, page, is_general }) = recipe.op.attention()
+    {
+        let mut heads = map([
+            ("head", json!(head)),
+            ("value_head", json!(value_head)),
+            ("causal", json!(is_causal)),
+        ]);
+        heads.extend(page.map(|keys| ("page".to_owned(), json!(keys))));
+        heads.extend(is_general.then(|| ("general".to_owned(), json!(true))));
+        keys.shift_insert(3, "attention".to_owned(), heads.into());
+    }
+    that_apply(recipe, keys)
+}
+
+fn that_apply(recipe: &Recipe, mut keys: Map<String, Value>) -> Map<String, Value> {
+    keys.retain(|key, _| recipe.op.attention().is_none() || ATTENTION_KEYS.contains(&key.as_str()));
     keys
+}
+
+pub(crate) fn quant(quant: Quant) -> Value {
+    match quant {
+        Quant::Group(rows) => json!({"group": rows}),
+        Quant::Mx => json!(MX),
+        Quant::Blocks(blocks) => map(OPERANDS
+            .into_iter()
+            .zip(blocks)
+            .filter_map(|(name, block)| Some((name, json!(block?)))))
+        .into(),
+    }
 }
 
 pub(crate) fn policy(config: &Config) -> Map<String, Value> {
@@ -99,7 +129,7 @@ pub(crate) fn policy(config: &Config) -> Map<String, Value> {
         None => {}
     }
     let prologue = [("prefetch", prefetch), ("pad", pad)].into_iter().filter(|(_, is_on)| **is_on);
-    map([
+    let keys = map([
         ("tile", tile),
         ("buffering", map(Stage::ALL.map(|stage| (stage.name(), json!(config.stages[stage])))).into()),
         ("prologue", prologue.map(|(name, _)| name).collect()),
@@ -113,7 +143,8 @@ pub(crate) fn policy(config: &Config) -> Map<String, Value> {
         }),
         ("swizzle", swizzle.map_or(json!("none"), |swizzle| json!({"offset": swizzle.offset, "along": name_of(&Along::NAMED, swizzle.along)}))),
         ("templates", map(templates.iter().map(|template| (template.role, json!(template.written)))).into()),
-    ])
+    ]);
+    that_apply(&config.recipe, keys)
 }
 
 fn registration(Recipe { registration, .. }: &Recipe) -> Value {

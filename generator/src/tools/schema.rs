@@ -36,6 +36,8 @@ struct Recipe {
     name: String,
     /// The operator. `gemm` also takes batches.
     op: Op,
+    /// The heads and the cache of `op: attention`.
+    attention: Attention,
     /// A chip's name or the path of a SoC file, or a list of them.
     #[schemars(extend("default" = DEFAULT_SOC))]
     soc: Either<OrPath<Chip>, Vec<OrPath<Chip>>>,
@@ -45,8 +47,8 @@ struct Recipe {
     dtype: Either<Type, BTreeMap<String, Type>>,
     /// How A, B and C are stored.
     layout: Either<Order, Orders>,
-    /// The quantisation of B.
-    quant: Quant,
+    /// Which blocks of A and B share a scale; or `mx`, for microscaling.
+    quant: Either<Quant, Mx>,
     /// How a grouped GEMM is cut, and what its list holds; or `channels`, for a convolution.
     groups: Either<Groups, ChannelGroups>,
     /// What a result too large for C's type becomes.
@@ -78,6 +80,21 @@ struct Recipe {
     reference: Either<String, Reference>,
     /// How the router sees the kernel.
     register: Registration,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = ["head"]))]
+struct Attention {
+    /// The elements in a head of q and of k.
+    head: Size,
+    /// The elements in a head of v. Default: `head`.
+    value_head: Size,
+    /// Keeps each query from later keys.
+    causal: bool,
+    /// The keys in a page of a paged cache.
+    page: Size,
+    /// Also takes narrower heads, and any mask, cache and type of output.
+    general: bool,
 }
 
 #[derive(JsonSchema)]
@@ -114,6 +131,10 @@ enum Area {
 struct Quant {
     /// The number of rows of B that share a scale.
     group: Size,
+    /// The rows and columns of A that share a scale.
+    a: Area,
+    /// The rows and columns of B that share a scale.
+    b: Area,
 }
 
 #[derive(JsonSchema)]
@@ -219,6 +240,7 @@ from_tables! {
     GroupAxis = |_| names(&recipe::Groups::AXES);
     GroupList = |_| names(&recipe::Groups::LISTS);
     ChannelGroups = |_| words([CHANNEL_GROUPS]);
+    Mx = |_| words([recipe::quant::MX]);
     Overflow = |_| names(&OVERFLOWS);
     FullDepth = |_| words(["full"]);
     StageWord = |_| names(&STAGE_WORDS);

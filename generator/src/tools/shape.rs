@@ -12,7 +12,8 @@ use super::{Error, Result, number};
 
 /// A list of sizes, such as a shape. It parses from `1024x4096x512` or `1024,4096,512`.
 ///
-/// A shape is m, n, k; or batch, m, n, k; or N, C, H, W for a convolution.
+/// A shape is m, n, k; or batch, m, n, k; or N, C, H, W for a convolution; or batch, heads, queries
+/// and keys for attention.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Written")]
 pub struct Sizes(pub Vec<usize>);
@@ -88,8 +89,10 @@ pub(crate) fn sizes(text: &str, count: RangeInclusive<usize>, form: &str) -> Res
 pub(crate) struct Form(RangeInclusive<usize>, &'static str);
 
 impl Form {
-    pub const SHAPE: Self =
-        Self(3..=4, "MxNxK, as in 1024x4096x512; or BxMxNxK for a batch, or NxCxHxW for conv2d");
+    pub const SHAPE: Self = Self(
+        3..=4,
+        "MxNxK, as in 1024x4096x512; or BxMxNxK for a batch, NxCxHxW for conv2d, or BxHxQxKV for attention",
+    );
     pub const GROUPS: Self = Self(1..=usize::MAX, "sizes, as in 128,0,37, or a count");
     pub const FILTER: Self = Self(3..=3, "OxRxS, as in 64x3x3");
     pub const STRIDE: Self = Self(1..=2, "2, or 2x1");
@@ -113,7 +116,7 @@ pub(crate) fn shape(text: &str) -> Result<Sizes, String> {
     Form::SHAPE.parse(text)
 }
 
-/// What a problem needs besides its shape: groups, a convolution's geometry, and pitches.
+/// What a problem needs besides its shape: groups, a convolution's geometry, heads, and pitches.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Details {
@@ -127,6 +130,8 @@ pub struct Details {
     pub padding: Option<Sizes>,
     /// For a convolution: one dilation, or down and across.
     pub dilation: Option<Sizes>,
+    /// For attention: the heads of k and v. The default is the heads of q.
+    pub kv_heads: Option<usize>,
     /// For each named matrix, the number of elements from the start of one line to the next.
     pub pitches: Vec<(String, usize)>,
 }

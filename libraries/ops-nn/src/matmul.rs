@@ -28,6 +28,9 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
         format!("it needs A and B of the same type (f32, f16, bf16 or i8), or narrower types that widen to one; not {a} and {b}")
     })?;
     let (is_scaled, accumulator) = (group_size(request).is_some(), factor.accumulator());
+    if ["a_block", "b_block"].iter().any(|name| request.options.integers(name).is_some()) {
+        return Err("it applies no block scales; a recipe with `quant` does".into());
+    }
     if is_scaled && factor.is_integer() {
         return Err("it cannot apply group scales to B when A is an integer type".into());
     }

@@ -4,8 +4,9 @@ use catlass_ops_base::{CopyRing, Op, Ub, Workers, is_row_major, read_as};
 use catlass_runtime::boost_comm::{
     OpType, Operands, Options, Request, Signature, Tiling, TilingStrategy,
 };
+use catlass_runtime::kernel::gemm::attention::{bind_lengths, check_per_sequence};
 use catlass_runtime::kernel::{Core, Global, Indices, Launch};
-use catlass_runtime::{DType, Order, Result, Tensor, TensorDesc};
+use catlass_runtime::{Order, Result, Tensor, TensorDesc};
 
 /// `KvCacheWrite(cache, x, block_table, lengths)`: stores `x`, of shape [batch, heads, tokens, d],
 /// as the last tokens of each sequence. The cache has shape [blocks, heads, tokens per block, d],
@@ -23,34 +24,6 @@ pub(crate) const KERNEL: Op = Op::new("kv_cache_write", KV_CACHE_WRITE, tile).ch
     let suits = is_row_major(cache) && cache.is_plain();
     suits.then_some(()).ok_or_else(|| "it takes a cache whose rows are contiguous".into())
 });
-
-/// Checks that `given` is an `i32` tensor of `rank` axes whose first axis is the batch.
-pub(crate) fn check_per_sequence(
-    name: &str,
-    given: &TensorDesc,
-    batch: usize,
-    rank: usize,
-) -> Result<(), String> {
-    let fits =
-        given.dtype() == DType::I32 && given.shape().len() == rank && given.shape()[0] == batch;
-    let rest = if rank == 2 { ", blocks" } else { "" };
-    fits.then_some(()).ok_or_else(|| format!("`{name}` must be i32[{batch}{rest}], not {given}"))
-}
-
-/// Binds the tensor of sequence lengths, each of which must be from `least` to `most`.
-pub(crate) fn bind_lengths(
-    launch: &mut Launch,
-    name: &str,
-    lengths: &Tensor,
-    [least, most]: [usize; 2],
-) -> Indices {
-    launch.indices(name, lengths, vec![most; lengths.desc().elements()], move |lengths| {
-        let wrong = lengths.iter().position(|length| !(least..=most).contains(length));
-        wrong.map_or(Ok(()), |at| {
-            Err(format!("sequence {at} has {} tokens, not {least} to {most}", lengths[at]))
-        })
-    })
-}
 
 /// A block table, as a core reads it.
 #[derive(Clone, Copy)]

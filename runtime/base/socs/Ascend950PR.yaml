@@ -11,16 +11,19 @@ bytes:                    # [ini]
   ub: 253952
   bias_table: 4096
   fixpipe: 4096
+  l0a_mx: 4096            # the scales of microscaled operands [docs]
+  l0b_mx: 4096
   l2: 134217728
   hbm: 137438953472
 
 # [docs]
-cube_k_per_cycle: {f32: 1, i4: null, f8e4m3: 32, f8e5m2: 32}
+cube_k_per_cycle: {f32: 1, i4: null, f8e4m3: 32, f8e5m2: 32, f4e2m1: 64}
 hf32_mantissa_bits: 10
 l0a_is_zn: true
 bias_types: [f32, f16, bf16, i32]
 fixpipe_transposes: true
 fixpipe_reaches_ub: true
+vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2, f4e2m1]
 vector_writes: [f32, f16, bf16, i32, i8, f8e4m3, f8e5m2]
 await_stops_issue: false
 
@@ -32,9 +35,12 @@ instructions:
   LoadData: [GM>L1]
   LoadDataV2: [L1>L0A, L1>L0B]
   LoadDataWithTranspose: [L1>L0B]
+  Dn2Nz: [GM>L1]
+  LoadDataMx: [L1>L0A_MX, L1>L0B_MX]
+  MmadMx: [any]
   DisableGemv: [any]
   FixpipeScaled: [i32>f16, i32>bf16, i32>i8, i32>u8, f32>i8, f32>u8, f32>f8e4m3, f32>f16, f32>bf16, f32>f32]
-  CastNone: [i4>i16, i4>f16, i4>bf16, i8>i16, i8>f16, i8>i32, u8>u16, u8>f16, u8>u32, f8e4m3>f32,
+  CastNone: [f4e2m1>bf16, i4>i16, i4>f16, i4>bf16, i8>i16, i8>f16, i8>i32, u8>u16, u8>f16, u8>u32, f8e4m3>f32,
     f8e5m2>f32, i16>i4, i16>u8, i16>i32, i16>u32, i16>f32, u16>u8, u16>u32, f16>f32, bf16>f32, i32>u8,
     i32>i16, i32>u16, i32>f16, i32>i64, u32>u8, u32>i16, u32>u16, f32>f16, i64>i32]
   CastRint: [i16>f16, f16>i4, f16>i8, f16>u8, f16>i16, f16>bf16, f16>i32, bf16>f16, bf16>i32, i32>f32,

@@ -75,6 +75,11 @@ dtypes! {
     I4: 4, None, Some(22), ["i4", "int4", "s4"];
     /// A signed 32-bit integer.
     I32: 32, None, Some(6), ["i32", "int32", "s32"];
+    /// A 4-bit float with two bits of exponent, and neither infinity nor NaN. Two share a byte, as `i4` does.
+    F4e2m1: 4, Some(6.0), None, ["f4e2m1", "fp4", "fp4e2m1", "float4e2m1", "float4e2m1fn", "e2m1"];
+    /// A power of two in 8 bits. It only serves as the scale of a microscaling (MX) block.
+    E8m0: 8, Some(f32::from_bits(0x7f00_0000)), None,
+        ["e8m0", "f8e8m0", "fp8e8m0", "float8e8m0", "float8e8m0fnu", "ue8m0"];
     /// A signed 64-bit integer. It only serves as an index, such as an entry of a group list.
     I64: 64, None, None, ["i64", "int64", "s64"];
 }
@@ -116,7 +121,7 @@ impl DType {
     /// Whether the type is one of the 8-bit floats.
     #[inline]
     pub const fn is_fp8(self) -> bool {
-        self.bits() == 8 && !self.is_integer()
+        matches!(self, Self::F8e4m3 | Self::F8e5m2)
     }
 
     /// The elements in one byte, or 1 if an element takes more.

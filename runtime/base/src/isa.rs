@@ -40,6 +40,7 @@ words! {
     Number {
         I4: "i4", I8: "i8", U8: "u8", I16: "i16", U16: "u16", I32: "i32", U32: "u32", I64: "i64",
         F8e4m3: "f8e4m3", F8e5m2: "f8e5m2", F16: "f16", Bf16: "bf16", F32: "f32",
+        F4e2m1: "f4e2m1", E8m0: "e8m0",
     }
 }
 
@@ -53,6 +54,8 @@ impl Number {
             DType::F32 | DType::Hf32 => Self::F32,
             DType::F8e4m3 => Self::F8e4m3,
             DType::F8e5m2 => Self::F8e5m2,
+            DType::F4e2m1 => Self::F4e2m1,
+            DType::E8m0 => Self::E8m0,
             DType::I8 => Self::I8,
             DType::I4 => Self::I4,
             DType::I32 => Self::I32,
@@ -69,6 +72,8 @@ impl Number {
             Self::I32 => DType::I32,
             Self::F8e4m3 => DType::F8e4m3,
             Self::F8e5m2 => DType::F8e5m2,
+            Self::F4e2m1 => DType::F4e2m1,
+            Self::E8m0 => DType::E8m0,
             Self::F16 => DType::F16,
             Self::Bf16 => DType::Bf16,
             Self::F32 => DType::F32,
@@ -80,8 +85,8 @@ impl Number {
     #[inline]
     pub const fn bits(self) -> usize {
         match self {
-            Self::I4 => 4,
-            Self::I8 | Self::U8 | Self::F8e4m3 | Self::F8e5m2 => 8,
+            Self::I4 | Self::F4e2m1 => 4,
+            Self::I8 | Self::U8 | Self::F8e4m3 | Self::F8e5m2 | Self::E8m0 => 8,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 16,
             Self::I32 | Self::U32 | Self::F32 => 32,
             Self::I64 => 64,
@@ -107,7 +112,13 @@ impl Number {
         match self {
             Self::I4 | Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some([!largest, largest]),
             Self::U8 | Self::U16 | Self::U32 => Some([0, 2 * largest + 1]),
-            Self::F8e4m3 | Self::F8e5m2 | Self::F16 | Self::Bf16 | Self::F32 => None,
+            Self::F4e2m1
+            | Self::E8m0
+            | Self::F8e4m3
+            | Self::F8e5m2
+            | Self::F16
+            | Self::Bf16
+            | Self::F32 => None,
         }
     }
 }
@@ -116,7 +127,7 @@ words! {
     /// What an address can point into: global memory, or one of a core's own buffers.
     Memory {
         Global: "GM", L1: "L1", L0a: "L0A", L0b: "L0B", L0c: "L0C", BiasTable: "BT",
-        FixpipeBuffer: "FB", Ub: "UB",
+        FixpipeBuffer: "FB", Ub: "UB", L0aMx: "L0A_MX", L0bMx: "L0B_MX",
     }
 }
 
@@ -131,6 +142,8 @@ impl Memory {
             Space::L0c => Self::L0c,
             Space::BiasTable => Self::BiasTable,
             Space::Ub => Self::Ub,
+            Space::L0aMx => Self::L0aMx,
+            Space::L0bMx => Self::L0bMx,
         }
     }
 
@@ -139,7 +152,7 @@ impl Memory {
     pub const fn alignment(self) -> usize {
         match self {
             Self::Global => 1,
-            Self::L1 | Self::Ub => BLOCK,
+            Self::L1 | Self::Ub | Self::L0aMx | Self::L0bMx => BLOCK,
             Self::BiasTable => 64,
             Self::FixpipeBuffer => 128,
             Self::L0a | Self::L0b => 512,
@@ -248,12 +261,12 @@ macro_rules! mnemonics {
 
 mnemonics! {
     ByPath: DataCopy, DataCopyPad, Nd2Nz, LoadData, LoadDataV2, LoadDataWithTranspose, Load3Dv1,
-        Load3Dv2, Fixpipe, Unload;
+        Load3Dv2, Fixpipe, Unload, Dn2Nz, LoadDataMx;
     ByPlace: Fill, FillStrided;
     ByConversion: FixpipeScaled, CastNone, CastRint, CastFloor, CastCeil, CastRound, CastTrunc, CastOdd;
     ByType: AtomicAdd, AtomicMax, AtomicMin, Compare, CompareScalar, Select, SelectScalar, SelectEach,
         PairReduce, BlockReduce, WholeReduce, Brcb, Gather, Gatherb, GatherMask, TransDataTo5HD;
-    Never: DisableGemv, MaskCount, ReduceOrder;
+    Never: DisableGemv, MmadMx, MaskCount, ReduceOrder;
     @math {
         /// The scalar.
         Duplicate: Scalar,

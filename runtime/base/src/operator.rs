@@ -1,4 +1,4 @@
-//! The operators that are a matrix product.
+//! The operators that a recipe can implement.
 
 use super::{ImageLayout, Order};
 
@@ -11,6 +11,8 @@ pub enum Operator {
     Grouped,
     /// A convolution of images.
     Conv2d,
+    /// The softmax of one product, times a third matrix.
+    Attention,
 }
 
 impl Operator {
@@ -20,6 +22,7 @@ impl Operator {
             Self::MatMul => "MatMul",
             Self::Grouped => "GroupedMatMul",
             Self::Conv2d => "Conv2D",
+            Self::Attention => "FlashAttention",
         }
     }
 

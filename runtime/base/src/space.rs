@@ -22,6 +22,15 @@ pub const BEAT_BYTES: usize = 256;
 /// The bytes of one line of an input fractal, and the alignment of L1 and UB.
 pub const BLOCK: usize = 32;
 
+/// The elements along k that share a scale in microscaling (MX).
+pub const MX_BLOCK: usize = 32;
+
+/// What k is a multiple of in a multiplication with such scales, since they come in pairs.
+pub const MX_DEPTH: usize = 2 * MX_BLOCK;
+
+/// An operand's address in L0A or L0B over the address of its scales in L0A_MX or L0B_MX.
+pub const MX_ADDRESS_RATIO: usize = 16;
+
 /// One of a core's instruction queues. Pipes run at the same time, and only flags order them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -78,17 +87,35 @@ pub enum Space {
     BiasTable,
     /// A vector core's unified buffer.
     Ub,
+    /// The microscaling scales of what L0A holds.
+    L0aMx,
+    /// Those of what L0B holds.
+    L0bMx,
 }
 
 impl Space {
     /// Every buffer, in the order that data passes through them.
-    pub const ALL: &[Space] =
-        &[Self::L1, Self::L0a, Self::L0b, Self::L0c, Self::BiasTable, Self::Ub];
+    pub const ALL: &[Space] = &[
+        Self::L1,
+        Self::L0a,
+        Self::L0b,
+        Self::L0aMx,
+        Self::L0bMx,
+        Self::L0c,
+        Self::BiasTable,
+        Self::Ub,
+    ];
 
     /// The bytes that every address in the buffer is a multiple of.
     #[inline]
     pub const fn alignment(self) -> usize {
         Memory::of(self).alignment()
+    }
+
+    /// Whether it only holds the scales of another buffer's operands. No kernel places anything in it.
+    #[doc(hidden)]
+    pub const fn holds_scales(self) -> bool {
+        matches!(self, Self::L0aMx | Self::L0bMx)
     }
 
     /// The elements in one line of a fractal.

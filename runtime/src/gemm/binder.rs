@@ -4,7 +4,7 @@ use catlass_base::{DType, Error, Operator, Order, Result, TensorDesc};
 
 use super::operator::Groups;
 use super::padding::Lines;
-use super::{Problem, Spec};
+use super::{AttentionProblem, Problem, Spec};
 use crate::boost_comm::{Call, Request};
 use crate::kernel::{Global, Launch};
 use crate::sim::Tensor;
@@ -43,10 +43,15 @@ impl<'a> Binder<'a> {
         self.problem
     }
 
-    /// The chip of the call.
+    /// The sizes and options of a call of attention. This binds its lists.
+    pub fn attention(&mut self) -> Result<AttentionProblem> {
+        AttentionProblem::of(self.request)?.bind(self.request, self.call, &mut self.launch)
+    }
+
+    /// The request that the call makes.
     #[doc(hidden)]
-    pub fn soc(&self) -> &catlass_base::Soc {
-        &self.request.soc
+    pub fn request(&self) -> &Request {
+        self.request
     }
 
     /// `a`, `b`, `c` or a named input, as a stack of matrices. A vector is one row, or one column if
@@ -56,6 +61,7 @@ impl<'a> Binder<'a> {
             "a" => &self.call.inputs[0],
             "b" => &self.call.inputs[1],
             "c" => self.output,
+            "v" if self.spec.operator == Operator::Attention => &self.call.inputs[2],
             _ => self.call.named_input(name)?,
         };
         let (view, order) = self.spec.view(self.request, name).map_err(Error::Invalid)?;

@@ -3,7 +3,7 @@
 use catlass_base::{Extent, Operator, Step, TensorDesc};
 
 use super::conv::{self, Sliding};
-use super::operator::QUANTISATION;
+use super::scales::{self, QUANTISATION};
 use crate::boost_comm::Request;
 use crate::kernel::Window;
 
@@ -49,7 +49,7 @@ impl AsProduct for Operator {
                 &output[..output.len() - sides.count()]
             }
             Self::Grouped => request.inputs[2].shape(),
-            Self::Conv2d => &output[..1],
+            Self::Conv2d | Self::Attention => &output[..1],
         }
     }
 
@@ -122,12 +122,10 @@ impl AsProduct for Operator {
         }
         let wanted = match extent {
             Some(extent) => Some(extent.dims(m, n)),
-            None if QUANTISATION.contains(&name) => {
-                let group = request.options.size("group_size").unwrap_or(0);
+            None => {
                 let depth = request.inputs[0].shape().last().copied().unwrap_or(0);
-                Some([depth.div_ceil(group.max(1)), n])
+                scales::shape_of(request, name, [m, n, depth])?
             }
-            None => None,
         };
         let wanted = wanted.as_ref().map_or(&[][..], |sides| sides);
         matrices.stacked(stack).filter(|stacked| stacked.shape().ends_with(wanted)).ok_or_else(
@@ -160,11 +158,16 @@ impl AsProduct for Operator {
         if self == Self::Conv2d {
             conv::check_bias(request)?;
         }
-        let is_quantised = request.options.size("group_size").unwrap_or(0) > 0;
-        for name in QUANTISATION {
-            match (is_quantised, request.named_input(name)) {
-                (false, Some(_)) => return Err(format!("`{name}` needs the option `group_size`")),
-                (true, given) if given.is_some() || *name == "b_scale" => {
+        // A formula may have an input of its own that is called `a_scale`.
+        let has_formula = request.epilogue.iter().any(|step| step.formula().is_some());
+        for &name in QUANTISATION {
+            match (scales::block_of(&request.options, name)?, request.named_input(name)) {
+                (None, Some(_)) if name == "a_scale" && has_formula => {}
+                (None, Some(_)) if name == "a_scale" => {
+                    return Err(format!("`{name}` needs the option `a_block`"));
+                }
+                (None, Some(_)) => return Err(format!("`{name}` needs the option `group_size`")),
+                (Some(_), given) if given.is_some() || name != "b_zero" => {
                     drop(self.view(request, name, None, false)?)
                 }
                 _ => {}

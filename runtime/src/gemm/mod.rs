@@ -1,18 +1,21 @@
 //! What all GEMM kernels share on the host: a plain description of one, and from it the support
 //! check, the estimate and the binding of tensors. The loops themselves are never here.
 
+pub mod attention;
 mod binder;
 mod conv;
 mod estimate;
 mod matrices;
 mod operator;
 mod padding;
+mod scales;
 mod spec;
 mod support;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use self::attention::AttentionProblem;
 pub use self::binder::Binder;
 pub use self::conv::CONV2D;
 pub use self::operator::{GROUPED_MATMUL, MATMUL, signature};
@@ -24,7 +27,8 @@ use crate::boost_comm::{Call, Kernel, Operands, Preference, Request, Signature, 
 use crate::kernel::{Indices, Launch, Window};
 use crate::sim::{Device, Tensor};
 
-/// The sizes that tiling starts from. A convolution has those of the product that it implies.
+/// The sizes that tiling starts from. A convolution has those of the product that it implies, and
+/// attention those of q kᵀ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Problem {
@@ -52,6 +56,15 @@ impl Problem {
 
     /// The sizes of a well-formed request.
     fn of(spec: &Spec, request: &Request) -> Self {
+        if spec.operator == Operator::Attention
+            && let Ok(it) = AttentionProblem::of(request)
+        {
+            return Self::new(
+                it.batch.saturating_mul(it.heads),
+                [it.queries, it.keys, it.head],
+                it.cores,
+            );
+        }
         let (operator, a) = (spec.operator, request.inputs[0].shape());
         let ([m, n], window) =
             (operator.sides(request), operator.window(request).unwrap_or(Window::POINT));
@@ -92,6 +105,13 @@ impl Gemm {
     #[must_use]
     pub fn or(mut self, other: Self) -> Self {
         self.builds.extend(other.builds);
+        self
+    }
+
+    /// The same kernel, whose launches go by another name.
+    #[must_use]
+    pub fn named(mut self, name: &str) -> Self {
+        self.builds.iter_mut().for_each(|(spec, _)| name.clone_into(&mut Arc::make_mut(spec).name));
         self
     }
 

@@ -2,12 +2,12 @@
 
 use catlass_base::{DType, Operator, TensorDesc};
 
+use super::attention::FLASH_ATTENTION;
 use super::conv::CONV2D;
 use super::matrices::AsProduct;
+use super::scales::{A_BLOCK, B_BLOCK, GROUP_SIZE, QUANTISATION};
 use crate::boost_comm::{OpType, OptionType, Options, Signature};
 
-pub(super) const QUANTISATION: &[&str] = &["b_scale", "b_zero"];
-const GROUP_SIZE: (&str, OptionType) = ("group_size", OptionType::Size);
 pub(super) const SATURATE: (&str, OptionType) = ("saturate", OptionType::Flag);
 
 /// `MatMul(a, b)`: an m × k matrix times a k × n one. Further axes before those are a batch, and
@@ -15,11 +15,12 @@ pub(super) const SATURATE: (&str, OptionType) = ("saturate", OptionType::Flag);
 /// The output has the [product's type](DType::product) by default.
 ///
 /// With the option `group_size`, B stands for `(b - b_zero) * b_scale`. Those two inputs have a row
-/// for each group of that many rows of B, and `b_zero` is optional. With `saturate`, a result that
-/// is too large for the output's type becomes its largest value.
+/// for each group of that many rows of B, and `b_zero` is optional. With `a_block` or `b_block`, `a_scale`
+/// or `b_scale` has a scale for each block of that many rows and columns of A or of B. Scales of e8m0 come in
+/// whole pairs along k. With `saturate`, a result that is too large for the output's type becomes its largest value.
 pub const MATMUL: Signature =
     Signature::new(Operator::MatMul.name(), OpType::Matrix, &["a", "b"], infer_matmul)
-        .with_options(&[GROUP_SIZE, SATURATE])
+        .with_options(&[GROUP_SIZE, A_BLOCK, B_BLOCK, SATURATE])
         .with_named_inputs(QUANTISATION, |request| Operator::MatMul.validate(request));
 
 /// `GroupedMatMul(a, b, group_list)`: several products whose sizes an `i32` or `i64` tensor gives.
@@ -38,6 +39,8 @@ pub const GROUPED_MATMUL: Signature = Signature::new(
     ("along", OptionType::OneOf(&["m", "k"])),
     ("list", OptionType::OneOf(&["cumulative", "counts"])),
     GROUP_SIZE,
+    A_BLOCK,
+    B_BLOCK,
     SATURATE,
 ])
 // Only the device knows which rows are whose.
@@ -50,6 +53,7 @@ pub fn signature(operator: Operator) -> Signature {
         Operator::MatMul => MATMUL,
         Operator::Grouped => GROUPED_MATMUL,
         Operator::Conv2d => CONV2D,
+        Operator::Attention => FLASH_ATTENTION,
     }
 }
 

@@ -4,8 +4,9 @@ use std::ops::RangeInclusive;
 
 use catlass_base::{DType, Extent, Operator, Order, Space, Step, TensorDesc};
 
-use super::Problem;
+use super::attention::support::Heads;
 use super::matrices::AsProduct;
+use super::{Problem, attention};
 use crate::boost_comm::{Options, Request, Setting};
 
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +57,7 @@ pub struct Spec {
     halved: Vec<String>,
     /// What a group's channels and filters must be multiples of. `None` if it takes no groups.
     pub(super) group_units: Option<[usize; 2]>,
+    pub(super) heads: Heads,
     pub(super) buffers: Vec<(Space, usize)>,
     pub(super) priority: i32,
     pub(super) prefer: Vec<Ranges>,
@@ -87,6 +89,7 @@ impl Spec {
             inputs: Vec::new(),
             halved: Vec::new(),
             group_units: None,
+            heads: Heads::default(),
             buffers: Vec::new(),
             priority: 100,
             prefer: Vec::new(),
@@ -188,6 +191,24 @@ impl Spec {
         Self { group_units: Some([channels, filters]), ..self }
     }
 
+    /// The elements in an attention kernel's heads of q and k, and of v.
+    pub fn heads(mut self, head: usize, value_head: usize) -> Self {
+        self.heads.widths = [head, value_head];
+        self
+    }
+
+    /// Says that an attention kernel reads a cache with so many keys in a page.
+    pub fn page(mut self, keys: usize) -> Self {
+        self.heads.page = Some(keys);
+        self
+    }
+
+    /// Says that an attention kernel also takes narrower heads, and any mask, cache and type of output.
+    pub fn general(mut self) -> Self {
+        self.heads.is_general = true;
+        self
+    }
+
     /// Says that an input follows `swiglu`, and so has C's columns, not the product's.
     pub fn halved(mut self, input: &str) -> Self {
         self.halved.push(input.to_owned());
@@ -200,7 +221,7 @@ impl Spec {
         self
     }
 
-    /// The type of `b_scale` or `b_zero`.
+    /// The type of `a_scale`, `b_scale` or `b_zero`.
     pub fn group_input(mut self, name: &str, dtype: DType) -> Self {
         self.inputs.push((name.to_owned(), dtype, None));
         self
@@ -234,12 +255,18 @@ impl Spec {
         request: &Request,
         name: &str,
     ) -> Result<(TensorDesc, Order), String> {
-        let extent =
-            self.inputs.iter().find(|(known, ..)| known == name).and_then(|&(.., extent)| extent);
+        if self.operator == Operator::Attention {
+            return attention::view(request, name);
+        }
+        let input = self.inputs.iter().find(|(known, ..)| known == name);
+        let extent = input.and_then(|&(.., extent)| extent);
         let order = match (name, extent) {
             ("a", _) => self.a.order,
             ("b", _) => self.b.order,
             ("c", _) | (_, Some(Extent::Matrix)) => self.c.order,
+            ("b_scale", _) if input.is_some_and(|&(_, dtype, _)| dtype == DType::E8m0) => {
+                Order::ColMajor
+            }
             _ => Order::RowMajor,
         };
         let is_halved = self.halved.iter().any(|known| known == name);

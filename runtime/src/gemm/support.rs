@@ -4,12 +4,12 @@ use catlass_base::{DType, Extent, Operator, Order, Soc, text};
 
 use super::matrices::AsProduct;
 use super::operator::Groups;
-use super::{Problem, Spec, estimate};
+use super::{Problem, Spec, attention, estimate, scales};
 use crate::boost_comm::{Options, Request};
 use crate::sim::isa::MAX_INSTRUCTIONS;
 
 /// The largest m, n, k or pitch. It keeps every gap between rows inside the copies' 32-bit fields.
-const MAX_EXTENT: usize = 1 << 30;
+pub(super) const MAX_EXTENT: usize = 1 << 30;
 
 /// Each core reads the whole group list, to count the tiles.
 const MAX_GROUPS: usize = 4096;
@@ -30,6 +30,9 @@ pub(super) fn check_chip(spec: &Spec, soc: &Soc) -> Result<(), String> {
 
 pub(super) fn check(spec: &Spec, request: &Request) -> Result<(), String> {
     check_chip(spec, &request.soc)?;
+    if spec.operator == Operator::Attention {
+        return attention::support::check(spec, request);
+    }
     let operands = [
         ("a", spec.a.dtype, request.inputs[0].dtype()),
         ("b", spec.b.dtype, request.inputs[1].dtype()),
@@ -73,7 +76,7 @@ fn title(name: &str) -> &str {
     }
 }
 
-fn check_dtype(name: &str, wanted: DType, given: DType) -> Result<(), String> {
+pub(super) fn check_dtype(name: &str, wanted: DType, given: DType) -> Result<(), String> {
     if given == wanted {
         Ok(())
     } else {
@@ -101,10 +104,19 @@ fn check_strides(spec: &Spec, request: &Request, name: &str) -> Result<(), Strin
     if (is_per_row && pitch > 1) || (is_filter && pitch != sides[0]) {
         return Err(format!("it takes {title} with no gaps"));
     }
-    let mut steps = stack.iter().zip(given.strides());
-    if steps.any(|(&extent, stride)| extent > 1 && !stride.is_multiple_of(given.dtype().per_byte()))
-    {
+    let steps = stack
+        .iter()
+        .zip(given.strides())
+        .filter(|(extent, _)| **extent > 1)
+        .map(|(_, stride)| stride);
+    if steps.clone().any(|stride| !stride.is_multiple_of(given.dtype().per_byte())) {
         return Err(format!("a matrix of {title} starts inside a byte"));
+    }
+    let pitch = (sides[usize::from(order.runs_down())] > 1).then_some(&pitch);
+    if given.dtype() == DType::E8m0 && steps.chain(pitch).any(|step| !step.is_multiple_of(2)) {
+        return Err(format!(
+            "it takes {title} in pairs, so its pitch and its strides must be even"
+        ));
     }
     Ok(())
 }
@@ -116,13 +128,12 @@ fn check_options(ours: &Options, theirs: &Options) -> Result<(), String> {
     }
     let meanings = |options: &Options| {
         let Groups { along_k, has_counts } = Groups::of(options);
+        let [of_a, of_b] = scales::describe(options);
         [
             format!("cuts groups along {}", if along_k { "k" } else { "m" }),
             format!("reads a list of {}", if has_counts { "counts" } else { "ends" }),
-            match options.size("group_size") {
-                None | Some(0) => "takes B unscaled".into(),
-                Some(group) => format!("scales B in groups of {group}"),
-            },
+            of_a,
+            of_b,
             match options.flag("saturate") {
                 Some(true) => "saturates".into(),
                 _ => "overflows by IEEE 754".into(),
@@ -161,6 +172,11 @@ fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
             "it takes n as a multiple of {unit}, not {n}, so that B's second half starts on a byte or a strip"
         ));
     }
+    if spec.factor() == DType::F4e2m1 && !k.is_multiple_of(2) {
+        return Err(format!(
+            "it takes an even k, not {k}, as the cube multiplies both fp4 of a byte"
+        ));
+    }
     if k > MAX_EXTENT {
         return Err(format!("it takes k up to {MAX_EXTENT}, not {k}"));
     }
@@ -179,7 +195,10 @@ fn check_sizes(spec: &Spec, problem: Problem) -> Result<(), String> {
     if spec.operator == Operator::Grouped && matrices > MAX_GROUPS {
         return Err(format!("it takes up to {MAX_GROUPS} groups, not {matrices}"));
     }
-    let instructions = estimate::instructions(spec, problem);
+    check_instructions(estimate::instructions(spec, problem))
+}
+
+pub(super) fn check_instructions(instructions: f64) -> Result<(), String> {
     if instructions > MAX_INSTRUCTIONS as f64 {
         return Err(format!(
             "it would issue about {instructions:.1e} instructions, and a launch may have {:.0e}",

@@ -243,6 +243,9 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
             fixpipe(Global, Local, Activation, UnitFlag);
             send(usize, Local, Local, Activation, UnitFlag);
             unload(Local, Local);
+            copy_scales(Local, Global);
+            load_scales(Local, Local);
+            set_microscaling(bool);
             set_saturation(bool);
             set_atomic(Atomic);
 
@@ -360,6 +363,8 @@ pub fn constant(path: &str) -> Option<Value> {
     let all = constants![
         FRACTAL,
         MAX_PITCH,
+        MX_BLOCK,
+        MX_DEPTH,
         SCRATCH_BYTES,
         SHORT_MMAD,
         usize::MAX,

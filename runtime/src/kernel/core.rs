@@ -56,6 +56,7 @@ pub struct Core<'a> {
 pub(super) struct State {
     pub cursors: Cursors,
     pub saturates: bool,
+    pub microscales: bool,
     atomic: Atomic,
     pub scratch: Scratch,
     pub aligned_depths: AlignedDepths,
@@ -64,10 +65,14 @@ pub(super) struct State {
 impl State {
     /// As `clone_from`, whose derived form would allocate.
     #[inline(always)]
-    pub fn skip_to(&mut self, Self { cursors, saturates, atomic, scratch, aligned_depths }: &Self) {
+    pub fn skip_to(
+        &mut self,
+        Self { cursors, saturates, microscales, atomic, scratch, aligned_depths }: &Self,
+    ) {
         self.cursors.0.clone_from(&cursors.0);
         self.aligned_depths.0.clone_from(&aligned_depths.0);
-        (self.saturates, self.atomic, self.scratch) = (*saturates, *atomic, *scratch);
+        (self.saturates, self.microscales) = (*saturates, *microscales);
+        (self.atomic, self.scratch) = (*atomic, *scratch);
     }
 }
 
@@ -77,6 +82,7 @@ impl<'a> Core<'a> {
             state: State {
                 cursors: Cursors::default(),
                 saturates: false,
+                microscales: false,
                 atomic: Atomic::Off,
                 scratch: Scratch::of(issuer.soc()),
                 aligned_depths: AlignedDepths::default(),

@@ -198,6 +198,7 @@ impl Core<'_> {
             unit,
             k_direction_align: aligned.is_some(),
             disable_gemv: false,
+            is_microscaled: self.state.microscales,
         });
     }
 

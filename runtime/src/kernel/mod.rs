@@ -14,10 +14,12 @@ mod patches;
 mod programs;
 mod ring;
 mod scalar;
+mod scales;
 mod vector;
 mod window;
 
 pub use catlass_base::isa::SCRATCH_BYTES;
+pub use catlass_base::space::{MX_BLOCK, MX_DEPTH};
 pub use catlass_base::{DType, FRACTAL, LINE_BYTES, Layout, Order, Pipe, Space};
 
 pub use self::core::Core;

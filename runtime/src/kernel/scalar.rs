@@ -100,7 +100,7 @@ impl Core<'_> {
         );
         require!(
             self,
-            dtype != DType::I4,
+            ![DType::I4, DType::F4e2m1, DType::E8m0].contains(&dtype),
             IllegalField,
             "the scalar unit takes whole bytes, not i4"
         );

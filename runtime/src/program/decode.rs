@@ -6,11 +6,11 @@ use catlass_base::{DType, HazardKind, Pipe};
 
 use super::heap::Map;
 use crate::sim::isa::{
-    Accumulate, Activation, Address, Atomic, Blocks, Choice, DataCopy, DataCopyPad, DataOp, Fill,
-    Fixpipe, Flag, Fold, Group, Load3d, LoadData, LoadDataV2, LoadDataWithTranspose, Mask, Math,
-    Memory, Mmad, Nd2Nz, Number, Op, Operation, Output, Padding, Pattern, Peers, Relation, Results,
-    Rounding, Run, Scalar, Scale, Site, Start, Sweep, Transpose, UnitFlag, Vector, first_lanes,
-    narrow_id,
+    Accumulate, Activation, Address, Atomic, Blocks, Choice, DataCopy, DataCopyPad, DataOp, Dn2Nz,
+    Fill, Fixpipe, Flag, Fold, Group, Load3d, LoadData, LoadDataMx, LoadDataV2,
+    LoadDataWithTranspose, Mask, Math, Memory, Mmad, Nd2Nz, Number, Op, Operation, Output, Padding,
+    Pattern, Peers, Relation, Results, Rounding, Run, Scalar, Scale, Site, Start, Sweep, Transpose,
+    UnitFlag, Vector, first_lanes, narrow_id,
 };
 
 /// What a core does next.
@@ -153,6 +153,8 @@ impl Steps<'_> {
             }
             19 => Scalar::Flush(if self.switch() { Some(self.address()?) } else { None }).into(),
             20 => Scalar::GatheredCount.into(),
+            21 => self.dn2nz()?.into(),
+            22 => self.load_mx()?.into(),
             _ => return Err(self.refusal()?),
         })
     }
@@ -195,6 +197,35 @@ impl Steps<'_> {
                 value: self.switch().then_some(self.word()),
             },
             run: Run::ONCE,
+        })
+    }
+
+    fn dn2nz(&mut self) -> Decoded<Dn2Nz> {
+        Ok(Dn2Nz {
+            to: self.address()?,
+            from: self.address()?,
+            number: self.number()?,
+            dn_num: self.field(),
+            n_value: self.field(),
+            d_value: self.field(),
+            src_dn_matrix_stride: self.field(),
+            src_d_value: self.field(),
+            dst_nz_c0_stride: self.field(),
+            dst_nz_n_stride: self.field(),
+            dst_nz_matrix_stride: self.field(),
+        })
+    }
+
+    fn load_mx(&mut self) -> Decoded<LoadDataMx> {
+        Ok(LoadDataMx {
+            to: self.address()?,
+            from: self.address()?,
+            x_start_position: self.field(),
+            y_start_position: self.field(),
+            x_step: self.field(),
+            y_step: self.field(),
+            src_stride: self.field(),
+            dst_stride: self.field(),
         })
     }
 
@@ -307,6 +338,7 @@ impl Steps<'_> {
             unit: self.unit_flag()?,
             k_direction_align: self.switch(),
             disable_gemv: self.switch(),
+            is_microscaled: self.switch(),
         })
     }
 

@@ -41,10 +41,10 @@ impl Guest {
         axes.try_fold(extent * stride, span).map(|_| stride)
     }
 
-    /// The entries of the launch's index tensor, if it has one.
-    pub fn indices(&self) -> Result<Vec<usize>> {
-        let Some(mut list) = self.0.lists.first().cloned() else { return Ok(Vec::new()) };
-        list.read(false).map(|_| list.values)
+    /// The entries of each of the launch's index tensors.
+    pub fn indices(&self) -> Result<Vec<Vec<usize>>> {
+        let lists = self.0.lists.iter().cloned();
+        lists.map(|mut list| list.read(false).map(|_| list.values)).collect()
     }
 
     /// Lets the program at the other end launch its kernel. `process` is

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 
 use super::tensor::Tensor;
 use super::values::nibble;
-use crate::sim::{f8e4m3, f8e5m2};
+use crate::sim::{e8m0, f4e2m1, f8e4m3, f8e5m2};
 
 /// A host type that tensors can hold. `f32` also serves [`DType::Hf32`], and `i8` [`DType::I4`].
 pub trait Element: bytemuck::Pod + Send + Sync + sealed::Sealed {
@@ -52,6 +52,8 @@ elements! {
     bf16 => Bf16, |number| bf16::from_f32(round_to_odd(number)), f64::from;
     f8e4m3 => F8e4m3, |number| f8e4m3::from_f32(round_to_odd(number)), f64::from;
     f8e5m2 => F8e5m2, |number| f8e5m2::from_f32(round_to_odd(number)), f64::from;
+    f4e2m1 => F4e2m1, |number| f4e2m1::from_f32(round_to_odd(number)), f64::from;
+    e8m0 => E8m0, |number| e8m0::from_f32(round_to_odd(number)), f64::from;
     i32 => I32, |number| number as i32, f64::from;
     i64 => I64, |number| number as i64, |number| number as f64;
     i8 => I8, |number| number as i8, f64::from;
@@ -68,6 +70,8 @@ macro_rules! for_element {
             $crate::DType::Bf16 => $($function)::+::<$crate::bf16>($($argument),*),
             $crate::DType::F8e4m3 => $($function)::+::<$crate::f8e4m3>($($argument),*),
             $crate::DType::F8e5m2 => $($function)::+::<$crate::f8e5m2>($($argument),*),
+            $crate::DType::F4e2m1 => $($function)::+::<$crate::f4e2m1>($($argument),*),
+            $crate::DType::E8m0 => $($function)::+::<$crate::e8m0>($($argument),*),
             $crate::DType::I32 => $($function)::+::<i32>($($argument),*),
             $crate::DType::I64 => $($function)::+::<i64>($($argument),*),
             $crate::DType::I8 | $crate::DType::I4 => $($function)::+::<i8>($($argument),*),
@@ -138,7 +142,7 @@ impl Tensor {
         check_values(&self.desc, values)?;
         let (mut stored, mut written) = (self.allocation.values_mut(), self.allocation.written());
         for_each_line(&self.desc, self.offset, |line| {
-            if self.dtype() == DType::I4 {
+            if self.dtype().bits() == 4 {
                 let values: &[u8] = cast_slice(values);
                 for (at, host) in line.stored().zip(line.on_host()) {
                     let (byte, shift) = (&mut stored[at / 2], at % 2 * 4);
@@ -178,10 +182,12 @@ impl Tensor {
         let mut gap = None;
         for_each_line(&self.desc, self.offset, |line| {
             gap = gap.or_else(|| written.first_gap(line.bytes(&self.desc)));
-            if self.dtype() == DType::I4 {
+            if self.dtype().bits() == 4 {
+                // Only an integer's sign fills the rest of its byte.
+                let kept = if self.dtype().is_integer() { -1 } else { 0xf };
                 let values: &mut [i8] = cast_slice_mut(values);
                 for (at, host) in line.stored().zip(line.on_host()) {
-                    values[host] = nibble(&stored, at);
+                    values[host] = nibble(&stored, at) & kept;
                 }
                 return;
             }

@@ -80,7 +80,7 @@ fn cast(rng: &mut Rng, soc: &str, from: Number, to: Number, rounding: Rounding) 
         saturates: rng.bool(),
         ..random(rng, Operation::Cast(to, rounding), from, lanes.min(128))
     };
-    if [from, to].contains(&Number::I4) || soc == FIRST {
+    if from.bits().min(to.bits()) == 4 || soc == FIRST {
         vector.mask = Mask::of(0xffff_ffff_3c0f_ffff_ffff);
     }
     check(soc, vector, before, [lanes, 0], to, |ub, repeat| {

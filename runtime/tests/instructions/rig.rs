@@ -120,6 +120,7 @@ pub fn plain_mmad(dtype: DType, [m, n, k]: [usize; 3]) -> Mmad {
         unit: UnitFlag::Off,
         k_direction_align: false,
         disable_gemv: false,
+        is_microscaled: false,
     }
 }
 

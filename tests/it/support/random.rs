@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use serde_json::Value;
+pub use test_recipes::{attention_recipe, recipe, recipe_across_rows, recipe_with_block_scales};
 use test_recipes::{one_in, pick};
-pub use test_recipes::{recipe, recipe_across_rows};
 
 use super::{Conv, Problem};
 

@@ -77,6 +77,69 @@ pub fn recipe_across_rows(random: &mut Rng) -> Value {
     recipe
 }
 
+/// A product of matrices whose operands have scales for blocks of k.
+pub fn recipe_with_block_scales(random: &mut Rng) -> Value {
+    let (is_mx, blocks) =
+        (random.bool(), [32, 64, 128].map(|depth| [[1, depth], [pick(random, &[1, 24]), depth]]));
+    let soc = if is_mx { "Ascend950PR" } else { pick(random, &["Ascend910B2", "Ascend950PR"]) };
+    let mut recipe =
+        json!({"soc": soc, "op": pick(random, &["gemm", "grouped_gemm"]), "epilogue": []});
+    let [a, b] = match is_mx {
+        true => [(); 2].map(|()| pick(random, &["f8e4m3", "f8e5m2", "f4e2m1"])),
+        false => pick(random, &[["f8e4m3"; 2], ["i8"; 2], ["i8", "i4"], ["bf16", "f8e4m3"]]),
+    };
+    let of_b = [pick(random, &[64, 128]), pick(random, &[1, 40, 128])];
+    let of_a = pick(random, blocks.as_flattened());
+    recipe["quant"] = match random.usize(..4) {
+        _ if is_mx => json!("mx"),
+        0 => json!({"b": of_b}),
+        1 => json!({"group": of_b[0]}),
+        _ => json!({"a": of_a, "b": of_b}),
+    };
+    recipe["dtype"] = json!({"a": a, "b": b, "c": pick(random, &["f32", "bf16"])});
+    let orders = ["row_major", "col_major"];
+    recipe["layout"] = json!({"a": pick(random, &orders), "b": pick(random, &["row_major", "col_major", "zn", "nz"])});
+    recipe["tile"] = json!({"l1": Vec::from_iter((0..3).map(|_| 64 * random.usize(1..=2)))});
+    add_policy(random, &mut recipe);
+    add_epilogue(random, &mut recipe, &Soc::named(soc).unwrap());
+    let across =
+        pick(random, &[None, None, Some(json!("swiglu")), Some(json!({"swiglu": "interleaved"}))]);
+    recipe["epilogue"].as_array_mut().unwrap().extend(across);
+    recipe
+}
+
+/// An attention recipe, mostly with small tiles.
+pub fn attention_recipe(random: &mut Rng) -> Value {
+    let dtype = pick(random, &["f16", "bf16", "f32"]);
+    let mut recipe = json!({
+        "op": "attention",
+        "soc": pick(random, &["Ascend910B2", "Ascend950PR"]),
+        "dtype": {"a": dtype, "c": pick(random, &[dtype, dtype, "f16", "f32"])},
+        "attention": {
+            "head": pick(random, &[1, 24, 64, 300]),
+            "value_head": pick(random, &[1, 19, 64, 140]),
+            "causal": random.bool(),
+            "general": one_in(random, 4),
+        },
+        "schedule": pick(random, &[json!("round_robin"), json!("split_k"), json!({"split_k": 3})]),
+    });
+    if random.bool() {
+        recipe["attention"]["page"] = json!(pick(random, &[1, 7, 16, 128]));
+    }
+    let [rows, chunk, columns, depth] = [(); 4].map(|()| 16 * random.usize(1..=3));
+    if !one_in(random, 5) {
+        let l1 = [rows, chunk, chunk + 16 * random.usize(..6)];
+        recipe["tile"] =
+            json!({"l1": l1, "l0": [rows, columns, depth], "ub": [random.usize(2..=9), 144]});
+    }
+    for stage in ["l1a", "l1b", "l0a", "l0b", "l0c", "ub", "workspace"] {
+        if one_in(random, 4) {
+            recipe["buffering"][stage] = json!(random.usize(1..=3));
+        }
+    }
+    recipe
+}
+
 /// A random type, which is usually one that the chip can convert to.
 fn dtype(random: &mut Rng, soc: &Soc) -> DType {
     let is_likely = |dtype: &&DType| soc.vector_writes(**dtype);

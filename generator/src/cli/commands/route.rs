@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
     #[arg(value_name = "PATH", default_value = "recipes")]
     paths: Vec<PathBuf>,
 
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d
+    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d; BxHxQxKV for attention
     #[arg(long, value_parser = shape)]
     shape: Sizes,
 

@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
     /// The recipe
     recipe: PathBuf,
 
-    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d. Without it, sizes come from the inputs, and the rest from 256x512x1024
+    /// MxNxK; BxMxNxK for a batch; NxCxHxW for conv2d; BxHxQxKV for attention. Without it, sizes come from the inputs, and the rest from 256x512x1024
     #[arg(long, value_parser = shape)]
     shape: Option<Sizes>,
 
@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     seed: Option<u64>,
 
-    /// alpha or beta of a linear combination; each is 1 by default
+    /// alpha or beta of a linear combination; each is 1 by default. For attention, scale or softcap
     #[arg(long = "set", value_name = "NAME=NUMBER", value_parser = scalar)]
     scalars: Vec<(String, f32)>,
 

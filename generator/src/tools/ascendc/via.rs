@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use catlass_runtime::kernel::gemm::{Binder, Gemm};
+use catlass_runtime::kernel::gemm::{AttentionProblem, Binder, Gemm};
 use catlass_runtime::kernel::{Global, Launch};
 use catlass_runtime::program::Guest;
 
@@ -69,7 +69,8 @@ fn prepare(
     rust: &Arc<GemmProgram>,
     driver: &Path,
 ) -> Result<Launch> {
-    let (problem, soc) = (call.problem(), call.soc().clone());
+    let (problem, request) = (call.problem(), call.request().clone());
+    let attention = recipe.op.attention().map(|_| AttentionProblem::of(&request)).transpose()?;
     let tensors = export::parameters(recipe).into_iter();
     // Only an optional tensor can be missing from a call that the kernel supports.
     let tensors =
@@ -80,7 +81,8 @@ fn prepare(
 
     let (window, is_conv) = (problem.window, recipe.op == Op::Conv2d);
     let k = if is_conv { tensors[0].1.cols() } else { problem.k };
-    let batch = if recipe.op.groups().is_some() { 1 } else { problem.matrices };
+    let products = if recipe.op.groups().is_some() { 1 } else { problem.matrices };
+    let batch = attention.map_or(products, |it| it.batch);
     let sliding = [
         [window.height(), window.width(), window.filter_height(), window.filter_width()],
         [window.stride_y(), window.stride_x(), window.dilation_y(), window.dilation_x()],
@@ -89,16 +91,25 @@ fn prepare(
     let mut numbers = vec![problem.m, problem.n, k, batch, problem.cores, alpha, beta];
     numbers.extend(sliding.as_flattened().iter().map(|&it| if is_conv { it } else { 0 }));
     numbers.push(window.groups());
-    for list in [guest.indices()?, guest.allocations().collect()] {
+    numbers.extend(attention.map_or([0; 5], |it| {
+        let [scale, softcap] = [it.scale, it.softcap].map(|number| number.to_bits() as usize);
+        [it.heads, it.kv_heads, request.inputs[1].shape()[0], scale, softcap]
+    }));
+    let mut lists = guest.indices()?;
+    lists.resize(2, Vec::new());
+    for list in lists.into_iter().chain([guest.allocations().collect()]) {
         numbers.push(list.len());
         numbers.extend(list);
     }
     let mut command = Command::new(driver);
     command.args(numbers.iter().map(usize::to_string));
     for &(name, tensor) in &tensors {
-        command.arg(name).args(place_of(name, tensor, &guest)?.map(|it| it.to_string()));
+        let mut place = place_of(name, tensor, &guest)?;
+        // The kernel's view of attention's dense tensors may have joined heads, which the C API takes apart.
+        place[2..].iter_mut().filter(|_| attention.is_some()).for_each(|gap| *gap = 0);
+        command.arg(name).args(place.map(|it| it.to_string()));
     }
-    process::host(&mut command, guest, &soc)
+    process::host(&mut command, guest, &request.soc)
 }
 
 /// A tensor's allocation, its offset there, its pitch and its stride.

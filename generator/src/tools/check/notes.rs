@@ -11,6 +11,16 @@ pub(super) fn notes(config: &Config) -> Vec<String> {
     let (recipe, placement, dataflow) = (&config.recipe, config.placement(), config.dataflow());
     let unit = if recipe.soc.is_coupled() { "the vector unit" } else { "the vector cores" };
     let mut notes = Vec::new();
+    if recipe.op.attention().is_some() {
+        let is_single = recipe.sizes.stages[Stage::L1a].is_none() && config.stages[Stage::L1a] == 1;
+        notes.extend(is_single.then(|| "q has only one stage in L1, to fit".to_owned()));
+        notes.extend(
+            placement
+                .reduces
+                .then(|| "where tasks are few, their keys are split among cores".to_owned()),
+        );
+        return notes;
+    }
     for (side, name) in OPERANDS[..2].iter().map(|name| name.to_uppercase()).enumerate() {
         notes.extend(match dataflow.routes[side] {
             Route::Direct => None,

@@ -150,10 +150,13 @@ fn time(
     options: &CompareOptions,
 ) -> Result<Vec<ComparedShape>> {
     let all = || sides.iter().flat_map(|side| &side.plans).map(|plan| &plan.config.recipe);
-    // Beside a product, four sizes with no option of a convolution are a batch.
+    // Beside a product, four sizes with no option of a convolution or of attention are a batch.
     let only_conv = all().all(|recipe| recipe.op == Op::Conv2d);
+    let only_attention = all().all(|recipe| recipe.op.attention().is_some());
     let suits = |recipe: &Recipe, Problem { shape, details }: &Problem| match recipe.op {
-        _ if !routes || only_conv => true,
+        _ if !routes || only_conv || only_attention => true,
+        Op::Attention(_) => details.kv_heads.is_some(),
+        _ if details.kv_heads.is_some() => false,
         Op::Conv2d => details.is_for_conv(),
         Op::Grouped(_) => shape.0.len() == 3 && !details.is_for_conv(),
         Op::Gemm => details.groups.is_none() && !details.is_for_conv(),

@@ -13,7 +13,7 @@ use crate::check::Plan;
 use crate::emit::Templates;
 use crate::emit::arguments::{Argument, Binding};
 use crate::interpret::{self, KERNEL, RUNTIME, Typed};
-use crate::recipe::{M, N, Recipe, Schedule};
+use crate::recipe::{Attention, M, N, Op, Recipe, Schedule};
 use crate::tools::error::{Result, bail, ensure};
 
 const SHARED: &[(&str, &str)] = templates!(
@@ -39,6 +39,7 @@ const SHARED: &[(&str, &str)] = templates!(
     "src/device/reductions.h",
     "src/device/rows.h",
     "src/device/scalar.h",
+    "src/device/scales.h",
     "src/device/scratch.h",
     "src/device/slots.h",
     "src/device/sync.h",
@@ -65,7 +66,10 @@ pub(crate) fn project(plans: &[Plan], templates: &Templates) -> Result<Project> 
     let (tera, kernels) = (Project::tera(TEMPLATES)?, Kernel::all(plans, "asc")?);
     let mut project = Project::default();
     for kernel @ Kernel { plan, path, .. } in &kernels {
-        let context = interpret::with_typed(plan, templates, |typed| context(kernel, &typed))?;
+        let exact = plan
+            .changed_to(&without_generality(&plan.config.recipe))
+            .expect("it has the same buffers");
+        let context = interpret::with_typed(&exact, templates, |typed| context(kernel, &typed))?;
         project.add(path, &render(&tera, "kernels/kernel.asc.tera", &context)?);
         let mut rings =
             plan.buffers.iter().filter_map(|buffer| Some(buffer.ring?.2 + buffer.stages));
@@ -77,6 +81,15 @@ pub(crate) fn project(plans: &[Plan], templates: &Templates) -> Result<Project> 
     let chip = render(&tera, "src/device/chip.h.tera", &chips::instruction_sets())?;
     project.add("src/device/chip.h", &chip);
     project.finish(&kernels, &tera, json!({"uses_catlass": false}))
+}
+
+/// The C API has no masks, and fixes every type. For the calls that it can make, both kernels issue the same instructions.
+fn without_generality(recipe: &Recipe) -> Recipe {
+    let op = recipe
+        .op
+        .attention()
+        .map_or(recipe.op, |it| Op::Attention(Attention { is_general: false, ..it }));
+    Recipe { op, ..recipe.clone() }
 }
 
 /// The headers lower each call as it is for the real chips, so a SoC file may only differ in less room
@@ -127,10 +140,13 @@ fn context(Kernel { plan, id, .. }: &Kernel, typed: &Typed) -> crate::Result<Val
     };
 
     let factor = constant(plan.config.dataflow().factors[0]);
-    let mut lines = vec![format!(
-        "args.tiling = {}(binder.problem({factor}));",
-        entry("plan").unwrap_or_default()
-    )];
+    let problem = if recipe.op.attention().is_some() {
+        "attention()".to_owned()
+    } else {
+        format!("problem({factor})")
+    };
+    let mut lines =
+        vec![format!("args.tiling = {}(binder.{problem});", entry("plan").unwrap_or_default())];
     for (((given, value), (field, form)), argument) in bindings.iter().zip(&fields).zip(arguments) {
         let shape = entry(&format!("{}_shape", argument.name));
         let value = value.replace("{shape}", shape.unwrap_or_default());

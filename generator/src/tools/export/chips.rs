@@ -11,7 +11,7 @@ use super::architecture::{A2, ARCHITECTURES};
 /// In the order of `ck_dtype`.
 const DTYPES: [DType; DType::COMPUTED.len()] = {
     use DType::*;
-    [F16, Bf16, F32, Hf32, F8e4m3, F8e5m2, I8, I32, I4]
+    [F16, Bf16, F32, Hf32, F8e4m3, F8e5m2, I8, I32, I4, F4e2m1, E8m0]
 };
 
 /// The shape of a chip's timing model.
@@ -56,14 +56,16 @@ fn float(value: f64) -> String {
 pub(super) fn instruction_sets() -> Value {
     let chips = ARCHITECTURES.map(|architecture| {
         let soc = architecture.usual_chip();
-        let buffers = Space::ALL.iter().map(|&space| (format!("{space:?}"), soc.capacity(space)));
+        let placed = Space::ALL.iter().filter(|space| !space.holds_scales());
+        let buffers = placed.map(|&space| (format!("{space:?}"), soc.capacity(space)));
         json!({"buffers": Vec::from_iter(buffers), "casts": casts(&soc)})
     });
     json!({"chips": chips})
 }
 
 fn casts(soc: &Soc) -> Vec<[String; 3]> {
-    let kernels_own = DTYPES.into_iter().filter(|&it| it != DType::Hf32).map(Number::of);
+    let kernels_own =
+        DTYPES.into_iter().filter(|it| ![DType::Hf32, DType::E8m0].contains(it)).map(Number::of);
     let pairs = kernels_own.clone().flat_map(|from| kernels_own.clone().map(move |to| (from, to)));
     let cast = |(from, to)| {
         let route = match soc.cast_route(from, to) {
@@ -77,7 +79,7 @@ fn casts(soc: &Soc) -> Vec<[String; 3]> {
     };
     // fp8 becomes f16 by way of its bits as a whole number.
     pairs
-        .filter(|(from, to)| from != to)
+        .filter(|&(from, to)| from != to && to != Number::F4e2m1)
         .chain([(Number::U8, Number::F16)])
         .filter_map(cast)
         .collect()

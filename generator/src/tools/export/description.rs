@@ -6,13 +6,22 @@ use catlass_language::ascendc::literal;
 use serde_json::{Value, json};
 
 use super::project::Kernel;
-use crate::check::{Input, Plan, group_inputs};
-use crate::emit::spec::{Setting, settings};
-use crate::recipe::{OPERANDS, Op, Preferred, Recipe};
+use crate::check::{Input, Plan, ScaleInput, scale_inputs};
+use crate::emit::spec::{self, OptionValue, Setting, settings};
+use crate::recipe::{OPERANDS, Op, Preferred, Quant, Recipe};
 
 /// The inputs that have a field of their own in a `ck_call`.
-const FIELDS: [&str; 8] =
-    ["bias", "residual", "row_scale", "col_scale", "b_scale", "b_zero", "c_in", ROW_SCALES];
+const FIELDS: [&str; 9] = [
+    "bias",
+    "residual",
+    "row_scale",
+    "col_scale",
+    "a_scale",
+    "b_scale",
+    "b_zero",
+    "c_in",
+    ROW_SCALES,
+];
 
 /// A `ck_parameter`.
 pub(crate) struct Parameter<'a> {
@@ -29,9 +38,14 @@ pub(crate) fn parameters(recipe: &Recipe) -> Vec<Parameter<'_>> {
     let operands = ["CK_A", "CK_B", c].into_iter().enumerate();
     let operands = operands
         .map(|(at, role)| parameter(OPERANDS[at], role, recipe.dtypes[at], recipe.orders[at]));
-    let factors = group_inputs(recipe).into_iter();
     let factors =
-        factors.map(|(name, dtype)| parameter(name, "CK_PER_GROUP_OF_K", dtype, Order::RowMajor));
+        scale_inputs(recipe).into_iter().map(|ScaleInput { name, dtype, order, side, .. }| {
+            let role = match recipe.quant {
+                Some(Quant::Group(_)) => "CK_PER_GROUP_OF_K",
+                _ => ["CK_PER_BLOCK_OF_A", "CK_PER_BLOCK_OF_B"][side],
+            };
+            parameter(name, role, dtype, order)
+        });
     let inputs =
         Input::of(recipe, &recipe.epilogue).into_iter().map(|Input { name, extent, dtype }| {
             let (role, order) = match (extent, recipe.is_halved(name)) {
@@ -45,7 +59,11 @@ pub(crate) fn parameters(recipe: &Recipe) -> Vec<Parameter<'_>> {
         });
     let scales = recipe.steps().filter_map(Step::output);
     let scales = scales.map(|name| parameter(name, "CK_SCALES_OF_C", DType::F32, Order::RowMajor));
-    operands.chain(factors).chain(inputs).chain(scales).collect()
+    let values = recipe
+        .op
+        .attention()
+        .map(|_| parameter("v", "CK_VALUES", recipe.dtypes[0], Order::RowMajor));
+    operands.chain(values).chain(factors).chain(inputs).chain(scales).collect()
 }
 
 /// A type's or an order's constant in the C API.
@@ -86,6 +104,12 @@ fn options(recipe: &Recipe) -> Vec<String> {
     let mut options = vec![format!("epilogue = {}", literal(&text::list(recipe.steps())))];
     match recipe.op {
         Op::Gemm => {}
+        Op::Attention(it) => options.extend([
+            format!("k = {}", it.head),
+            format!("attention.value_head = {}", it.value_head),
+            format!("attention.is_causal = {}", u8::from(it.is_causal)),
+            format!("attention.page = {}", it.page.unwrap_or(0)),
+        ]),
         Op::Conv2d => {
             options.push("window.filter[0] = call.window.filter[1] = 1".into());
             options.extend(recipe.has_channel_groups.then(|| "window.groups = 1".into()));
@@ -100,7 +124,15 @@ fn options(recipe: &Recipe) -> Vec<String> {
         }
     }
     options.extend(recipe.saturates.then(|| "saturates = 1".into()));
-    options.extend(recipe.quant_group.map(|size| format!("group_size = {size}")));
+    for (name, value) in spec::options(recipe) {
+        match value {
+            OptionValue::Size(size) => options.push(format!("{name} = {size}")),
+            OptionValue::Block(sides) => {
+                options.extend([0, 1].map(|at| format!("{name}[{at}] = {}", sides[at])))
+            }
+            OptionValue::Yes | OptionValue::Word(_) => {}
+        }
+    }
     options
 }
 
@@ -146,6 +178,9 @@ fn spec(plan: &Plan) -> Vec<String> {
             | Setting::Step(_)
             | Setting::Input(..)
             | Setting::Halved(_)
+            | Setting::Heads(_)
+            | Setting::Page(_)
+            | Setting::General
             | Setting::GroupInput(..)
             | Setting::WidensTo(_)
             | Setting::Needs(..)

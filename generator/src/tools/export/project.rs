@@ -32,15 +32,18 @@ pub(super) use templates;
 
 const SHARED: &[(&str, &str)] = templates!(
     "common":
+    "bench/attention.hpp",
     "bench/board.hpp",
     "bench/bounded.hpp",
     "bench/formats.hpp",
     "bench/job.hpp",
     "bench/main.cpp",
+    "bench/matrices.hpp",
     "bench/reference.hpp",
     "bench/shapes.hpp",
     "include/catlass_kernels.h",
     "python/catlass_kernels/__init__.py",
+    "python/catlass_kernels/_attention.py",
     "python/catlass_kernels/_device.py",
     "python/catlass_kernels/_library.py",
     "python/catlass_kernels/_operator.py",

@@ -279,6 +279,7 @@ fn options(row: Row, details: &Details) -> Result<Details> {
     read("stride", Form::STRIDE, &mut details.stride)?;
     read("padding", Form::PADDING, &mut details.padding)?;
     read("dilation", Form::STRIDE, &mut details.dilation)?;
+    details.kv_heads = row.whole("kv_heads")?.or(details.kv_heads);
     if let Some(cell) = row.get("pitch")? {
         let pitches = cell.split(',').map(assignment).collect::<Result<_, _>>();
         details.pitches = pitches.map_err(|how| misread("pitch", cell, how))?;

@@ -107,7 +107,9 @@ impl Operands {
         let (storage, given, name) = (self.storages[side], recipe.orders[side], NAMES[side]);
         let (order, operator) = (storage.order(given), recipe.op.operator());
         ensure!(
-            storage == Storage::default() || storage.is_image == (recipe.op == Op::Conv2d),
+            storage == Storage::default()
+                || (storage.is_image == (recipe.op == Op::Conv2d)
+                    && recipe.op.attention().is_none()),
             "the layout of {name} is none that {} has",
             recipe.op.name()
         );

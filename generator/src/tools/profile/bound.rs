@@ -32,6 +32,9 @@ impl Profile<'_> {
 
     fn vector_jobs(&self) -> Vec<&'static str> {
         let (dataflow, placement) = (self.plan.config.dataflow(), self.plan.config.placement());
+        if self.workload.recipe.op.attention().is_some() {
+            return vec!["run the softmax", "add up the output"];
+        }
         let converts = placement.destination != Destination::Direct && placement.vector.is_empty();
         let jobs = [
             (dataflow.routes[0] == Route::Blocked, "convert the images to NC1HWC0"),

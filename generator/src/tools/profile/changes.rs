@@ -10,7 +10,8 @@ use crate::recipe::{
     Along, Depth, EpilogueStep, M, Mainloop, N, Op, PerStage, Preset, Recipe, Schedule, Stage,
     Swizzle, name_of,
 };
-use crate::tools::resolved::resolved;
+use crate::tools::resolved::{flow, policy, resolved};
+use crate::tools::tune::{Choice, attention_neighbours};
 
 pub(crate) struct Change {
     /// A line that replaces the recipe's key.
@@ -23,10 +24,7 @@ pub(crate) struct Change {
 pub(super) fn legal_changes(plan: &Plan) -> Vec<(Change, Plan)> {
     let mut seen = vec![resolved(&plan.config)];
     let recipe = &plan.config.recipe;
-    let mut all = of_policy(plan);
-    // A large launch leaves time for few changes, and no policy spares the vector cores these jobs.
-    all.splice(1..1, to_gelu_tanh(recipe).into_iter().chain(of_image_layout(recipe)));
-    all.push(to_blocked_b(recipe));
+    let all = if recipe.op.attention().is_some() { of_attention(plan) } else { of_product(plan) };
     let legal = all.into_iter().filter_map(|(change, recipe)| {
         let changed = plan.changed_to(&recipe)?;
         let keys = resolved(&changed.config);
@@ -34,6 +32,28 @@ pub(super) fn legal_changes(plan: &Plan) -> Vec<(Change, Plan)> {
         Some((change, changed))
     });
     legal.collect()
+}
+
+fn of_product(plan: &Plan) -> Vec<(Change, Recipe)> {
+    let (recipe, mut all) = (&plan.config.recipe, of_policy(plan));
+    // A large launch leaves time for few changes, and no policy spares the vector cores these jobs.
+    all.splice(1..1, to_gelu_tanh(recipe).into_iter().chain(of_image_layout(recipe)));
+    all.push(to_blocked_b(recipe));
+    all
+}
+
+fn of_attention(plan: &Plan) -> Vec<(Change, Recipe)> {
+    let recipe = &plan.config.recipe;
+    let change = |choice: Choice| {
+        let changed = choice.apply_to(recipe);
+        let (old, new) = (policy(&plan.config), policy(&plan.with_recipe(&changed).config));
+        let differing = new.iter().filter(|&(key, value)| old.get(key) != Some(value));
+        let lines = Vec::from_iter(differing.map(|(key, value)| format!("{key}: {}", flow(value))));
+        // Where a tile changes the default stages, no one line says all of it.
+        let [yaml] = lines.try_into().ok()?;
+        Some((Change { yaml, caveat: None }, changed))
+    };
+    attention_neighbours(Choice::of(recipe), &plan.config).into_iter().filter_map(change).collect()
 }
 
 /// Changes to policy keys. The kernel takes the same tensors, and only its order of accumulation

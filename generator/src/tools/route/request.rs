@@ -17,8 +17,11 @@ pub(super) fn wanted(
     device: Option<Soc>,
 ) -> Result<Recipe> {
     let details = &options.details;
-    let implied =
-        [(details.is_for_conv(), Operator::Conv2d), (details.groups.is_some(), Operator::Grouped)];
+    let implied = [
+        (details.is_for_conv(), Operator::Conv2d),
+        (details.groups.is_some(), Operator::Grouped),
+        (details.kv_heads.is_some(), Operator::Attention),
+    ];
     let implied =
         implied.into_iter().find_map(|(is_implied, operator)| is_implied.then_some(operator));
     let mut likely = Likely(all.clone());

@@ -1,7 +1,7 @@
 //! Problems at the edges of a kernel's own tiles, and of its chip's cores.
 
-use catlass_runtime::Device;
 use catlass_runtime::kernel::gemm::Gemm;
+use catlass_runtime::{DType, Device};
 
 use super::{Trial, Verify, Workload};
 use crate::check::Config;
@@ -30,7 +30,26 @@ pub(crate) struct Tried {
 impl Edges {
     /// Ragged, empty and tiny problems, and problems that use every buffer slot twice.
     pub fn of_tiles(config: &Config) -> Self {
-        let [m, n, k] = config.l1;
+        let ([m, n, k], cores) = (config.l1, FEW_CORES.min(config.recipe.soc.cube_cores()));
+        if config.recipe.op.attention().is_some() {
+            let steps = 2 * config.stages[Stage::Workspace];
+            let problems = [
+                ([0, 2, 3, 5], 1),
+                ([1, 2, 0, 5], 1),
+                ([2, 2, 3, 0], 2),
+                ([1, 1, 1, 1], 1),
+                ([1, 1, m, n], 1),
+                ([1, 2, m - 1, n - 1], 2),
+                ([1, 1, m + 1, k + 1], 1),
+                ([1, 1, m + 7, 9], 1),
+                ([2, 6, 1, k], 2),
+                ([1, m + 3, 1, n + 1], 1),
+                ([steps + 1, 6, 5, 23], 2),
+                ([1, 3, 3, steps * k + 5], 1),
+                ([4, 2, 2, 2 * k + 1], 1),
+            ];
+            return Self { cores, problems: problems.map(attention).into() };
+        }
         let images = vec![
             convolution([0, 3, 4, 4], [5, 3, 3], &[1], &[0], &[1]),
             convolution([1, 1, 1, 1], [1, 1, 1], &[1], &[0], &[1]),
@@ -60,13 +79,22 @@ impl Edges {
         if config.recipe.op.groups().is_some() {
             problems.push(grouped([5, columns_for(config, 7), 6], vec![0; 3]));
         }
-        Self { cores: FEW_CORES.min(config.recipe.soc.cube_cores()), problems }
+        Self { cores, problems }
     }
 
     /// Problems for all of a chip's cores: with most of them idle, with k to share among them, with
     /// one wave and a tail, and with more than two waves.
     pub fn of_chip(config: &Config, cores: usize) -> Self {
         let [m, n, k] = config.l1;
+        if config.recipe.op.attention().is_some() {
+            let problems = [
+                ([1, 1, 1, 1], 1),
+                ([1, 2, 3, 3 * k + 2], 1),
+                ([1, 1, m + 9, k + 20], 1),
+                ([cores + 2, 2, 3, 19], 2),
+            ];
+            return Self { cores, problems: problems.map(attention).into() };
+        }
         let shapes = [
             [1, 1, 1],
             [m + 1, 33, (cores + 1) * k + 5],
@@ -105,8 +133,10 @@ fn problems(
 ) -> Vec<Problem> {
     let keeps_a = config.recipe.sizes.l1_a_k == Some(Depth::Full);
     let most_k = if keeps_a { config.a_k() } else { 100_000 };
+    let is_fp4 = config.dataflow().factors[0] == DType::F4e2m1;
+    let depth = |k: usize| k.next_multiple_of(1 + usize::from(is_fp4)).min(most_k);
     let mut distinct = Vec::new();
-    for shape in shapes.iter().map(|&[m, n, k]| [m, columns_for(config, n), k.min(most_k)]) {
+    for shape in shapes.iter().map(|&[m, n, k]| [m, columns_for(config, n), depth(k)]) {
         if !distinct.contains(&shape) {
             distinct.push(shape);
         }
@@ -119,7 +149,7 @@ fn problems(
             distinct
                 .iter()
                 .map(|shape| plain(shape))
-                .chain([plain(&[count, m, columns_for(config, n), k.min(most_k)])])
+                .chain([plain(&[count, m, columns_for(config, n), depth(k)])])
                 .collect()
         }
         Op::Grouped(groups) => {
@@ -132,6 +162,7 @@ fn problems(
             distinct.into_iter().map(cut).collect()
         }
         Op::Conv2d => images,
+        Op::Attention(_) => unreachable!("attention has problems of its own"),
     }
 }
 
@@ -139,6 +170,13 @@ fn problems(
 pub(crate) fn columns_for(Config { recipe, .. }: &Config, covered: usize) -> usize {
     let halves = 1 + usize::from(recipe.pairs_halves());
     (covered.max(recipe.quantises_rows().into()) * halves).next_multiple_of(recipe.n_unit())
+}
+
+fn attention((shape, kv_heads): ([usize; 4], usize)) -> Problem {
+    Problem {
+        shape: shape.into(),
+        details: Details { kv_heads: Some(kv_heads), ..Details::default() },
+    }
 }
 
 fn grouped(shape: [usize; 3], groups: Vec<usize>) -> Problem {
@@ -163,7 +201,9 @@ fn convolution(
 /// ring round twice.
 fn edge_shapes(config @ Config { l1, l0, stages, .. }: &Config) -> Vec<[usize; 3]> {
     let [m, n, k] = *l1;
-    let depth = 2 * (stages[Stage::L1a] * config.a_k()).max(stages[Stage::L1b] * k);
+    let of_b = stages[Stage::L1b] * k * config.scale_slices;
+    let depth =
+        2 * (stages[Stage::L1a] * config.a_k()).max(of_b).max(config.recipe.k_block().unwrap_or(0));
     let turns = 2 * stages[Stage::L0c].max(stages[Stage::Workspace]);
     let mut shapes =
         vec![[0, 5, 3], [5, 0, 3], [3, 5, 0], [1, 1, 1], [1, n + 1, k + 3], [m + 1, 1, 17]];

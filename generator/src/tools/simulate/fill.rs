@@ -26,6 +26,14 @@ pub(super) fn from_file(
     file: &mut TensorFile,
     keep: bool,
 ) -> Result<(Option<Kept>, Tally)> {
+    // A file of microscaling scales may lack the second of each last pair.
+    let mut tensor = tensor.clone();
+    if tensor.shape() != file.shape() {
+        with(npu, &tensor, false, || 1.0)?;
+        for (axis, extent) in file.shape().into_iter().enumerate() {
+            tensor = tensor.narrow(axis, 0..extent)?;
+        }
+    }
     let axes = file.axes().to_vec();
     let mut in_file_order: Vec<usize> = (0..axes.len()).collect();
     in_file_order.sort_by_key(|&axis| axes[axis]);
@@ -81,18 +89,23 @@ pub(super) fn with(
 /// Gives every input of a call the values that `run` gives it by default.
 pub(super) fn at_random(npu: &mut Device, workload: &Workload, call: &Call) -> Result<()> {
     let mut seeds = fastrand::Rng::with_seed(0);
-    for ((name, desc), tensor) in workload.inputs().zip(tensors_of(call)) {
+    for ((name, desc), tensor) in workload.inputs().zip(tensors_of(workload, call)) {
         with(npu, tensor, false, random_values(workload, name, desc.dtype(), seeds.fork()))?;
     }
     Ok(())
 }
 
 /// A call's tensors, in the order of [`Workload::tensors`].
-pub(super) fn tensors_of(call: &Call) -> impl Iterator<Item = &Tensor> {
-    call.inputs[..2].iter().chain(call.named_inputs.iter().map(|(_, tensor)| tensor))
+pub(super) fn tensors_of<'a>(
+    workload: &Workload,
+    call: &'a Call,
+) -> impl Iterator<Item = &'a Tensor> + use<'a> {
+    call.inputs[..workload.operands().len()]
+        .iter()
+        .chain(call.named_inputs.iter().map(|(_, tensor)| tensor))
 }
 
-/// Floats lie between -1 and 1, and narrow integers anywhere. Scales are small enough to bring
+/// Floats lie between -1 and 1, and narrow integers and fp4 anywhere. Scales are small enough to bring
 /// sums of those back into the range of f16.
 pub(super) fn random_values(
     workload: &Workload,
@@ -102,10 +115,17 @@ pub(super) fn random_values(
 ) -> impl FnMut() -> f64 + use<> {
     let b = workload.recipe.dtypes[1];
     let is_scale = b.is_integer() && name.ends_with("scale");
-    let size = if is_scale { 1.0 / -Range::of(b).lowest } else { 1.0 };
+    let size = match dtype {
+        _ if is_scale => 1.0 / -Range::of(b).lowest,
+        // Scores then differ enough for a wrong weight to show.
+        _ if name == "q" && workload.sequences.is_some() => 8.0,
+        DType::F4e2m1 => Range::of(dtype).highest,
+        _ => 1.0,
+    };
     let most = Range::of(dtype).highest.min(if name == "b_zero" { 7.0 } else { 1000.0 }) as i32;
     move || match dtype.is_integer() {
         true => random.i32(-most - 1..=most).into(),
+        false if dtype == DType::E8m0 => 2_f64.powi(random.i32(-4..=1)),
         false => f64::from(random.i32(..) >> 8) / f64::from(1 << 23) * size,
     }
 }

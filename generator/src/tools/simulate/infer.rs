@@ -42,7 +42,13 @@ pub(super) fn shapes(
         "--filter, --stride, --padding and --dilation are for conv2d, and this recipe is {}",
         op.name()
     );
+    ensure!(
+        details.kv_heads.is_none(),
+        "--kv-heads is for attention, and this recipe is {}",
+        op.name()
+    );
     match (op, shape) {
+        (Op::Attention(_), _) => unreachable!("attention has no A and B"),
         (Op::Conv2d, _) => convolution(shape, details, files),
         (Op::Grouped(_), Some([_, _, _, _])) => {
             bail!("a grouped GEMM takes MxNxK, and its groups from --groups")

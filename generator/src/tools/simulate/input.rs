@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use catlass_runtime::{DType, bf16, f8e4m3, f8e5m2, f16, text};
+use catlass_runtime::{DType, bf16, e8m0, f4e2m1, f8e4m3, f8e5m2, f16, text};
 use safetensors::Dtype;
 
 use super::npy;
@@ -177,6 +177,17 @@ impl TensorFile {
                 range.highest
             );
         }
+        // The nearest power of two could be off by a third, and a stored exponent is not the scale that it stands for.
+        let is_inexact = |value: &&f64| {
+            target == DType::E8m0
+                && !value.is_nan()
+                && f64::from(e8m0::from_f32(**value as f32)) != **value
+        };
+        if let Some(value) = values.iter().find(is_inexact) {
+            bail!(
+                "{self} holds {value}, and e8m0 takes powers of two from 2^-127 to 2^127; for stored exponents e, give 2.0 ** (e - 127)"
+            );
+        }
         Ok(())
     }
 }
@@ -185,6 +196,8 @@ impl TensorFile {
 fn encoding_of_unnamed_byte(target: DType) -> Result<Encoding> {
     match target {
         DType::F8e4m3 => encoding(Dtype::F8_E4M3),
+        DType::E8m0 => encoding(Dtype::F8_E8M0),
+        DType::F4e2m1 => Ok(Encoding(1, |bytes| f4e2m1::from_bits(bytes[0]).into())),
         // A byte with more than four bits is no int4. It stays out of range, and is refused as such.
         DType::I4 => Ok(Encoding(1, |bytes| match bytes[0] {
             negative @ 8..16 => f64::from(negative) - 16.0,
@@ -192,7 +205,7 @@ fn encoding_of_unnamed_byte(target: DType) -> Result<Encoding> {
         })),
         _ => bail!(
             "its header does not say which of ml_dtypes' one-byte types it has, so it can only be an \
-             input of f8e4m3 or i4, and this one is {target}; save it after `.astype(np.float32)`"
+             input of f8e4m3, f4e2m1, e8m0 or i4, and this one is {target}; save it after `.astype(np.float32)`"
         ),
     }
 }
@@ -203,6 +216,7 @@ fn encoding(dtype: Dtype) -> Result<Encoding> {
         Dtype::BF16 => encoding!(bf16, bf16::to_f64),
         Dtype::F8_E4M3 => Encoding(1, |bytes| f8e4m3::from_bits(bytes[0]).into()),
         Dtype::F8_E5M2 => Encoding(1, |bytes| f8e5m2::from_bits(bytes[0]).into()),
+        Dtype::F8_E8M0 => Encoding(1, |bytes| e8m0::from_bits(bytes[0]).into()),
         Dtype::F32 => encoding!(f32),
         Dtype::F64 => encoding!(f64),
         Dtype::I8 => encoding!(i8),

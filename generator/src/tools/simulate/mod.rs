@@ -1,6 +1,7 @@
 //! What the tools that simulate share: a recipe's tensors at a shape, their values, the check of
 //! the result, and its time.
 
+mod attention;
 mod chunks;
 mod edges;
 mod fill;

@@ -102,6 +102,7 @@ fn safetensors<T: Element>(
         DType::I32 => Dtype::I32,
         DType::I64 => Dtype::I64,
         DType::I8 | DType::I4 => Dtype::I8,
+        dtype @ (DType::F4e2m1 | DType::E8m0) => unreachable!("no kernel writes {dtype}"),
     };
     let data_offsets = (0, tensor.desc().elements() * size_of::<T>());
     let info = TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets };

@@ -51,7 +51,7 @@ impl<'a> Periods<'a> {
         let filling =
             |tiles: usize| (1..=cores).find(|units| (units * tiles).is_multiple_of(cores));
         let (cut, extent, length) = match recipe.op {
-            Op::Conv2d => return None,
+            Op::Conv2d | Op::Attention(_) => return None,
             Op::Grouped(groups) => {
                 let count = whole.group_list.len();
                 sizes[M] = whole.groups().next()?.len();

@@ -39,6 +39,8 @@ impl Range {
             DType::Bf16 => float(7, -126, 3.389_531_389_251_535_5e38),
             DType::F8e4m3 => float(3, -6, 448.0),
             DType::F8e5m2 => float(2, -14, 57344.0),
+            DType::F4e2m1 => float(1, 0, 6.0),
+            DType::E8m0 => float(0, -127, 2_f64.powi(127)),
             DType::I64 => integer(64),
             DType::I32 => integer(32),
             DType::I8 => integer(8),

@@ -1,13 +1,13 @@
 //! One launch with values: fills the inputs, runs the kernel, and compares its result.
 
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{DType, Device, Error, Report, Step, Tensor, text};
+use catlass_runtime::{DType, Device, Error, Report, Step, Tensor, TensorDesc, text};
 use ndarray::ArrayD;
 
 use super::chunks::{fetch, for_each_chunk};
 use super::loss::{Fate, Loss, Place};
 use super::reference::{self, Comparison};
-use super::{Files, Workload, fill};
+use super::{Files, Workload, attention, fill};
 use crate::tools::error::{Result, ensure};
 use crate::tools::shape::lookup;
 
@@ -45,7 +45,16 @@ impl Trial {
         let (recipe, call, keep) = (workload.recipe, workload.allocate(npu)?, verify != Verify::No);
         let mut seeds = fastrand::Rng::with_seed(seed);
         let (mut stored, mut given, mut losses) = (Vec::new(), Vec::new(), Vec::new());
-        for ((name, desc), tensor) in workload.inputs().zip(fill::tensors_of(&call)) {
+        for (index, ((name, desc), tensor)) in
+            workload.inputs().zip(fill::tensors_of(workload, &call)).enumerate()
+        {
+            // A cache is filled from whole sequences.
+            let paged = workload.sequences.filter(|it| it.recipe.page.is_some() && index > 0);
+            let whole = paged
+                .map(|it| npu.empty(TensorDesc::new(desc.dtype(), it.shapes()[index])))
+                .transpose()?;
+            let (cache, tensor, keep) =
+                (tensor, whole.as_ref().unwrap_or(tensor), keep || paged.is_some());
             let random = fill::random_values(workload, name, desc.dtype(), seeds.fork());
             let kept = match files.iter_mut().find(|(known, _)| known == name) {
                 Some((_, file)) => {
@@ -60,12 +69,14 @@ impl Trial {
                 None => fill::with(npu, tensor, keep, random)?,
             };
             if let Some(kept) = kept {
+                paged.map_or(Ok(()), |it| it.scatter(npu, cache, &kept.stored))?;
                 stored.push((name, kept.stored));
                 given.extend((verify == Verify::EndToEnd).then_some((name, kept.given)));
             }
         }
         // The rows after the last group are not written, and show as zeros.
-        let second = recipe.steps().find_map(Step::output).zip(fill::tensors_of(&call).last());
+        let second =
+            recipe.steps().find_map(Step::output).zip(fill::tensors_of(workload, &call).last());
         let outputs = call.output.iter().map(|c| ("c", c)).chain(second);
         let outputs = Vec::from_iter(outputs.map(|(name, tensor)| (name, tensor.clone())));
         if recipe.op.groups().is_some() && workload.share_touched("c") < 1.0 {
@@ -86,7 +97,10 @@ impl Trial {
         let results = outputs.iter().map(|(_, output)| values_of(npu, output));
         let results = results.collect::<Result<Vec<_>>>()?;
         let given = (verify == Verify::EndToEnd).then_some(given);
-        let comparison = reference::compare(workload, stored, given, &results);
+        let comparison = match workload.sequences {
+            Some(it) => attention::compare(workload, it, &stored, given.as_deref(), &results[0]),
+            None => reference::compare(workload, stored, given, &results),
+        };
         // Random scales come as near to zero as they like, which says nothing of a user's.
         if lookup(files, "b_scale").is_some() {
             let weights = comparison.operands.scaled_weights;
@@ -131,7 +145,7 @@ fn check_memory(gemm: &Gemm, workload: &Workload, files: &Files, verify: Verify)
         let is_kept_twice = |name: &str| {
             let is_rounded = lookup(files, name).is_some()
                 || (recipe.dtypes[0] == DType::Hf32 && matches!(name, "a" | "b"))
-                || (recipe.quant_group.is_some() && name == "b");
+                || (recipe.quant.is_some() && matches!(name, "a" | "b"));
             verify == Verify::EndToEnd && is_rounded
         };
         let twice = workload.inputs().filter(|(name, _)| is_kept_twice(name));

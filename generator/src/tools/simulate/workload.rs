@@ -4,12 +4,13 @@ use std::fmt;
 
 use catlass_base::epilogue::{ROW_SCALES, output_after};
 use catlass_runtime::boost_comm::{Call, Options, Request, Setting};
-use catlass_runtime::kernel::gemm;
+use catlass_runtime::kernel::gemm::{self, attention::BLOCK_TABLE};
 use catlass_runtime::{DType, Device, Extent, ImageLayout, Order, Tensor, TensorDesc};
 
 use super::TensorFile;
+use super::attention::{self, Sequences};
 use super::infer::{self, Shapes};
-use crate::check::{Input, group_inputs};
+use crate::check::{Input, ScaleInput, scale_inputs};
 use crate::emit::spec;
 use crate::recipe::{GROUP_LIST, Op, Recipe};
 use crate::tools::ProblemSummary;
@@ -28,6 +29,8 @@ pub(crate) struct Workload<'a> {
     /// The entries of the group list.
     pub group_list: Vec<i32>,
     pub scalars: Vec<(&'static str, f32)>,
+    /// Only attention has them.
+    pub sequences: Option<Sequences>,
 }
 
 impl<'a> Workload<'a> {
@@ -46,10 +49,17 @@ impl<'a> Workload<'a> {
     ) -> Result<Self> {
         Form::SHAPE.check("shape", shape)?;
         details.check()?;
-        let (inputs, factors) = (Input::of(recipe, &recipe.epilogue), group_inputs(recipe));
+        if let Some(attention) = recipe.op.attention() {
+            return Self::of_attention(
+                recipe,
+                Sequences::infer(attention, shape, details, files)?,
+                scalars,
+            );
+        }
+        let (inputs, factors) = (Input::of(recipe, &recipe.epilogue), scale_inputs(recipe));
         let names = ["a", "b"]
             .into_iter()
-            .chain(factors.iter().map(|(name, _)| *name))
+            .chain(factors.iter().map(|input| input.name))
             .chain(inputs.iter().map(|input| input.name));
         let names: Vec<&str> = names.collect();
         check_names(
@@ -107,17 +117,22 @@ impl<'a> Workload<'a> {
             (&a[..a.len() - 2], if recipe.op.groups().is_some() { &b[..b.len() - 2] } else { &[] });
         let file_or =
             |name, shape: Vec<usize>| lookup(files, name).map_or(shape, |file| file.shape());
-        for (&(name, dtype), is_optional) in factors.iter().zip([false, true]) {
-            let rows = a[a.len() - 1].div_ceil(recipe.quant_group.unwrap_or(1));
-            if !is_optional
-                || lookup(files, name).is_some()
-                || recipe.input_dtypes.contains_key(name)
+        for input @ ScaleInput { name, dtype, order, side, block } in factors {
+            if input.is_optional()
+                && lookup(files, name).is_none()
+                && !recipe.input_dtypes.contains_key(name)
             {
-                let shape = file_or(name, [&b[..b.len() - 2], &[rows, b[b.len() - 1]]].concat());
-                request
-                    .named_inputs
-                    .push((name.to_owned(), describe(name, dtype, Order::RowMajor, &shape)?));
+                continue;
             }
+            let (stack, sides) = [&a, &b][side].split_at([&a, &b][side].len() - 2);
+            let sides = [0, 1].map(|axis| sides[axis].div_ceil(block[axis]));
+            let mut shape = file_or(name, [stack, &sides].concat());
+            // The cube takes whole pairs, and a file may lack the last scale, which only meets zeros.
+            let along_k = shape.len().checked_sub(1 + side).filter(|_| dtype == DType::E8m0);
+            if let Some(axis) = along_k.filter(|&axis| shape[axis] == sides[1 - side]) {
+                shape[axis] = shape[axis].next_multiple_of(2);
+            }
+            request.named_inputs.push((name.to_owned(), describe(name, dtype, order, &shape)?));
         }
         for Input { name, extent, dtype } in inputs {
             let c = if recipe.is_halved(name) { &c } else { &product };
@@ -144,18 +159,52 @@ impl<'a> Workload<'a> {
             .iter()
             .map(|&name| (name, lookup(scalars, name).copied().unwrap_or(1.0)))
             .collect();
-        Ok(Self { recipe, request, group_list: group_list(recipe, &groups, files)?, scalars })
+        Ok(Self {
+            recipe,
+            request,
+            group_list: group_list(recipe, &groups, files)?,
+            scalars,
+            sequences: None,
+        })
     }
 
-    /// Every input but the group list.
+    fn of_attention(
+        recipe: &'a Recipe,
+        sequences: Sequences,
+        given: &[(String, f32)],
+    ) -> Result<Self> {
+        check_names("--set", given, &attention::NUMBERS)?;
+        let scalars =
+            attention::NUMBERS.into_iter().filter_map(|name| Some((name, *lookup(given, name)?)));
+        let options =
+            scalars.clone().fold(options(recipe, &Details::default())?, |all, (name, value)| {
+                all.with(name, value)
+            });
+        let request = sequences.request(recipe, options)?;
+        Ok(Self {
+            recipe,
+            request,
+            group_list: Vec::new(),
+            scalars: scalars.collect(),
+            sequences: Some(sequences),
+        })
+    }
+
+    /// The names of the first inputs, which have values and are no lists.
+    pub fn operands(&self) -> &'static [&'static str] {
+        if self.sequences.is_some() { &attention::INPUTS } else { &["a", "b"] }
+    }
+
+    /// Every input but the lists.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &TensorDesc)> {
         self.tensors().filter(|(name, _)| !(self.recipe.quantises_rows() && *name == ROW_SCALES))
     }
 
-    /// A, B and the named tensors, of which the last may be an output.
+    /// The operands and the named tensors, of which the last may be an output.
     pub fn tensors(&self) -> impl Iterator<Item = (&str, &TensorDesc)> {
         let named = self.request.named_inputs.iter().map(|(name, desc)| (name.as_str(), desc));
-        ["a", "b"].into_iter().zip(&self.request.inputs).chain(named)
+        let named = named.filter(|_| self.sequences.is_none());
+        self.operands().iter().copied().zip(&self.request.inputs).chain(named)
     }
 
     pub fn scalar(&self, name: &str) -> Option<f32> {
@@ -200,6 +249,7 @@ impl<'a> Workload<'a> {
         let (a, b) = (self.request.inputs[0].shape(), self.request.inputs[1].shape());
         let size = |shape: &[usize]| shape.iter().map(|&extent| extent as f64).product::<f64>();
         2.0 * match self.recipe.op {
+            Op::Attention(_) => return self.sequences.map_or(0.0, Sequences::flops),
             Op::Gemm => size(&self.shape().0),
             Op::Grouped(_) => size(a) * self.share_touched("a") * b[b.len() - 1] as f64,
             Op::Conv2d => size(self.request.output.shape()) * size(&b[1..]),
@@ -213,6 +263,13 @@ impl<'a> Workload<'a> {
             (Op::Conv2d, _) => {
                 [c[2] * c[3], c[1], b[1].next_multiple_of(factor.per_block()) * b[2] * b[3]]
             }
+            (Op::Attention(it), sizes) => [
+                sizes[2],
+                self.request
+                    .named_input(BLOCK_TABLE)
+                    .map_or(sizes[3], |table| table.shape()[1] * b[2]),
+                it.head,
+            ],
             (_, sizes) => std::array::from_fn(|axis| sizes[sizes.len() - 3 + axis]),
         }
     }
@@ -233,6 +290,7 @@ impl<'a> Workload<'a> {
             Op::Gemm => [&c, &a[a.len() - 1..]].concat(),
             Op::Grouped(_) => [&c[c.len() - 2..], &a[1..]].concat(),
             Op::Conv2d => a.to_vec(),
+            Op::Attention(_) => [&a[..3], &[self.sequences.map_or(0, |it| it.keys)]].concat(),
         })
     }
 
@@ -251,7 +309,7 @@ impl<'a> Workload<'a> {
         }
     }
 
-    /// A call whose tensors are allocated. Only the group list is written.
+    /// A call whose tensors are allocated. Only the lists are written.
     pub fn allocate(&self, npu: &mut Device) -> Result<Call> {
         let mut allocate = |name: &str, desc: &TensorDesc| -> Result<Tensor> {
             npu.empty(desc.clone()).with_context(|| format!("cannot allocate `{name}`, {desc}"))
@@ -260,13 +318,16 @@ impl<'a> Workload<'a> {
         call.options = self.request.options.clone();
         for (index, (name, desc)) in self.tensors().enumerate() {
             let tensor = allocate(name, desc)?;
-            match index {
-                0 | 1 => call.inputs.push(tensor),
-                _ => call = call.input(name, &tensor),
+            if index < self.operands().len() {
+                call.inputs.push(tensor);
+            } else {
+                call = call.input(name, &tensor);
             }
         }
         call = call.output(&allocate("c", &self.request.output)?);
-        if self.recipe.op.groups().is_some() {
+        if let Some(sequences) = self.sequences {
+            return sequences.add_lists(npu, &self.request, call);
+        } else if self.recipe.op.groups().is_some() {
             call.inputs.push(self.upload_groups(npu)?);
         }
         Ok(self.scalars.iter().fold(call, |call, &(name, value)| call.scalar(name, value)))
@@ -289,6 +350,9 @@ impl fmt::Display for Workload<'_> {
         write!(f, "{}", self.shape())?;
         match (self.recipe.op, self.request.inputs[1].shape()) {
             (Op::Grouped(_), _) => write!(f, " in {} groups", self.group_list.len()),
+            (Op::Attention(_), &[_, kv_heads, ..]) => {
+                write!(f, " with {} of k and v", catlass_runtime::text::count(kv_heads, "head"))
+            }
             (Op::Conv2d, &[filters, _, rows, cols]) => {
                 write!(f, " with {filters}x{rows}x{cols} filters")?;
                 if let Some(groups @ 2..) = self.request.options.size("group") {

@@ -35,6 +35,7 @@ pub(super) struct Setting {
     request: Request,
     /// Whether `sizes` are what the kernel loads, and not only about that.
     is_exact: bool,
+    is_product: bool,
     uses_vectors: bool,
     pairs_tiles: bool,
     is_cold: bool,
@@ -83,6 +84,7 @@ impl Setting {
             spec: load::spec(plan),
             request,
             is_exact: recipe.op == Op::Gemm && sizes[K] > 0 && recipe.policy.templates.is_empty(),
+            is_product: recipe.op.attention().is_none(),
             uses_vectors: config.placement().uses_vector_unit()
                 || dataflow.routes.iter().any(|&route| route != Route::Direct),
             pairs_tiles: recipe.pairs_halves(),
@@ -180,6 +182,9 @@ impl Setting {
 
     /// The launch, and then the busiest pipe of the busiest core, or HBM.
     pub fn bound_us(&self, choice: &Choice) -> f64 {
+        if !self.is_product {
+            return self.roofline.compute_us;
+        }
         let ([m, n, k], l1) = (self.sizes, choice.l1());
         let mut cycles = self.hbm_cycles(choice).max(self.roofline.compute_us * self.soc.mhz());
         if self.is_exact {

@@ -47,7 +47,7 @@ impl Setting {
             None => vec![default; 4],
         };
         let Conditions { cores, cache } = self.conditions;
-        Ok(json!({
+        let mut layer = json!({
             "stem": self.stem,
             "kind": kind,
             "soc_file": self.soc_file,
@@ -61,6 +61,13 @@ impl Setting {
             "padding": four(&details.padding, 0),
             "dilation": four(&details.dilation, 1),
             "pitches": BTreeSet::from_iter(&details.pitches),
-        }))
+        });
+        if workload.recipe.op.attention().is_some() {
+            layer["heads"] = json!([
+                workload.request.inputs[0].shape()[1],
+                workload.request.inputs[1].shape()[1]
+            ]);
+        }
+        Ok(layer)
     }
 }

@@ -1,5 +1,6 @@
 //! `tune`: finds the fastest policy for each problem of a workload.
 
+mod attention;
 mod command;
 mod estimate;
 mod files;
@@ -21,6 +22,7 @@ use std::collections::HashMap;
 use catlass_runtime::{Cost, Report};
 use serde_json::{Map, Value};
 
+pub(crate) use self::attention::neighbours as attention_neighbours;
 pub use self::command::TuneOptions;
 pub(crate) use self::keys::{Choice, Fixed, parse_free};
 pub use self::report::{Ranked, TuneReport, TunedShape, WorkloadReport, WorkloadShape};

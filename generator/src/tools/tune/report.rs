@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Choice, Job, Remarks, Timed, Tuned, Tuner};
-use crate::recipe::{GROUP_INPUTS, Op, Recipe};
+use crate::recipe::{B_ZERO, Op, Quant, Recipe};
 use crate::tools::problems::operands::{NAMES, describe_types};
+use crate::tools::resolved;
 use crate::tools::resolved::policy;
 use crate::tools::summary::{lossy_path, lossy_paths};
 use crate::tools::{ProblemSummary, Result};
@@ -183,8 +184,9 @@ pub(super) fn loss(shapes: &[TunedShape]) -> f64 {
 
 pub(super) fn workload_shape(job: &Job) -> Result<WorkloadShape> {
     let mut computation = job.kind();
-    computation
-        .retain(|key, _| ["op", "dtype", "layout", "quant", "epilogue"].contains(&key.as_str()));
+    computation.retain(|key, _| {
+        ["op", "attention", "dtype", "layout", "quant", "epilogue"].contains(&key.as_str())
+    });
     let pitches = &job.problem.details.pitches;
     computation.insert("pitch".to_owned(), pitches.iter().cloned().collect());
     let mut problem = job.workload()?.summary();
@@ -199,11 +201,18 @@ pub(super) fn workload_shape(job: &Job) -> Result<WorkloadShape> {
 fn describe_kernel(recipe @ Recipe { op, dtypes, orders, .. }: &Recipe) -> String {
     let layouts = NAMES.iter().zip(orders);
     let layouts = layouts
-        .filter(|(_, order)| **order != Order::RowMajor || *op == Op::Conv2d)
+        .filter(|(_, order)| {
+            (**order != Order::RowMajor || *op == Op::Conv2d) && op.attention().is_none()
+        })
         .map(|(name, &order)| format!("{name} {}", op.operator().order_name(order)));
-    let quant = recipe.quant_group.map(|group| {
-        let has_zero = recipe.input_dtypes.contains_key(GROUP_INPUTS[1]);
-        format!("quant group {group}{}", if has_zero { " with zeros" } else { "" })
+    let quant = recipe.quant.map(|quant| match quant {
+        Quant::Group(group) => {
+            let has_zero = recipe.input_dtypes.contains_key(B_ZERO);
+            format!("quant group {group}{}", if has_zero { " with zeros" } else { "" })
+        }
+        Quant::Mx | Quant::Blocks(_) => {
+            format!("quant {}", resolved::flow(&resolved::quant(quant)))
+        }
     });
     let operator = (*op != Op::Gemm).then(|| op.name().to_owned());
     let steps = recipe.steps().map(|step| step.formula().unwrap_or(step.name()).to_owned());

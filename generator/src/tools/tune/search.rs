@@ -7,9 +7,9 @@ use catlass_runtime::{Cost, text};
 use rayon::prelude::*;
 
 use super::space::{Axis, Space};
-use super::{Choice, Fixed, Job, Ranked, Timed, Tuner};
+use super::{Choice, Fixed, Job, Ranked, Timed, Tuner, attention};
 use crate::check::Plan;
-use crate::recipe::{K, M, N};
+use crate::recipe::{K, M, N, Schedule, Sizes};
 use crate::tools::error::{Result, bail};
 use crate::tools::simulate::Timing;
 
@@ -68,6 +68,9 @@ impl<'a> Search<'a> {
 
     pub fn run(&mut self) -> Result<()> {
         self.simulate([Choice::of(&self.job.given.config.recipe)], |_| true);
+        if self.job.given.config.recipe.op.attention().is_some() {
+            return self.walk();
+        }
         let ranked = self.ranked();
         self.simulate(spread(&ranked), |search| search.has_budget(0.3));
         if self.timed.is_empty() && !self.tuner.is_interrupted() {
@@ -77,6 +80,42 @@ impl<'a> Search<'a> {
         self.climb(&Axis::ALL, 1.0, 1);
         if self.tuner.is_exhaustive {
             self.exhaust(&ranked);
+        }
+        self.prefer_measured();
+        Ok(())
+    }
+
+    /// Searches attention's choices: it moves to the fastest neighbour for as long as that gains.
+    fn walk(&mut self) -> Result<()> {
+        const GAIN: f64 = 0.995;
+        const BUDGETS: f64 = 6.0;
+        let given = Choice::of(&self.job.given.config.recipe);
+        let open = self.space.impose(Choice {
+            sizes: Sizes::default(),
+            schedule: Schedule::SplitK(None),
+            ..given
+        });
+        self.simulate([open], |_| true);
+        loop {
+            let before_us = self.best_us();
+            let from = self.timed.first().map_or(open, |best| best.choice);
+            let draft = self.job.given.with_recipe(&from.apply_to(&self.job.given.config.recipe));
+            let near = attention::neighbours(from, &draft.config)
+                .into_iter()
+                .map(|it| self.space.impose(it));
+            self.simulate(Vec::from_iter(near), |search| {
+                search.tuner.is_exhaustive || search.has_budget(BUDGETS)
+            });
+            if self.best_us() >= GAIN * before_us {
+                break;
+            }
+        }
+        if self.timed.is_empty() && !self.tuner.is_interrupted() {
+            let cause =
+                self.obstacle.take().map_or_else(String::new, |error| format!(" ({error})"));
+            bail!(
+                "no legal recipe with the keys that are given can run this shape{cause}; use `--free all`"
+            );
         }
         self.prefer_measured();
         Ok(())

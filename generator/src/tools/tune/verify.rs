@@ -55,6 +55,16 @@ fn reduced(config: &Config, Problem { shape: Sizes(shape), details }: &Problem) 
             let dilation = details.dilation.iter().flat_map(|sizes| &sizes.0).max().unwrap_or(&1);
             vec![1, l1[K], 24 + filter[1] * dilation, 24 + filter[2] * dilation]
         }
+        (Op::Attention(_), _) => {
+            let group = shape[1] / details.kv_heads.unwrap_or(shape[1]).max(1);
+            details.kv_heads = Some(1);
+            vec![
+                2,
+                group.min(l1[M] + 1),
+                (2 * l1[M] / group.max(1)).max(2),
+                (config.stages[Stage::Workspace] + 1) * l1[K] + 6,
+            ]
+        }
         (_, 4) => vec![2, m, n, k],
         _ => vec![m, n, k],
     };

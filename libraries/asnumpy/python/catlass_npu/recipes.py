@@ -51,6 +51,7 @@ def profile(
     stride: Sizes | None = None,
     padding: Sizes | None = None,
     dilation: Sizes | None = None,
+    kv_heads: int | None = None,
     pitch: Mapping[str, int] | None = None,
     cores: int | None = None,
     cache: Cache = "cold",
@@ -75,7 +76,7 @@ def profile(
         "trace": trace,
         "csv": csv,
     }
-    problems = _problems(shape, shapes, groups, filter, stride, padding, dilation, pitch)
+    problems = _problems(shape, shapes, groups, filter, stride, padding, dilation, kv_heads, pitch)
     call = {"recipe": _source(recipe), "problems": problems, "options": options}
     report = _run({"profile": call}, soc, templates)
     if shapes is not None and "shapes" not in report:
@@ -100,6 +101,7 @@ def tune(
     stride: Sizes | None = None,
     padding: Sizes | None = None,
     dilation: Sizes | None = None,
+    kv_heads: int | None = None,
     pitch: Mapping[str, int] | None = None,
     free: str | Iterable[str] = (),
     out: Path = "tuned",
@@ -120,7 +122,9 @@ def tune(
     if isinstance(tokens, str):
         tokens = [int(count) for count in tokens.split(",")]
     workload = {
-        "problems": _problems(shape, shapes, groups, filter, stride, padding, dilation, pitch),
+        "problems": _problems(
+            shape, shapes, groups, filter, stride, padding, dilation, kv_heads, pitch
+        ),
         "model": None if model is None else _existing(model),
         "tokens": list(tokens) if isinstance(tokens, Iterable) else [tokens],
         "layout": {"fused": fused, "epilogues": epilogues, "devices": devices},
@@ -189,6 +193,7 @@ def _problems(
     stride: Sizes | None,
     padding: Sizes | None,
     dilation: Sizes | None,
+    kv_heads: int | None,
     pitch: Mapping[str, int] | None,
 ) -> dict[str, Any]:
     listed = [] if shape is None else [shape]
@@ -205,6 +210,7 @@ def _problems(
         "stride": stride,
         "padding": padding,
         "dilation": dilation,
+        "kv_heads": kv_heads,
         "pitches": _pairs("pitch", pitch),
     }
     return {"shapes": listed, "table": table, "details": details}

@@ -1,63 +1,26 @@
 //! `FlashAttention`: softmax(q kᵀ) v, without storing the whole score matrix.
 //!
-//! Each block (a cube core and its vector cores) takes some rows of q, and walks through their
-//! visible keys in steps. In each step:
-//!
-//! 1. The cube core computes the scores.
-//! 2. The vector cores turn the scores into weights, using a running maximum.
-//! 3. The cube core multiplies the weights by v.
-//! 4. The vector cores rescale the output accumulator and add that product.
-//!
-//! Only a few steps' scores exist at once, in a workspace ring that stays in L2.
+//! The kernels come from recipes. This module brings any request into the form that they take.
 
-mod cube;
+mod kernels;
 mod scan;
-mod sequences;
-mod signature;
-mod steps;
-mod tainted;
-mod tiling;
-mod vector;
 
 use catlass_ops_base::{Op, copy, floats, is_row_major, read_as, write_as};
-use catlass_runtime::boost_comm::{Dispatch, Operand, Operands, Request, Tiling};
-use catlass_runtime::kernel::{Global, Launch, MAX_PITCH};
+use catlass_runtime::boost_comm::{Kernel, Operand, Operands, Options, Request, Tiling};
+use catlass_runtime::kernel::MAX_PITCH;
+use catlass_runtime::kernel::gemm::AttentionProblem;
+use catlass_runtime::kernel::gemm::attention::{
+    BLOCK_TABLE, FLASH_ATTENTION, LENGTHS, MASK, PAST, TAINTED, shapes,
+};
 use catlass_runtime::{DType, Error, Order, Result, TensorDesc};
 
-use self::sequences::{Lists, Sequences};
-use self::signature::{FLASH_ATTENTION, LENGTHS, keys, shapes, unmasked};
-use self::steps::STAGES;
-use self::tainted::Taint;
-use self::tiling::{Problem, Tiles};
-
 pub(crate) const KERNEL: Op = Op::new("flash_attention", FLASH_ATTENTION, tile).checking(check);
-
-/// The kernel arguments that every core receives.
-#[derive(Clone, Copy)]
-struct Args {
-    problem: Problem,
-    tiles: Tiles,
-    q: Global,
-    /// The keys, transposed.
-    k: Global,
-    v: Global,
-    y: Global,
-    mask: Option<Global>,
-    sequences: Sequences,
-    taint: Option<Taint>,
-    /// The workspace rings between a cube core and its vector cores.
-    scores: Global,
-    weights: Global,
-    accumulator: Global,
-}
 
 fn check(request: &Request) -> Result<(), String> {
     let (soc, dtype) = (&request.soc, request.inputs[0].dtype());
     floats(soc, request.inputs.iter().chain([&request.output]))?;
-    let mask = request.named_input("attn_mask");
-    floats(soc, mask.filter(|mask| mask.dtype() != DType::I8))?;
-    let suits =
-        !soc.is_coupled() && soc.multiplies(dtype, dtype) && soc.event_ids() >= cube::EVENT_IDS;
+    floats(soc, request.named_input(MASK).filter(|mask| mask.dtype() != DType::I8))?;
+    let suits = !soc.is_coupled() && soc.multiplies(dtype, dtype);
     suits
         .then_some(())
         .ok_or_else(|| format!("it needs vector cores beside the cube, which {} lacks", soc.name()))
@@ -65,45 +28,56 @@ fn check(request: &Request) -> Result<(), String> {
 
 fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let [q, k, v] = shapes(&request.inputs, &request.options).map_err(Error::Invalid)?;
-    let ([batch, heads, queries, depth], [past, keys], options) =
-        (q, keys(request, k), &request.options);
-    let problem = Problem {
-        dtype: request.inputs[0].dtype(),
-        output: request.output.dtype(),
-        batch,
-        heads,
-        kv_heads: k[1],
-        queries,
-        keys,
-        unmasked: unmasked(request, keys),
-        past,
-        depth,
-        width: v[3],
-        has_mask: request.named_input("attn_mask").is_some(),
-        is_causal: options.flag("is_causal") == Some(true),
-        scale: options.number("scale").unwrap_or((depth as f32).sqrt().recip()),
-        softcap: options.number("softcap").filter(|&cap| cap > 0.0),
-    };
-    let tiles = Tiles::new(problem, tiling)?;
-
+    let problem @ AttentionProblem { batch, heads, queries, value_head, .. } =
+        AttentionProblem::of(request)?;
     let named = |name| operands.named_input(name);
     let mut input =
         |index: usize, shape, past| staged(tiling, &by_head(&operands.inputs[index], shape)?, past);
-    let inputs =
+    let [q, k, v] =
         [input(0, q, None)?, input(1, k, named("past_key"))?, input(2, v, named("past_value"))?];
-    let mask = named("attn_mask").map(|mask| mask_rows(tiling, mask, problem)).transpose()?;
-    let [lengths, table] = [LENGTHS, "block_table"].map(|name| named(name).cloned());
-    let lists = Lists { lengths, table, cache: k };
-    let tainted = scan::tile(tiling, problem, tiles, &inputs[2], &lists)?;
+    let mask = named(MASK).map(|mask| mask_rows(tiling, mask, problem)).transpose()?;
 
-    let y = by_head(&operands.output, [batch, heads, queries, problem.width])?;
+    let y = by_head(&operands.output, [batch, heads, queries, value_head])?;
     write_as(tiling, &y, TensorDesc::new(y.dtype(), y.shape()), is_row_major, |tiling, y| {
-        let tensors = Tensors { inputs, y: y.clone(), mask, lists, tainted };
-        tiling.launch(&[tiles.side, tiles.step], move |dispatch| {
-            tensors.launch(dispatch, problem, tiles)
-        });
-        Ok(())
+        let given =
+            [(LENGTHS, named(LENGTHS)), (BLOCK_TABLE, named(BLOCK_TABLE)), (MASK, mask.as_ref())];
+        let given = given.into_iter().filter_map(|(name, input)| Some((name, input?)));
+        let operands = given
+            .fold(Operands::new(&[&q, &k, &v], y), |all, (name, input)| all.input(name, input));
+        include_kernel(tiling, operands, problem)
     })
+}
+
+/// Appends the scan for values that are not finite, if one is needed, and then the kernel.
+fn include_kernel(
+    tiling: &mut Tiling,
+    mut operands: Operands,
+    problem: AttentionProblem,
+) -> Result<()> {
+    let AttentionProblem {
+        head, value_head, queries, queries_end, scale, softcap, is_causal, ..
+    } = problem;
+    let options =
+        Options::new().with("scale", scale).with("softcap", softcap).with("is_causal", is_causal);
+    let mut request = tiling.request(&FLASH_ATTENTION, &operands, options, &[])?;
+    request.options = request.options.with(PAST, queries_end - queries);
+
+    let mut builds = kernels::for_heads(operands.inputs[0].dtype(), problem).peekable();
+    let refusal = match builds.peek().map(|build| build.gemm.supports(&request)) {
+        Some(Err(reason)) => reason,
+        _ => format!(
+            "heads of {head} and {value_head} elements do not fit the buffers of {}",
+            tiling.soc().name()
+        ),
+    };
+    let build = builds
+        .find(|build| build.gemm.supports(&request).is_ok())
+        .ok_or(Error::Invalid(refusal))?;
+    if let Some(flags) = scan::tile(tiling, problem, build.step, &operands)? {
+        request.named_inputs.push((TAINTED.to_owned(), flags.desc().clone()));
+        operands = operands.input(TAINTED, &flags);
+    }
+    build.gemm.tile(&request, &operands, tiling)
 }
 
 fn by_head(x: &Operand, [batch, heads, tokens, d]: [usize; 4]) -> Result<Operand> {
@@ -129,8 +103,8 @@ fn staged(tiling: &mut Tiling, x: &Operand, past: Option<&Operand>) -> Result<Op
 }
 
 /// Returns the mask as one matrix per head. The matrix has a single row if all queries share it.
-fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Operand> {
-    let mut shape = [1, 1, 1, problem.unmasked];
+fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: AttentionProblem) -> Result<Operand> {
+    let mut shape = [1, 1, 1, problem.keys];
     shape
         .iter_mut()
         .rev()
@@ -138,43 +112,5 @@ fn mask_rows(tiling: &mut Tiling, mask: &Operand, problem: Problem) -> Result<Op
         .skip(1)
         .for_each(|(ours, given)| *ours = *given);
     let rows = read_as(tiling, &mask.broadcast_to(shape)?, &shape, is_row_major)?;
-    rows.broadcast_to([problem.batch, problem.heads, shape[2], problem.unmasked])
-}
-
-struct Tensors {
-    inputs: [Operand; 3],
-    y: Operand,
-    mask: Option<Operand>,
-    lists: Lists,
-    tainted: Option<Operand>,
-}
-
-impl Tensors {
-    fn launch(&self, dispatch: &Dispatch, problem: Problem, tiles: Tiles) -> Result<Launch> {
-        let mut launch = Launch::new("FlashAttention", tiles.blocks);
-        let optional = |it: &Option<Operand>| it.as_ref().map(|it| dispatch.tensor(it)).transpose();
-        let [q, k, v] = &self.inputs;
-        let rows = tiles.blocks * STAGES * tiles.rows();
-        let args = Args {
-            problem,
-            tiles,
-            q: launch.input("q", &dispatch.tensor(q)?, Order::RowMajor)?,
-            k: launch.input("k", &dispatch.tensor(&k.t())?, Order::ColMajor)?,
-            v: launch.input("v", &dispatch.tensor(v)?, Order::RowMajor)?,
-            y: launch.output("y", &dispatch.tensor(&self.y)?, Order::RowMajor)?,
-            mask: optional(&self.mask)?
-                .map(|it| launch.input("attn_mask", &it, Order::RowMajor))
-                .transpose()?,
-            sequences: self.lists.bind(&mut launch, dispatch, problem)?,
-            taint: optional(&self.tainted)?
-                .map(|it| Taint::bind(&mut launch, &it, problem, tiles))
-                .transpose()?,
-            scores: launch.workspace(DType::F32, rows, tiles.step)?,
-            weights: launch.workspace(problem.dtype, rows, tiles.step)?,
-            accumulator: launch.workspace(DType::F32, rows, problem.width)?,
-        };
-        launch.on_cube(move |core| cube::run(core, &args));
-        launch.on_vector(move |core| vector::run(core, &args));
-        Ok(launch)
-    }
+    rows.broadcast_to([problem.batch, problem.heads, shape[2], problem.keys])
 }

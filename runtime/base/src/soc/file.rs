@@ -181,12 +181,14 @@ fn validate(soc: &Soc) -> Result<(), String> {
     within("mhz", chip.mhz, RATE)?;
     within("event_ids", chip.event_ids, [2, 8])?;
     within("queue_depth", chip.queue_depth, [4, 64])?;
-    let Bytes { l1, l0a, l0b, l0c, ub, bias_table, fixpipe, l2, hbm } = chip.bytes;
+    let Bytes { l1, l0a, l0b, l0c, ub, bias_table, fixpipe, l0a_mx, l0b_mx, l2, hbm } = chip.bytes;
     for (key, bytes) in [("l1", l1), ("l0a", l0a), ("l0b", l0b), ("l0c", l0c), ("ub", ub)] {
         within(&format!("bytes.{key}"), bytes, [1 << 10, 16 << 20])?;
     }
     within("bytes.bias_table", bias_table, [0, 1 << 20])?;
     within("bytes.fixpipe", fixpipe, [0, 1 << 20])?;
+    within("bytes.l0a_mx", l0a_mx, [0, 1 << 20])?;
+    within("bytes.l0b_mx", l0b_mx, [0, 1 << 20])?;
     within("bytes.l2", l2, [1 << 20, 4 << 30])?;
     within("bytes.hbm", hbm, [1 << 20, 1 << 42])?;
     for (dtype, &depth) in &chip.cube_k_per_cycle {
@@ -219,11 +221,11 @@ fn validate_types(chip: &Chip) -> Result<(), String> {
     let multiplied: Vec<DType> = chip.cube_k_per_cycle.keys().copied().collect();
     let drained: &[DType] = if chip.vectors_per_cube == 0 { &[] } else { &[F32, I32] };
     let lists: [(_, Types, Types, Types); 5] = [
-        ("cube_k_per_cycle", &multiplied, &[], &[I32, I64]),
-        ("bias_types", &chip.bias_types, &[], &[Hf32, F8e4m3, F8e5m2, I8, I4, I64]),
-        ("fixpipe_types", &chip.fixpipe_types, drained, &[Hf32, I8, I4, I64]),
-        ("vector_reads", &chip.vector_reads, &[F32, I32], &[Hf32, I64]),
-        ("vector_writes", &chip.vector_writes, &[F32, I32], &[Hf32, I4, I64]),
+        ("cube_k_per_cycle", &multiplied, &[], &[E8m0, I32, I64]),
+        ("bias_types", &chip.bias_types, &[], &[Hf32, F8e4m3, F8e5m2, F4e2m1, E8m0, I8, I4, I64]),
+        ("fixpipe_types", &chip.fixpipe_types, drained, &[Hf32, F4e2m1, E8m0, I8, I4, I64]),
+        ("vector_reads", &chip.vector_reads, &[F32, I32], &[Hf32, E8m0, I64]),
+        ("vector_writes", &chip.vector_writes, &[F32, I32], &[Hf32, F4e2m1, E8m0, I4, I64]),
     ];
     for (key, list, needed, impossible) in lists {
         if let Some(dtype) = needed.iter().find(|dtype| !list.contains(dtype)) {

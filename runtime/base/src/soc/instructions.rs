@@ -11,7 +11,7 @@ use crate::{DType, Error, FRACTAL, Layout, Space, text};
 /// For each instruction, a bit for each of its forms.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "BTreeMap<String, Vec<String>>")]
-pub(super) struct Table([[u64; 3]; Mnemonic::ALL.len()]);
+pub(super) struct Table([[u64; 4]; Mnemonic::ALL.len()]);
 
 impl Default for Table {
     fn default() -> Self {
@@ -68,7 +68,7 @@ fn find<T: Copy>(
 ) -> Result<T, Error> {
     let bare = |word: &'_ str| word.bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>();
     let given = bare(word);
-    let found = all.iter().copied().find(|&it| word_of(it).as_bytes().eq_ignore_ascii_case(&given));
+    let found = all.iter().copied().find(|&it| bare(word_of(it)).eq_ignore_ascii_case(&given));
     found.ok_or_else(|| Error::unknown(kind, word, all.iter().copied().map(word_of)))
 }
 
@@ -156,13 +156,15 @@ impl Soc {
             Memory::BiasTable => bytes.bias_table,
             Memory::FixpipeBuffer => bytes.fixpipe,
             Memory::Ub => bytes.ub,
+            Memory::L0aMx => bytes.l0a_mx,
+            Memory::L0bMx => bytes.l0b_mx,
         }
     }
 
     /// How to convert between two different types, rounding to nearest even.
     #[inline]
     pub fn cast_route(&self, from: Number, to: Number) -> CastRoute {
-        use Number::{F16, F32};
+        use Number::{Bf16, F4e2m1, F16, F32};
         let direct = |from, to| {
             let mut modes = [Rounding::None, Rounding::Rint].into_iter();
             modes.find(|mode| self.has(mode.mnemonic(), Form::Conversion(from, to)))
@@ -172,12 +174,20 @@ impl Soc {
         let shifts = self.has(Mnemonic::ShiftLeft, Form::Type(Number::U16));
         match direct(from, to) {
             Some(rounding) => CastRoute::Direct(rounding),
+            None if from == F4e2m1 && to != Bf16 => CastRoute::Through(Bf16),
+            None if from == F4e2m1 => CastRoute::StandIn,
             None if is_fp8 && direct(from, F32).is_some() => CastRoute::Through(F32),
             None if is_fp8 && to == F16 && shifts => CastRoute::ByBits,
             None if from.bits() <= 8 && to != F16 => CastRoute::Through(F16),
             None if from == F32 && is_byte(to) => CastRoute::Through(F16),
             None => CastRoute::StandIn,
         }
+    }
+
+    /// Whether the cube multiplies these types with microscaling scales.
+    pub fn microscales(&self, a: DType, b: DType) -> bool {
+        let is_narrow = a.is_fp8() || a == DType::F4e2m1;
+        is_narrow && self.multiplies(a, b) && self.has(Mnemonic::MmadMx, Form::Any)
     }
 
     /// Whether a load from L1 can transpose this type on its way to `target`.
@@ -188,6 +198,7 @@ impl Soc {
             16 => true,
             32 => has(Mnemonic::Load3Dv2),
             8 => has(Mnemonic::LoadDataWithTranspose) || has(Mnemonic::LoadDataV2),
+            _ if dtype == DType::F4e2m1 => has(Mnemonic::LoadDataV2),
             _ => target == Space::L0b && has(Mnemonic::LoadDataWithTranspose),
         }
     }

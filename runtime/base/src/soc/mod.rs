@@ -87,6 +87,10 @@ struct Bytes {
     bias_table: usize,
     #[serde(default)]
     fixpipe: usize,
+    #[serde(default)]
+    l0a_mx: usize,
+    #[serde(default)]
+    l0b_mx: usize,
     l2: u64,
     hbm: u64,
 }

@@ -50,8 +50,12 @@ fn softer_max(a: f64, b: f64) -> f64 {
 
 impl Spec {
     /// The time by which the router and the tuner rank kernels, for a request that the kernel supports.
+    /// It does not tell attention kernels apart.
     #[doc(hidden)]
     pub fn estimate_us(&self, request: &Request, is_warm: bool) -> f64 {
+        if self.operator == Operator::Attention {
+            return request.streaming_us();
+        }
         time_us(self, Problem::of(self, request), request, is_warm)
     }
 

@@ -36,9 +36,10 @@ impl Core<'_> {
         if to.number == x.number {
             return self.copy(to, x);
         }
-        if x.number == I4 && !x.cols.is_multiple_of(2) {
+        if x.number.bits() == 4 && !x.cols.is_multiple_of(2) {
             // A cast takes both elements of a byte, and the second must not reach the target.
-            return self.in_tiles([to, x], F16, 2, &|core, [to, x], wide| {
+            let wide = if x.number == I4 { F16 } else { Number::Bf16 };
+            return self.in_tiles([to, x], wide, 2, &|core, [to, x], wide| {
                 let even = |it: Rows| Rows { cols: it.cols.next_multiple_of(2), ..it };
                 core.convert(even(wide), even(x), false);
                 core.convert(to, wide, saturates);

@@ -125,9 +125,9 @@ impl Core<'_> {
         let repeats = [x.rows, x.cols] != [to.rows, to.cols];
         require!(
             self,
-            !repeats || to.dtype != DType::I4,
+            !repeats || to.dtype.bits() != 4,
             IllegalField,
-            "a cast to i4 repeats nothing"
+            "a cast to 4 bits repeats nothing"
         );
         if let Some((to, [x])) = self.repeated_operands(to, [x]) {
             self.convert_repeated(to, x);

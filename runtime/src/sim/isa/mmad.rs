@@ -3,7 +3,7 @@
 use std::fmt;
 
 use catlass_base::isa::Form;
-use catlass_base::space::{BLOCK, round_up};
+use catlass_base::space::{BLOCK, MX_ADDRESS_RATIO, MX_DEPTH, round_up};
 use catlass_base::{DType, FRACTAL, Layout, Pipe, Soc};
 
 use super::{
@@ -64,6 +64,8 @@ pub struct Mmad {
     pub k_direction_align: bool,
     /// Whether A is fractals even with one row.
     pub disable_gemv: bool,
+    /// Whether each 32 elements along k are scaled from L0A_MX and L0B_MX: `MmadMx`.
+    pub is_microscaled: bool,
 }
 
 impl Mmad {
@@ -106,6 +108,19 @@ impl Mmad {
         [a, Tiles { offset: self.b as usize, steps, depth, dtype: self.dtypes[1] }]
     }
 
+    /// The scales of A and of B. Each band of 16 lines has a block for every 64 of k, with two scales for each line.
+    pub(crate) fn scales(&self) -> Option<[Access; 2]> {
+        self.is_microscaled.then(|| {
+            let ([m, n, _], band) = (self.fractals(), self.k as usize / MX_DEPTH * BLOCK);
+            [(Memory::L0aMx, self.a, m), (Memory::L0bMx, self.b, n)].map(
+                |(memory, operand, bands)| {
+                    let at = Address::new(memory, operand as usize / MX_ADDRESS_RATIO);
+                    Access::new(at, bands * band, Use::Read)
+                },
+            )
+        })
+    }
+
     /// The bytes from one strip of the sums to the next.
     #[inline(always)]
     pub(crate) fn strip_bytes(&self) -> usize {
@@ -122,7 +137,7 @@ impl Mmad {
 
 impl Declared for Mmad {
     fn name(&self) -> &'static str {
-        "Mmad"
+        if self.is_microscaled { "MmadMx" } else { "Mmad" }
     }
 
     #[inline(always)]
@@ -144,6 +159,9 @@ impl Declared for Mmad {
         if self.disable_gemv {
             visit(Mnemonic::DisableGemv, Form::Any);
         }
+        if self.is_microscaled {
+            visit(Mnemonic::MmadMx, Form::Any);
+        }
     }
 
     #[inline(always)]
@@ -159,6 +177,16 @@ impl Declared for Mmad {
     fn rules(&self, soc: &Soc) -> Result<(), String> {
         let [a, b] = self.dtypes;
         rule!(soc.multiplies(a, b), "{} cannot multiply {a} by {b}", soc.name());
+        if self.is_microscaled {
+            let alignment = FRACTAL * a.bytes(MX_DEPTH);
+            rule!(soc.microscales(a, b), "only fp8 and fp4 are microscaled, not {a}");
+            rule!((self.k as usize).is_multiple_of(MX_DEPTH), "k is a multiple of {MX_DEPTH}");
+            let is_aligned = ((self.a | self.b) as usize).is_multiple_of(alignment);
+            rule!(is_aligned, "microscaled {a} starts on a multiple of {alignment} bytes");
+            rule!(!self.is_gemv(), "the simulator lacks scales in GEMV mode; set disableGemv");
+        } else {
+            rule!(a != DType::F4e2m1, "only MmadMx multiplies {a}");
+        }
         let has_bias = matches!(self.start, Start::Bias(_));
         rule!(!has_bias || a != DType::I4, "a multiplication of i4 takes no bias");
         rule!(self.unit == UnitFlag::Off || soc.has_unit_flag(), "{} has no unit flag", soc.name());
@@ -180,6 +208,7 @@ impl Declared for Mmad {
         let bands = Axis::new(m, self.band_strips() * FRACTAL_BYTES);
         visit(read(Memory::L0a, self.a, band).along([bands]));
         visit(read(Memory::L0b, self.b, n * k * FRACTAL_BYTES));
+        self.scales().into_iter().flatten().for_each(&mut visit);
         if let Start::Bias(bias) = self.start {
             visit(read(Memory::BiasTable, bias, n * SUMS_LINE));
         }

@@ -12,6 +12,7 @@ mod load;
 mod mmad;
 mod patches;
 mod scalar;
+mod scales;
 mod site;
 mod sync;
 mod transpose;
@@ -36,6 +37,7 @@ pub(crate) use self::mmad::{SUMS_LINE, Tiles};
 pub use self::patches::{Load3d, Sweep};
 pub(crate) use self::scalar::SCALAR_LINE;
 pub use self::scalar::Scalar;
+pub use self::scales::{Dn2Nz, LoadDataMx};
 pub(crate) use self::site::{CoreId, Site};
 pub use self::site::{Places, Purpose};
 pub(crate) use self::sync::{EVENT_IDS, PIPES, SIGNAL_DEPTH, SIGNAL_IDS, narrow_id};
@@ -194,8 +196,8 @@ macro_rules! ops {
     };
 }
 
-ops!($ DataCopy, DataCopyPad, Nd2Nz, Fill, LoadData, LoadDataV2, LoadDataWithTranspose, Load3d, Mmad,
-    Fixpipe, Vector, Transpose, Scalar);
+ops!($ DataCopy, DataCopyPad, Nd2Nz, Dn2Nz, Fill, LoadData, LoadDataV2, LoadDataWithTranspose, LoadDataMx,
+    Load3d, Mmad, Fixpipe, Vector, Transpose, Scalar);
 
 impl Op {
     pub fn of(instruction: DataOp) -> Self {

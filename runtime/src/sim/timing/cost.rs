@@ -259,8 +259,12 @@ fn busy_cycles(demand: Demand, soc: &Soc) -> f64 {
     match demand {
         Demand::Bytes { into, bytes, slowdown } => {
             let (bytes_per_cycle, overhead) = match into {
-                Memory::L0a => (timing.l0a_bytes_per_cycle, timing.mte1_overhead_cycles),
-                Memory::L0b => (timing.l0b_bytes_per_cycle, timing.mte1_overhead_cycles),
+                Memory::L0a | Memory::L0aMx => {
+                    (timing.l0a_bytes_per_cycle, timing.mte1_overhead_cycles)
+                }
+                Memory::L0b | Memory::L0bMx => {
+                    (timing.l0b_bytes_per_cycle, timing.mte1_overhead_cycles)
+                }
                 Memory::BiasTable | Memory::FixpipeBuffer => {
                     (timing.bias_bytes_per_cycle, timing.mte1_overhead_cycles)
                 }

@@ -4,7 +4,7 @@ use bytemuck::cast;
 use catlass_base::DType;
 
 use super::simd::{Floats, Simd};
-use crate::sim::{f8e4m3, f8e5m2};
+use crate::sim::{f4e2m1, f8e4m3, f8e5m2};
 
 /// Applies a function to each lane. Unlike `array::map`, it is sure to inline and so to vectorise.
 #[inline(always)]
@@ -45,7 +45,10 @@ pub(super) fn widen(simd: impl Simd, dtype: DType, bytes: &[u8]) -> Floats {
         }
         DType::I8 => lanes(|lane| first::<16>(bytes)[lane].cast_signed().into()),
         DType::I4 => lanes(|lane| nibble(first::<8>(bytes), lane).into()),
-        DType::I64 => unreachable!("f32 lanes do not hold i64"),
+        DType::F4e2m1 => lanes(|lane| {
+            f4e2m1::from_bits(nibble(first::<8>(bytes), lane).cast_unsigned()).to_f32()
+        }),
+        DType::E8m0 | DType::I64 => unreachable!("f32 lanes do not hold {dtype}"),
     }
 }
 
@@ -101,7 +104,9 @@ fn narrow_by_lanes(dtype: DType, values: &Floats, bytes: &mut [u8]) {
         DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 => {
             unreachable!("{dtype} is narrowed in line")
         }
-        DType::I4 | DType::I64 => unreachable!("f32 lanes are not rounded to {dtype}"),
+        DType::I4 | DType::F4e2m1 | DType::E8m0 | DType::I64 => {
+            unreachable!("f32 lanes are not rounded to {dtype}")
+        }
     }
 }
 

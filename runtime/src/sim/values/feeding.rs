@@ -6,9 +6,10 @@ use catlass_base::FRACTAL;
 
 use super::forwarding::{Load, Waiting};
 use super::mmad::Factor;
+use super::scales::Scales;
 use super::simd::Simd;
 use super::{Core, copy, load, span, staging};
-use crate::sim::isa::{Memory, Mmad, Nd2Nz};
+use crate::sim::isa::{Dn2Nz, Memory, Mmad, Nd2Nz};
 
 /// A multiplication with fewer rows is too short to hide the wait for its next operands.
 const LEAST_ROWS: usize = 48;
@@ -23,6 +24,14 @@ impl<'a, S: Simd> Core<'a, S> {
             self.settled(bytes);
         }
         self.l1.postpone(job);
+    }
+
+    pub(super) fn stage_columns(&mut self, copy: &Dn2Nz) {
+        let (source, size) =
+            (self.global[usize::from(copy.from.index)].bytes, copy.number.bytes(1));
+        let l1 = self.settled(span(&copy.target()));
+        copy::fill(l1, &copy.target(), 0);
+        copy.for_each_element(|to, from| l1[to..][..size].copy_from_slice(&source[from..][..size]));
     }
 
     pub(super) fn feed(&mut self, load: Load) {
@@ -51,14 +60,19 @@ impl<'a, S: Simd> Core<'a, S> {
     pub(super) fn factors(&mut self, mmad: &Mmad, rows: usize) -> [Factor<'a>; 2] {
         let ([a, b], [m, n, strips]) = (mmad.factors(self.layout), mmad.fractals());
         self.forwards = rows >= LEAST_ROWS && a.dtype.bits() >= 16;
-        [(Memory::L0a, a, m, rows), (Memory::L0b, b, n, n * FRACTAL)].map(
+        let mut factors = [(Memory::L0a, a, m, rows), (Memory::L0b, b, n, n * FRACTAL)].map(
             |(memory, tiles, bands, lines)| {
                 let view = self.loads.view(memory, &tiles, [bands, strips], lines);
                 let factor = Factor::new(tiles, [bands, strips], view);
                 self.catch_up_with(memory, &factor.in_l0);
                 factor
             },
-        )
+        );
+        for (side, scales) in mmad.scales().into_iter().flatten().enumerate() {
+            factors[side].scales =
+                Some(Scales::new(&self.microscales[side][span(&scales)], a.depth));
+        }
+        factors
     }
 
     /// L1, with these bytes as the instructions so far have left them.

@@ -10,6 +10,7 @@ use catlass_base::FRACTAL;
 use super::forwarding::View;
 use super::operand::{Fractals, Part, Word};
 use super::panel::{Band, DEPTH, PANEL, Panel, Row};
+use super::scales::Scales;
 use super::simd::{Floats, Fractal, Simd};
 use super::staging::{Staging, overlap};
 use super::stripe::Stripe;
@@ -57,13 +58,14 @@ pub(super) struct Factor<'a> {
     view: Option<View<'a>>,
     /// The bytes of L0 that the multiplication reads.
     pub in_l0: Range<usize>,
+    pub scales: Option<Scales>,
 }
 
 impl<'a> Factor<'a> {
     pub fn new(tiles: Tiles, [bands, strips]: [usize; 2], view: Option<View<'a>>) -> Self {
         let Tiles { offset, steps, .. } = tiles;
         let end = offset + (bands - 1) * steps[0] + (strips - 1) * steps[1] + size_of::<Fractal>();
-        Self { tiles, view, in_l0: if view.is_some() { 0..0 } else { offset..end } }
+        Self { tiles, view, in_l0: if view.is_some() { 0..0 } else { offset..end }, scales: None }
     }
 
     /// What some lines have of the operand's matrix in global memory, in a range of k. Both may reach past it.
@@ -225,6 +227,7 @@ impl<'a> Cube<'a> {
             });
             for (a, _, part) in parts.clone() {
                 a.fractals(self.l0a, self.hf32_bits).widen_rows(simd, &mut rows[..m], part);
+                a.scales.iter().for_each(|scales| scales.apply_to_rows(&mut rows[..m], part));
             }
             let mut band = 0;
             while band < bands {
@@ -238,6 +241,9 @@ impl<'a> Cube<'a> {
                         band,
                         part,
                     );
+                    b.scales
+                        .iter()
+                        .for_each(|it| it.apply_to_bands(&mut panel[..width], band, part));
                 }
                 // The next multiplication most likely goes on along k, in the same matrices.
                 let ([a, b], now, then) = (&factors[0], k0..k0 + depth, k0 + depth..k0 + 2 * depth);

@@ -14,6 +14,7 @@ mod mmad;
 pub(crate) mod number;
 mod operand;
 mod panel;
+mod scales;
 mod simd;
 mod staging;
 mod stripe;
@@ -121,7 +122,7 @@ impl Task for Execution<'_> {
     fn run(self, simd: impl Simd) {
         let Self { arithmetic: Arithmetic { hf32_bits, l0a: layout, .. }, global, values, .. } =
             self;
-        let [_, l1, l0a, l0b, l0c, bias_table, scales, ub] = self.buffers;
+        let [_, l1, l0a, l0b, l0c, bias_table, scales, ub, l0a_mx, l0b_mx] = self.buffers;
         let (l1, cube) = (Staging::new(l1), Cube::new([l0a, l0b, l0c], hf32_bits));
         let loads = Forwarding::default();
         let mut core = Core {
@@ -134,6 +135,7 @@ impl Task for Execution<'_> {
             cube,
             bias_table,
             scales,
+            microscales: [l0a_mx, l0b_mx],
             ub,
             values,
         };
@@ -162,6 +164,7 @@ struct Core<'a, S> {
     cube: Cube<'a>,
     bias_table: &'a mut [u8],
     scales: &'a mut [u8],
+    microscales: [&'a mut [u8]; 2],
     ub: &'a mut [u8],
     values: &'a mut CoreValues,
 }
@@ -192,6 +195,8 @@ impl<S: Simd> Core<'_, S> {
                 self.copy(&bursts, it.atomic, instruction);
             }
             Op::Nd2Nz(it) => self.stage(it),
+            Op::Dn2Nz(it) => self.stage_columns(it),
+            Op::LoadDataMx(it) => self.copy(&it.bursts(), Accumulate::OFF, instruction),
             Op::Fill(it) => {
                 let pattern = u64::from(it.value) << 32 | u64::from(it.value);
                 copy::fill(self.target(&it.target()), &it.target(), pattern);
@@ -254,6 +259,8 @@ impl<S: Simd> Core<'_, S> {
         let target = match to.at.memory {
             Memory::BiasTable => &mut *self.bias_table,
             Memory::FixpipeBuffer => self.scales,
+            Memory::L0aMx => self.microscales[0],
+            Memory::L0bMx => self.microscales[1],
             Memory::Ub => self.ub,
             _ => self.cube.operand_buffer(self.simd, to, &mut self.l1),
         };

@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use crate::sim::isa::{Number, Rounding};
-use crate::sim::{f8e4m3, f8e5m2};
+use crate::sim::{e8m0, f4e2m1, f8e4m3, f8e5m2};
 
 /// The bits of element `index`, among elements of this width.
 #[inline]
@@ -47,6 +47,8 @@ pub(crate) fn decode(number: Number, raw: u64) -> f64 {
         Number::Bf16 => bf16::from_bits(raw as u16).to_f64(),
         Number::F8e4m3 => f8e4m3::from_bits(raw as u8).to_f32().into(),
         Number::F8e5m2 => f8e5m2::from_bits(raw as u8).to_f32().into(),
+        Number::F4e2m1 => f4e2m1::from_bits(raw as u8).into(),
+        Number::E8m0 => e8m0::from_bits(raw as u8).into(),
         Number::I4 | Number::I8 | Number::U8 | Number::I16 | Number::U16 => {
             integer(number, raw) as f64
         }

@@ -27,10 +27,14 @@ impl Word {
         match dtype {
             DType::I8 if simd.quads().is_some() => Self::Quad,
             DType::I8 | DType::I4 => Self::Pair,
-            DType::F32 | DType::Hf32 | DType::F16 | DType::Bf16 | DType::F8e4m3 | DType::F8e5m2 => {
-                Self::Float
-            }
-            DType::I32 | DType::I64 => unreachable!("no cube multiplies {dtype}"),
+            DType::F32
+            | DType::Hf32
+            | DType::F16
+            | DType::Bf16
+            | DType::F8e4m3
+            | DType::F8e5m2
+            | DType::F4e2m1 => Self::Float,
+            DType::E8m0 | DType::I32 | DType::I64 => unreachable!("no cube multiplies {dtype}"),
         }
     }
 
@@ -118,9 +122,13 @@ impl<'a> Fractals<'a> {
         fractal
     }
 
-    /// Half of a line of i4 as one of i8, or half of one of fp8 as one of f16.
+    /// Half of a line of i4 as one of i8, or half of one of fp8 or a quarter of one of fp4 as one of f16.
     #[inline(always)]
     fn doubled(&self, simd: impl Simd, line: usize, half: usize) -> Line {
+        if self.view.dtype == DType::F4e2m1 {
+            let bytes = &self.line(line, half / 4)[half % 4 * 8..];
+            return simd.narrow_f16(&widen(simd, DType::F4e2m1, bytes));
+        }
         let bytes = &self.line(line, half / 2).as_chunks::<16>().0[half % 2];
         match self.view.dtype {
             DType::I4 => cast(lanes(|byte| [nibble(bytes, 2 * byte), nibble(bytes, 2 * byte + 1)])),

@@ -23,6 +23,20 @@ struct Problem {
     }
 };
 
+// The sizes and options that an attention kernel's tiling starts from.
+struct AttentionProblem {
+    size_t batch, heads, kv_heads, queries, keys;
+    // The keys that causality lets the last query see, unless each sequence has a length.
+    size_t queries_end;
+    size_t head, value_head;
+    // The entries of `table` for each sequence.
+    size_t pages;
+    size_t cores;
+    float scale, softcap;
+    bool is_causal, has_lengths, is_paged;
+    Indices lengths, table;
+};
+
 // It hands out the workspace piece by piece. With no workspace, it only adds up the pieces.
 class Binder {
 public:
@@ -35,11 +49,37 @@ public:
         return {product.m, product.n, product.k, product.matrices, call.cores, groups, window()};
     }
 
+    AttentionProblem attention() const
+    {
+        const ck_attention& it = call.attention;
+        const auto list = [](const void* start) { return Indices{address_of(reinterpret_cast<uintptr_t>(start)), 1}; };
+        const size_t pages = it.page != 0 ? div_ceil(call.n, it.page) : 0;
+        return {call.batch,
+                it.heads,
+                it.kv_heads,
+                call.m,
+                call.n,
+                call.n,
+                call.k,
+                it.value_head,
+                pages,
+                call.cores,
+                it.scale,
+                it.softcap,
+                it.is_causal != 0,
+                it.lengths != nullptr,
+                it.page != 0,
+                list(it.lengths),
+                list(it.block_table)};
+    }
+
     // An optional tensor with no data has no rows.
     GlobalPlace tensor(const char* name, ck_role role, bool is_optional = false) const
     {
         const ck_tensor& given = *ck_tensor_named(&call, name);
-        return is_optional && given.data == nullptr ? GlobalPlace{} : place_of(stack_of(call, role, given));
+        const Stack stack = stack_of(call, role, given);
+        const bool has_queries = is_attention(call) && (role == CK_A || role == CK_C);
+        return is_optional && given.data == nullptr ? GlobalPlace{} : place_of(has_queries ? joined(stack) : stack);
     }
 
     GlobalPlace workspace(ck_dtype dtype, Array<size_t, 2> shape)
@@ -80,8 +120,8 @@ public:
     {
         const size_t matrices = call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch;
         const size_t at_edges = 1 + (call.grouping == CK_GROUPS_ALONG_M ? 4 * call.groups : 0);
-        const size_t tiles =
-            max(counted, matrices * (div_ceil(call.m, tile_m) + at_edges) * (div_ceil(call.n, tile_n) + window().groups()));
+        const size_t tiles = max(
+            counted, matrices * (div_ceil(call.m, tile_m) + at_edges) * (div_ceil(call.n, tile_n) + window().groups()));
         // No two cores may write to one line of the scalar unit's cache.
         const size_t each =
             next_multiple_of(saturating_sub(2 * tiles + 1, Notes::ON_STACK), LINE_BYTES / sizeof(size_t));
@@ -104,6 +144,18 @@ private:
         place.rows = stack.rows;
         place.cols = stack.cols;
         return place;
+    }
+
+    // The heads that share their keys as one matrix, if they lie so. One copy is faster than one for each.
+    Stack joined(const Stack& heads) const
+    {
+        const size_t group = call.attention.heads / call.attention.kv_heads;
+        ck_tensor tensor = heads.tensor;
+        tensor.pitch = heads.rows == 1 ? tensor.stride : tensor.pitch;
+        const bool is_even = tensor.stride == heads.rows * tensor.pitch && tensor.pitch >= heads.cols;
+        tensor.stride *= group;
+        const bool can_join = group > 1 && is_even && tensor.pitch <= LONGEST_FAST_PITCH;
+        return can_join ? Stack{tensor, heads.count / group, group * heads.rows, heads.cols} : heads;
     }
 
     Stack operand(ck_role role) const { return stack_of(call, role, role == CK_A ? call.a : call.b); }

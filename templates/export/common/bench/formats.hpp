@@ -13,7 +13,7 @@
 struct Format {
     bool is_integer() const { return exponent_bits == 0; }
     // e4m3 gives up infinity for one more octave.
-    bool has_infinity() const { return exponent_bits != 4; }
+    bool has_infinity() const { return exponent_bits > 4; }
     int bias() const { return (1 << (exponent_bits - 1)) - 1; }
     uint32_t all_ones() const { return UINT32_MAX >> (32 - bits); }
 
@@ -82,6 +82,8 @@ inline Format format_of(ck_dtype dtype)
         case CK_BF16: return {16, 8, 7};
         case CK_F8E4M3: return {8, 4, 3};
         case CK_F8E5M2: return {8, 5, 2};
+        case CK_F4E2M1: return {4, 2, 1};
+        case CK_E8M0: return {8, 8, 0};
         case CK_I4: return {4, 0, 0};
         case CK_I8: return {8, 0, 0};
         case CK_I32: return {32, 0, 0};

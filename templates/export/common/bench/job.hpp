@@ -4,6 +4,7 @@
 #include <array>
 
 #include "catlass_kernels.h"
+#include "formats.hpp"
 #include "shapes.hpp"
 
 class Job {
@@ -18,7 +19,13 @@ public:
         call.beta = 2;
         const auto [batch, m, n, k] = shape.sizes;
         call.batch = batch;
-        if (is_convolution()) {
+        if (is_attention()) {
+            call.m = n;
+            call.n = k;
+            call.attention.heads = m;
+            call.attention.kv_heads = shape.kv_heads != 0 ? shape.kv_heads : m;
+            lay_out_pages();
+        } else if (is_convolution()) {
             call.k = m;
             call.n = shape.filters;
             call.window = shape.window;
@@ -47,6 +54,8 @@ public:
 
     bool is_convolution() const { return recipe.signature.window.filter[0] != 0; }
 
+    bool is_attention() const { return recipe.signature.attention.value_head != 0; }
+
     ck_tensor& tensor(const std::string& name)
     {
         const ck_tensor* found = ck_tensor_named(&call, name.c_str());
@@ -58,15 +67,30 @@ public:
     ck_call call;
     // Where each group ends, and the group list as the recipe reads it.
     std::vector<int32_t> ends, list;
+    // The pages of each sequence.
+    std::vector<int32_t> table;
     // The cell `groups`.
     std::string groups;
 
 private:
+    // The cache has the pages in reverse.
+    void lay_out_pages()
+    {
+        const size_t page = call.attention.page, pages = page != 0 ? (call.n + page - 1) / page * call.batch : 0;
+        if (pages > size_t{1} << 26U) {
+            throw std::runtime_error("the cache would have more than 2^26 pages");
+        }
+        for (size_t index = pages; index > 0; --index) {
+            table.push_back(static_cast<int32_t>(index - 1));
+        }
+        call.attention.cache_pages = pages;
+    }
+
     void cut_groups(const std::vector<uint32_t>& given)
     {
         const uint64_t total = call.grouping == CK_GROUPS_ALONG_M ? call.m : call.k;
         // A group does not start inside a byte.
-        const uint64_t unit = call.a.dtype == CK_I4 || call.b.dtype == CK_I4 ? 2 : 1;
+        const uint64_t unit = std::min(format_of(call.a.dtype).bits, format_of(call.b.dtype).bits) == 4 ? 2 : 1;
         const bool is_even = given.size() <= 1;
         call.groups = given.empty() ? 4 : is_even ? given[0] : given.size();
         uint64_t end = 0;
@@ -79,7 +103,7 @@ private:
                 throw std::runtime_error("the groups add up to more than " + std::to_string(total));
             }
             if (size > 0 && (end - size) % unit != 0) {
-                throw std::runtime_error("with i4, each group starts at an even index");
+                throw std::runtime_error("with 4-bit elements, each group starts at an even index");
             }
             ends.push_back(static_cast<int32_t>(end));
             list.push_back(static_cast<int32_t>(call.has_counts != 0 ? size : end));

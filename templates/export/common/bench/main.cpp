@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "attention.hpp"
 #include "board.hpp"
 #include "reference.hpp"
 
@@ -10,8 +11,8 @@ namespace {
 constexpr const char* USAGE =
     R"(usage: bench [SHAPES.csv] [--all] [--recipe NAME] [--cores N] [--repeats N] [--device N] [--soc NAME]
   SHAPES.csv  has the column `shape` (MxNxK or BxMxNxK), or `m`, `n` and `k`; and may have `groups`, `recipe`,
-              `pitch`, and for a convolution `filter`, `stride`, `padding` and `dilation`. Without it,
-              each recipe runs at one small shape
+              `pitch`, and for a convolution `filter`, `stride`, `padding` and `dilation`. For attention,
+              it has BxHxQxKV and `kv_heads`. Without it, each recipe runs at one small shape
   --all       run every recipe that can serve a shape, not only the launcher's picks
   --recipe    run only this recipe, in rows that name none
   --cores     the most cube cores to use [default: all]
@@ -107,11 +108,15 @@ struct Columns {
     std::array<bool, DETAILS.size()> has_detail{};
 };
 
-// Whether a row is of the kind that a recipe takes.
-bool suits(const ck_recipe& recipe, const Shape& shape)
+// Whether a row is of the kind that a recipe takes. Four sizes alone are a batch, unless the recipe is forced.
+bool suits(const ck_recipe& recipe, const Shape& shape, bool is_forced)
 {
     const ck_call& own = recipe.signature;
     const bool has_groups = own.grouping != CK_NO_GROUPS;
+    if (own.attention.value_head != 0 || shape.kv_heads != 0) {
+        return own.attention.value_head != 0 && !shape.is_convolution() && shape.groups.empty() &&
+               (shape.kv_heads != 0 || is_forced);
+    }
     return (own.window.filter[0] != 0) == shape.is_convolution() &&
            (has_groups ? shape.sizes[0] == 1 : shape.groups.empty() || shape.is_convolution());
 }
@@ -129,12 +134,13 @@ std::vector<const ck_recipe*> recipes_for(const Shape& shape, const Options& opt
     std::string why = "there is no recipe `" + forced + "`";
     bool has_tried = false;
     for (size_t index = 0; const ck_recipe* recipe = ck_recipe_at(index); ++index) {
-        if (is_named(*recipe, forced) && !suits(*recipe, shape) && !has_tried) {
+        if (is_named(*recipe, forced) && !suits(*recipe, shape, !forced.empty()) && !has_tried) {
             why = (forced.empty() ? "no recipe" : "`" + forced + "` does not") +
                   std::string(forced.empty() ? " takes" : " take") +
-                  " this kind of row; only a convolution has a `filter`, and a plain product has no `groups`";
+                  " this kind of row; only a convolution has a `filter`, only attention has `kv_heads`, and a plain "
+                  "product has no `groups`";
         }
-        if (!is_named(*recipe, forced) || !suits(*recipe, shape)) {
+        if (!is_named(*recipe, forced) || !suits(*recipe, shape, !forced.empty())) {
             continue;
         }
         Job job(*recipe, shape, options.cores);
@@ -153,10 +159,11 @@ std::vector<const ck_recipe*> recipes_for(const Shape& shape, const Options& opt
 // For each recipe, a shape with ragged tiles; or a plain one, if it cannot take that.
 std::vector<Shape> small_shapes(const Options& options)
 {
-    const Header header("shape,filter,padding");
+    const Header header("shape,filter,padding,kv_heads");
     std::vector<Shape> shapes;
     for (size_t index = 0; const ck_recipe* recipe = ck_recipe_at(index); ++index) {
-        const char* ragged = recipe->parameters[2].role == CK_HALVED_C ? "131x554x301" : "131x277x301";
+        const char* ragged = recipe->parameters[2].role == CK_HALVED_C ? "131x554x302" : "131x277x302";
+        ragged = recipe->signature.attention.value_head != 0 ? "2x4x37x601,,,2" : ragged;
         Shape shape = header.read(recipe->signature.window.filter[0] != 0 ? "2x20x9x11,24x3x3,1" : ragged);
         Job job(*recipe, shape, options.cores);
         job.call.recipe = recipe->file;
@@ -172,12 +179,13 @@ std::vector<Shape> small_shapes(const Options& options)
 }
 
 // Prints a cold and a warm row if the result is right.
+template <class Answer>
 bool measure(Board& board, const ck_recipe& recipe, const Shape& shape, const Options& options, const Columns& columns)
 {
     Job job(recipe, shape, options.cores);
     ck_call& call = job.call;
     call.recipe = recipe.file;
-    const Reference reference(job);
+    const Answer reference(job);
     const bool has_scales = recipe.parameters[recipe.parameter_count - 1].role == CK_SCALES_OF_C;
     std::vector<uint8_t> c = Reference::blank(reference.tensors[2]);
     std::vector<uint8_t> scales = has_scales ? Reference::blank(reference.tensors.back()) : std::vector<uint8_t>();
@@ -188,6 +196,10 @@ bool measure(Board& board, const ck_recipe& recipe, const Shape& shape, const Op
         job.tensor(parameter.name).data = index == 2                         ? hold(c)
                                           : parameter.role == CK_SCALES_OF_C ? hold(scales)
                                                                              : hold(reference.tensors[index].stored());
+    }
+    if (!job.table.empty()) {
+        call.attention.lengths = hold(std::vector<int32_t>(call.batch, static_cast<int32_t>(call.n)));
+        call.attention.block_table = hold(job.table);
     }
     if (!job.list.empty()) {
         const std::vector<int64_t> wide_list(job.list.begin(), job.list.end());
@@ -213,8 +225,9 @@ bool measure(Board& board, const ck_recipe& recipe, const Shape& shape, const Op
         const double time_us = !IS_SIMULATED ? board.median_us(launch, is_warm, options.repeats)
                                : is_warm     ? board.time_us(launch)
                                              : first_us;
-        std::printf("%s,%s,%s,%u,%s,%.2f%s\n", recipe.file, shape.text().c_str(), as_cell(options.soc).c_str(),
-                    call.cores, is_warm ? "warm" : "cold", time_us, columns.cells(job.groups, shape.details).c_str());
+        std::printf("%s,%s,%s,%u,%s,%.2f%s\n", recipe.file, shape.text(job.is_attention()).c_str(),
+                    as_cell(options.soc).c_str(), call.cores, is_warm ? "warm" : "cold", time_us,
+                    columns.cells(job.groups, shape.details).c_str());
     }
     std::fflush(stdout);
     return true;
@@ -235,7 +248,9 @@ bool run(Options options)
     for (const Shape& shape : shapes) {
         try {
             for (const ck_recipe* recipe : recipes_for(shape, options)) {
-                is_right &= measure(board, *recipe, shape, options, columns);
+                const bool is_attention = recipe->signature.attention.value_head != 0;
+                is_right &= (is_attention ? measure<AttentionReference> : measure<Reference>)(board, *recipe, shape,
+                                                                                              options, columns);
             }
         } catch (const std::exception& error) {
             std::fprintf(stderr, "error: %s: %s\n", shape.place.c_str(), error.what());

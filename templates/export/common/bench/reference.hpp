@@ -1,70 +1,11 @@
-// Inputs, and the CPU's answer. Inputs are small multiples of a quarter, which every type holds and
-// f32 sums exactly in any order, so the tolerance only has to cover the epilogue and one rounding.
+// The CPU's answer for a product. Its sums are exact, so the tolerance only has to cover the epilogue and one rounding.
 #pragma once
 
 #include <sstream>
 
-#include "formats.hpp"
 #include "job.hpp"
+#include "matrices.hpp"
 #include "recipes.hpp"
-
-inline uint64_t scrambled(uint64_t x)
-{
-    x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
-    x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
-    return x ^ (x >> 31U);
-}
-
-// A stack of matrices. Each value follows from its place, so the host keeps no copy.
-struct Matrices {
-    // One matrix serves for any index.
-    double at(size_t matrix, size_t row, size_t column) const
-    {
-        const uint64_t number = ((count == 1 ? 0 : matrix) * rows + row) * columns + column;
-        return (static_cast<int>(scrambled((seed << 56U) + number) % 9) - 4) * (format.is_integer() ? 1 : 0.25);
-    }
-
-    bool runs_down() const { return tensor.layout == CK_COL_MAJOR || tensor.layout == CK_NZ; }
-    bool is_blocked() const { return tensor.layout == CK_ZN || tensor.layout == CK_NZ; }
-    size_t lines() const { return runs_down() ? columns : rows; }
-    size_t length() const { return runs_down() ? rows : columns; }
-    size_t strip() const { return 256 / format.bits; }
-
-    size_t pitch() const
-    {
-        const size_t unit = is_blocked() ? line_unit : format.bits == 4 ? 2 : 1;
-        return tensor.pitch != 0 ? tensor.pitch : ((is_blocked() ? lines() : length()) + unit - 1) / unit * unit;
-    }
-
-    size_t each() const { return pitch() * (is_blocked() ? (length() + strip() - 1) / strip() * strip() : lines()); }
-    size_t bytes() const { return (count * each() * format.bits + 7) / 8; }
-
-    size_t place(size_t matrix, size_t row, size_t column) const
-    {
-        const size_t line = runs_down() ? column : row, depth = runs_down() ? row : column;
-        return matrix * each() +
-               (is_blocked() ? (depth / strip() * pitch() + line) * strip() + depth % strip() : line * pitch() + depth);
-    }
-
-    std::vector<uint8_t> stored() const
-    {
-        std::vector<uint8_t> memory(bytes());
-        for (size_t index = 0; index < count * rows; ++index) {
-            for (size_t column = 0; column < columns; ++column) {
-                const size_t matrix = index / rows, row = index % rows;
-                format.store(memory, place(matrix, row, column), format.encode(at(matrix, row, column)));
-            }
-        }
-        return memory;
-    }
-
-    ck_tensor tensor;
-    Format format;
-    uint64_t seed;
-    // What the lines of a strip are padded to.
-    size_t line_unit;
-    size_t count, rows, columns;
-};
 
 class Reference {
 public:
@@ -73,7 +14,7 @@ public:
         for (size_t index = 0; index < job.recipe.parameter_count; ++index) {
             const ck_parameter& parameter = job.recipe.parameters[index];
             const ck_tensor& tensor = *ck_tensor_named(&call, parameter.name);
-            const auto [count, rows, columns] = shape_of(parameter.role);
+            const auto [count, rows, columns] = shape_of(parameter.role, tensor.dtype);
             const size_t line_unit = job.is_convolution() && tensor.layout == CK_NC1HWC0 ? 1 : 16;
             tensors.push_back({tensor, format_of(tensor.dtype), index + 1, line_unit, count, rows, columns});
         }
@@ -143,12 +84,14 @@ private:
     const Matrices& b() const { return tensors[1]; }
     const Matrices& c() const { return tensors[2]; }
 
-    std::array<size_t, 3> shape_of(ck_role role) const
+    std::array<size_t, 3> shape_of(ck_role role, ck_dtype dtype) const
     {
         const ck_window& window = call.window;
         const size_t of_b = call.grouping == CK_GROUPS_ALONG_M ? call.groups : call.batch;
         const size_t of_c = call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch;
         const size_t m = job.is_convolution() ? output_side(0) * output_side(1) : call.m;
+        const auto blocks_in = [](size_t size, size_t block) { return (size + block - 1) / block; };
+        const size_t pair = dtype == CK_E8M0 ? 2 : 1;
         switch (role) {
             case CK_A:
                 return {call.batch, job.is_convolution() ? size_t{window.image[0]} * window.image[1] : m, call.k};
@@ -158,16 +101,20 @@ private:
                     const size_t strip = 256 / format_of(call.b.dtype).bits;
                     return {1, (group_channels() + strip - 1) / strip * strip * taps(), call.n};
                 }
-                return job.is_convolution()
-                           ? std::array<size_t, 3>{call.n, taps(), group_channels()}
-                           : std::array<size_t, 3>{of_b, call.k, call.n};
+                return job.is_convolution() ? std::array<size_t, 3>{call.n, taps(), group_channels()}
+                                            : std::array<size_t, 3>{of_b, call.k, call.n};
             case CK_PER_ROW: return {1, m, 1};
             case CK_PER_COLUMN: return {1, 1, call.n};
             case CK_PER_HALVED_COLUMN: return {1, 1, call.n / 2};
             case CK_SCALES_OF_C: return {of_c, m, 1};
             case CK_HALVED_C:
             case CK_LIKE_HALVED_C: return {of_c, m, call.n / 2};
-            case CK_PER_GROUP_OF_K: return {of_b, (call.k + call.group_size - 1) / call.group_size, call.n};
+            case CK_PER_GROUP_OF_K: return {of_b, blocks_in(call.k, call.group_size), call.n};
+            case CK_PER_BLOCK_OF_A:
+                return {call.batch, blocks_in(m, call.a_block[0]), blocks_in(call.k, pair * call.a_block[1]) * pair};
+            case CK_PER_BLOCK_OF_B:
+                return {of_b, blocks_in(call.k, pair * call.b_block[0]) * pair, blocks_in(call.n, call.b_block[1])};
+            case CK_VALUES:
             case CK_C:
             case CK_LIKE_C: break;
         }
@@ -203,7 +150,8 @@ private:
                              window.pads[0];
             const size_t x = pixel % output_side(1) * window.strides[1] + tap % window.filter[1] * window.dilations[1] -
                              window.pads[1];
-            for (size_t channel = 0; channel < group_channels() && y < window.image[0] && x < window.image[1]; ++channel) {
+            for (size_t channel = 0; channel < group_channels() && y < window.image[0] && x < window.image[1];
+                 ++channel) {
                 sum += a().at(image, y * window.image[1] + x, first + channel) * weight_at(filter, tap, channel);
             }
         }
@@ -227,13 +175,22 @@ private:
         }
         double sum = 0;
         for (size_t depth = first; depth < last; ++depth) {
-            double weight = b().at(matrix, depth, column);
+            double x = a().at(matrix, row, depth), weight = b().at(matrix, depth, column);
+            // The scales and any zero points follow C.
+            size_t next = 3;
             if (call.group_size != 0) {
-                // The scales and the zero points follow C.
                 const size_t group = depth / call.group_size;
-                weight = (weight - tensors[4].at(matrix, group, column)) * tensors[3].at(matrix, group, column);
+                const bool has_zeros = tensors.size() > 4 && job.recipe.parameters[4].role == CK_PER_GROUP_OF_K;
+                weight -= has_zeros ? tensors[4].at(matrix, group, column) : 0;
+                weight *= tensors[next].at(matrix, group, column);
             }
-            sum += a().at(matrix, row, depth) * weight;
+            if (call.a_block[0] != 0) {
+                x *= tensors[next++].at(matrix, row / call.a_block[0], depth / call.a_block[1]);
+            }
+            if (call.b_block[0] != 0) {
+                weight *= tensors[next].at(matrix, depth / call.b_block[0], column / call.b_block[1]);
+            }
+            sum += x * weight;
         }
         return sum;
     }
@@ -287,7 +244,8 @@ private:
         for (const auto& [kind, runs_along_a, term] : epilogue.folds) {
             const std::vector<bounded::Bounded> terms = along(term, runs_along_a ? of_a : xs);
             const bounded::Bounded count = bounded::exactly(static_cast<double>(terms.size()));
-            const bounded::Bounded whole = in_halves(kind == bounded::Fold::Kind::Max ? bounded::max : bounded::add, terms);
+            const bounded::Bounded whole =
+                in_halves(kind == bounded::Fold::Kind::Max ? bounded::max : bounded::add, terms);
             folded.push_back(kind == bounded::Fold::Kind::Mean ? div(whole, count) : whole);
         }
         xs = along(epilogue.after, xs);

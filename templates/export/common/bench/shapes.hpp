@@ -1,5 +1,5 @@
 // Reads a CSV file with the column `shape`, or `m`, `n`, `k` and perhaps `batch`; and perhaps `groups`,
-// `recipe`, `pitch`, and for a convolution `filter`, `stride`, `padding` and `dilation`.
+// `recipe`, `pitch`, `kv_heads`, and for a convolution `filter`, `stride`, `padding` and `dilation`.
 #pragma once
 
 #include <algorithm>
@@ -15,24 +15,25 @@
 #include "catlass_kernels.h"
 
 // The columns that complete a shape, and that go to the output as they are.
-constexpr std::array<const char*, 5> DETAILS = {"pitch", "filter", "stride", "padding", "dilation"};
+constexpr std::array<const char*, 6> DETAILS = {"pitch", "filter", "stride", "padding", "dilation", "kv_heads"};
 
 struct Shape {
     bool is_convolution() const { return filters != 0; }
 
-    std::string text() const
+    std::string text(bool is_attention) const
     {
-        std::string text = sizes[0] != 1 || is_convolution() ? std::to_string(sizes[0]) + "x" : "";
+        std::string text = sizes[0] != 1 || is_convolution() || is_attention ? std::to_string(sizes[0]) + "x" : "";
         return text + std::to_string(sizes[1]) + "x" + std::to_string(sizes[2]) + "x" + std::to_string(sizes[3]);
     }
 
     std::string place;
-    // The batch, m, n and k; or the images, their channels, rows and columns.
+    // The batch, m, n and k; or the images, their channels, rows and columns; or the sequences, heads, queries and
+    // keys.
     std::array<uint32_t, 4> sizes{};
     // Each group's size; or one number, which is a count of even groups.
     std::vector<uint32_t> groups;
     std::map<std::string, uint32_t> pitches;
-    uint32_t filters = 0;
+    uint32_t filters = 0, kv_heads = 0;
     ck_window window{};
     std::string recipe;
     std::array<std::string, DETAILS.size()> details;
@@ -92,7 +93,8 @@ inline void read_numbers(const std::string& cell, const char* column, uint32_t l
 // Fills in what a shape's details say.
 inline void read_details(Shape& shape)
 {
-    const auto& [pitch, filter, stride, padding, dilation] = shape.details;
+    const auto& [pitch, filter, stride, padding, dilation, kv_heads] = shape.details;
+    shape.kv_heads = kv_heads.empty() ? 0 : whole_number(kv_heads, "`kv_heads`", 1);
     for (const std::string& one : pitch.empty() ? std::vector<std::string>() : cells_of(pitch, ",")) {
         const std::vector<std::string> sides = cells_of(one, "=");
         if (sides.size() != 2) {

@@ -15,8 +15,20 @@ typedef enum {
     CK_DEVICE_ERROR
 } ck_status;
 
-/* Two elements of CK_I4 share a byte, the first in its low half. */
-typedef enum { CK_F16, CK_BF16, CK_F32, CK_HF32, CK_F8E4M3, CK_F8E5M2, CK_I8, CK_I32, CK_I4 } ck_dtype;
+/* Two elements of CK_I4 or of CK_F4E2M1 share a byte, the first in its low half. */
+typedef enum {
+    CK_F16,
+    CK_BF16,
+    CK_F32,
+    CK_HF32,
+    CK_F8E4M3,
+    CK_F8E5M2,
+    CK_I8,
+    CK_I32,
+    CK_I4,
+    CK_F4E2M1,
+    CK_E8M0
+} ck_dtype;
 
 typedef enum {
     CK_ROW_MAJOR,
@@ -60,6 +72,22 @@ typedef struct {
     uint32_t groups;  /* Among which the k channels and the n filters are divided. 0 means 1. */
 } ck_window;
 
+/* Attention over `batch` sequences, with m queries, up to n keys, and heads of k elements. A, B and C are q, the
+ * transpose of k, and the output, and the input "v" is the values. Each has a matrix for each head of each sequence,
+ * so B is CK_COL_MAJOR. Causal queries are the last tokens of their sequence. */
+typedef struct {
+    uint32_t value_head;      /* The elements in a head of v. 0 means that the call is no attention. */
+    uint32_t heads, kv_heads; /* Of q, and of k and v. 0 means 1, and as many as q has. */
+    uint32_t is_causal;
+    float scale;         /* The factor of the scores. 0 means 1 / sqrt(k). */
+    float softcap;       /* 0 means none. */
+    const void* lengths; /* On the device, or NULL: each sequence's keys, as int32_t. */
+
+    /* With a `page` of so many keys, k and v have a matrix for each head of each of `cache_pages`. */
+    uint32_t page, cache_pages;
+    const void* block_table; /* On the device: as many pages for each sequence as hold n keys, as int32_t. */
+} ck_attention;
+
 /* C = epilogue(A B), where A is m x k and B is k x n. Start from all zeros. After `swiglu`, C and the inputs of
  * later steps have n / 2 columns. */
 typedef struct {
@@ -102,6 +130,13 @@ typedef struct {
 
     ck_tensor c_scale;    /* The second output, of `quantize_rows`: m values for each matrix of C. */
     uint32_t list_is_i64; /* 1 if group_list has int64_t. */
+
+    /* a_scale and b_scale have a scale for each block of so many rows and columns of A and of B; or these are 0.
+     * For `quant: mx` they are {1, 32} and {32, 1}, and each line of scales runs along k, in whole pairs. */
+    uint32_t a_block[2], b_block[2];
+    ck_tensor a_scale;
+
+    ck_attention attention;
 } ck_call;
 
 typedef enum {
@@ -115,7 +150,10 @@ typedef enum {
     CK_PER_ROW,
     CK_PER_COLUMN,
     CK_PER_HALVED_COLUMN,
-    CK_PER_GROUP_OF_K
+    CK_PER_GROUP_OF_K,
+    CK_PER_BLOCK_OF_A,
+    CK_PER_BLOCK_OF_B,
+    CK_VALUES
 } ck_role;
 
 /* One of the tensors that a recipe takes. */
@@ -130,7 +168,8 @@ typedef struct {
     const char* name;
     const char* file;  /* Its YAML, from the project's folder. */
     const char* soc;   /* The chip that it was written for. */
-    ck_call signature; /* What a call must say to get it: no sizes and no data. A convolution's filter is 1 x 1. */
+    ck_call signature; /* What a call must say to get it: no sizes and no data. A convolution's filter is 1 x 1, and
+                        * attention has its k. */
     const ck_parameter* parameters; /* A, B, C, its inputs, and any second output. */
     size_t parameter_count;
 } ck_recipe;

@@ -1,18 +1,20 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ck {
 namespace {
 
 // The largest size or pitch. It keeps every gap between rows inside the copies' 32-bit fields.
 constexpr size_t MOST_ELEMENTS = size_t{1} << 30U;
-constexpr size_t MOST_GROUPS = 4096, LONGEST_FAST_PITCH = 65535, ROWS_IN_FRACTAL = 16;
+constexpr size_t MOST_GROUPS = 4096, ROWS_IN_FRACTAL = 16;
 // Far more than any device holds, and little enough that no product of sizes overflows.
 constexpr double MOST_IN_TENSOR = 0x1p48;
 
 size_t rounded_up(size_t count, size_t unit) { return (count + unit - 1) & ~(unit - 1); }
-size_t per_byte(ck_dtype dtype) { return dtype == CK_I4 ? 2 : 1; }
+size_t per_byte(ck_dtype dtype) { return width_of(dtype) == 4 ? 2 : 1; }
+size_t blocks_in(size_t size, uint32_t block) { return (size + block - 1) / std::max(block, 1U); }
 
 size_t reach_of(const ck_window& window, size_t axis)
 {
@@ -50,6 +52,40 @@ const char* complete_window(ck_call& call)
     return call.grouping == CK_NO_GROUPS ? nullptr : "a convolution has no `grouping`";
 }
 
+const char* complete_attention(ck_call& call)
+{
+    ck_attention& attention = call.attention;
+    attention.heads = std::max(attention.heads, 1U);
+    attention.kv_heads = attention.kv_heads != 0 ? attention.kv_heads : attention.heads;
+    attention.scale = attention.scale != 0 ? attention.scale : 1 / std::sqrt(static_cast<float>(call.k));
+    if (attention.heads % attention.kv_heads != 0) {
+        return "the heads of q must divide among those of k";
+    }
+    if (size_t{std::max(call.batch, attention.cache_pages)} * attention.heads > MOST_ELEMENTS) {
+        return "all sequences, or all pages, have at most 2^30 heads";
+    }
+    if (attention.softcap < 0) {
+        return "`softcap` cannot be negative";
+    }
+    if (attention.page != 0 && attention.cache_pages == 0) {
+        return "the cache is empty";
+    }
+    return call.grouping == CK_NO_GROUPS && !is_convolution(call) ? nullptr : "attention has no `grouping` or `window`";
+}
+
+Stack attention_shape(const ck_call& call, ck_role role, const ck_tensor& tensor)
+{
+    const ck_attention& attention = call.attention;
+    const bool is_paged = attention.page != 0;
+    const size_t of_q = size_t{call.batch} * attention.heads, keys = is_paged ? attention.page : call.n;
+    const size_t of_k = size_t{is_paged ? attention.cache_pages : call.batch} * attention.kv_heads;
+    if (role == CK_B) {
+        return {tensor, of_k, call.k, keys};
+    }
+    return role == CK_VALUES ? Stack{tensor, of_k, keys, attention.value_head}
+                             : Stack{tensor, of_q, call.m, role == CK_A ? call.k : attention.value_head};
+}
+
 // The elements of one matrix, with the gaps after each line or strip.
 size_t whole_elements(const Stack& stack, size_t pitch)
 {
@@ -59,9 +95,15 @@ size_t whole_elements(const Stack& stack, size_t pitch)
 
 Stack shape_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
 {
+    if (is_attention(call)) {
+        return attention_shape(call, role, tensor);
+    }
     const size_t of_c = call.grouping == CK_GROUPS_ALONG_K ? call.groups : call.batch;
     const size_t of_b = call.grouping == CK_GROUPS_ALONG_M ? call.groups : call.batch;
     const auto pixels = [](const uint32_t* sides) { return size_t{sides[0]} * sides[1]; };
+    const auto along_k = [&](uint32_t block) {
+        return rounded_up(blocks_in(call.k, block), tensor.dtype == CK_E8M0 ? 2 : 1);
+    };
     switch (role) {
         case CK_A: return {tensor, call.batch, is_convolution(call) ? pixels(call.window.image) : call.m, call.k};
         case CK_B:
@@ -76,8 +118,11 @@ Stack shape_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
         case CK_PER_HALVED_COLUMN: return {tensor, std::max(of_b, of_c), 1, call.n / 2};
         case CK_HALVED_C:
         case CK_LIKE_HALVED_C: return {tensor, of_c, call.m, call.n / 2};
-        case CK_PER_GROUP_OF_K:
-            return {tensor, of_b, (call.k + size_t{call.group_size} - 1) / std::max(call.group_size, 1U), call.n};
+        case CK_PER_GROUP_OF_K: return {tensor, of_b, blocks_in(call.k, call.group_size), call.n};
+        case CK_PER_BLOCK_OF_A:
+            return {tensor, call.batch, blocks_in(call.m, call.a_block[0]), along_k(call.a_block[1])};
+        case CK_PER_BLOCK_OF_B: return {tensor, of_b, along_k(call.b_block[0]), blocks_in(call.n, call.b_block[1])};
+        case CK_VALUES:
         case CK_C:
         case CK_LIKE_C: break;
     }
@@ -98,6 +143,9 @@ const char* complete_sizes(ck_call& call)
     if (call.input_count > 0 && call.inputs == nullptr) {
         return "`inputs` is NULL";
     }
+    if (const char* fault = is_attention(call) ? complete_attention(call) : nullptr) {
+        return fault;
+    }
     if (const char* fault = is_convolution(call) ? complete_window(call) : nullptr) {
         return fault;
     }
@@ -114,7 +162,8 @@ Product product_of(const ck_call& call, ck_dtype factor)
 {
     const size_t taps = size_t{call.window.filter[0]} * call.window.filter[1];
     const size_t k = is_convolution(call) ? rounded_up(call.k / call.window.groups, per_block(factor)) * taps : call.k;
-    return {call.m, call.n, k, call.grouping == CK_NO_GROUPS ? call.batch : call.groups};
+    const size_t n = call.attention.page != 0 ? blocks_in(call.n, call.attention.page) * call.attention.page : call.n;
+    return {call.m, n, k, call.grouping == CK_NO_GROUPS ? call.batch : call.groups};
 }
 
 Stack Stack::of(const ck_tensor& tensor, size_t count, size_t rows, size_t cols)
@@ -165,6 +214,9 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
         return "has a pitch that is less than one of its lines";
     }
     const Stack stack = stack_of(call, role, tensor);
+    if (is_attention(call) && role != CK_C && stack.tensor.pitch > LONGEST_FAST_PITCH) {
+        return "has a pitch above 65535";
+    }
     const size_t matrix = whole_elements(stack, stack.tensor.pitch);
     if (static_cast<double>(stack.count) * static_cast<double>(std::max<size_t>(stack.tensor.stride, 1)) +
             static_cast<double>(matrix) >
@@ -174,6 +226,10 @@ const char* fault_of(const ck_call& call, ck_role role, const ck_tensor& tensor)
     if (((blocked || stack.lines() <= 1 ? 0 : stack.tensor.pitch) | stack.tensor.stride) % per_byte(tensor.dtype) !=
         0) {
         return "has a line or a matrix that starts inside a byte";
+    }
+    const size_t places = stack.tensor.pitch | stack.tensor.stride | reinterpret_cast<uintptr_t>(tensor.data);
+    if (tensor.dtype == CK_E8M0 && places % 2 != 0) {
+        return "has a line or a matrix that starts inside a pair of scales";
     }
     const bool is_filter = role == CK_B && is_convolution(call) && tensor.layout == CK_NC1HWC0;
     const bool is_column = role == CK_PER_ROW || role == CK_SCALES_OF_C;

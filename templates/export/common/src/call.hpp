@@ -15,7 +15,9 @@ constexpr size_t LINE_BYTES = 512, BEAT_BYTES = 256, SECTOR_BYTES = 128;
 inline size_t width_of(ck_dtype dtype)
 {
     switch (dtype) {
+        case CK_F4E2M1:
         case CK_I4: return 4;
+        case CK_E8M0:
         case CK_F8E4M3:
         case CK_F8E5M2:
         case CK_I8: return 8;
@@ -34,6 +36,10 @@ inline size_t per_block(ck_dtype dtype) { return size_t{256} >> __builtin_ctzll(
 inline bool is_blocked(ck_layout layout) { return layout == CK_ZN || layout == CK_NZ; }
 inline bool runs_down(ck_layout layout) { return layout == CK_COL_MAJOR || layout == CK_NZ; }
 inline bool is_convolution(const ck_call& call) { return call.window.filter[0] != 0 || call.window.filter[1] != 0; }
+inline bool is_attention(const ck_call& call) { return call.attention.value_head != 0; }
+
+// The largest pitch of a copy of several lines to L1.
+constexpr size_t LONGEST_FAST_PITCH = 65535;
 
 // Says what is wrong with a call's sizes, or else fills in their defaults and a convolution's m.
 const char* complete_sizes(ck_call& call);

@@ -60,7 +60,9 @@ const Recipe* best_for(const ck_call& call)
             best = tier;
         }
     }
-    return count == 0 ? nullptr : count == 1 ? rivals[0] : fastest(call, device_chip(), {rivals.data(), count});
+    // The estimate does not tell attention kernels apart.
+    const bool is_decided = count == 1 || is_attention(call);
+    return count == 0 ? nullptr : is_decided ? rivals[0] : fastest(call, device_chip(), {rivals.data(), count});
 }
 
 ck_status explain_refusal(const ck_call& call)
@@ -82,7 +84,7 @@ ck_status explain_refusal(const ck_call& call)
 }
 
 struct Choice {
-    bool is_empty() const { return call.m == 0 || call.n == 0; }
+    bool is_empty() const { return call.m == 0 || (call.n == 0 && !is_attention(call)); }
     size_t workspace_bytes() const { return is_empty() ? 0 : recipe->workspace_bytes(call); }
     List<ck_parameter> parameters() const { return {recipe->about.parameters, recipe->about.parameter_count}; }
 
@@ -131,6 +133,10 @@ ck_status check_data(const Choice& choice)
     }
     if (const char* name = unread_input(*choice.recipe, call)) {
         return fail(CK_INVALID, name + std::string(" is given, but no step reads it"));
+    }
+    const ck_attention& attention = call.attention;
+    if (attention.page != 0 && (attention.lengths == nullptr || (attention.block_table == nullptr && call.n > 0))) {
+        return fail(CK_INVALID, "a paged cache needs `lengths` and `block_table`");
     }
     const bool lacks_list = call.grouping != CK_NO_GROUPS && call.group_list == nullptr;
     return lacks_list ? fail(CK_INVALID, "group_list has no data") : CK_OK;

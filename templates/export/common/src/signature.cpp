@@ -20,6 +20,7 @@ constexpr Field FIELDS[] = {
     {"residual", &ck_call::residual},
     {"row_scale", &ck_call::row_scale},
     {"col_scale", &ck_call::col_scale},
+    {"a_scale", &ck_call::a_scale},
     {"b_scale", &ck_call::b_scale},
     {"b_zero", &ck_call::b_zero},
     {"c_in", &ck_call::c_in},
@@ -29,6 +30,13 @@ constexpr Field FIELDS[] = {
 bool is_same(const char* one, const char* other)
 {
     return other != nullptr && one[0] == other[0] && std::strcmp(one, other) == 0;
+}
+
+// What an attention kernel is built for. It is all zeros for a product.
+std::array<uint32_t, 4> heads_of(const ck_call& call)
+{
+    const ck_attention& it = call.attention;
+    return {is_attention(call) ? call.k : 0, it.value_head, it.page, it.is_causal != 0 ? 1U : 0U};
 }
 
 uint64_t mixed(uint64_t hash, uint64_t word) { return (hash ^ word) * 0x100000001b3; }
@@ -63,7 +71,11 @@ uint64_t key_of(const ck_call& call)
     for (const bool is_set : {call.has_counts != 0, call.saturates != 0, is_convolution(call)}) {
         packed = packed << 1U | (is_set ? 1 : 0);
     }
-    return mixed(mixed(hash_of_steps(call.epilogue), packed), call.group_size);
+    const auto both = [](const uint32_t* sides) { return uint64_t{sides[0]} << 32U | sides[1]; };
+    const uint64_t hash = mixed(mixed(hash_of_steps(call.epilogue), packed), call.group_size);
+    const std::array<uint32_t, 4> heads = heads_of(call);
+    const uint64_t of_heads = is_attention(call) ? mixed(mixed(hash, both(heads.data())), both(&heads[2])) : hash;
+    return mixed(mixed(of_heads, both(call.a_block)), both(call.b_block));
 }
 
 std::string Obstacle::in_words() const
@@ -76,6 +88,12 @@ std::string Obstacle::in_words() const
 Obstacle obstacle_in_key(const Recipe& recipe, const ck_call& call)
 {
     const ck_call& own = recipe.about.signature;
+    if (is_attention(own) != is_attention(call)) {
+        return {is_attention(own) ? "it is attention" : "it is no attention"};
+    }
+    if (is_attention(own) && heads_of(own) != heads_of(call)) {
+        return {"it has another `k`, `value_head`, `page` or `is_causal`"};
+    }
     if (is_convolution(own) != is_convolution(call)) {
         return {is_convolution(own) ? "it is a convolution" : "it is no convolution"};
     }
@@ -90,6 +108,10 @@ Obstacle obstacle_in_key(const Recipe& recipe, const ck_call& call)
     }
     if (own.group_size != call.group_size) {
         return {own.group_size == 0 ? "it takes B unscaled" : "it scales B in groups of %", nullptr, own.group_size};
+    }
+    if (!std::equal(own.a_block, own.a_block + 2, call.a_block) ||
+        !std::equal(own.b_block, own.b_block + 2, call.b_block)) {
+        return {"it has other `a_block` or `b_block`"};
     }
     if ((own.saturates != 0) != (call.saturates != 0)) {
         return {own.saturates != 0 ? "it saturates" : "it overflows by IEEE 754"};
@@ -132,6 +154,9 @@ Obstacle obstacle_beside_key(const Recipe& recipe, const ck_call& call, const Pr
         if (call.n / groups % filters != 0) {
             return {"it takes groups with a multiple of % filters", nullptr, filters};
         }
+    }
+    if (recipe.spec.factor == CK_F4E2M1 && product.k % 2 != 0) {
+        return {"it takes an even k, as the cube multiplies both fp4 of a byte"};
     }
     if (product.k > recipe.spec.most_k) {
         return {"it takes k up to %, as it keeps A's whole strip in L1", nullptr, recipe.spec.most_k};

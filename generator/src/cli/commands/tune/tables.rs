@@ -86,12 +86,14 @@ fn ranking(tuned: &TunedShape) -> String {
         let tile = |key: &str| flow(&keys["tile"][key]).replace(", ", "x").replace(['[', ']'], "");
         let [l1a, l1b, l0a, l0b, l0c] =
             ["l1a", "l1b", "l0a", "l0b", "l0c"].map(|stage| &keys["buffering"][stage]);
-        let swizzle = match &keys["swizzle"] {
+        let key = |name: &str| keys.get(name).unwrap_or(&Value::Null);
+        let swizzle = match key("swizzle") {
+            Value::Null => String::new(),
             Value::Object(swizzle) => format!("{} {}", swizzle["offset"], flow(&swizzle["along"])),
             none => flow(none),
         };
-        let mut also = Vec::from_iter(keys["prologue"].as_array().into_iter().flatten().map(flow));
-        also.extend((keys["shuffle_k"] == true).then(|| "shuffle_k".to_owned()));
+        let mut also = Vec::from_iter(key("prologue").as_array().into_iter().flatten().map(flow));
+        also.extend((*key("shuffle_k") == true).then(|| "shuffle_k".to_owned()));
         also.extend(keys["tile"].get("l1_a_k").map(|depth| format!("l1_a_k {}", flow(depth))));
         vec![
             format!("{:>2}", index + 1),

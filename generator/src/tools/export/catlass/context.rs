@@ -126,6 +126,8 @@ fn element(dtype: DType) -> &'static str {
         DType::Bf16 => "bfloat16_t",
         DType::F8e4m3 => "float8_e4m3_t",
         DType::F8e5m2 => "float8_e5m2_t",
+        DType::F4e2m1 => "float4_e2m1x2_t",
+        DType::E8m0 => "float8_e8m0_t",
         DType::I8 => "int8_t",
         DType::I32 => "int32_t",
         DType::I64 => "int64_t",

@@ -25,8 +25,8 @@ const RULES: &[Rule] = &[
     },
     Rule {
         keys: &["op"],
-        why: "only CATLASS's matrix kernels are exported, not its convolutions",
-        is_broken: |recipe| recipe.op == Op::Conv2d,
+        why: "only CATLASS's matrix kernels are exported, not its convolutions or its attention",
+        is_broken: |recipe| matches!(recipe.op, Op::Conv2d | Op::Attention(_)),
         repair: |recipe| {
             (recipe.op, recipe.orders, recipe.has_channel_groups) =
                 (Op::Gemm, [Order::RowMajor; 3], false)
@@ -43,8 +43,8 @@ const RULES: &[Rule] = &[
     Rule {
         keys: &["quant"],
         why: "no exported kernel scales B in groups of k",
-        is_broken: |recipe| recipe.quant_group.is_some(),
-        repair: |recipe| recipe.quant_group = None,
+        is_broken: |recipe| recipe.quant.is_some(),
+        repair: |recipe| recipe.quant = None,
     },
     Rule {
         keys: &["dtype.a", "dtype.b"],
@@ -168,6 +168,7 @@ pub(super) fn repaired(recipe: &Recipe) -> (Recipe, Vec<Limit>) {
 fn factors(recipe: &Recipe) -> [DType; 2] {
     match Dataflow::of(recipe).factors {
         [DType::I4, _] => [DType::I8; 2],
+        [DType::F4e2m1, _] => [DType::F8e4m3; 2],
         [a, b] if a.is_fp8() => [a, b],
         [a, _] => [a; 2],
     }

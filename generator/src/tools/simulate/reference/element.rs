@@ -113,14 +113,18 @@ impl<'a> Arithmetic<'a> {
         accept: Accept,
     ) -> Result<Bounded, Bounded> {
         let check = |sum: Bounded| accept(self.finish(sum, 0, input));
-        if self.recipe.dtypes[0].is_integer() {
+        if self.recipe.sums().is_integer() {
             let saturated =
                 |missed| self.saturated(sum, input).and_then(|it| accept(it).ok()).ok_or(missed);
             return check(Bounded::exact(sum.value)).or_else(saturated);
         }
         let k = sum.factors[0].len() as f64;
-        let with_error =
-            |error| Bounded::default().then(sum.value, error + k * UNDERFLOW * ROUNDING);
+        // The sum of each block of k is converted, multiplied by two scales, and added.
+        let of_scales =
+            if self.recipe.k_block().is_some() { 4.0 * ROUNDING * sum.bound } else { 0.0 };
+        let with_error = |error| {
+            Bounded::default().then(sum.value, error + of_scales + k * UNDERFLOW * ROUNDING)
+        };
         let starts_at_bias = self.recipe.steps().next() == Some(&Step::Bias);
         let start = if starts_at_bias { input("bias").abs() } else { 0.0 };
         // A bias that is not finite decides the result, whatever the sum's error.
@@ -178,7 +182,7 @@ impl<'a> Arithmetic<'a> {
         let x = in_i32[done..]
             .iter()
             .fold(sum, |x, it| x.after_in_i32(&it.step, input, self.clamps_i32));
-        let stays_i32 = self.recipe.dtypes[0].is_integer() && self.recipe.dtypes[2] == DType::I32;
+        let stays_i32 = self.recipe.sums().is_integer() && self.recipe.dtypes[2] == DType::I32;
         if stays_i32 && self.recipe.epilogue.len() == self.integer_steps {
             return x;
         }

@@ -85,7 +85,7 @@ impl fmt::Display for Mismatch {
 }
 
 impl Comparison {
-    fn plus(self, other: Self) -> Self {
+    pub(super) fn plus(self, other: Self) -> Self {
         Self {
             max_error: self.max_error.max(other.max_error),
             mismatch: self.mismatch.or(other.mismatch),

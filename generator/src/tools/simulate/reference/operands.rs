@@ -4,7 +4,8 @@ use catlass_runtime::{DType, Element, for_element};
 use ndarray::Dimension;
 
 use super::Tensors;
-use crate::recipe::Recipe;
+use crate::check::{ScaleInput, scale_inputs};
+use crate::recipe::{B_ZERO, Recipe};
 use crate::tools::simulate::loss::Tally;
 use crate::tools::simulate::range::Range;
 
@@ -17,12 +18,16 @@ pub(in crate::tools::simulate) struct OperandTallies {
     pub in_hf32: [Tally; 2],
 }
 
-/// Gives A and B the values that the cube multiplies: B is scaled by groups and rounded to A's type,
-/// and both are rounded to hf32.
+/// Gives A and B the values that the cube multiplies: both have their scales, a B that is scaled by groups
+/// is rounded to A's type, and both are rounded to hf32.
 pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> OperandTallies {
     let (dtype, mut tallies) = (recipe.dtypes[0], OperandTallies::default());
     let range = Range::of(dtype);
-    scale_b(recipe, tensors, |b, zero, scale| {
+    scale(recipe, tensors, |b, zero, scale| {
+        if recipe.weight_group().is_none() {
+            let exact = b * scale;
+            return if recipe.is_microscaled() { (exact as f32).into() } else { exact };
+        }
         let scaled = (b as f32 - zero as f32) * scale as f32;
         let stored = for_element!(dtype, rounded(scaled));
         tallies.scaled_weights.record((b - zero) * scale, stored, range);
@@ -45,26 +50,35 @@ pub(super) fn as_multiplied(recipe: &Recipe, tensors: &mut Tensors) -> OperandTa
     tallies
 }
 
-/// Gives B the values that it stands for, with no rounding.
+/// Gives A and B the values that they stand for, with no rounding.
 pub(super) fn as_meant(recipe: &Recipe, tensors: &mut Tensors) {
-    scale_b(recipe, tensors, |b, zero, scale| (b - zero) * scale);
+    scale(recipe, tensors, |x, zero, scale| (x - zero) * scale);
 }
 
-/// Under `quant`, replaces each element of B by `scaled` of it, its group's zero and its group's scale.
-fn scale_b(recipe: &Recipe, tensors: &mut Tensors, mut scaled: impl FnMut(f64, f64, f64) -> f64) {
-    let (Some(group), [_, (_, b), others @ ..]) = (recipe.quant_group, tensors) else { return };
-    let at = |name, place: &[usize]| {
+/// Replaces each element of an operand that has scales by `scaled` of it, its block's zero and its block's scale.
+fn scale(recipe: &Recipe, tensors: &mut Tensors, mut scaled: impl FnMut(f64, f64, f64) -> f64) {
+    let (operands, others) = tensors.split_at_mut(2);
+    let at = |name: &str, place: &[usize]| {
         let (_, values) = others.iter().find(|(known, _)| *known == name)?;
         let place = place[place.len().checked_sub(values.ndim())?..].iter().zip(values.shape());
         Some(values[&place.map(|(&index, &extent)| index.min(extent - 1)).collect::<Vec<_>>()[..]])
     };
-    for (place, value) in b.indexed_iter_mut() {
-        let mut place = place.slice().to_vec();
-        let rows = place.len() - 2;
-        place[rows] /= group;
-        let [zero, scale] = [("b_zero", 0.0), ("b_scale", f64::NAN)]
-            .map(|(name, absent)| at(name, &place).unwrap_or(absent));
-        *value = scaled(*value, zero, scale);
+    for ScaleInput { name, side, block, .. } in
+        scale_inputs(recipe).into_iter().filter(|it| !it.is_optional())
+    {
+        for (place, value) in operands[side].1.indexed_iter_mut() {
+            let mut place = place.slice().to_vec();
+            place
+                .iter_mut()
+                .rev()
+                .zip(block.iter().rev())
+                .for_each(|(index, extent)| *index /= extent);
+            *value = scaled(
+                *value,
+                at(B_ZERO, &place).unwrap_or(0.0),
+                at(name, &place).unwrap_or(f64::NAN),
+            );
+        }
     }
 }
 

@@ -76,7 +76,7 @@ pub(super) fn of<'a>(
     let channel_groups = workload.request.options.size("group").unwrap_or(1);
     let stack = match recipe.op {
         _ if result.is_empty() => return Vec::new(),
-        Op::Gemm => c[..c.len() - 2].to_vec(),
+        Op::Gemm | Op::Attention(_) => c[..c.len() - 2].to_vec(),
         Op::Grouped(_) => vec![groups.len()],
         Op::Conv2d => vec![c[0], channel_groups],
     };
@@ -129,6 +129,7 @@ pub(super) fn of<'a>(
                     0..m,
                 )
             }
+            Op::Attention(_) => unreachable!("attention has a reference of its own"),
             Op::Gemm | Op::Grouped(_) => (
                 Left::Matrix(pick(a.view())),
                 pick(b.view()).into(),

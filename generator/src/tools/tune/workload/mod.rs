@@ -148,7 +148,7 @@ impl TuneWorkload {
             jobs.remarks.ignored_quantisation = Some(quantisation.to_string());
         }
         let mut base = jobs.recipe().clone();
-        if base.op == Op::Conv2d || base.op.groups().is_some_and(|groups| groups.along_k) {
+        if base.op != Op::Gemm && base.op.groups().is_none_or(|groups| groups.along_k) {
             bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
         }
         if self.dtype.is_none() {

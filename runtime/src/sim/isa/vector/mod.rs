@@ -228,11 +228,11 @@ impl Vector {
                 number.bits()
             ),
             Operation::Math(_) => rule!([16, 32].contains(&number.bits()), "it has no {number}"),
-            Operation::Cast(to, _) if [number, to].contains(&Number::I4) => {
+            Operation::Cast(to, _) if number.bits().min(to.bits()) == 4 => {
                 const EVEN: u128 = u128::MAX / 3;
                 let mut masks = self.parts().map(|part| part.mask);
                 let is_paired = masks.all(|mask| mask & EVEN == (mask >> 1) & EVEN);
-                rule!(is_paired, "the mask takes both i4 of a byte, or neither");
+                rule!(is_paired, "the mask takes both halves of a byte, or neither");
             }
             Operation::Compare(relation) | Operation::CompareScalar(relation) => rule!(
                 number != Number::I32 || relation == Relation::Eq,

@@ -6,7 +6,9 @@ use catlass_base::{FRACTAL, Layout};
 
 use super::Tracer;
 use super::shadow::Origin;
-use crate::sim::isa::{Address, Bursts, DataCopyPad, Load3d, Memory, Nd2Nz, Squares, Transpose};
+use crate::sim::isa::{
+    Address, Bursts, DataCopyPad, Dn2Nz, Load3d, Memory, Nd2Nz, Squares, Transpose,
+};
 
 impl Tracer<'_> {
     /// Each byte of the source becomes `growth` bytes of the target.
@@ -30,6 +32,15 @@ impl Tracer<'_> {
         if has_gaps {
             self.bursts(&Bursts { to: copy.to.plus(left), ..bursts }, 1);
         }
+    }
+
+    pub(super) fn columns_to_strips(&mut self, copy: &Dn2Nz) {
+        let size = copy.number.bytes(1);
+        copy.for_each_element(|to, from| {
+            for (gap, origin) in self.gaps(copy.from, from..from + size) {
+                self.spoil(to + gap.start - from, gap.len(), origin);
+            }
+        });
     }
 
     pub(super) fn rows_to_strips(&mut self, copy: &Nd2Nz) {

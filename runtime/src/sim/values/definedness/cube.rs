@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use catlass_base::space::BLOCK;
+use catlass_base::space::{BLOCK, MX_DEPTH};
 use catlass_base::{FRACTAL, Layout};
 
 use super::Tracer;
@@ -57,12 +57,24 @@ impl Tracer<'_> {
         lines
     }
 
-    /// A sum is undefined if its row of A, its column of B or its bias is. Gives the number of rows
+    /// A sum is undefined if its row of A, its column of B, one of their scales or its bias is. Gives the number of rows
     /// up to the last defined one.
     pub(super) fn products(&mut self, mmad: &Mmad, l0a: Layout) -> usize {
         let ([a, b], m, n) = (mmad.factors(l0a), mmad.m as usize, mmad.n as usize);
-        let rows = self.undefined_lines(Memory::L0a, &a, m);
-        let mut cols = self.undefined_lines(Memory::L0b, &b, n);
+        let mut lines =
+            [self.undefined_lines(Memory::L0a, &a, m), self.undefined_lines(Memory::L0b, &b, n)];
+        for (side, scales) in mmad.scales().into_iter().flatten().enumerate() {
+            let (start, count, band) = (scales.at.offset, [m, n][side], a.depth / MX_DEPTH * BLOCK);
+            for (gap, origin) in self.gaps(scales.at, start..scales.end()) {
+                let spoiled =
+                    gap.map(|at| (at - start) / band * FRACTAL + (at - start) % BLOCK / 2);
+                for line in spoiled.filter(|&line| line < count) {
+                    lines[side].resize(count, None);
+                    lines[side][line].get_or_insert(origin);
+                }
+            }
+        }
+        let [rows, mut cols] = lines;
         if let Start::Bias(bias) = mmad.start {
             let (table, bias) = (Address::new(Memory::BiasTable, 0), bias as usize);
             for (gap, origin) in self.gaps(table, bias..bias + n * SUM) {

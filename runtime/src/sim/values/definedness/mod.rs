@@ -67,6 +67,8 @@ impl Flow {
             _ if !has_gaps => {}
             Op::DataCopy(it) => tracer.bursts(&it.bursts(), it.widened(1)),
             Op::Nd2Nz(it) => tracer.rows_to_strips(it),
+            Op::Dn2Nz(it) => tracer.columns_to_strips(it),
+            Op::LoadDataMx(it) => tracer.bursts(&it.bursts(), 1),
             Op::LoadData(it) => tracer.load(&it.bursts(), it.squares()),
             Op::LoadDataV2(it) => tracer.load(&it.bursts(), it.squares()),
             Op::LoadDataWithTranspose(it) => tracer.squares(&it.squares()),

@@ -16,6 +16,8 @@ namespace ck {
 constexpr size_t FRACTAL = 16, BLOCK = 32, FRACTAL_BYTES = FRACTAL * BLOCK;
 // The longest pitch, in elements, that a copy to L1 takes.
 constexpr size_t MAX_PITCH = 65535;
+// The elements along k that share a microscaling scale, and those of a pair of scales.
+constexpr size_t MX_BLOCK = 32, MX_DEPTH = 2 * MX_BLOCK;
 // After an Mmad of fewer fractals than this, the next one to the same sums needs a barrier.
 constexpr size_t SHORT_MMAD = 10;
 // The end of UB that calls of several instructions use. It is the part that Ascend C reserves.

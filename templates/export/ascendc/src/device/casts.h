@@ -14,7 +14,7 @@ protected:
         if constexpr (TO == FROM) {
             copy(to, x);
         } else {
-            if constexpr (FROM == TypeId::I4) {
+            if constexpr (BITS<FROM> == 4) {
                 if (x.cols % 2 != 0) {
                     return convert_odd_nibbles(to, x, is_saturated);
                 }
@@ -66,6 +66,8 @@ private:
             apply<Math::CastRint>(to, x, x, 0, is_saturated);
         } else if constexpr (route == Route::ThroughF16) {
             convert_through<TypeId::F16>(to, x, is_saturated);
+        } else if constexpr (route == Route::ThroughBf16) {
+            convert_through<TypeId::Bf16>(to, x, is_saturated);
         } else if constexpr (route == Route::ThroughF32) {
             convert_through<TypeId::F32>(to, x, is_saturated);
         } else if constexpr (route == Route::ByBits) {
@@ -94,13 +96,14 @@ private:
     }
 
     // A cast takes both elements of a byte, and the second must not reach the target.
-    template <TypeId TO>
-    CK_DEVICE void convert_odd_nibbles(Rows<TO> to, Rows<TypeId::I4> x, bool is_saturated)
+    template <TypeId TO, TypeId FROM>
+    CK_DEVICE void convert_odd_nibbles(Rows<TO> to, Rows<FROM> x, bool is_saturated)
     {
-        for (Tiles tiles = tiles_of<TypeId::F16>(to, x, 2); tiles.has_more(); tiles.advance()) {
+        constexpr TypeId WIDE = FROM == TypeId::I4 ? TypeId::F16 : TypeId::Bf16;
+        for (Tiles tiles = tiles_of<WIDE>(to, x, 2); tiles.has_more(); tiles.advance()) {
             const Scope scope(*this);
             const auto source = tiles.of(x);
-            const auto wide = take_scratch<TypeId::F16>(source.rows, source.cols);
+            const auto wide = take_scratch<WIDE>(source.rows, source.cols);
             const size_t even = next_multiple_of(source.cols, 2);
             convert_by_route(wide.with_cols(even), source.with_cols(even), false);
             convert(tiles.of(to), wide, is_saturated);

@@ -3,10 +3,11 @@
 
 #include "fixpipe.h"
 #include "patches.h"
+#include "scales.h"
 
 namespace ck {
 
-class Cube : public Fixpipe, public PatchLoads {
+class Cube : public Fixpipe, public PatchLoads, public Scales {
 public:
     // M: to = a × b, or to += a × b.
     template <class To, class A, class B>
@@ -15,7 +16,7 @@ public:
         if constexpr (!MULTIPLIES<To, A, B>) {
             CK_REFUSE();
         } else if (!to.is_empty() && !a.is_empty()) {
-            AscendC::Mmad(tensor_of(to), tensor_of(a), tensor_of(b), prepare_mmad(to, a, !accumulate, unit));
+            multiply<A::TYPE>(tensor_of(to), tensor_of(a), tensor_of(b), prepare_mmad(to, a, !accumulate, unit));
         }
     }
 
@@ -26,7 +27,8 @@ public:
         if constexpr (!MULTIPLIES<To, A, B> || Bias::SPACE != SpaceId::BiasTable || Bias::TYPE != To::TYPE) {
             CK_REFUSE();
         } else if (!to.is_empty() && !a.is_empty()) {
-            AscendC::Mmad(tensor_of(to), tensor_of(a), tensor_of(b), tensor_of(bias), prepare_mmad(to, a, false, unit));
+            multiply<A::TYPE>(tensor_of(to), tensor_of(a), tensor_of(b), tensor_of(bias),
+                              prepare_mmad(to, a, false, unit));
         }
     }
 
@@ -41,6 +43,24 @@ private:
                                        (IS_FP8<A::TYPE> ? IS_950 && IS_FP8<B::TYPE>
                                                         : A::TYPE == B::TYPE && A::TYPE != TypeId::I32 &&
                                                               !(IS_950 && A::TYPE == TypeId::I4));
+
+    // fp4 is always microscaled, and fp8 may be.
+    template <TypeId T, class... Arguments>
+    CK_DEVICE void multiply(const Arguments&... arguments) const
+    {
+#if CK_IS_950
+        if constexpr (IS_FP8<T> || T == TypeId::F4e2m1) {
+            if (microscales) {
+                return AscendC::MmadMx(arguments...);
+            }
+        }
+#endif
+        if constexpr (T == TypeId::F4e2m1) {
+            CK_REFUSE();
+        } else {
+            AscendC::Mmad(arguments...);
+        }
+    }
 
     template <class To, class A>
     CK_DEVICE AscendC::MmadParams prepare_mmad(To to, A a, bool starts_from_zero, UnitFlag unit)

@@ -79,7 +79,7 @@ protected:
                 }
             }
             load_words(to, from);
-        } else if constexpr (transposes && bits == 4 && (IS_950 || To::SPACE == SpaceId::L0a)) {
+        } else if constexpr (transposes && To::TYPE == TypeId::I4 && (IS_950 || To::SPACE == SpaceId::L0a)) {
             CK_REFUSE();
         } else if constexpr (transposes && bits < 16) {
             load_narrow_squares(to, from);
@@ -163,7 +163,7 @@ private:
     template <bool TRANSPOSES, class To, class From>
     CK_DEVICE static void load_rectangle(To to, From from)
     {
-        using Type = Moved<To::TYPE>;
+        using Type = std::conditional_t<To::TYPE == TypeId::F4e2m1, Element<To::TYPE>, Moved<To::TYPE>>;
         constexpr size_t width = From::WIDTH, side = TRANSPOSES ? SQUARE<From> : 1;
         const Walk bands{div_ceil(next_multiple_of(from.lines(), side), FRACTAL),
                          TRANSPOSES ? FRACTAL * to.at.pitch / width : FRACTAL_BYTES, FRACTAL_BYTES};

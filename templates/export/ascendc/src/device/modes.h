@@ -48,7 +48,7 @@ protected:
         if (atomic == Atomic::Off) {
             return;
         }
-        if constexpr (IS_ONE_OF<T, TypeId::I4, TypeId::F8e4m3, TypeId::F8e5m2>) {
+        if constexpr (BITS<T> <= 8 && T != TypeId::I8) {
             CK_REFUSE();
         } else if (atomic == Atomic::Add) {
             AscendC::SetAtomicAdd<Element<T>>();

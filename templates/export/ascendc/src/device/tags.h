@@ -12,7 +12,7 @@ struct Fixed {
 };
 
 // The last four only occur inside calls.
-enum class TypeId : uint8_t { F16, Bf16, F32, Hf32, F8e4m3, F8e5m2, I8, I4, I32, U8, I16, U16, U32 };
+enum class TypeId : uint8_t { F16, Bf16, F32, Hf32, F8e4m3, F8e5m2, I8, I4, I32, F4e2m1, E8m0, U8, I16, U16, U32 };
 enum class SpaceId : uint8_t { L1, L0a, L0b, L0c, BiasTable, Ub };
 enum class LayoutId : uint8_t { Rows, Zn, Nz, Zz };
 enum class PipeId : uint8_t { Scalar, Mte1, Mte2, Mte3, Cube, Vector, Fixpipe, None };
@@ -29,6 +29,8 @@ constexpr Fixed<TypeId::F8e5m2> F8e5m2{};
 constexpr Fixed<TypeId::I8> I8{};
 constexpr Fixed<TypeId::I4> I4{};
 constexpr Fixed<TypeId::I32> I32{};
+constexpr Fixed<TypeId::F4e2m1> F4e2m1{};
+constexpr Fixed<TypeId::E8m0> E8m0{};
 }  // namespace DType
 
 namespace Space {
@@ -73,7 +75,9 @@ enum class Atomic : uint8_t { Off, Add, Max, Min };
 CK_HOST_DEVICE constexpr size_t bits_of(TypeId type)
 {
     switch (type) {
+        case TypeId::F4e2m1:
         case TypeId::I4: return 4;
+        case TypeId::E8m0:
         case TypeId::F8e4m3:
         case TypeId::F8e5m2:
         case TypeId::I8:

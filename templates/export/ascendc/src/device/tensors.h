@@ -32,6 +32,8 @@ CK_ELEMENT(I32, int32_t);
 #if CK_IS_950
 CK_ELEMENT(F8e4m3, fp8_e4m3fn_t);
 CK_ELEMENT(F8e5m2, fp8_e5m2_t);
+CK_ELEMENT(F4e2m1, fp4x2_e2m1_t);
+CK_ELEMENT(E8m0, fp8_e8m0_t);
 #endif
 #undef CK_ELEMENT
 
@@ -59,7 +61,8 @@ CK_HOST_DEVICE constexpr AscendC::TPosition position_of(SpaceId space)
 template <class Type, SpaceId S = SpaceId::Ub>
 CK_DEVICE AscendC::LocalTensor<Type> local_at(size_t offset)
 {
-    constexpr size_t bits = std::is_same_v<Type, AscendC::int4b_t> ? 4 : 8 * sizeof(Type);
+    constexpr bool is_fp4 = IS_950 && std::is_same_v<Type, Element<TypeId::F4e2m1>>;
+    constexpr size_t bits = is_fp4 || std::is_same_v<Type, AscendC::int4b_t> ? 4 : 8 * sizeof(Type);
     return AscendC::LocalTensor<Type>(position_of(S), offset, (capacity_of(S) - offset) * 8 / bits);
 }
 

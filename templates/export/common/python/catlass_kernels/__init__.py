@@ -1,6 +1,6 @@
 """The project's kernels as PyTorch operators, for torch_npu.
 
-Every function also takes these keywords:
+Every product also takes these keywords:
 
 - `epilogue`: the steps as in the recipe, such as `"bias, gelu"`, with each input by its name.
 - `out_dtype`: by default that of the first recipe that can take the call.
@@ -16,11 +16,12 @@ from typing import Any, Literal
 
 import torch
 
+from ._attention import attend
 from ._library import RECIPES, Grouping, Layout, Recipe, Role, quantises
 from ._operator import output_shape, product
-from ._tensors import DTYPES, runs_down, torch_dtype
+from ._tensors import DTYPES, runs_down, scales_shape, sides, torch_dtype
 
-__all__ = ["conv2d", "grouped_matmul", "linear", "matmul"]
+__all__ = ["attention", "conv2d", "grouped_matmul", "linear", "matmul"]
 
 _Pair = int | tuple[int, int]
 _Result = torch.Tensor | tuple[torch.Tensor, torch.Tensor]
@@ -96,6 +97,54 @@ def conv2d(
     return _call(x, weight, None, Grouping.NONE, False, window, **_with_bias(bias, options))
 
 
+def attention(
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    lengths: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    recipe: str | None = None,
+) -> torch.Tensor:
+    """For tensors of [batch, heads, tokens, d]. Causal queries are the last tokens of their sequence.
+    With `block_table`, k and v are caches of [pages, heads, tokens, d]. Only the kernel reads it and
+    `lengths`, so their entries are not checked."""
+    if any(it.dim() != 4 for it in (q, k, v)):
+        raise ValueError("`q`, `k` and `v` are [batch, heads, tokens, d]")
+    if not {q.dtype, k.dtype, v.dtype, out_dtype or q.dtype} <= DTYPES.keys():
+        raise TypeError("attention takes and gives float16, bfloat16 or float32")
+    has_batch = block_table is not None or k.shape[0] == q.shape[0]
+    if not has_batch or k.shape[:3] != v.shape[:3] or k.shape[3] != q.shape[3] or k.shape[1] == 0:
+        raise ValueError(
+            f"`k` and `v` of {list(k.shape)} and {list(v.shape)} do not suit `q`, {list(q.shape)}"
+        )
+    for name, entries, axes in (("lengths", lengths, 1), ("block_table", block_table, 2)):
+        found = None if entries is None else (entries.dtype, entries.dim(), entries.shape[:1])
+        if found not in (None, (torch.int32, axes, q.shape[:1])):
+            raise ValueError(
+                f"`{name}` must be int32, with {axes} axes of which the first is the batch"
+            )
+    if scale == 0:
+        raise ValueError("`scale` cannot be 0")
+    y: torch.Tensor = attend(
+        q,
+        k,
+        v,
+        out_dtype or q.dtype,
+        lengths,
+        block_table,
+        is_causal,
+        scale or 0.0,
+        softcap,
+        recipe,
+    )
+    return y
+
+
 def _with_bias(bias: torch.Tensor | None, options: dict[str, Any]) -> dict[str, Any]:
     if bias is None:
         return options
@@ -133,7 +182,8 @@ def _call(
     output_shape(a, b, 0, window or [])
 
     def obstacle(known: Recipe) -> str:
-        if (known.grouping, known.is_convolution) != (grouping, bool(window)):
+        is_attention = any(it.role == Role.VALUES for it in known.parameters.values())
+        if is_attention or (known.grouping, known.is_convolution) != (grouping, bool(window)):
             return "it is for another kind of product"
         if (recipe is None or epilogue is not None) and _steps(known.epilogue) != _steps(
             epilogue or ""
@@ -147,6 +197,10 @@ def _call(
                 return f"it needs `{name}`"
             if given not in (None, torch_dtype(wanted.dtype)):
                 return f"it takes `{name}` as {torch_dtype(wanted.dtype)}"
+            if wanted.role in (Role.PER_BLOCK_OF_A, Role.PER_BLOCK_OF_B):
+                shape = scales_shape(known, name, sides(a)[0], sides(b)[1], sides(a)[1])
+                if tuple(tensors[name].shape[-2:]) != shape:
+                    return f"it takes `{name}` as {shape[0]} x {shape[1]}"
         for name in inputs:
             if name not in known.parameters or known.parameters[name].role <= Role.SCALES_OF_C:
                 return f"it does not read `{name}`"

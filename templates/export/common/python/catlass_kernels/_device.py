@@ -89,12 +89,13 @@ def _copy(to: int, source: int, size: int, kind: int) -> None:
 @contextlib.contextmanager
 def opened(tensors: dict[str, torch.Tensor]) -> Iterator[Board | Simulator]:
     """The device of a call's tensors, for as long as the call takes."""
-    device, wanted = tensors["a"].device, "cpu" if IS_SIMULATED else "npu"
+    first, wanted = next(iter(tensors)), "cpu" if IS_SIMULATED else "npu"
+    device = tensors[first].device
     for name, tensor in tensors.items():
         if tensor.device.type != wanted:
             raise ValueError(f"`{name}` is on {tensor.device}, and this build runs on the {wanted}")
         if tensor.device != device:
-            raise ValueError(f"`{name}` is on {tensor.device}, and `a` on {device}")
+            raise ValueError(f"`{name}` is on {tensor.device}, and `{first}` on {device}")
     with contextlib.ExitStack() as stack:
         if IS_SIMULATED:
             simulator = Simulator(stack)

@@ -7,16 +7,17 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-DType = IntEnum("DType", "F16 BF16 F32 HF32 F8E4M3 F8E5M2 I8 I32 I4", start=0)
+DType = IntEnum("DType", "F16 BF16 F32 HF32 F8E4M3 F8E5M2 I8 I32 I4 F4E2M1 E8M0", start=0)
 Layout = IntEnum("Layout", "ROW_MAJOR COL_MAJOR ZN NZ", start=0)
 Role = IntEnum(
     "Role",
     "A B C HALVED_C SCALES_OF_C LIKE_C LIKE_HALVED_C PER_ROW PER_COLUMN PER_HALVED_COLUMN "
-    "PER_GROUP_OF_K",
+    "PER_GROUP_OF_K PER_BLOCK_OF_A PER_BLOCK_OF_B VALUES",
     start=0,
 )
 Grouping = IntEnum("Grouping", "NONE ALONG_M ALONG_K", start=0)
 SHARED = 2**64 - 1
+LARGEST_SIZE = 2**30
 _INVALID, _UNSUPPORTED = 1, 2
 
 
@@ -42,6 +43,18 @@ class Window(ctypes.Structure):
     )
 
 
+class Attention(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint32) for name in ("value_head", "heads", "kv_heads", "is_causal")),
+        ("scale", c_float),
+        ("softcap", c_float),
+        ("lengths", c_void_p),
+        ("page", c_uint32),
+        ("cache_pages", c_uint32),
+        ("block_table", c_void_p),
+    )
+
+
 class Call(ctypes.Structure):
     _fields_ = (
         *((name, c_uint32) for name in ("m", "n", "k", "batch")),
@@ -63,6 +76,10 @@ class Call(ctypes.Structure):
         ("window", Window),
         ("c_scale", Tensor),
         ("list_is_i64", c_uint32),
+        ("a_block", c_uint32 * 2),
+        ("b_block", c_uint32 * 2),
+        ("a_scale", Tensor),
+        ("attention", Attention),
     )
 
 
@@ -93,6 +110,8 @@ class Recipe(NamedTuple):
     grouping: int
     is_convolution: bool
     parameters: dict[str, Parameter]
+    a_block: tuple[int, ...]
+    b_block: tuple[int, ...]
 
 
 def quantises(recipe: Recipe) -> bool:
@@ -129,6 +148,8 @@ def _recipes() -> list[Recipe]:
                 call.grouping,
                 call.window.filter[0] != 0,
                 {it.name.decode(): Parameter(it.role, it.dtype, it.layout) for it in parameters},
+                tuple(call.a_block),
+                tuple(call.b_block),
             )
         )
     return recipes

@@ -1,4 +1,4 @@
-"""The PyTorch operator `catlass_kernels::product`, which every function of the module calls."""
+"""The PyTorch operator `catlass_kernels::product`, which every product of the module calls."""
 
 import ctypes
 
@@ -6,6 +6,7 @@ import torch
 
 from . import _device
 from ._library import (
+    LARGEST_SIZE,
     RECIPES,
     Call,
     DType,
@@ -19,9 +20,8 @@ from ._library import (
     library,
     quantises,
 )
-from ._tensors import DTYPES, describe, in_layout, runs_down, sides
+from ._tensors import DTYPES, describe, in_layout, is_packed, runs_down, scales_shape, sides
 
-_LARGEST_SIZE = 2**30
 _FIELDS = {name for name, kind, *_ in Call._fields_ if kind is Tensor}
 
 
@@ -79,9 +79,9 @@ def _named(name: str) -> Recipe:
     return next(recipe for recipe in RECIPES if recipe.name == name)
 
 
-def _as_matrices(name: str, tensor: torch.Tensor, role: int, call: Call) -> torch.Tensor:
+def _as_matrices(name: str, tensor: torch.Tensor, recipe: Recipe, call: Call) -> torch.Tensor:
     """An input with the two axes of a matrix, after a check of its shape."""
-    stack = max(call.batch, call.groups)
+    stack, role = max(call.batch, call.groups), recipe.parameters[name].role
     wanted = {
         Role.PER_ROW: (call.m, 1),
         Role.PER_COLUMN: (1, call.n),
@@ -89,11 +89,14 @@ def _as_matrices(name: str, tensor: torch.Tensor, role: int, call: Call) -> torc
         Role.LIKE_HALVED_C: (call.m, call.n // 2),
         Role.PER_GROUP_OF_K: (-(-call.k // max(call.group_size, 1)), call.n),
     }.get(Role(role), (call.m, call.n))
+    if role in (Role.PER_BLOCK_OF_A, Role.PER_BLOCK_OF_B):
+        wanted = scales_shape(recipe, name, call.m, call.n, call.k)
     matrices = tensor
     is_vector = Role.PER_ROW <= role <= Role.PER_HALVED_COLUMN
     if is_vector and tensor.shape[-2:] != wanted and tensor.dim() > 0:
         matrices = tensor.unsqueeze(-1 if role == Role.PER_ROW else -2)
-    if call.grouping == Grouping.ALONG_M and Role.LIKE_C <= role <= Role.PER_ROW:
+    follows_rows = Role.LIKE_C <= role <= Role.PER_ROW or role == Role.PER_BLOCK_OF_A
+    if call.grouping == Grouping.ALONG_M and follows_rows:
         stack = 1
     if (
         matrices.dim() < 2
@@ -129,11 +132,12 @@ def product(
     tensors = {"a": a, "b": b, "c": c, **dict(zip(names.split(), inputs, strict=True))}
     if quantises(recipe):
         tensors["c_scale"] = scales.unsqueeze(-1)
-    if max(group_size, *window, *a.shape, *b.shape, *c.shape) > _LARGEST_SIZE:
-        raise ValueError(f"a size is at most {_LARGEST_SIZE}")
+    if max(group_size, *window, *a.shape, *b.shape, *c.shape) > LARGEST_SIZE:
+        raise ValueError(f"a size is at most {LARGEST_SIZE}")
     call = Call(epilogue=recipe.epilogue.encode(), grouping=recipe.grouping, alpha=alpha, beta=beta)
     call.recipe = like.encode() if is_forced else None
     call.has_counts, call.saturates, call.group_size = has_counts, saturates, group_size
+    call.a_block[:], call.b_block[:] = recipe.a_block, recipe.b_block
     call.batch = a.shape[0] if a.dim() > 2 else 1
     if window:
         call.m, call.n, call.k = c.shape[2] * c.shape[3], b.shape[0], a.shape[1]
@@ -159,7 +163,7 @@ def product(
                 # As a matrix, an image has a row for each pixel.
                 tensor = tensor.flatten(2).mT
             if role > Role.SCALES_OF_C:
-                tensor = _as_matrices(name, tensor, role, call)
+                tensor = _as_matrices(name, tensor, recipe, call)
             if is_blocked:
                 layout = Layout.NZ if runs_down(tensor) else Layout.ZN
             else:
@@ -169,9 +173,7 @@ def product(
                     raise NotImplementedError(
                         f"`{like}` takes `{name}` in blocks, such as FRACTAL_NZ"
                     )
-                if tensor.dtype == torch.uint8 and runs_down(tensor) != (
-                    layout == Layout.COL_MAJOR
-                ):
+                if is_packed(tensor) and runs_down(tensor) != (layout == Layout.COL_MAJOR):
                     raise NotImplementedError(
                         f"`{like}` takes `{name}` packed along its other axis"
                     )

@@ -3,7 +3,7 @@
 import torch
 
 from ._device import Board, Simulator
-from ._library import SHARED, DType, Layout, Role, Tensor
+from ._library import SHARED, DType, Layout, Recipe, Role, Tensor
 
 # A uint8 tensor holds two of i4 in each element, along its contiguous axis.
 DTYPES = {
@@ -16,6 +16,13 @@ DTYPES = {
     torch.int32: DType.I32,
     torch.uint8: DType.I4,
 }
+# The types of microscaling came with PyTorch 2.8, and torch_npu also serves earlier releases.
+_MICROSCALING = {"float4_e2m1fn_x2": DType.F4E2M1, "float8_e8m0fnu": DType.E8M0}
+DTYPES |= {getattr(torch, name): it for name, it in _MICROSCALING.items() if hasattr(torch, name)}
+
+
+def is_packed(tensor: torch.Tensor) -> bool:
+    return DTYPES.get(tensor.dtype) in (DType.I4, DType.F4E2M1)
 
 
 def torch_dtype(dtype: int) -> torch.dtype:
@@ -28,11 +35,20 @@ def runs_down(matrix: torch.Tensor) -> bool:
 
 
 def sides(matrix: torch.Tensor) -> tuple[int, int]:
-    """A matrix's rows and columns, with i4 unpacked."""
+    """A matrix's rows and columns, with 4-bit elements unpacked."""
     rows, columns = matrix.shape[-2:]
-    if matrix.dtype != torch.uint8:
+    if not is_packed(matrix):
         return rows, columns
     return (2 * rows, columns) if runs_down(matrix) else (rows, 2 * columns)
+
+
+def scales_shape(recipe: Recipe, name: str, m: int, n: int, k: int) -> tuple[int, int]:
+    """The rows and columns of an input that has a scale for each block of A or of B."""
+    role, dtype, _ = recipe.parameters[name]
+    pair = 2 if dtype == DType.E8M0 else 1
+    if role == Role.PER_BLOCK_OF_A:
+        return -(-m // recipe.a_block[0]), -(-k // (pair * recipe.a_block[1])) * pair
+    return -(-k // (pair * recipe.b_block[0])) * pair, -(-n // recipe.b_block[1])
 
 
 def in_layout(matrices: torch.Tensor, layout: int) -> torch.Tensor:
@@ -53,7 +69,7 @@ def describe(
     if layout in (Layout.ZN, Layout.NZ):
         return Tensor(address, dtype, layout, 0, 0 if is_stack else SHARED)
     lines = matrices.mT if layout == Layout.COL_MAJOR else matrices
-    packed = 2 if dtype == DType.I4 else 1
+    packed = 2 if is_packed(matrices) else 1
     pitch = packed * lines.stride(-2) if lines.shape[-2] > 1 else 0
     return Tensor(
         address, dtype, layout, pitch, packed * matrices.stride(0) if is_stack else SHARED

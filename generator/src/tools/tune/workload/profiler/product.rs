@@ -149,7 +149,7 @@ impl Product {
         let op = match (base.op, self.op) {
             (Op::Gemm, op) => op,
             (Op::Grouped(given), Op::Grouped(found)) if given.along_k == found.along_k => base.op,
-            (Op::Grouped(_) | Op::Conv2d, _) => {
+            (Op::Grouped(_) | Op::Conv2d | Op::Attention(_), _) => {
                 bail!("the recipe is for another operator, {}", base.op.name())
             }
         };

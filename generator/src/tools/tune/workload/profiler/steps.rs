@@ -7,7 +7,7 @@ use catlass_runtime::{DType, Extent, Step};
 
 use super::operator::{Frame, Inputs, Operator, Reach, Role, find};
 use super::tensor::Tensor;
-use crate::recipe::{EpilogueStep, GROUP_INPUTS, Recipe};
+use crate::recipe::{B_SCALE, B_ZERO, EpilogueStep, Quant, Recipe};
 use crate::tools::error::{Result, bail};
 
 /// The vendor's groups of k are multiples of this.
@@ -50,7 +50,7 @@ impl Steps {
             // A workload has zeros only if the recipe gives them a type.
             let of_scale = scale.and_then(float_type);
             let of_offset = offset.map(|it| float_type(it).unwrap_or(frame.dtypes[0]));
-            for (name, dtype) in GROUP_INPUTS.into_iter().zip([of_scale, of_offset]) {
+            for (name, dtype) in [B_SCALE, B_ZERO].into_iter().zip([of_scale, of_offset]) {
                 steps.input_dtypes.extend(dtype.map(|dtype| (name.to_owned(), dtype)));
             }
         } else if dequantises && (scale.is_some() || operator.required_scale().is_some()) {
@@ -82,13 +82,16 @@ impl Steps {
     /// The recipe with these in place of its own, if its own are among them.
     pub fn replace_in(self, recipe: Recipe) -> Result<Recipe> {
         let Self { quant_group, epilogue, input_dtypes } = self;
-        if let Some(group) = recipe.quant_group.filter(|&group| Some(group) != quant_group) {
+        let quant = quant_group.map(Quant::Group);
+        if let Some(group) =
+            recipe.quant.filter(|&own| Some(own) != quant).and_then(|own| own.depths().min())
+        {
             bail!("the recipe has scales for each {group} of k, and the launch has not");
         }
         if let Some(lacked) = recipe.epilogue.iter().find(|step| !epilogue.contains(step)) {
             bail!("the recipe has the step `{}`, and the launch has not", lacked.step);
         }
-        Ok(Recipe { quant_group, epilogue: epilogue.into(), input_dtypes, ..recipe })
+        Ok(Recipe { quant, epilogue: epilogue.into(), input_dtypes, ..recipe })
     }
 }
 

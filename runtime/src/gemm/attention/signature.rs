@@ -1,15 +1,20 @@
 //! The signature of `FlashAttention`: ONNX's Attention, plus a paged KV cache.
 
-use catlass_ops_base::check_precision;
-use catlass_runtime::boost_comm::{OpType, OptionType, Options, Request, Signature};
-use catlass_runtime::{DType, TensorDesc};
+use catlass_base::{DType, Operator, TensorDesc};
 
-use crate::cache::check_per_sequence;
+use crate::boost_comm::{OpType, OptionType, Options, Request, Signature};
 
-pub(super) const LENGTHS: &str = "nonpad_kv_seqlen";
+/// The name of the input that has each sequence's length.
+pub const LENGTHS: &str = "nonpad_kv_seqlen";
+/// The name of the input that has each sequence's pages.
+pub const BLOCK_TABLE: &str = "block_table";
+/// The name of the input that hides keys, or is added to their scores.
+pub const MASK: &str = "attn_mask";
 
-pub(super) const FLASH_ATTENTION: Signature =
-    Signature::new("FlashAttention", OpType::Transformer, &["q", "k", "v"], infer)
+/// `FlashAttention(q, k, v)`: softmax(q kᵀ) v, for tensors of [batch, heads, tokens, d]. The other inputs and the
+/// options are those of ONNX's Attention. With `block_table`, k and v are caches of [pages, heads, tokens, d].
+pub const FLASH_ATTENTION: Signature =
+    Signature::new(Operator::Attention.name(), OpType::Transformer, &["q", "k", "v"], infer)
         .with_options(&[
             ("head_dim", OptionType::Size),
             ("is_causal", OptionType::Flag),
@@ -22,14 +27,11 @@ pub(super) const FLASH_ATTENTION: Signature =
             ("softcap", OptionType::Number),
             ("softmax_precision", OptionType::DType),
         ])
-        .with_named_inputs(
-            &["attn_mask", "past_key", "past_value", LENGTHS, "block_table"],
-            validate,
-        );
+        .with_named_inputs(&[MASK, "past_key", "past_value", LENGTHS, BLOCK_TABLE], validate);
 
 /// The shapes of q, k and v as [batch, heads, tokens, d]. A 3-D input has its heads side by side in
 /// the last axis.
-pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize; 4]; 3], String> {
+pub fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize; 4]; 3], String> {
     let split = |x: &TensorDesc, heads: Option<usize>| match (x.shape(), heads) {
         (&[batch, heads, tokens, d], _) => Ok([batch, heads, tokens, d]),
         (&[batch, tokens, hidden], Some(heads @ 1..)) if hidden % heads == 0 => {
@@ -59,8 +61,10 @@ pub(super) fn shapes(inputs: &[TensorDesc], options: &Options) -> Result<[[usize
     {
         return Err(format!("`{name}` does not agree with the tensors, which have {found}"));
     }
-    check_precision(options, "softmax_precision")?;
     match () {
+        _ if let Some(dtype) = options.dtype("softmax_precision").filter(|it| it.is_integer()) => {
+            Err(format!("`softmax_precision` must be a float, not {dtype}"))
+        }
         _ if options.size("qk_matmul_output_mode").is_some_and(|mode| mode > 3) => {
             Err("`qk_matmul_output_mode` must be from 0 to 3".into())
         }
@@ -101,7 +105,7 @@ pub(super) fn keys(request: &Request, [.., tokens, _]: [usize; 4]) -> [usize; 2]
     let past = extent("past_key", 2).unwrap_or(0);
     [
         past,
-        extent("block_table", 1)
+        extent(BLOCK_TABLE, 1)
             .map_or(past.saturating_add(tokens), |blocks| blocks.saturating_mul(tokens)),
     ]
 }
@@ -109,15 +113,28 @@ pub(super) fn keys(request: &Request, [.., tokens, _]: [usize; 4]) -> [usize; 2]
 /// The number of keys that the mask covers. A short mask hides the remaining keys, unless it has
 /// one column, which is broadcast.
 pub(super) fn unmasked(request: &Request, keys: usize) -> usize {
-    let covered = request.named_input("attn_mask").and_then(|mask| mask.shape().last());
+    let covered = request.named_input(MASK).and_then(|mask| mask.shape().last());
     covered.filter(|&&covered| covered > 1).map_or(keys, |&covered| covered.min(keys))
+}
+
+/// Checks that `given` is an `i32` tensor of `rank` axes whose first axis is the batch.
+pub fn check_per_sequence(
+    name: &str,
+    given: &TensorDesc,
+    batch: usize,
+    rank: usize,
+) -> Result<(), String> {
+    let fits =
+        given.dtype() == DType::I32 && given.shape().len() == rank && given.shape()[0] == batch;
+    let rest = if rank == 2 { ", blocks" } else { "" };
+    fits.then_some(()).ok_or_else(|| format!("`{name}` must be i32[{batch}{rest}], not {given}"))
 }
 
 fn validate(request: &Request) -> Result<(), String> {
     let [[batch, heads, queries, _], k, v] = shapes(&request.inputs, &request.options)?;
     let named = |name| request.named_input(name);
     named(LENGTHS).map_or(Ok(()), |lengths| check_per_sequence(LENGTHS, lengths, batch, 1))?;
-    match named("block_table") {
+    match named(BLOCK_TABLE) {
         None if k[0] != batch => {
             return Err(format!("q has a batch of {batch}, but k has {}", k[0]));
         }
@@ -125,9 +142,7 @@ fn validate(request: &Request) -> Result<(), String> {
             return Err(format!("`block_table` needs `{LENGTHS}`"));
         }
         Some(_) if k[0] == 0 || k[2] == 0 => return Err("the cache is empty".into()),
-        table => {
-            table.map_or(Ok(()), |table| check_per_sequence("block_table", table, batch, 2))?
-        }
+        table => table.map_or(Ok(()), |table| check_per_sequence(BLOCK_TABLE, table, batch, 2))?,
     }
 
     let [past, keys] = keys(request, k);
@@ -144,7 +159,7 @@ fn validate(request: &Request) -> Result<(), String> {
             }
         }
     }
-    let Some(mask) = named("attn_mask") else { return Ok(()) };
+    let Some(mask) = named(MASK) else { return Ok(()) };
     let wanted = [batch, heads, queries, unmasked(request, keys)];
     let is_mask = mask.dtype() == DType::I8 || !mask.dtype().is_integer();
     if !is_mask || mask.broadcast_to(wanted).is_err() {

@@ -1,0 +1,5 @@
+op: attention
+soc: [Ascend910B2, Ascend950PR]
+dtype: f32
+attention: {head: 4096, value_head: 1024, general: true}
+tile: {l1: [16, 64, 256]}
