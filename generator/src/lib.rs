@@ -11,6 +11,7 @@
 //! | Feature | Adds | Default |
 //! |---|---|---|
 //! | `interpret` | `load`, and with it the simulator | yes |
+//! | `models` | `load_standard`, which makes kernels for the layers of a language model | yes |
 //! | `tools` | The module `tools`: verifying, profiling, tuning, calibrating and exporting | yes |
 //! | `cli` | The `catlass-gen` program | yes |
 //!
@@ -35,6 +36,8 @@ mod load;
 mod manifest;
 mod recipe;
 mod recipes;
+#[cfg(feature = "models")]
+mod standard;
 #[cfg(feature = "tools")]
 pub mod tools;
 
@@ -44,3 +47,5 @@ pub use emit::folder::Change;
 pub use error::{Error, Result};
 #[cfg(feature = "interpret")]
 pub use load::{Loaded, load};
+#[cfg(feature = "models")]
+pub use standard::load_standard;

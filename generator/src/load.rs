@@ -38,7 +38,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded> {
 
 /// Interpreted kernels, one for each recipe.
 #[derive(Clone, Debug)]
-pub struct Loaded(Vec<(Registration, Gemm)>);
+pub struct Loaded(pub(crate) Vec<(Registration, Gemm)>);
 
 impl Loaded {
     pub(crate) fn from_plans(plans: &[Plan], templates: &Templates) -> Result<Self> {

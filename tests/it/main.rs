@@ -25,6 +25,7 @@ mod generate;
 mod library;
 mod limits;
 mod lowering;
+mod models;
 mod operators;
 mod overflow;
 mod own_parts;

@@ -23,6 +23,7 @@ const GENERATOR: &[&str] = &[
     "crate_files",
     "builder",
     "load",
+    "standard",
     "tools",
     "cli",
 ];

@@ -32,12 +32,12 @@ pub fn problems(shown: &Value) -> Vec<String> {
     shown["shapes"].as_array().unwrap().iter().map(line).collect()
 }
 
-fn layers(config: &Value, options: &str) -> Vec<String> {
+pub fn layers(config: &Value, options: &str) -> Vec<String> {
     listed("config.json", &config.to_string(), &format!("--model config.json --tokens {options}"))
 }
 
 /// Qwen2.5-7B.
-fn qwen2() -> Value {
+pub fn qwen2() -> Value {
     json!({
         "model_type": "qwen2", "torch_dtype": "bfloat16", "hidden_size": 3584, "intermediate_size": 18944,
         "num_attention_heads": 28, "num_key_value_heads": 4, "num_hidden_layers": 28, "vocab_size": 152064,
@@ -109,14 +109,14 @@ fn a_models_layers_keep_what_the_recipe_states() {
 }
 
 #[test]
-fn a_quantised_model_is_refused_unless_a_type_asks_for_the_unquantised_one() {
+fn a_type_asks_for_the_unquantised_model() {
     let mut config = qwen2();
-    config["quantization_config"] = json!({"quant_method": "awq", "bits": 4});
+    config["quantization_config"] = json!({"quant_method": "hqq", "bits": 4});
     let project = Project::with(&[("config.json", &config.to_string())]);
     let command = "tune --model config.json --tokens 1 --list";
-    project.refuses(command, "quantised with awq");
+    project.refuses(command, "quantised with hqq");
     let shown = project.json(&format!("{command} --dtype f16"), 0);
-    assert!(shown["ignored_quantisation"].as_str().unwrap().contains("awq"), "{shown:#}");
+    assert!(shown["ignored_quantisation"].as_str().unwrap().contains("hqq"), "{shown:#}");
     assert_eq!(problems(&shown)[0], "1x3584x3584 f16, B col_major, bias");
 }
 

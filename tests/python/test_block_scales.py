@@ -76,3 +76,32 @@ def test_fp8_in_deepseeks_blocks(run, soc, is_grouped):
 def test_w4a8_with_groups(run, is_grouped):
     recipe = {"dtype": {"a": "i8", "b": "i4", "c": "f32"}, "quant": {"group": 128}}
     check_product(run, recipe, {"b": (128, 1)}, floats, is_grouped)
+
+
+@pytest.mark.parametrize(
+    ("soc", "layout"), [("910B2", "col_major"), ("910B2", "row_major"), ("950PR", "col_major")]
+)
+def test_mxfp4_weights_beside_wide_activations(run, soc, layout):
+    b = values((K + 1, N), "f4e2m1")
+    scales, exact = scaled(b, (32, 1), lambda shape: 2.0 ** RANDOM.integers(-5, 5, shape))
+    # Rows of the identity give every weight back, exactly.
+    recipe = {
+        "soc": soc,
+        "dtype": {"a": "bf16", "b": "f4e2m1", "c": "f32"},
+        "layout": {"b": layout},
+    }
+    (c,) = run(recipe | {"quant": {"group": 32}}, a=np.eye(K + 1), b=b, b_scale=scales)
+    np.testing.assert_array_equal(c, exact)
+
+
+@pytest.mark.parametrize("layout", ["col_major", "row_major"])
+@pytest.mark.parametrize("b", ["i4", "i8"])
+def test_whole_zero_points_round_each_weight_once(run, b, layout):
+    weights = values((K, N), b)
+    zeros = RANDOM.integers(-128, 128, (-(-K // 64), N))
+    shifted = weights - zeros.repeat(64, 0)[:K]
+    scales, exact = scaled(shifted, (64, 1), lambda shape: RANDOM.uniform(0, 1, shape).astype("f2"))
+    recipe = {"dtype": {"a": "f16", "b": b, "b_zero": "i8"}, "layout": {"b": layout}}
+    inputs = {"a": np.eye(K), "b": weights, "b_scale": scales, "b_zero": zeros}
+    (c,) = run(recipe | {"quant": {"group": 64}}, **inputs)
+    np.testing.assert_array_equal(c, exact.astype("f2"))

@@ -97,11 +97,20 @@ fn preferred(recipe: Recipe) -> Config {
         sizes.stages[stage].unwrap_or(if is_brief { 4 } else { room.clamp(1, 2) })
     }));
     let unit_flag = sizes.unit_flag.unwrap_or(soc.has_unit_flag() && stages[Stage::L0c] == 1);
-    let lines = if dataflow.has(Route::Transposed) { dataflow.factors[0].per_block() } else { 0 };
+    let lines = match dataflow.has(Route::Transposed) {
+        true => dataflow.factors[0].per_block(),
+        false if spreads_scales(&recipe) => 2 * CHUNK_LINES,
+        false => 0,
+    };
     let (ub, chunk) = ([FRACTAL; 2], [CHUNK_LINES.max(lines), depth(LINE_BYTES).max(CHUNK_UNIT)]);
     let mut config = Config { recipe, l1, l0, ub, chunk, scale_slices: 1, stages, unit_flag };
     divide_a_k(&mut config);
     config
+}
+
+/// Whether each group's scales are turned into a column. That takes about as long for 64 lines as for 32.
+fn spreads_scales(recipe: &Recipe) -> bool {
+    recipe.weight_group().is_some() && recipe.orders[1].runs_down()
 }
 
 /// Short rows load slowly, so microscaling scales take what L1 has left.
@@ -182,6 +191,8 @@ fn shrink(config: &mut Config, space: Space) -> bool {
             let (is_free, [rows, cols]) = (config.recipe.sizes.ub.is_none(), piece_units(config));
             (is_free && config.ub[M] > 8 && halve(&mut config.ub[M], rows))
                 || halve(&mut config.chunk[1], CHUNK_UNIT)
+                || (!config.dataflow().has(Route::Transposed)
+                    && halve(&mut config.chunk[0], CHUNK_LINES))
                 || (is_free
                     && (halve(&mut config.ub[M], rows)
                         || halve(&mut config.ub[N], cols.max(FRACTAL))))

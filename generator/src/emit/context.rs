@@ -16,8 +16,8 @@ use crate::check::{
     sum_columns,
 };
 use crate::recipe::{
-    AXES, Along, Attention, Depth, K, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule, Stage,
-    name_of,
+    AXES, Along, Attention, B_ZERO, Depth, K, M, Mainloop, OPERANDS, Op, ROLES, Recipe, Schedule,
+    Stage, name_of,
 };
 
 /// The names whose condition holds, in the order in which their output is concatenated.
@@ -273,6 +273,7 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "quant_group": recipe.weight_group(),
         "mx": recipe.is_microscaled().then(|| json!({"scale_k": config.scale_slices * config.l1[K]})),
         "groups_at_once": groups_at_once(config),
+        "whole_zeros": recipe.dtypes[1].is_integer() && recipe.input_dtypes.get(B_ZERO) == Some(&DType::I8),
         "scales_in_f16": scale_inputs(recipe).first().is_some_and(|scale| [scale.dtype, dataflow.factors[1]] == [DType::F16; 2]),
         "conversion": dataflow.conversion(recipe),
         "chunk": config.chunk,

@@ -73,6 +73,6 @@ pub use self::simulate::{Cache, Conditions, LostValues, Mismatch};
 pub use self::summary::ProblemSummary;
 pub use self::test::{TestReport, TestedRecipe};
 pub use self::tune::{
-    ModelLayout, Ranked, Remarks, SkippedRows, TuneOptions, TuneReport, TuneWorkload, TunedShape,
-    WorkloadReport, WorkloadShape,
+    ModelLayout, PassTimes, Ranked, Remarks, SkippedRows, TuneOptions, TuneReport, TuneWorkload,
+    TunedShape, Untuned, WorkloadReport, WorkloadShape,
 };

@@ -61,6 +61,10 @@ fn chain(
     let is_product = product.signature.op_type() == OpType::Matrix && product.fused.is_empty();
     while is_product && chain.len() < LONGEST_CHAIN {
         let (at, so_far) = chain.last().map_or((first, product), |(at, task)| (*at, task));
+        // It would run later, and so after the readers of its second output.
+        if !so_far.written.is_empty() {
+            break;
+        }
         let [Some(next)] = readers[so_far.output.tensor][..] else { break };
         let overwrites = |task: &Task| so_far.reads().any(|it| it.tensor == task.output.tensor);
         let [follower] = &slots[next][..] else { break };
@@ -135,6 +139,7 @@ fn absorb(product: &Task, follower: &Task) -> Option<Task> {
     merged.op.epilogue.extend(step.into_iter().chain(op.epilogue.clone()));
     merged.fused.push(follower.name.clone());
     merged.output = follower.output.clone();
+    merged.written.clone_from(&follower.written);
     Some(merged)
 }
 
@@ -189,6 +194,7 @@ fn with_wide_vectors(task: &Task, program: &mut Program, registry: &Registry) ->
                 inputs: vec![std::mem::replace(place, wide.clone())],
                 named_inputs: Vec::new(),
                 output: wide,
+                written: Vec::new(),
             });
         }
     }

@@ -18,6 +18,7 @@ pub struct Value {
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Input,
+    Empty(TensorDesc),
     View(Value, View),
     Node(Box<Node>),
 }
@@ -85,6 +86,12 @@ impl Graph {
         self.node(name, Op::new(EPILOGUE.name()).epilogue([Step::Bias]).input("bias", bias), &[x])
     }
 
+    /// Adds a tensor for a node's second output. Give it first to the node that writes it, as an input such as
+    /// `c_scale`, and then to the nodes that read it.
+    pub fn empty(&mut self, desc: TensorDesc) -> Value {
+        self.push(Source::Empty(desc))
+    }
+
     /// Returns a view of `value`, which needs no launch and no memory.
     pub fn view(&mut self, value: Value, view: View) -> Value {
         self.check(value, "a view");
@@ -103,6 +110,7 @@ impl Graph {
         for source in &inner.sources {
             let value = match source.clone() {
                 Source::Input => *given.next().expect("they have been counted"),
+                Source::Empty(desc) => self.empty(desc),
                 Source::View(value, view) => self.view(ours[value.index], view),
                 Source::Node(mut node) => {
                     let named = node.op.named_inputs.iter_mut().map(|(_, value)| value);

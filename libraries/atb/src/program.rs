@@ -1,7 +1,7 @@
 //! A graph after shape inference: a list of tasks and the tensors they read and write.
 
 use catlass_runtime::boost_comm::{Rank, Request, Signature};
-use catlass_runtime::{Registry, Soc, TensorDesc};
+use catlass_runtime::{Registry, Soc, Step, TensorDesc};
 
 use crate::graph::{Node, Source};
 use crate::{Error, Graph, Op, Result};
@@ -26,6 +26,8 @@ pub(crate) struct Task {
     pub inputs: Vec<Place>,
     pub named_inputs: Vec<(String, Place)>,
     pub output: Place,
+    /// The empty tensors that it is the first to be given, and so writes.
+    pub written: Vec<usize>,
 }
 
 impl Task {
@@ -62,6 +64,8 @@ pub(crate) struct Program {
     pub inputs: usize,
     pub tasks: Vec<Task>,
     pub outputs: Vec<Place>,
+    /// The empty tensors that no node has been given yet.
+    unwritten: Vec<usize>,
 }
 
 impl Graph {
@@ -83,8 +87,9 @@ impl Program {
         ranks: usize,
     ) -> Result<Self> {
         graph.check_call(inputs.len())?;
-        let (tasks, outputs) = Default::default();
-        let mut program = Self { tensors: inputs.to_vec(), inputs: inputs.len(), tasks, outputs };
+        let (tasks, outputs, unwritten) = Default::default();
+        let mut program =
+            Self { tensors: inputs.to_vec(), inputs: inputs.len(), tasks, outputs, unwritten };
         // Each value's place, and the name of the input or node that it comes from.
         let (mut places, mut names) = (Vec::<Place>::new(), Vec::<&str>::new());
         let mut given = graph.input_names.iter().enumerate();
@@ -93,6 +98,11 @@ impl Program {
                 Source::Input => {
                     let (tensor, name) = given.next().expect("each input has a name");
                     (program.whole(tensor), name.as_str())
+                }
+                Source::Empty(desc) => {
+                    let place = program.new_tensor(desc.clone());
+                    program.unwritten.push(place.tensor);
+                    (place, "an empty tensor")
                 }
                 Source::View(value, view) => {
                     let (of, name) = (&places[value.index], names[value.index]);
@@ -142,10 +152,6 @@ impl Program {
 
         let descs: Vec<_> = inputs.iter().map(|input| input.desc.clone()).collect();
         let op = Op { options: signature.options_among(ranks, op.options.clone()), ..op.clone() };
-        if let Some(step) = op.epilogue.iter().find(|step| step.output().is_some()) {
-            let problem = format!("a node has one output, and `{step}` has two");
-            return Err(catlass_runtime::Error::Invalid(problem));
-        }
         let inferred = signature.infer_with(&descs, &op.options, &op.epilogue)?;
         let output = match (inputs.first(), op.output_dtype) {
             (Some(first), _) if signature.updates_first_input() => first.clone(),
@@ -153,7 +159,23 @@ impl Program {
             (_, None) => self.new_tensor(inferred),
         };
         let (name, fused) = (name.clone(), Vec::new());
-        let task = Task { name, fused, op, signature, inputs, named_inputs, output };
+        let mut task =
+            Task { name, fused, op, signature, inputs, named_inputs, output, written: Vec::new() };
+        task.written = self
+            .unwritten
+            .extract_if(.., |&mut tensor| task.reads().any(|it| it.tensor == tensor))
+            .collect();
+        let is_written = |name| {
+            task.named_inputs.iter().any(|it| it.0 == name && task.written.contains(&it.1.tensor))
+        };
+        if let Some(name) =
+            task.op.epilogue.iter().filter_map(Step::output).find(|&name| !is_written(name))
+        {
+            let problem = format!(
+                "its epilogue has two outputs, so `{name}` must be a new tensor from `Graph::empty`"
+            );
+            return Err(catlass_runtime::Error::Invalid(problem));
+        }
         Ok(self.tasks.push_mut(task).output.clone())
     }
 
@@ -165,7 +187,8 @@ impl Program {
         self.outputs.iter().for_each(|output| is_used[output.tensor] = true);
         self.tasks.reverse();
         self.tasks.retain(|task| {
-            let stays = is_used[task.output.tensor];
+            let stays =
+                task.written.iter().chain([&task.output.tensor]).any(|&tensor| is_used[tensor]);
             task.reads().for_each(|input| is_used[input.tensor] |= stays);
             stays
         });

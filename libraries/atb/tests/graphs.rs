@@ -3,7 +3,7 @@
 use catlass_atb::{Graph, Op, Report, Settings, Value, View};
 use catlass_ops_base::{Map, same_shape};
 use catlass_runtime::boost_comm::{AMP_LOSS_SCALE, Context, Library, OpType, Signature};
-use catlass_runtime::{DType, Device, Registry, Tensor, TensorDesc, f16};
+use catlass_runtime::{DType, Device, Registry, Step, Tensor, TensorDesc, f16};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -355,5 +355,31 @@ proptest! {
         kept.iter().for_each(|(value, _)| graph.output(*value));
         let (outputs, _) = bench.run(&graph, &[&x.0, &w.0, &bias.0, &eighth]);
         outputs.iter().zip(kept).for_each(|(output, (_, expected))| bench.expect(output, expected));
+    }
+}
+
+#[test]
+fn a_second_output_reaches_later_nodes_whether_or_not_its_step_is_fused() {
+    let fused = "{dtype: {a: f32, c: i8}, epilogue: [quantize_rows]}";
+    for recipes in [&[][..], &[fused]] {
+        let (mut bench, mut graph) = (Bench::new(recipes), Graph::new("Scales"));
+        let [x, w] = graph.inputs(["x", "w"]);
+        let (y, scales) = (
+            graph.node("product", "MatMul", &[x, w]),
+            graph.empty(TensorDesc::new(DType::F32, [M])),
+        );
+        graph.node(
+            "quantise",
+            Op::new("Epilogue").epilogue([Step::QuantizeRows]).input("c_scale", scales),
+            &[y],
+        );
+        let negated = graph.node("negate", "Neg", &[scales]);
+        graph.output(negated);
+
+        let [(x, a), (w, b)] = [bench.tensor(1, &[M, N]), bench.tensor(2, &[N, N])];
+        let (outputs, report) = bench.run(&graph, &[&x, &w]);
+        let scale = |row: &[f64]| -row.iter().fold(0.0, |most, it| it.abs().max(most)) / 127.0;
+        bench.expect(&outputs[0], &Vec::from_iter(product(&a, &b).chunks(N).map(scale)));
+        assert_eq!(report.nodes.len(), 3 - recipes.len());
     }
 }

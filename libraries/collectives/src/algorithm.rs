@@ -15,6 +15,8 @@ pub(crate) enum Algorithm {
     Ring,
     /// Like `Direct`, but along shortest paths, which may share links.
     Naive,
+    /// Like `Direct`, first among the ranks that have the same place in their servers, and then inside each server.
+    TwoLevel,
 }
 
 #[derive(Clone)]
@@ -31,10 +33,11 @@ impl Move {
 }
 
 impl Algorithm {
-    pub const ALL: [Self; 4] = [Self::Direct, Self::HalvingDoubling, Self::Ring, Self::Naive];
+    pub const ALL: [Self; 5] =
+        [Self::Direct, Self::HalvingDoubling, Self::Ring, Self::Naive, Self::TwoLevel];
 
     pub fn name(self) -> &'static str {
-        ["direct", "halving_doubling", "ring", "naive"][self as usize]
+        ["direct", "halving_doubling", "ring", "naive", "two_level"][self as usize]
     }
 
     /// Returns the transfers of each round of an all-gather, or why the topology is unsuitable.
@@ -56,6 +59,21 @@ impl Algorithm {
                 };
                 let round = |level: u32| (0..count).map(|from| swap(from, 1 << level)).collect();
                 (0..count.ilog2()).map(round).collect()
+            }
+            Self::TwoLevel => {
+                let chips = server_size(topology)
+                    .ok_or("the ranks do not fill two or more equal servers")?;
+                let column = |rank: usize| (rank % chips..count).step_by(chips);
+                let between = |from| column(from).map(move |to| Move::of_part(from, to, from));
+                let inside = |from: usize| {
+                    let peers =
+                        (1..chips).map(move |by| from / chips * chips + (from + by) % chips);
+                    peers.flat_map(move |to| {
+                        column(from).map(move |part| Move::of_part(from, to, part))
+                    })
+                };
+                let between = (0..count).flat_map(between).filter(|it| it.from != it.to);
+                vec![between.collect(), (0..count).flat_map(inside).collect()]
             }
             Self::Ring => {
                 let ring =
@@ -80,6 +98,13 @@ impl Algorithm {
 
 fn are_linked(topology: &Topology, from: usize, to: usize) -> bool {
     topology.shortest_path(from, to).is_ok_and(|path| path.links.len() == 1)
+}
+
+/// The ranks in a server: rank 0, and those after it that it reaches as it does rank 1.
+fn server_size(topology: &Topology) -> Option<usize> {
+    let way = |to| topology.shortest_path(0, to).ok().map(|path| (path.link_types(), path.gb_s));
+    let count = topology.devices();
+    (2..count).find(|&to| way(to) != way(1)).filter(|&chips| count.is_multiple_of(chips))
 }
 
 /// Searches for a ring through all ranks by backtracking. The problem is NP-complete, so the search

@@ -16,10 +16,12 @@ pub(crate) fn time_us(rounds: &[Round], part_bytes: f64, request: &Request) -> f
             let Ok(path) = topology.shortest_path(it.from, it.to) else { continue };
             let bytes = part_bytes * it.parts.len() as f64;
             arriving[it.to] += bytes;
-            for (link, ends) in path.links.iter().zip(path.devices.windows(2)) {
-                let busy_us = busy_us.entry(ends).or_insert(0.0);
-                *busy_us += bytes / (link.gb_s * 1e3);
-                last_us = last_us.max(*busy_us + path.latency_us);
+            for (link, &ends) in path.links.iter().zip(path.devices.array_windows()) {
+                for wire in link.wires(ends) {
+                    let busy_us = busy_us.entry(wire).or_insert(0.0);
+                    *busy_us += bytes / (link.gb_s * 1e3);
+                    last_us = last_us.max(*busy_us + path.latency_us);
+                }
             }
         }
         // An addition reads two operands and writes one result.

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use catlass_models::SourceError;
+
 /// The result of a call into the model runner.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -47,5 +49,15 @@ impl Error {
     /// Returns a closure for `map_err` that attributes a problem to the file at `path`.
     pub(crate) fn in_file<P: Display>(path: &Path) -> impl Fn(P) -> Self {
         move |problem| Self::File { path: path.to_owned(), problem: problem.to_string() }
+    }
+}
+
+impl From<SourceError> for Error {
+    fn from(error: SourceError) -> Self {
+        match error {
+            SourceError::File { path, problem } => Self::File { path, problem },
+            SourceError::Download { url, problem } => Self::Download { url, problem },
+            SourceError::NotOnHub { .. } => Self::Invalid(error.to_string()),
+        }
     }
 }

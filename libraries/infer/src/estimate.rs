@@ -11,12 +11,14 @@ const SAMPLED_STEPS: usize = 3;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// The prefill pass over the prompt, which produces the first token.
+    /// The prefill pass over all prompts, which produces their first tokens.
     pub prefill: Costs,
-    /// The mean decode pass, per further token. Empty if only one token is generated.
+    /// The mean decode pass, which gives each sequence a further token. Empty if only one token is generated.
     pub decode: Costs,
     /// The memory needed on each device.
     pub memory: Memory,
+    /// What these figures leave out or stand in for, as sentences.
+    pub caveats: Vec<String>,
 }
 
 /// Estimates the cost of generating `tokens` tokens after a prompt of `prompt_tokens`.
@@ -43,5 +45,6 @@ pub fn estimate(
         session.skip_to(position)?;
         passes.push(session.feed(&[id(position)])?.costs);
     }
-    Ok(Estimate { prefill, decode: Costs::mean(passes.iter()), memory: session.memory() })
+    let caveats = session.network().model.caveats.clone();
+    Ok(Estimate { prefill, decode: Costs::mean(passes.iter()), memory: session.memory(), caveats })
 }

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use catlass_models::{Architecture, Attention, Config, Family, Quantisation};
+use catlass_models::{Activation, Architecture, Attention, Config, Product, Quantisation, Source};
 use catlass_runtime::DType;
 
 use crate::checkpoint::Checkpoint;
-use crate::network::rotary_width;
 use crate::rotary::Rotary;
-use crate::source::Source;
-use crate::{Error, Result, Tokenizer};
+use crate::{Error, Result, Setup, Tokenizer};
 
 const LONGEST: (usize, &str) = (1 << 24, "the limit");
 
@@ -22,7 +20,6 @@ pub struct Model {
     pub(crate) config: Config,
     pub(crate) architecture: Architecture,
     pub(crate) epsilon: f32,
-    pub(crate) ties_embeddings: bool,
     /// The rotary embedding, or why it is unsupported. Estimates do not need it, so the error is
     /// deferred.
     rotary: Result<Rotary, String>,
@@ -38,17 +35,24 @@ impl Model {
         let (source, path) = Source::find(name.as_ref())?;
         let config = Config::read(&path).map_err(Error::Invalid)?;
         let mut model = Self::describe(source, &path, config).map_err(Error::in_file(&path))?;
-        for name in Quantisation::side_files() {
-            model.source.optional(&name)?;
-        }
+        model.source.fetch_side_files()?;
         model.quantisation = model.config.quantisation().map_err(Error::Invalid)?;
         Ok(model)
     }
 
-    fn describe(source: Source, path: &Path, config: Config) -> Result<Self, String> {
-        let architecture @ Architecture { heads, .. } = Architecture::of(&config)?;
-        if let Some(other) = config.get("hidden_act").filter(|&it| it != "silu" && it != "swish") {
-            return Err(format!("`hidden_act` is {other}, but only \"silu\" is supported"));
+    fn describe(source: Source, path: &Path, whole: Config) -> Result<Self, String> {
+        let architecture @ Architecture { family, heads, rotary: turning, .. } =
+            Architecture::of(&whole)?;
+        let config = whole.text()?;
+        if let Activation::Other(key, other) = &architecture.activation {
+            return Err(format!(
+                "`{key}` is {other}, but only \"silu\" and \"gelu_pytorch_tanh\" are supported"
+            ));
+        } else if config.flag("use_bidirectional_attention", false)? {
+            return Err(
+                "`use_bidirectional_attention` is true, but only causal attention is supported"
+                    .into(),
+            );
         } else if config.get("is_causal").is_some() && !config.flag("is_causal", true)? {
             return Err("`is_causal` is false, but only causal attention is supported".into());
         }
@@ -57,26 +61,24 @@ impl Model {
         {
             return Err(format!("its {heads} heads do not divide among {kv_heads} KV heads"));
         }
-        let turning = rotary_width(&architecture);
         if turning % 2 == 1 {
             return Err(format!(
                 "its heads have {turning} elements, but RoPE needs an even number"
             ));
         }
-        let rotary = Rotary::of(&config, turning);
+        let rotary = Rotary::of(&config, family, turning);
         let reach = rotary.as_ref().ok().and_then(Rotary::reach);
         let context = match (config.optional("max_position_embeddings")?, reach) {
             (Some(given), Some(reach)) if reach > given => (reach, "its rotary scaling"),
             (Some(given), _) => (given, "`max_position_embeddings`"),
             (None, _) => LONGEST,
         };
-        let epsilon = config.number("rms_norm_eps")?.unwrap_or(Family::of(&config)?.epsilon);
+        let epsilon = config.number("rms_norm_eps")?.unwrap_or(family.epsilon);
         Ok(Self {
             epsilon: epsilon as f32,
-            ties_embeddings: config.flag("tie_word_embeddings", false)?,
             config_path: path.to_owned(),
             source,
-            config,
+            config: whole,
             architecture,
             rotary,
             quantisation: None,
@@ -85,17 +87,55 @@ impl Model {
     }
 
     /// Returns the element type named in the configuration, or `f16` if none is named.
-    ///
-    /// Fails for a quantised model. To use its unquantised version, choose a type with
-    /// [`Setup::dtype`](crate::Setup::dtype).
     pub fn dtype(&self) -> Result<DType> {
-        let dtype = match &self.quantisation {
-            None => self.config.dtype(),
-            Some(it) => Err(format!(
-                "the model is quantised with {it}, which is not supported; pass `--dtype` to use the unquantised model instead"
-            )),
+        self.config.dtype().map_err(Error::in_file(&self.config_path))
+    }
+
+    /// Returns the number of learned values in the language model.
+    pub fn parameters(&self) -> u128 {
+        self.architecture.parameters()
+    }
+
+    /// Returns what the layers' kernels compute. `catlass_gen::load_standard` makes kernels for those, which a
+    /// quantised model needs unless your own recipes serve it.
+    pub fn products(&self, setup: &Setup) -> Result<Vec<Product>> {
+        let (architecture, dtype) = self.deployed(setup)?;
+        Ok(architecture.products(dtype, setup.shard(0)))
+    }
+
+    /// The model with its quantisation, unless the setup has a type of its own; and its wide type.
+    pub(crate) fn deployed(&self, setup: &Setup) -> Result<(Architecture, DType)> {
+        let dtype = setup.dtype.map_or_else(|| self.dtype(), Ok)?;
+        if !matches!(dtype, DType::F32 | DType::F16 | DType::Bf16) {
+            return Err(Error::Invalid(format!("a model runs in f32, f16 or bf16, not {dtype}")));
+        }
+        let shard = setup.shard(0);
+        shard
+            .check_heads(&self.architecture)
+            .and(shard.check_experts(&self.architecture))
+            .map_err(Error::Invalid)?;
+        let architecture = match self.quantisation.as_ref().filter(|_| setup.dtype.is_none()) {
+            None => Ok(self.architecture.clone()),
+            Some(quantisation) => self.architecture.quantised(quantisation, &setup.soc),
         };
-        dtype.map_err(Error::in_file(&self.config_path))
+        Ok((architecture.map_err(Error::in_file(&self.config_path))?, dtype))
+    }
+
+    /// Fails if the model can only be estimated with this setup.
+    pub fn check_runs(&self, setup: &Setup) -> Result<()> {
+        let Architecture { family, is_text_part, .. } = self.architecture;
+        let problem = match &self.quantisation {
+            Some(it) if setup.dtype.is_none() => format!(
+                "the model is quantised with {it}, so it can only be estimated; pass `--dtype` to run plain weights"
+            ),
+            _ if !family.runs => format!("{} can only be estimated", family.name),
+            _ if is_text_part => "the text part of a larger model can only be estimated".to_owned(),
+            _ if setup.shard(0).is_expert_parallel => {
+                return Err(Error::Invalid("expert parallelism can only be estimated".into()));
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::in_file(&self.config_path)(problem))
     }
 
     /// Like [`dtype`](Self::dtype), but falls back to the type of the stored weights if the

@@ -1,70 +1,70 @@
 //! One device's share of a model, and its work in a forward pass.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use catlass_atb::{Run, Runner, Settings};
+use catlass_models::Feed;
 use catlass_runtime::boost_comm::{BlockPool, Context, KV_CACHE_BLOCK_POOL};
 use catlass_runtime::{DType, Device, Registry, Tensor, TensorDesc};
 
+use crate::Result;
 use crate::checkpoint::Checkpoint;
-use crate::network::{Network, Shard, Stage, Weight, cache_shape, rotary_width};
+use crate::network::{Input, Network, Part, Phase, Place, Stage, Weight};
+use crate::places::{PAGE_TOKENS, Work};
 use crate::rotary::Rotary;
-use crate::{Memory, Model, Result};
 
-/// The page size of vLLM's Ascend backend.
-const PAGE_TOKENS: usize = 128;
-const SEQUENCE: u64 = 0;
+/// A weight, and the block that it belongs to.
+type Owned = (Option<usize>, Weight);
 
 /// Describes everything that one device will hold, before it is allocated.
 pub(crate) struct Share {
     network: Network,
-    dtype: DType,
-    /// The shape of one block's key cache, and of its value cache.
-    pages: [usize; 4],
-    blocks: usize,
-    /// The description of the rotary cosine table, and of the sine table.
-    table: TensorDesc,
-    /// The width of the sliding window, if the sequence can outgrow it.
-    window: Option<usize>,
+    /// The distinct weights. A tied embedding is listed once.
+    weights: Vec<Owned>,
+    /// The pages, the heads and the tokens of a page, in each cache.
+    pages: [usize; 3],
+    positions: usize,
 }
 
 impl Share {
-    pub fn new(
-        model: &Model,
-        shard: Shard,
-        dtype: DType,
-        positions: usize,
-        ties_embeddings: bool,
-    ) -> Self {
-        let [heads, width] = cache_shape(&model.architecture, shard);
-        let window = model.architecture.window.as_ref().filter(|it| it.width < positions);
-        Self {
-            network: Network::of(model, shard, window, ties_embeddings),
-            window: window.map(|window| window.width),
-            dtype,
-            pages: [positions.div_ceil(PAGE_TOKENS), heads, PAGE_TOKENS, width],
-            blocks: model.architecture.blocks.len(),
-            table: TensorDesc::new(DType::F32, [positions, rotary_width(&model.architecture) / 2]),
+    pub fn new(network: Network, batch: usize, positions: usize) -> Self {
+        let (mut weights, mut of_kind) = (Vec::<Owned>::new(), HashMap::new());
+        for stage in network.stages() {
+            let own =
+                of_kind.entry(network.first_like(stage)).or_insert_with(|| network.weights(stage));
+            let is_known = |it: &Weight| stage == Stage::Head && weights[0].1 == *it;
+            let new = Vec::from_iter(
+                own.iter().filter(|it| !is_known(it)).map(|it| (stage.block(), it.clone())),
+            );
+            weights.extend(new);
         }
+        let pages = [batch * positions.div_ceil(PAGE_TOKENS), network.cache_heads(), PAGE_TOKENS];
+        Self { network, weights, pages, positions }
     }
 
-    /// The distinct weights. A tied embedding is listed once.
+    /// The weights, under their full names.
     pub fn weights(&self) -> impl Iterator<Item = Weight> {
-        let all = self.network.stages.iter().flat_map(|stage| self.network.weights(stage));
-        let mut seen = HashSet::new();
-        all.filter(move |weight| seen.insert(weight.clone()))
+        self.weights.iter().map(|(block, weight)| weight.clone().in_block(*block))
     }
 
-    /// The memory needed before any pass: weights and KV cache.
-    pub fn memory(&self) -> Memory {
-        let bytes = |desc: TensorDesc| desc.bytes().unwrap_or(u64::MAX);
-        let weights = self.weights().map(|weight| bytes(weight.desc(self.dtype)));
-        let weights = weights.fold(0, u64::saturating_add);
-        let kv_cache =
-            bytes(TensorDesc::new(self.dtype, self.pages)).saturating_mul(2 * self.blocks as u64);
-        Memory { weights, kv_cache, peak: weights.saturating_add(kv_cache) }
+    /// What shows whether two devices do the same work.
+    pub fn descs(&self) -> Vec<TensorDesc> {
+        self.weights.iter().map(|(_, weight)| weight.desc()).collect()
+    }
+
+    fn cache_widths(&self) -> Vec<[usize; 2]> {
+        self.network.model.blocks.iter().map(|block| self.network.cache_widths(block)).collect()
+    }
+
+    /// The bytes of the weights and of the KV cache.
+    pub fn bytes(&self) -> [u64; 2] {
+        let [pages, heads, tokens] = self.pages;
+        let width = self.cache_widths().as_flattened().iter().sum();
+        let caches = vec![TensorDesc::new(self.network.dtype, [pages, heads, tokens, width])];
+        [self.descs(), caches].map(|all| {
+            all.iter().map(|it| it.bytes().unwrap_or(u64::MAX)).fold(0, u64::saturating_add)
+        })
     }
 
     /// Allocates the share on `npu` and loads its weights. Without a checkpoint, the tensors stay
@@ -75,40 +75,45 @@ impl Share {
         registry: &Registry,
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Rank> {
-        let mut placed = HashMap::new();
-        for weight in self.weights() {
-            let tensor = npu.empty(weight.desc(self.dtype))?;
-            checkpoint.map_or(Ok(()), |it| it.load(&weight, npu, &tensor))?;
-            placed.insert(weight, tensor);
+        let (widths, mut weights) = (self.cache_widths(), HashMap::new());
+        let Self { network, pages, positions, .. } = self;
+        for (block, weight) in self.weights {
+            let tensor = npu.empty(weight.desc())?;
+            checkpoint
+                .map_or(Ok(()), |it| it.load(&weight.clone().in_block(block), npu, &tensor))?;
+            weights.insert((block, weight), tensor);
         }
-        let of_stage = |stage| self.network.weights(stage).map(|it| placed[&it].clone()).collect();
-        let weights = self.network.stages.iter().map(of_stage).collect();
-
-        let tables = [npu.empty(self.table.clone())?, npu.empty(self.table.clone())?];
+        let wave = TensorDesc::new(DType::F32, [positions, network.model.rotary / 2]);
+        let waves = [npu.empty(wave.clone())?, npu.empty(wave)?];
         let context = Context::new(registry);
-        let pool = BlockPool::new(npu, self.dtype, self.blocks, self.pages)?;
-        context.state().set(KV_CACHE_BLOCK_POOL, pool)?;
-        let (runners, x, places, visible) = Default::default();
-        let Self { network, window, .. } = self;
-        Ok(Rank { network, context, weights, tables, window, runners, x, places, visible })
+        context.state().set(
+            KV_CACHE_BLOCK_POOL,
+            BlockPool::with_widths(npu, network.dtype, pages, &widths)?,
+        )?;
+        let (runners, phase, x, places) = Default::default();
+        Ok(Rank { network, context, weights, waves, runners, phase, x, places })
     }
+}
+
+/// A graph that is set up, and what for.
+struct Ready {
+    phase: Phase,
+    inputs: Vec<Input>,
+    descs: Vec<TensorDesc>,
+    runner: Runner,
 }
 
 pub(crate) struct Rank {
     pub network: Network,
     context: Context,
-    /// The weights of each stage.
-    weights: Vec<Vec<Tensor>>,
-    tables: [Tensor; 2],
-    window: Option<usize>,
-    /// The runner of each part, with the inputs that it was set up for.
-    runners: HashMap<usize, (Vec<TensorDesc>, Runner)>,
+    weights: HashMap<Owned, Tensor>,
+    waves: [Tensor; 2],
+    /// For the first stage of each kind.
+    runners: HashMap<Stage, Ready>,
+    phase: Phase,
     /// The output of the latest stage.
     x: Option<Tensor>,
-    /// The pass's block table, lengths and positions.
-    places: Vec<Tensor>,
-    /// The current pass's block table, lengths and mask for sliding-window blocks.
-    visible: Vec<Tensor>,
+    places: HashMap<Place, Tensor>,
 }
 
 impl Rank {
@@ -116,83 +121,99 @@ impl Rank {
         Ok(self.context.state().get(KV_CACHE_BLOCK_POOL)?)
     }
 
-    /// Allocates cache pages for more tokens, and returns the new sequence length.
-    pub fn extend(&self, tokens: usize) -> Result<usize> {
-        Ok(self.pool()?.extend(SEQUENCE, tokens)?)
+    /// Allocates cache pages for more tokens of each sequence.
+    pub fn extend(&self, batch: usize, tokens: usize) -> Result<()> {
+        let pool = self.pool()?;
+        Ok((0..batch as u64).try_for_each(|sequence| pool.extend(sequence, tokens).map(drop))?)
     }
 
     pub fn begin_pass(
         &mut self,
         npu: &mut Device,
-        ids: &[i32],
+        work: &Work,
         rotary: Option<&Rotary>,
     ) -> Result<()> {
-        let end = self.extend(ids.len())?;
-        let new = end - ids.len()..end;
         // Each pass fills its own rows, since dynamic scaling depends on the length so far.
-        let waves = rotary.into_iter().flat_map(|rotary| rotary.tables(new.clone()));
-        for (table, wave) in self.tables.iter().zip(waves) {
-            npu.write(&table.narrow(0, new.clone())?, &wave)?;
+        let waves = rotary.into_iter().flat_map(|rotary| rotary.tables(work.new.clone()));
+        for (table, wave) in self.waves.iter().zip(waves) {
+            npu.write(&table.narrow(0, work.new.clone())?, &wave)?;
         }
-        let positions = Vec::from_iter(new.clone().map(|position| position as i32));
-        self.places = self.pool()?.tables(npu, &[SEQUENCE])?.into();
-        self.places.push(npu.upload(&positions, [1, ids.len()])?);
-        if let Some(width) = self.window {
-            self.visible = visible(npu, &self.places[0], new, width)?.into();
-        }
-        self.x = Some(npu.upload(ids, [ids.len()])?);
+        (self.phase, self.places) = (work.phase(), work.upload(npu, &*self.pool()?)?);
+        let ids = bytemuck::cast_slice::<_, i32>(work.ids).repeat(self.phase.sequences);
+        self.x = Some(npu.upload(&ids, [ids.len()])?);
         Ok(())
     }
 
-    pub fn enqueue(&mut self, npu: &mut Device, stage: usize, settings: Settings) -> Result<Run> {
-        let (pool, &Stage { part, block, slides }) = (self.pool()?, &self.network.stages[stage]);
-        let mut inputs = Vec::from_iter(&self.x);
-        if let Some(block) = block {
-            inputs.extend(pool.layers()[block].iter().chain(&self.places).chain(&self.tables));
-            inputs.extend(self.visible.iter().filter(|_| slides));
-        }
-        inputs.extend(&self.weights[stage]);
-
-        let descs = inputs.iter().map(|input| input.desc());
-        if self.runners.get(&part).is_none_or(|(known, _)| known.iter().ne(descs.clone())) {
+    pub fn enqueue(&mut self, npu: &mut Device, stage: Stage, settings: Settings) -> Result<Run> {
+        let kind = self.network.first_like(stage);
+        let is_current = |ready: &Ready| {
+            ready.phase == self.phase
+                && self.descs(stage, &ready.inputs).is_ok_and(|descs| descs == ready.descs)
+        };
+        if !self.runners.get(&kind).is_some_and(is_current) {
             // Free the old runner's buffers before allocating new ones.
-            self.runners.remove(&part);
-            let descs: Vec<_> = descs.cloned().collect();
-            let (of_part, registry) = (&self.network.parts[part], self.context.registry());
-            let graph = if settings.fuses() {
-                of_part.graph_for(&descs[0], npu, registry)
-            } else {
-                &of_part.graph
-            };
-            let runner = graph.setup(&self.context, npu, &descs, settings)?;
-            self.runners.insert(part, (descs, runner));
+            self.runners.remove(&kind);
+            let gated = if settings.fuses() { self.gated(npu, stage) } else { Vec::new() };
+            let ready =
+                self.set_up(npu, stage, self.network.part(stage, &self.phase, &gated), settings)?;
+            self.runners.insert(kind, ready);
         }
-        let run = self.runners[&part].1.execute(npu, &inputs)?;
+        let Ready { inputs, runner, .. } = &self.runners[&kind];
+        let run = runner.execute(npu, &Vec::from_iter(&self.tensors(stage, inputs)?))?;
         self.x = Some(run.outputs()[0].clone());
         Ok(run)
     }
 
-    /// The logits of the pass that has just finished.
-    pub fn logits(&self) -> &Tensor {
+    /// The MLPs for which a kernel fuses `swiglu` with the product of `gate` and `up`, and ranks no lower than the
+    /// kernel for `gate` alone. So tuned kernels for those keep their place.
+    fn gated(&self, npu: &mut Device, stage: Stage) -> Vec<Feed> {
+        let mut priority = |part| {
+            let ready = self.set_up(npu, stage, part, Settings::new().enable_fusion(false)).ok()?;
+            let mut nodes = ready.runner.report().nodes.iter();
+            let choice =
+                &nodes.find(|it| it.choice.kernel().signature.name().ends_with("MatMul"))?.choice;
+            choice.unfused_epilogue().is_none().then(|| choice.kernel().priority)
+        };
+        let choices = self.network.gating_choices(stage, &self.phase).into_iter();
+        choices
+            .filter_map(|(feed, [alone, fused])| {
+                (Some(priority(fused)?) >= priority(alone)).then_some(feed)
+            })
+            .collect()
+    }
+
+    fn set_up(
+        &self,
+        npu: &mut Device,
+        stage: Stage,
+        Part { graph, inputs }: Part,
+        settings: Settings,
+    ) -> Result<Ready> {
+        let descs = self.descs(stage, &inputs)?;
+        let runner = graph.setup(&self.context, npu, &descs, settings)?;
+        Ok(Ready { phase: self.phase.clone(), inputs, descs, runner })
+    }
+
+    fn descs(&self, stage: Stage, inputs: &[Input]) -> Result<Vec<TensorDesc>> {
+        Ok(self.tensors(stage, inputs)?.iter().map(|tensor| tensor.desc().clone()).collect())
+    }
+
+    fn tensors(&self, stage: Stage, inputs: &[Input]) -> Result<Vec<Tensor>> {
+        let pool = self.pool()?;
+        let tensor = |input: &Input| match input {
+            Input::X => self.output(),
+            Input::Cache(index) => {
+                &pool.layers()[stage.block().expect("only blocks have a cache")][*index]
+            }
+            Input::Wave(index) => &self.waves[*index],
+            Input::Place(place) => &self.places[place],
+            Input::Weight(weight) => &self.weights[&(stage.block(), weight.clone())],
+        };
+        Ok(inputs.iter().map(tensor).cloned().collect())
+    }
+
+    /// The output of the latest stage, which after a pass is the logits.
+    pub fn output(&self) -> &Tensor {
         self.x.as_ref().expect("a pass has begun")
     }
-}
-
-/// Builds the inputs of sliding-window attention: the block table of the pages that any `new` token
-/// can see, the number of keys in them, and the mask.
-fn visible(
-    npu: &mut Device,
-    table: &Tensor,
-    new: Range<usize>,
-    width: usize,
-) -> Result<[Tensor; 3]> {
-    let pages = (new.start + 1).saturating_sub(width) / PAGE_TOKENS..new.end.div_ceil(PAGE_TOKENS);
-    let keys = pages.start * PAGE_TOKENS..pages.end * PAGE_TOKENS;
-    let lengths = npu.upload(&[(new.end - keys.start) as i32], [1])?;
-    let mask = npu.empty(TensorDesc::new(DType::I8, [new.len(), keys.len()]))?;
-    if npu.has_values() {
-        let row = |query| keys.clone().map(move |key| i8::from(key + width > query));
-        npu.write(&mask, &Vec::from_iter(new.flat_map(row)))?;
-    }
-    Ok([table.narrow(1, pages)?, lengths, mask])
 }

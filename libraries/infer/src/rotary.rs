@@ -40,8 +40,8 @@ enum Scaling {
 }
 
 impl Rotary {
-    pub fn of(config: &Config, width: usize) -> Result<Self, String> {
-        let (family, keys) = (Family::of(config)?, parameters(config)?);
+    pub fn of(config: &Config, family: &Family, width: usize) -> Result<Self, String> {
+        let keys = parameters(config)?;
         let either = |key| Ok::<_, String>(keys.number(key)?.or(config.number(key)?));
         if let Some(share) = either("partial_rotary_factor")?.filter(|&share| share != 1.0) {
             return Err(format!(

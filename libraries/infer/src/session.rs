@@ -1,35 +1,26 @@
-//! Runs one sequence of tokens through a model.
+//! Runs sequences of tokens through a model.
 
 use std::collections::HashMap;
 use std::fmt;
 
-use catlass_models::Attention;
+use catlass_models::{Architecture, Mlp};
 use catlass_runtime::{DType, Device, Machine, Registry, Tensor, bf16, f16, text};
-use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
-use crate::network::Shard;
+use crate::network::Network;
+use crate::places::Work;
 use crate::rank::{Rank, Share};
 use crate::rotary::Rotary;
-use crate::{Costs, Error, Model, Result, Setup};
+use crate::{Costs, Error, Memory, Model, Result, Setup};
 
-/// The device memory that a model uses, in bytes.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Memory {
-    /// The bytes of the weights.
-    pub weights: u64,
-    /// The bytes of the KV cache, in whole pages.
-    pub kv_cache: u64,
-    /// The peak total so far, including activations and workspaces.
-    pub peak: u64,
-}
+/// Prompts share a pass up to this many tokens, as a server's scheduler has them do. It is also the largest batch.
+const PASS_TOKENS: usize = 4096;
 
 /// The result of one forward pass.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pass {
-    /// The logits of the next token, indexed by token id.
+    /// The logits of the next token, indexed by token id. In a batch, they are those of the last sequence.
     pub logits: Vec<f32>,
     /// The simulated time of the pass, by node.
     pub costs: Costs,
@@ -50,16 +41,16 @@ impl Pass {
     }
 }
 
-/// A model loaded onto its devices, with a KV cache for one sequence.
+/// A model loaded onto its devices, with a KV cache for a batch of sequences.
 pub struct Session {
     machine: Machine,
     /// One entry per device.
     ranks: Vec<Rank>,
     /// `None` in a timing-only session.
     rotary: Option<Rotary>,
-    graphs: catlass_atb::Settings,
-    memory: Memory,
-    vocabulary: usize,
+    setup: Setup,
+    /// Those of the weights and of the KV cache, on the fullest device.
+    bytes: [u64; 2],
     positions: usize,
     fed: usize,
 }
@@ -72,24 +63,20 @@ impl Session {
         setup: &Setup,
         positions: usize,
     ) -> Result<Self> {
-        let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
-        if let Attention::Latent(_) = model.architecture.attention {
-            let problem = format!("{} can only be estimated", model.architecture.family);
-            return Err(Error::in_file(&model.config_path)(problem));
-        }
-        let rotary = model.rotary()?;
-        let fitting = |dtype, ties_embeddings| {
-            let shares = Self::shares(model, setup, dtype, positions, ties_embeddings)?;
-            check_host(shares.iter().map(|share| share.memory().peak).sum()).map(|()| shares)
+        model.check_runs(setup)?;
+        let ((mut architecture, dtype), rotary) = (model.deployed(setup)?, model.rotary()?);
+        let fitting = |architecture: &Architecture, dtype| {
+            let shares = Self::shares(model, setup, (architecture, dtype), positions)?;
+            Memory::check_host(shares.iter().flat_map(Share::bytes).sum()).map(|()| shares)
         };
         // Check memory before downloading anything, then again with the checkpoint's own type and
         // tying.
-        fitting(dtype, model.ties_embeddings)?;
+        fitting(&architecture, dtype)?;
         let checkpoint = Checkpoint::open(model)?;
-        let dtype = setup.dtype.map_or_else(|| model.stored_dtype(), Ok)?;
-        let shares = fitting(dtype, checkpoint.ties_embeddings)?;
+        architecture.ties_embeddings = checkpoint.ties_embeddings;
+        let shares = fitting(&architecture, setup.dtype.map_or_else(|| model.stored_dtype(), Ok)?)?;
         shares[0].weights().try_for_each(|weight| checkpoint.check(&weight))?;
-        let session = Self::new(model, registry, setup, (shares, positions), Some(&checkpoint))?;
+        let session = Self::new(registry, setup, (shares, positions), Some(&checkpoint))?;
         Ok(Self { rotary: Some(rotary), ..session })
     }
 
@@ -99,9 +86,9 @@ impl Session {
         setup: &Setup,
         positions: usize,
     ) -> Result<Self> {
-        let dtype = setup.dtype.map_or_else(|| model.dtype(), Ok)?;
-        let shares = Self::shares(model, setup, dtype, positions, model.ties_embeddings)?;
-        Self::new(model, registry, setup, (shares, positions), None)
+        let (architecture, dtype) = model.deployed(setup)?;
+        let shares = Self::shares(model, setup, (&architecture, dtype), positions)?;
+        Self::new(registry, setup, (shares, positions), None)
     }
 
     /// Splits the model into one share per device, and checks that they fit. The first share is the
@@ -109,44 +96,45 @@ impl Session {
     fn shares(
         model: &Model,
         setup: &Setup,
-        dtype: DType,
+        (architecture, dtype): (&Architecture, DType),
         positions: usize,
-        ties_embeddings: bool,
     ) -> Result<Vec<Share>> {
-        if !matches!(dtype, DType::F32 | DType::F16 | DType::Bf16) {
-            return Err(Error::Invalid(format!("a model runs in f32, f16 or bf16, not {dtype}")));
-        }
         let (ranks, positions) = (setup.topology.devices(), model.positions(positions, 0)?);
-        Shard::check(&model.architecture, ranks).map_err(Error::Invalid)?;
-        let shares = Vec::from_iter((0..ranks).map(|rank| {
-            Share::new(model, Shard { rank, ranks }, dtype, positions, ties_embeddings)
-        }));
-        let (Memory { weights, kv_cache, peak }, soc) = (shares[0].memory(), &setup.soc);
-        if peak > soc.hbm_bytes() {
-            let [weights, kv_cache, held] = [weights, kv_cache, soc.hbm_bytes()].map(text::size);
-            let each =
-                if ranks > 1 { format!(" on each of {ranks} devices") } else { String::new() };
-            let form = if model.is_quantised() { "unquantised " } else { "" };
+        if !(1..=PASS_TOKENS).contains(&setup.batch) {
             return Err(Error::Invalid(format!(
-                "the {form}model is too large for the chip: in {dtype} it needs {weights} for weights and {kv_cache} for the KV cache{each}, but {} has {held}; split it across more devices",
-                soc.name()
+                "a batch has from 1 to {PASS_TOKENS} sequences, not {}",
+                setup.batch
             )));
         }
-        Ok(shares)
+        let share = |rank| {
+            let network = Network {
+                model: architecture.clone(),
+                epsilon: model.epsilon,
+                dtype,
+                shard: setup.shard(rank),
+            };
+            Share::new(network, setup.batch, positions)
+        };
+        let words = match model.quantisation() {
+            Some(scheme) if setup.dtype.is_none() => ["the model", &format!("with {scheme}")],
+            Some(_) => ["the unquantised model", &format!("in {dtype}")],
+            None => ["the model", &format!("in {dtype}")],
+        };
+        Memory::new(&setup.soc, setup.batch, share(0).bytes(), 0)
+            .check_fits(&setup.soc, ranks, words)?;
+        Ok((0..ranks).map(share).collect())
     }
 
     fn new(
-        model: &Model,
         registry: &Registry,
         setup: &Setup,
         (shares, positions): (Vec<Share>, usize),
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Self> {
         let machine = if checkpoint.is_some() { Machine::new } else { Machine::timing_only };
-        let (mut machine, memory) = (machine(&setup.soc, &setup.topology), shares[0].memory());
+        let (mut machine, bytes) = (machine(&setup.soc, &setup.topology), shares[0].bytes());
         let mut alike: Vec<(_, Vec<usize>)> = Vec::new();
-        for (rank, share) in shares.iter().enumerate() {
-            let weights = Vec::from_iter(share.weights().map(|weight| weight.desc(DType::F32)));
+        for (rank, weights) in shares.iter().map(Share::descs).enumerate() {
             match alike.iter_mut().find(|(known, _)| *known == weights) {
                 Some((_, ranks)) => ranks.push(rank),
                 None => alike.push((weights, vec![rank])),
@@ -157,29 +145,23 @@ impl Session {
         let ranks = places
             .map(|(share, npu)| share.place(npu, registry, checkpoint))
             .collect::<Result<_>>()?;
-        let vocabulary = model.architecture.vocabulary;
-        Ok(Self {
-            machine,
-            ranks,
-            rotary: None,
-            graphs: setup.graphs,
-            memory,
-            vocabulary,
-            positions,
-            fed: 0,
-        })
+        Ok(Self { machine, ranks, rotary: None, setup: setup.clone(), bytes, positions, fed: 0 })
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        &self.ranks[0].network
     }
 
     /// Returns the memory use of the fullest device.
     pub fn memory(&self) -> Memory {
         let peaks = self.machine.devices().iter().map(|npu| npu.memory().peak);
-        Memory { peak: peaks.max().unwrap_or(0), ..self.memory }
+        Memory::new(&self.setup.soc, self.setup.batch, self.bytes, peaks.max().unwrap_or(0))
     }
 
-    /// Appends tokens to the sequence and runs one forward pass. Feed the prompt first, then each
+    /// Appends tokens to every sequence and runs them through the model. Feed the prompt first, then each
     /// generated token.
     pub fn feed(&mut self, ids: &[u32]) -> Result<Pass> {
-        let (vocabulary, room) = (self.vocabulary, self.positions - self.fed);
+        let (vocabulary, room) = (self.network().model.vocabulary, self.positions - self.fed);
         if let Some(id) = ids.iter().find(|&&id| id as usize >= vocabulary) {
             return Err(Error::Invalid(format!(
                 "token id {id} is outside the model's vocabulary of {vocabulary} tokens"
@@ -188,39 +170,67 @@ impl Session {
             let given = text::count(ids.len(), "token");
             return Err(Error::Invalid(format!("the session has room for {room}, not {given}")));
         }
-        self.fed += ids.len();
-        for (rank, npu) in self.ranks.iter_mut().zip(self.machine.devices_mut()) {
-            rank.begin_pass(npu, bytemuck::cast_slice(ids), self.rotary.as_ref())?;
+        self.skip_to(self.fed + ids.len())?;
+        let (batch, together) = (self.setup.batch, (PASS_TOKENS / ids.len()).max(1));
+        let (mut costs, mut latest) = (Costs::default(), (0, Costs::default()));
+        for first in (0..batch).step_by(together) {
+            let count = together.min(batch - first);
+            if latest.0 != count || self.rotary.is_some() {
+                latest = (count, self.pass(ids, first as u64..(first + count) as u64)?);
+            }
+            costs.add(&latest.1, 1.0);
         }
-        Ok(Pass { costs: self.run_stages()?, logits: self.logits()? })
+        Ok(Pass { costs, logits: self.logits()? })
     }
 
     /// Skips ahead as if the tokens before `position` had been fed. Timing stays valid; values do
     /// not.
     pub(crate) fn skip_to(&mut self, position: usize) -> Result<()> {
         let skipped = position - std::mem::replace(&mut self.fed, position);
-        self.ranks.iter().try_for_each(|rank| rank.extend(skipped).map(drop))
+        self.ranks.iter().try_for_each(|rank| rank.extend(self.setup.batch, skipped))
+    }
+
+    fn pass(&mut self, ids: &[u32], sequences: std::ops::Range<u64>) -> Result<Costs> {
+        let (network, rows) = (self.network(), sequences.clone().count() * ids.len());
+        // Without values no router chooses. The others wait for the busiest device, so each takes its share.
+        let routing = network.model.blocks.iter().find_map(|block| match block.mlp {
+            Mlp::Sparse(experts) if self.rotary.is_none() => {
+                Some(experts.route(rows, network.shard, self.fed as u64))
+            }
+            Mlp::Sparse(_) | Mlp::Dense { .. } => None,
+        });
+        let work = Work {
+            ids,
+            sequences,
+            new: self.fed - ids.len()..self.fed,
+            window: network.window(self.fed),
+            routing,
+        };
+        for (rank, npu) in self.ranks.iter_mut().zip(self.machine.devices_mut()) {
+            rank.begin_pass(npu, &work, self.rotary.as_ref())?;
+        }
+        self.run_stages()
     }
 
     fn run_stages(&mut self) -> Result<Costs> {
         let (mut costs, mut from_hbm) = (Costs::default(), 0);
-        // The cost of each part once L2 holds no useful data from the previous pass.
+        // The cost of each kind of stage once L2 holds no useful data from the previous pass.
         let mut settled = HashMap::new();
-        for stage in 0..self.ranks[0].network.stages.len() {
-            let part = self.ranks[0].network.stages[stage].part;
-            if let Some(known) = settled.get(&part) {
+        for stage in self.network().stages() {
+            let kind = self.network().first_like(stage);
+            if let Some(known) = settled.get(&kind) {
                 costs.add(known, 1.0);
                 continue;
             }
             let ranks = self.ranks.iter_mut().zip(self.machine.devices_mut());
             let runs = ranks
-                .map(|(rank, npu)| rank.enqueue(npu, stage, self.graphs))
+                .map(|(rank, npu)| rank.enqueue(npu, stage, self.setup.graphs))
                 .collect::<Result<Vec<_>>>()?;
             let (reports, npu) = (self.machine.synchronize()?, &self.machine.devices()[0]);
             let own = Costs::of(&runs[0].report().nodes);
             costs.add(&own, 1.0);
             if from_hbm > npu.soc().l2_bytes() && !npu.has_values() {
-                settled.insert(part, own);
+                settled.insert(kind, own);
             }
             from_hbm += reports[0].iter().map(|report| report.traffic.from_hbm).sum::<u64>();
         }
@@ -229,14 +239,15 @@ impl Session {
 
     /// Downloads the logits, which are empty in a timing-only session.
     fn logits(&mut self) -> Result<Vec<f32>> {
-        let (npu, ranks) = (&mut self.machine.devices_mut()[0], self.ranks.len());
+        let vocabulary = self.network().model.vocabulary;
+        let npu = &mut self.machine.devices_mut()[0];
         if !npu.has_values() {
             return Ok(Vec::new());
         }
-        let (rows, mut logits) =
-            (download(npu, self.ranks[0].logits())?, vec![0.0; self.vocabulary]);
-        for (rank, row) in rows.chunks(rows.len() / ranks).enumerate() {
-            logits[Shard { rank, ranks }.of_vocabulary(self.vocabulary)].copy_from_slice(row);
+        let (rows, mut logits) = (download(npu, self.ranks[0].output())?, vec![0.0; vocabulary]);
+        for (rank, rows) in rows.chunks(rows.len() / self.ranks.len()).enumerate() {
+            let own = &mut logits[self.setup.shard(rank).of_vocabulary(vocabulary)];
+            own.copy_from_slice(&rows[rows.len() - own.len()..]);
         }
         Ok(logits)
     }
@@ -252,16 +263,6 @@ fn download(npu: &mut Device, logits: &Tensor) -> Result<Vec<f32>> {
     let advice = if dtype == DType::F16 { "; bf16 and f32 have a wider range" } else { "" };
     let overflow = || Error::Invalid(format!("the logits are not finite in {dtype}{advice}"));
     values.iter().all(|logit| logit.is_finite()).then_some(values).ok_or_else(overflow)
-}
-
-fn check_host(needed: u64) -> Result<()> {
-    if let Some(free) = catlass_models::host_memory::free().filter(|&free| needed > free) {
-        let [needed, free] = [needed, free].map(text::size);
-        return Err(Error::Invalid(format!(
-            "a run with values needs {needed} of the host's memory, but only {free} is free; an estimate needs none"
-        )));
-    }
-    Ok(())
 }
 
 impl fmt::Debug for Session {

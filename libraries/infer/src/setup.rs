@@ -1,5 +1,6 @@
 //! The hardware and settings that a model runs with.
 
+use catlass_models::Shard;
 use catlass_runtime::boost_comm::{Rank, Topology};
 use catlass_runtime::{DType, Soc};
 
@@ -10,14 +11,23 @@ pub struct Setup {
     pub(crate) soc: Soc,
     pub(crate) topology: Topology,
     pub(crate) dtype: Option<DType>,
+    pub(crate) batch: usize,
+    is_expert_parallel: bool,
     pub(crate) graphs: catlass_atb::Settings,
 }
 
 impl Setup {
-    /// Creates a setup with one device, the model's own element type, and fusion enabled.
+    /// Creates a setup with one device, one sequence, the model's own element type, and fusion enabled.
     pub fn new(soc: Soc) -> Self {
         let topology = Rank::default().topology().clone();
-        Self { soc, topology, dtype: None, graphs: catlass_atb::Settings::new() }
+        Self {
+            soc,
+            topology,
+            dtype: None,
+            batch: 1,
+            is_expert_parallel: false,
+            graphs: catlass_atb::Settings::new(),
+        }
     }
 
     /// Splits the model across these devices by tensor parallelism. The collectives must be
@@ -30,6 +40,20 @@ impl Setup {
     /// quantised model, this selects the unquantised version.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
+    }
+
+    /// Sets the number of sequences that are decoded together. All have the same tokens.
+    pub fn batch(self, batch: usize) -> Self {
+        Self { batch, ..self }
+    }
+
+    /// Gives each device some experts whole, in place of a slice of every expert. Only an estimate can.
+    pub fn expert_parallel(self, is_expert_parallel: bool) -> Self {
+        Self { is_expert_parallel, ..self }
+    }
+
+    pub(crate) fn shard(&self, rank: usize) -> Shard {
+        Shard { rank, ranks: self.topology.devices(), is_expert_parallel: self.is_expert_parallel }
     }
 
     /// Turns fusion on or off; see [`catlass_atb::Settings::enable_fusion`].

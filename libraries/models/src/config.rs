@@ -44,6 +44,67 @@ impl Config {
         self.keys.into()
     }
 
+    /// Settings that came from elsewhere. Anything but an object has no keys.
+    pub(super) fn of_json(value: &Value) -> Self {
+        Self { keys: value.as_object().cloned().unwrap_or_default(), ..Self::default() }
+    }
+
+    /// The keys of the language model: `text_config`, if the model has other parts too.
+    pub fn text(&self) -> Result<Self, String> {
+        let text = self.section("text_config")?.filter(|_| self.has_text_part());
+        Ok(text.unwrap_or_else(|| self.clone()))
+    }
+
+    pub(super) fn has_text_part(&self) -> bool {
+        self.get("text_config").is_some_and(|text| {
+            text.get("hidden_size").is_some() || self.get("hidden_size").is_none()
+        })
+    }
+
+    /// The same keys, and these sizes for those that are absent.
+    pub(super) fn with_defaults(mut self, sizes: &[(&str, usize)]) -> Self {
+        for &(key, size) in sizes {
+            self.keys.entry(key).or_insert(size.into());
+        }
+        self
+    }
+
+    /// Reads a list that has one of two words for each of `blocks` blocks. Returns whether this block has the
+    /// second, or `None` if there is no list.
+    pub(super) fn choice_of_block(
+        &self,
+        key: &str,
+        block: usize,
+        blocks: usize,
+        [no, yes]: [&str; 2],
+    ) -> Result<Option<bool>, String> {
+        let read = |words: &[Value]| match &words[block] {
+            word if word == no || word == yes => Ok(word == yes),
+            word => Err(format!("`{key}` has {word}, which is neither \"{no}\" nor \"{yes}\"")),
+        };
+        self.list_of_blocks(key, blocks)?.map(read).transpose()
+    }
+
+    /// Reads a list with an entry for each block.
+    pub(super) fn list_of_blocks(
+        &self,
+        key: &str,
+        blocks: usize,
+    ) -> Result<Option<&[Value]>, String> {
+        match self.list(key)? {
+            Some(list) if list.len() != blocks => Err(format!(
+                "`{key}` has {} entries, but `num_hidden_layers` is {blocks}",
+                list.len()
+            )),
+            list => Ok(list),
+        }
+    }
+
+    /// Reads a boolean, or returns `None` if the key is absent.
+    pub(super) fn given_flag(&self, key: &str) -> Result<Option<bool>, String> {
+        self.keys.contains_key(key).then(|| self.flag(key, false)).transpose()
+    }
+
     /// Returns a key's value, or `None` if it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.keys.get(key).filter(|value| !value.is_null())
@@ -144,7 +205,9 @@ impl Config {
 
     /// Returns the element type named by `dtype` or `torch_dtype`, if either is present.
     pub fn named_dtype(&self) -> Result<Option<DType>, String> {
-        let name = self.word("dtype").or(self.word("torch_dtype"));
+        let text = self.text()?;
+        let name =
+            [self, &text].into_iter().find_map(|it| it.word("dtype").or(it.word("torch_dtype")));
         let parsed = name.map(|name| name.trim_start_matches("torch.").parse());
         parsed.transpose().map_err(|error| format!("{error}"))
     }

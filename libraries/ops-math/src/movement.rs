@@ -1,4 +1,4 @@
-//! Copies into another type, or with the axes in another order.
+//! Copies into another type, with the axes in another order, or side by side.
 
 use catlass_ops_base::{Map, Op, axis, copy, same_shape, unpack};
 use catlass_runtime::boost_comm::{
@@ -16,11 +16,16 @@ const CAST: Signature = Signature::new("Cast", OpType::Elementwise, &["x"], infe
 const TRANSPOSE: Signature = Signature::new("Transpose", OpType::Movement, &["x"], infer_transpose)
     .with_options(&[("perm", OptionType::Integers)]);
 
+const CONCAT: Signature = Signature::new("Concat", OpType::Movement, &["a", "b"], infer_concat)
+    .variadic()
+    .with_options(&[("axis", OptionType::Integer)]);
+
 /// Any type will do that the chip's vector unit has, which their tilings check.
 pub(crate) const KERNELS: &[Op] = &[
     Op::new("identity", IDENTITY, cast).checking(|_| Ok(())),
     Op::new("cast", CAST, cast).checking(check_cast),
     Op::new("transpose", TRANSPOSE, transpose).checking(|_| Ok(())),
+    Op::new("concat", CONCAT, concat).checking(|_| Ok(())),
 ];
 
 fn infer_cast(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
@@ -95,4 +100,31 @@ fn infer_transpose(inputs: &[TensorDesc], options: &Options) -> Result<TensorDes
 fn transpose(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
     let axes = permutation(&request.inputs[0], &request.options).map_err(Error::Invalid)?;
     convert(tiling, &operands.output, &operands.inputs[0].permute(&axes)?, None)
+}
+
+fn joined_axis(first: &TensorDesc, options: &Options) -> Result<usize, String> {
+    axis(options.integer("axis").ok_or("the option `axis` is needed")?, first)
+}
+
+fn infer_concat(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String> {
+    let (first, axis) = (&inputs[0], joined_axis(&inputs[0], options)?);
+    let mut shape = first.shape().to_vec();
+    for x in &inputs[1..] {
+        let mut sides = x.shape().iter().zip(first.shape()).enumerate();
+        let fits = x.shape().len() == shape.len() && sides.all(|(at, (a, b))| at == axis || a == b);
+        if !fits || x.dtype() != first.dtype() {
+            return Err(format!("{first} and {x} may only differ in the extent of axis {axis}"));
+        }
+        shape[axis] = shape[axis].saturating_add(x.shape()[axis]);
+    }
+    Ok(TensorDesc::new(first.dtype(), shape))
+}
+
+fn concat(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
+    let axis = joined_axis(&request.inputs[0], &request.options).map_err(Error::Invalid)?;
+    let mut end = 0;
+    operands.inputs.iter().try_for_each(|x| {
+        end += x.shape()[axis];
+        convert(tiling, &operands.output.narrow(axis, end - x.shape()[axis]..end)?, x, None)
+    })
 }

@@ -35,8 +35,11 @@ use catlass_runtime::{Registry, Result};
 /// Registers this crate's kernels as the library `ops-transformer`. On an error, none is
 /// registered.
 pub fn register_all(registry: &mut Registry) -> Result<()> {
-    let kernels = [attention::KERNEL, cache::KERNEL, moe::KERNEL, rope::KERNEL];
-    let kernels =
-        kernels.into_iter().chain(mc2::KERNELS).map(|kernel| kernel.with_priority(SHIPPED));
+    let kernels = [attention::KERNEL, cache::KERNEL, rope::KERNEL];
+    let kernels = kernels
+        .into_iter()
+        .chain(moe::KERNELS)
+        .chain(mc2::KERNELS)
+        .map(|kernel| kernel.with_priority(SHIPPED));
     registry.register_op_library_variants("ops-transformer", env!("CARGO_PKG_VERSION"), kernels)
 }

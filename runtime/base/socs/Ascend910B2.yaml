@@ -36,8 +36,8 @@ bias_types: [f32, f16, i32]             # that the copy to the bias table reads 
 fixpipe_types: [f32, f16, bf16, i32]    # that it stores without a scale [docs]
 fixpipe_transposes: false               # whether it stores column-major [docs]
 fixpipe_reaches_ub: false               # [docs]
-vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2]   # that kernels convert from, by one instruction or several
-vector_writes: [f32, f16, bf16, i32, i8]                      # and that they convert to
+vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2, f4e2m1]   # that kernels convert from, by one instruction or several
+vector_writes: [f32, f16, bf16, i32, i8]                              # and that they convert to
 await_stops_issue: true   # a cross-core wait holds every pipe, not only its own [docs]
 
 event_ids: 8              # per pair of pipes [docs]
@@ -120,6 +120,9 @@ instructions:
 # Instructions that the simulator lends the chip, because its documents give no way. `check` names
 # those that a recipe needs. A cast that `vector_reads` or `vector_writes` needs is lent too.
 stand_ins: {}
+
+# How devices are linked by default: as in the cluster `two_servers` (a2), or `a3_servers` (a3).
+server: a2
 
 # The measurements of this chip that `timing` was fitted to, or null if there are none. A file that
 # changes the chip and gives no measurements of its own only borrows its parameters.

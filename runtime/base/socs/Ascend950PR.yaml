@@ -23,7 +23,6 @@ l0a_is_zn: true
 bias_types: [f32, f16, bf16, i32]
 fixpipe_transposes: true
 fixpipe_reaches_ub: true
-vector_reads: [f32, f16, bf16, i32, i8, i4, f8e4m3, f8e5m2, f4e2m1]
 vector_writes: [f32, f16, bf16, i32, i8, f8e4m3, f8e5m2]
 await_stops_issue: false
 

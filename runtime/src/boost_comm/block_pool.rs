@@ -31,12 +31,28 @@ struct Sequence {
 impl BlockPool {
     /// Allocates two tensors for each layer, of [blocks, heads, tokens in a block, a head's width].
     pub fn new(npu: &mut Device, dtype: DType, layers: usize, shape: [usize; 4]) -> Result<Self> {
-        let [blocks, _, block_tokens, _] = shape;
+        let [blocks, heads, block_tokens, width] = shape;
+        if width == 0 {
+            return Err(Error::Invalid(format!("a pool of {shape:?} is empty")));
+        }
+        Self::with_widths(npu, dtype, [blocks, heads, block_tokens], &vec![[width; 2]; layers])
+    }
+
+    /// The same, where each layer's two tensors have their own widths, as in latent attention. A width may be 0.
+    pub fn with_widths(
+        npu: &mut Device,
+        dtype: DType,
+        shape: [usize; 3],
+        widths: &[[usize; 2]],
+    ) -> Result<Self> {
+        let [blocks, heads, block_tokens] = shape;
         if shape.contains(&0) || i32::try_from(blocks.saturating_mul(block_tokens)).is_err() {
             return Err(Error::Invalid(format!("a pool of {shape:?} is empty, or has 2³¹ tokens")));
         }
-        let mut empty = || npu.empty(TensorDesc::new(dtype, shape));
-        let layers = (0..layers).map(|_| Ok([empty()?, empty()?])).collect::<Result<_>>()?;
+        let mut empty =
+            |width| npu.empty(TensorDesc::new(dtype, [blocks, heads, block_tokens, width]));
+        let layers =
+            widths.iter().map(|&[k, v]| Ok([empty(k)?, empty(v)?])).collect::<Result<_>>()?;
         let ledger =
             Ledger { free: (0..blocks as i32).rev().collect(), sequences: BTreeMap::new() };
         Ok(Self { layers, block_tokens, ledger: Mutex::new(ledger) })

@@ -137,6 +137,7 @@ impl Session {
         Ok(TuneReport {
             ok: is_done,
             loss: report::loss(&shapes),
+            passes: report::passes(&jobs, &shapes).unwrap_or_default(),
             untuned: jobs.len() - shapes.len(),
             shapes,
             files: written.into_iter().map(|file| file.path).collect(),

@@ -12,12 +12,13 @@ mod report;
 mod search;
 mod space;
 mod unstamped;
+mod untuned;
 mod variants;
 mod verify;
 mod winners;
 pub(crate) mod workload;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use catlass_runtime::{Cost, Report};
 use serde_json::{Map, Value};
@@ -25,8 +26,9 @@ use serde_json::{Map, Value};
 pub(crate) use self::attention::neighbours as attention_neighbours;
 pub use self::command::TuneOptions;
 pub(crate) use self::keys::{Choice, Fixed, parse_free};
-pub use self::report::{Ranked, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
+pub use self::report::{PassTimes, Ranked, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
 use self::search::Search;
+pub use self::untuned::Untuned;
 pub use self::workload::{ModelLayout, Remarks, SkippedRows, TuneWorkload};
 use super::problems::Problem;
 use super::resolved::computation;
@@ -47,11 +49,22 @@ pub(crate) struct Job {
     /// The layers that have this problem, and how often it runs.
     pub layers: Vec<String>,
     pub count: usize,
+    /// For a model's layer: each number of tokens at which a pass has the problem, and how often.
+    pub passes: BTreeMap<usize, usize>,
+    /// For such a layer: the n of each product that it is, unless something merges them.
+    pub separate: Vec<usize>,
 }
 
 impl Job {
     pub fn new(given: Draft, problem: Problem) -> Self {
-        Self { given, problem, layers: Vec::new(), count: 1 }
+        Self {
+            given,
+            problem,
+            layers: Vec::new(),
+            count: 1,
+            passes: BTreeMap::new(),
+            separate: Vec::new(),
+        }
     }
 
     pub fn workload(&self) -> Result<Workload<'_>> {

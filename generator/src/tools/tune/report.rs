@@ -1,12 +1,13 @@
 //! What the tuner reports.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use catlass_runtime::{Cost, Order, text};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Choice, Job, Remarks, Timed, Tuned, Tuner};
+use super::{Choice, Job, Remarks, Timed, Tuned, Tuner, Untuned, untuned};
 use crate::recipe::{B_ZERO, Op, Quant, Recipe};
 use crate::tools::problems::operands::{NAMES, describe_types};
 use crate::tools::resolved;
@@ -55,6 +56,8 @@ pub struct TuneReport {
     pub ok: bool,
     /// Each problem that was tuned.
     pub shapes: Vec<TunedShape>,
+    /// For a model, what its linear layers take together at each number of tokens.
+    pub passes: Vec<PassTimes>,
     /// The number of problems that an interrupt or a failure left untuned.
     pub untuned: usize,
     /// The failure that ended the search early.
@@ -93,6 +96,8 @@ pub struct TunedShape {
     pub unmeasured: Vec<Cost>,
     /// The time with the recipe as it was given, if that can run the problem.
     pub default_time_us: Option<f64>,
+    /// For a model's layer, what would run if nothing were tuned.
+    pub untuned: Option<Untuned>,
     /// The time of the problem's own winner: the fastest candidate, or a tie that leans on fewer unmeasured costs.
     pub best_time_us: f64,
     /// The number of candidates that were simulated.
@@ -102,6 +107,18 @@ pub struct TunedShape {
     /// The fastest candidates that differ in their L1 tile or their schedule, in order.
     #[serde(skip)]
     pub alternatives: Vec<Ranked>,
+}
+
+/// The simulated time of all of a model's linear layers, on one device.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PassTimes {
+    /// The tokens in the pass.
+    pub tokens: usize,
+    /// The time with the kernels that would run if nothing were tuned.
+    pub untuned_us: f64,
+    /// The time with the written recipes.
+    pub time_us: f64,
 }
 
 /// One candidate of a search.
@@ -152,6 +169,8 @@ pub(super) fn tuned_shapes(
         written.iter().flat_map(|file| file.serves.iter().map(move |&(job, us)| (job, us, file)));
     let mut served: Vec<_> = served.collect();
     served.sort_by_key(|&(job, ..)| job);
+    let of_model = tuned.iter().find(|it| !it.job.passes.is_empty());
+    let shipped = of_model.map(|it| untuned::shipped(&it.job.given.config.recipe.soc));
     let shape = |(job, time_us, file): (usize, f64, &Written)| {
         let one @ Tuned { job, default_us, ranking, .. } = &tuned[job];
         let mut seen = Vec::new();
@@ -168,6 +187,10 @@ pub(super) fn tuned_shapes(
             time_us,
             unmeasured: tuner.unmeasured(one, &file.choice),
             default_time_us: *default_us,
+            untuned: shipped
+                .as_ref()
+                .filter(|_| !job.passes.is_empty())
+                .and_then(|it| untuned::of(tuner, job, it)),
             best_time_us: ranking[0].time_us,
             candidates: ranking.len(),
             ranking: ranking.iter().take(RANKED).map(rank).collect(),
@@ -175,6 +198,21 @@ pub(super) fn tuned_shapes(
         })
     };
     served.into_iter().map(shape).collect()
+}
+
+/// The sums for each number of tokens; or none, if some layer has no time.
+pub(super) fn passes(jobs: &[Job], shapes: &[TunedShape]) -> Option<Vec<PassTimes>> {
+    let mut sums = BTreeMap::new();
+    for (index, job) in jobs.iter().enumerate() {
+        for (&tokens, &count) in &job.passes {
+            let shape = shapes.get(index)?;
+            let sum =
+                sums.entry(tokens).or_insert(PassTimes { tokens, untuned_us: 0.0, time_us: 0.0 });
+            sum.untuned_us += count as f64 * shape.untuned.as_ref()?.time_us;
+            sum.time_us += count as f64 * shape.time_us;
+        }
+    }
+    Some(sums.into_values().collect())
 }
 
 pub(super) fn loss(shapes: &[TunedShape]) -> f64 {

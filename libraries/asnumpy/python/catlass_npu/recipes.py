@@ -95,6 +95,7 @@ def tune(
     fused: bool = False,
     epilogues: bool = False,
     devices: int = 1,
+    expert_parallel: bool = False,
     dtype: DTypeLike | None = None,
     groups: Sizes | None = None,
     filter: Sizes | None = None,
@@ -125,9 +126,14 @@ def tune(
         "problems": _problems(
             shape, shapes, groups, filter, stride, padding, dilation, kv_heads, pitch
         ),
-        "model": None if model is None else _existing(model),
+        "model": None if model is None else _model(model),
         "tokens": list(tokens) if isinstance(tokens, Iterable) else [tokens],
-        "layout": {"fused": fused, "epilogues": epilogues, "devices": devices},
+        "layout": {
+            "fused": fused,
+            "epilogues": epilogues,
+            "devices": devices,
+            "expert_parallel": expert_parallel,
+        },
         "dtype": dtype,
     }
     options = {
@@ -177,6 +183,13 @@ def _existing(path: Path) -> str:
     """Raises Python's own `FileNotFoundError` for an input that is missing."""
     os.stat(path)
     return os.fspath(path)
+
+
+def _model(model: Path) -> str:
+    """Text that has the form of a name on the hub need not be a path."""
+    if isinstance(model, str) and model.count("/") == 1 and not model.endswith(".json"):
+        return model
+    return _existing(model)
 
 
 def _pairs(argument: str, given: Mapping[str, Any] | None) -> list[tuple[str, Any]]:

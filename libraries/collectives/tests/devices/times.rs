@@ -47,6 +47,31 @@ fn transfers_that_share_a_link_take_turns() {
 }
 
 #[test]
+fn two_levels_reduce_inside_a_server_and_send_only_a_share_between_servers() {
+    let (shape, bytes) = ([1024, 8192], f64::from(16 << 20));
+    for servers in [2.0, 4.0] {
+        let topology = Topology::servers(8 * servers as usize).unwrap();
+        let inside = 3.0 + bytes / 8.0 / 19e3;
+        let between = 10.0 + bytes / 8.0 / servers / 22.6e3;
+        let ratio = time_us(&topology, &[by("two_level", "AllReduce")], &[shape])
+            / (2.0 * (inside + between));
+        assert!((1.0..1.15).contains(&ratio), "{servers} servers: {ratio}");
+    }
+}
+
+#[test]
+fn a_switched_device_sends_to_all_its_peers_through_one_port() {
+    let a3 = catlass_runtime::Soc::named("Ascend910_9391").unwrap();
+    for ranks in [2, 16] {
+        let sent = f64::from(8 << 20) * (ranks - 1) as f64;
+        let topology = Topology::for_chip(&a3, ranks).unwrap();
+        let ratio =
+            time_us(&topology, &[by("direct", "AllGather")], &[[1, 4 << 20]]) / (sent / 158e3);
+        assert!((1.0..1.1).contains(&ratio), "{ranks} ranks: {ratio}");
+    }
+}
+
+#[test]
 fn topology_and_size_choose_the_fastest_and_say_why() {
     let all_reduce = registry().get_operation("AllReduce").unwrap();
     let cases = [
@@ -63,7 +88,8 @@ fn topology_and_size_choose_the_fastest_and_say_why() {
             "direct (collectives 0.1.0): rejected: ranks 0 and 2 have no link",
         ),
         ("ring8", 64, "naive", "ring (collectives 0.1.0): could run"),
-        ("two_servers", 64, "naive", "halving_doubling (collectives 0.1.0): could run"),
+        ("two_servers", 64, "two_level", "halving_doubling (collectives 0.1.0): could run"),
+        ("two_servers", 1 << 22, "two_level", "direct (collectives 0.1.0): rejected"),
     ];
     for (cluster, elements, winner, remark) in cases {
         let topology = Topology::discover(cluster).unwrap();

@@ -1,5 +1,6 @@
 //! Cluster files, and paths.
 
+use catlass_runtime::Soc;
 use catlass_runtime::boost_comm::{Link, LinkType, Topology};
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Result<Topology, String> {
@@ -21,6 +22,13 @@ fn the_shipped_clusters_have_their_links_and_paths() {
     assert_eq!(two.first(8).unwrap(), mesh);
     assert!(mesh.shortest_path(0, 8).unwrap_err().to_string().contains("no device 8"));
     assert_eq!(Topology::servers(32).unwrap().shortest_path(1, 30).unwrap().links.len(), 2);
+    let [a2, a3] = ["Ascend910B3", "Ascend910_9391"]
+        .map(|it| Topology::for_chip(&Soc::named(it).unwrap(), 40).unwrap());
+    assert_eq!(a2, Topology::servers(40).unwrap());
+    assert_eq!(
+        [15, 16, 39].map(|peer| a3.shortest_path(3, peer).unwrap().gb_s),
+        [158.0, 104.0, 104.0]
+    );
 
     let link = |ends, gb_s| Link::new(LinkType::Pcie, ends, gb_s, 1.0);
     let square = vec![link([0, 1], 5.0), link([1, 3], 50.0), link([0, 2], 9.0), link([2, 3], 8.0)];

@@ -5,7 +5,7 @@ use catlass_runtime::{Device, Element, Error, Machine, bf16, f16};
 
 use crate::{by, graph, mesh, on_all, soc};
 
-const ALGORITHMS: [&str; 4] = ["direct", "halving_doubling", "ring", "naive"];
+const ALGORITHMS: [&str; 5] = ["direct", "halving_doubling", "ring", "naive", "two_level"];
 const OPERATORS: [&str; 5] = ["AllReduce", "AllGather", "ReduceScatter", "Broadcast", "AllToAll"];
 
 /// What a rank gets, of inputs with `cols` elements in a row.
@@ -98,7 +98,8 @@ fn on_a_full_mesh_of_1_to_16() {
 fn on_other_graphs_and_in_other_types() {
     let cluster = |name| Topology::discover(name).unwrap();
     assert_eq!(sweep(&cluster("ring8"), f16::from_f64, 2e-3), 2);
-    assert_eq!(sweep(&cluster("two_servers"), bf16::from_f64, 2e-2), 3);
+    assert_eq!(sweep(&cluster("two_servers"), bf16::from_f64, 2e-2), 4);
+    assert_eq!(sweep(&Topology::servers(24).unwrap(), |x| x as f32, 4e-7), 3);
     assert_eq!(sweep(&Topology::servers(11).unwrap(), |x| x as i32, 0.0), 2);
     let tree = graph(7, 5.0, |a, b| a == (b - 1) / 2);
     assert_eq!(sweep(&tree, f16::from_f64, 2e-3), 1);

@@ -46,7 +46,8 @@ fn check(
     let inputs = Vec::from_iter(&inputs);
 
     let output = operation.plan(&draw.npu, &inputs)?.request().output.clone();
-    let takes_any = !["KvCacheWrite", "W8A16Quant"].contains(&kernel.signature.name());
+    let takes_any =
+        !["KvCacheWrite", "W8A16Quant", "GroupedMatMul"].contains(&kernel.signature.name());
     let target = (takes_any && draw.random.bool())
         .then(|| draw.tensor(output.dtype(), output.shape(), |_| 7.0));
     operation = target.iter().fold(operation, |it, target| it.output(&target.tensor));
@@ -110,7 +111,9 @@ sweeps! {
 #[test]
 fn the_910a_has_the_products_and_the_vector_operators() {
     for library in ["ops-math", "ops-nn", "ops-transformer"] {
-        let is_tested = |operator: &str| !["Conv2D", "FlashAttention", "MoE"].contains(&operator);
+        let is_tested = |operator: &str| {
+            !["Conv2D", "FlashAttention", "MoE", "GroupedMatMul"].contains(&operator)
+        };
         sweep(library, "Ascend910A", &[DType::F16], is_tested);
     }
 }

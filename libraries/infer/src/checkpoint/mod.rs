@@ -7,12 +7,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use catlass_models::safetensors_header;
+use catlass_models::{is_plain_name, safetensors_header};
 use catlass_runtime::{DType, Device, Element, Tensor, bf16, f16, text};
 use half::slice::HalfFloatSliceExt;
 
 use self::stored::{CHUNK_ELEMENTS, Stored};
-use crate::hub::is_plain;
 use crate::network::{EMBEDDING, HEAD, Weight};
 use crate::{Error, Model, Result};
 
@@ -54,8 +53,8 @@ impl Checkpoint {
                 "adapters are not supported; merge the adapter into the weights",
             ));
         }
-        let beside = |name: &str, naming: &Path| match is_plain(name) {
-            true => model.source.needed(name),
+        let beside = |name: &str, naming: &Path| match is_plain_name(name) {
+            true => Ok(model.source.needed(name)?),
             false => Err(Error::in_file(naming)(format!("{name:?} is not a file beside it"))),
         };
         let path = match model.config.word("transformers_weights") {
@@ -87,7 +86,7 @@ impl Checkpoint {
                 }
             }
         }
-        let ties_embeddings = model.ties_embeddings && tie(&mut tensors)?;
+        let ties_embeddings = model.architecture.ties_embeddings && tie(&mut tensors)?;
         Ok(Self { path, tensors, ties_embeddings })
     }
 
@@ -132,7 +131,7 @@ impl Checkpoint {
     /// Finds the stored tensor that holds a weight, or one member of a stack. Also returns the
     /// row at which the matrix starts.
     fn find(&self, weight: &Weight, member: usize) -> Result<(&Stored, usize)> {
-        let name = weight.name_of(member);
+        let (name, expert) = weight.member(member);
         let key = canonical(&name);
         self.check_is_plain(key.strip_suffix("weight").unwrap_or(&key))?;
         if let Some(stored) = self.tensors.get(&key) {
@@ -140,7 +139,7 @@ impl Checkpoint {
         }
         let missing = || Error::in_file(&self.path)(format!("it has no tensor `{name}`"));
         let (mixture, matrix) =
-            key.split_once(&format!(".experts.{member}.")).ok_or_else(missing)?;
+            key.split_once(&format!(".experts.{expert}.")).ok_or_else(missing)?;
         // In a stacked tensor, each expert's `gate` rows are followed by its `up` rows.
         let (stack, matrices, place) = match matrix {
             "gate_proj.weight" => ("gate_up_proj", 2, 0),
@@ -153,8 +152,8 @@ impl Checkpoint {
         for scale in ["_scale", "_scale_inv"] {
             self.refuse_part(&format!("{stack}{scale}"))?;
         }
-        stored.check(&[weight.members(), matrices * rows, cols])?;
-        Ok((stored, (member * matrices + place) * rows))
+        stored.check(&[weight.experts.unwrap_or(1), matrices * rows, cols])?;
+        Ok((stored, (expert * matrices + place) * rows))
     }
 
     /// Rejects a quantised layer. `layer` is a name prefix, including the final dot.

@@ -15,7 +15,7 @@ use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
-use self::summary::{Step, Summary};
+use self::summary::{Step, Subject, Summary};
 
 /// Runs a Hugging Face language model on the simulated NPU, or estimates its speed.
 #[derive(Parser)]
@@ -51,6 +51,10 @@ struct Arguments {
     #[arg(long, value_name = "N", conflicts_with = "prompt")]
     prompt_tokens: Option<usize>,
 
+    /// The number of sequences. Each has the same prompt
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    batch: u32,
+
     /// f32, f16 or bf16; for a quantised model, selects the unquantised version [default: the
     /// model's own]
     #[arg(long)]
@@ -69,10 +73,14 @@ struct Arguments {
     #[arg(long, value_name = "N")]
     devices: Option<usize>,
 
-    /// How the devices are linked: a cluster file, mesh8, ring8 or two_servers [default: servers of
-    /// eight]
+    /// How the devices are linked: a cluster file, mesh8, ring8, two_servers or a3_servers [default: the
+    /// chip's own servers]
     #[arg(long, value_name = "NAME|FILE")]
     cluster: Option<PathBuf>,
+
+    /// Give each device some experts whole, in place of a slice of every expert
+    #[arg(long, requires = "estimate")]
+    expert_parallel: bool,
 
     /// Do not fuse biases, residuals or collectives into matrix multiplications
     #[arg(long)]
@@ -112,18 +120,45 @@ fn execute(arguments: &Arguments) -> Result<()> {
     for path in &arguments.recipes {
         catlass_gen::load(path)?.register(&mut own)?;
     }
-    registry.shadow(&own)?;
 
     let topology = match arguments.cluster.as_ref().map(Topology::discover).transpose()? {
         Some(cluster) => cluster.first(arguments.devices.unwrap_or(cluster.devices()))?,
-        None => Topology::servers(arguments.devices.unwrap_or(1))?,
+        None => Topology::for_chip(&soc, arguments.devices.unwrap_or(1))?,
     };
     let model = Model::open(&arguments.model)?;
-    let own_dtype = if arguments.estimate { Model::dtype } else { Model::stored_dtype };
+    let (devices, batch) = (topology.devices(), arguments.batch as usize);
+    let mut setup = Setup::new(soc.clone())
+        .topology(topology)
+        .batch(batch)
+        .expert_parallel(arguments.expert_parallel)
+        .enable_fusion(!arguments.no_fusion);
+    let is_narrow = model.is_quantised() && arguments.dtype.is_none();
+    let own_dtype =
+        if arguments.estimate || is_narrow { Model::dtype } else { Model::stored_dtype };
     let dtype = arguments.dtype.map_or_else(|| own_dtype(&model), Ok)?;
-    let mut summary = Summary::new(&soc, topology.devices(), dtype, model.quantisation());
-    let setup =
-        Setup::new(soc.clone()).topology(topology).dtype(dtype).enable_fusion(!arguments.no_fusion);
+    if !is_narrow {
+        setup = setup.dtype(dtype);
+    }
+    if !arguments.estimate {
+        model.check_runs(&setup)?;
+    }
+    catlass_gen::load_standard(&model.products(&setup)?, &soc)?.register(&mut registry)?;
+    registry.shadow(&own)?;
+
+    let (quantisation, parameters) = (model.quantisation(), model.parameters());
+    let links = (devices > 1).then(|| {
+        arguments.cluster.as_ref().map_or_else(|| servers(&soc), |it| it.display().to_string())
+    });
+    let mut summary = Summary::new(Subject {
+        soc: soc.clone(),
+        devices,
+        links,
+        batch,
+        dtype,
+        quantisation,
+        is_narrow,
+        parameters,
+    });
     match (&arguments.prompt, arguments.prompt_tokens.unwrap_or(0)) {
         (Some(prompt), _) => {
             generate(arguments, prompt, (&model, &registry, &setup), &mut summary)?
@@ -135,6 +170,7 @@ fn execute(arguments: &Arguments) -> Result<()> {
                 .with_finish(ProgressFinish::AndClear);
             spinner.enable_steady_tick(Duration::from_millis(200));
             let it = estimate(&model, &registry, &setup, prompt_tokens, arguments.tokens as usize)?;
+            summary.caveats = Some(it.caveats);
             summary.record(
                 [prompt_tokens, arguments.tokens as usize],
                 it.prefill,
@@ -146,8 +182,9 @@ fn execute(arguments: &Arguments) -> Result<()> {
     summary.host_seconds = started.elapsed().as_secs_f64();
 
     if !arguments.recipes.is_empty() && !summary.uses_any(&own) {
+        let narrow = if is_narrow { ", or the types of their quantisation," } else { "" };
         tell(&format!(
-            "note: no layer used a kernel from --recipes; the layers need {dtype} and a column-major B on {}, and `catlass-gen route` explains why a kernel is not chosen",
+            "note: no layer used a kernel from --recipes; the layers need {dtype}{narrow} and a column-major B on {}, and `catlass-gen route` explains why a kernel is not chosen",
             soc.name()
         ));
     }
@@ -158,6 +195,10 @@ fn execute(arguments: &Arguments) -> Result<()> {
         (false, false) => tell(&format!("\n{}", summary.text(shows_table))),
     }
     Ok(())
+}
+
+fn servers(soc: &Soc) -> String {
+    format!("{:?} servers", soc.server())
 }
 
 /// Continues the prompt, printing each token's text as it is generated.

@@ -15,12 +15,25 @@ pub struct Step {
     pub time_us: f64,
 }
 
+/// What is run, and on what.
+pub struct Subject {
+    pub soc: Soc,
+    pub devices: usize,
+    /// How several devices are linked.
+    pub links: Option<String>,
+    pub batch: usize,
+    pub dtype: DType,
+    /// The model's scheme, if it has one.
+    pub quantisation: Option<String>,
+    /// Whether that is applied, and not set aside by `--dtype`.
+    pub is_narrow: bool,
+    pub parameters: u128,
+}
+
 pub struct Summary {
-    soc: Soc,
-    devices: usize,
-    dtype: DType,
-    /// The model's quantisation scheme, if `--dtype` overrode it.
-    ignored_quantisation: Option<String>,
+    subject: Subject,
+    /// Those of an estimate.
+    pub caveats: Option<Vec<String>>,
     prompt_tokens: usize,
     /// The number of decode passes.
     decoded: usize,
@@ -33,19 +46,21 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(
-        soc: &Soc,
-        devices: usize,
-        dtype: DType,
-        ignored_quantisation: Option<String>,
-    ) -> Self {
-        let (prompt_tokens, decoded, prefill, decode, memory, prompt_ids, steps, host_seconds) =
-            Default::default();
+    pub fn new(subject: Subject) -> Self {
+        let (
+            caveats,
+            prompt_tokens,
+            decoded,
+            prefill,
+            decode,
+            memory,
+            prompt_ids,
+            steps,
+            host_seconds,
+        ) = Default::default();
         Self {
-            soc: soc.clone(),
-            devices,
-            dtype,
-            ignored_quantisation,
+            subject,
+            caveats,
             prompt_tokens,
             decoded,
             prefill,
@@ -68,16 +83,12 @@ impl Summary {
         (self.prefill, self.decode) = (prefill, decode);
     }
 
-    /// Whether any kernel of `registry` ran. A `GroupedMatMul` kernel counts if an `MoE` node,
-    /// which calls that operator internally, ran.
+    /// Whether any kernel of `registry` ran.
     pub fn uses_any(&self, registry: &Registry) -> bool {
         let mut costs = self.prefill.nodes().iter().chain(self.decode.nodes());
         let kernels = registry.descriptors();
         costs.any(|cost| {
-            kernels.iter().any(|it| match cost.operator {
-                "MoE" => it.signature.name() == "GroupedMatMul",
-                _ => (&it.name, &it.library) == (&cost.kernel, &cost.library),
-            })
+            kernels.iter().any(|it| (&it.name, &it.library) == (&cost.kernel, &cost.library))
         })
     }
 
@@ -86,23 +97,30 @@ impl Summary {
     }
 
     pub fn json(&self) -> Value {
+        let Subject { soc, devices, links, batch, dtype, quantisation, is_narrow, parameters } =
+            &self.subject;
         json!({
             "ok": true,
             "text": String::from_iter(self.steps.iter().map(|step| &*step.text)),
             "prompt_ids": self.prompt_ids,
             "steps": self.steps,
-            "soc": self.soc.name(),
-            "dtype": self.dtype.to_string(),
-            "ignored_quantisation": self.ignored_quantisation,
+            "soc": soc.name(),
+            "dtype": dtype.to_string(),
+            "quantisation": quantisation.as_ref().filter(|_| *is_narrow),
+            "ignored_quantisation": quantisation.as_ref().filter(|_| !is_narrow),
+            "parameters": u64::try_from(*parameters).ok(),
+            "batch": batch,
             "prompt_tokens": self.prompt_tokens,
             "prefill_us": self.prefill.time_us(),
             "decode_us_per_token": self.decode_us(),
-            "tokens_per_second": self.decode_us().map(|us| 1e6 / us),
-            "devices": self.devices,
+            "tokens_per_second": self.decode_us().map(|us| *batch as f64 * 1e6 / us),
+            "devices": devices,
+            "links": links,
             "communication_us": self.prefill.communication_us() + self.decode.communication_us() * self.decoded as f64,
             "prefill_communication_us": self.prefill.communication_us(),
             "decode_communication_us_per_token": self.decode_us().map(|_| self.decode.communication_us()),
             "memory": self.memory,
+            "caveats": self.caveats.as_deref().unwrap_or_default(),
             "prefill": self.prefill,
             "decode": self.decode,
             "host_seconds": self.host_seconds,
@@ -117,7 +135,7 @@ impl Summary {
             "",
             all - communication
         );
-        if self.devices > 1 { line } else { String::new() }
+        if self.subject.devices > 1 { line } else { String::new() }
     }
 
     pub fn text(&self, shows_tables: bool) -> String {
@@ -126,35 +144,58 @@ impl Summary {
         for (name, costs) in phases.iter().filter(|it| shows_tables && !it.1.nodes().is_empty()) {
             text += &format!("{}\n\n", table(name, costs));
         }
+        let &Subject { ref soc, devices, batch, .. } = &self.subject;
         let (prompt, prefill_ms) =
             (text::count(self.prompt_tokens, "token"), self.prefill.time_us() / 1e3);
-        text += &format!("time to first token  {prefill_ms:.2} ms, for a prompt of {prompt}\n");
+        let prompts =
+            if batch > 1 { format!("all {batch} prompts") } else { "a prompt".to_owned() };
+        text += &format!("time to first token  {prefill_ms:.2} ms, for {prompts} of {prompt}\n");
         text += &self.split(&self.prefill);
         if let Some(us) = self.decode_us() {
-            let (rate, ms) = (1e6 / us, us / 1e3);
-            text += &format!("decoding             {rate:.1} tokens/s, or {ms:.2} ms a token\n");
+            let (rate, ms) = (batch as f64 * 1e6 / us, us / 1e3);
+            let each =
+                if batch > 1 { format!(" for each of {batch} sequences") } else { String::new() };
+            text +=
+                &format!("decoding             {rate:.1} tokens/s, or {ms:.2} ms a token{each}\n");
             text += &self.split(&self.decode);
         }
-        if let Some(Memory { weights, kv_cache, peak, .. }) = self.memory {
-            let [weights, cache, peak, held] =
-                [weights, kv_cache, peak, self.soc.hbm_bytes()].map(size);
-            let each = if self.devices > 1 { " on each device" } else { "" };
+        if let Some(Memory { weights, kv_cache, peak, max_sequences, .. }) = self.memory {
+            let [weights, cache, peak, held] = [weights, kv_cache, peak, soc.hbm_bytes()].map(size);
+            let each = if devices > 1 { " on each device" } else { "" };
+            let (sequences, length) = (
+                text::count(max_sequences as usize, "sequence"),
+                text::count(self.prompt_tokens + self.decoded, "token"),
+            );
             text += &format!(
-                "memory               {peak} of {held}{each}: weights {weights}, KV cache {cache}\n"
+                "memory               {peak} of {held}{each}: weights {weights}, KV cache {cache}\n{:21}room for {sequences} of {length}\n",
+                ""
             );
         }
-        if let Some(scheme) = &self.ignored_quantisation {
-            text += &format!(
-                "This is the unquantised model, as --dtype asks; {scheme} is not applied.\n"
-            );
+        text + &self.remarks()
+    }
+
+    fn remarks(&self) -> String {
+        let Subject { soc, devices, links, dtype, quantisation, is_narrow, .. } = &self.subject;
+        let mut lines = Vec::from_iter(quantisation.as_ref().map(|scheme| match is_narrow {
+            true => format!("The model is quantised with {scheme}."),
+            false => {
+                format!("This is the unquantised model, as --dtype asks; {scheme} is not applied.")
+            }
+        }));
+        if let Some(caveats) = &self.caveats {
+            lines.extend(caveats.iter().cloned());
+            lines.push("This is the device's time alone; published latencies with a framework are 1.1 to 4.3 times as long.".into());
         }
-        let caveat =
-            self.soc.provenance().caveat().map_or_else(String::new, |it| format!(", {it}"));
-        let (dtype, soc, seconds) = (self.dtype, self.soc.name(), self.host_seconds);
-        let count = if self.devices > 1 { format!("{} × ", self.devices) } else { String::new() };
-        text + &format!(
-            "Times are for {dtype} on {count}{soc}; simulated{caveat}. The host took {seconds:.1} s."
-        )
+        let caveat = soc.provenance().caveat().map_or_else(String::new, |it| format!(", {it}"));
+        let chips = match links {
+            Some(links) => format!("{devices} × {}, linked as {links}", soc.name()),
+            None => soc.name().to_owned(),
+        };
+        lines.push(format!(
+            "Times are for {dtype} on {chips}; simulated{caveat}. The host took {:.1} s.",
+            self.host_seconds
+        ));
+        lines.join("\n")
     }
 }
 

@@ -1,195 +1,183 @@
 //! The first half of a transformer block: attention over a paged KV cache.
 
-use catlass_atb::{Graph, Op, Value, View};
-use catlass_models::{Architecture, Attention, Latent};
+use catlass_atb::{Op, Value, View};
+use catlass_models::{Attention, Block, Feature, Norms, Role, Span};
+use catlass_runtime::{DType, Step};
 
-use super::{Builder, Cut, Shard};
+use super::{Builder, Input, Network, Place, epilogue};
 
-/// A block's inputs for attention: the KV cache, and the positions of the new tokens.
-#[derive(Clone, Copy)]
-pub(super) struct Memory {
-    keys: Value,
-    values: Value,
-    table: Value,
-    lengths: Value,
-    positions: Value,
-    cos: Value,
-    sin: Value,
-    window: Option<Visible>,
-}
-
-/// The part of the KV cache that is inside the sliding window.
-#[derive(Clone, Copy)]
-struct Visible {
-    table: Value,
-    lengths: Value,
-    mask: Value,
-}
-
-impl Memory {
-    pub fn inputs(graph: &mut Graph, slides: bool) -> Self {
-        let [keys, values, table, lengths, positions, cos, sin] =
-            graph.inputs(["keys", "values", "block_table", "lengths", "positions", "cos", "sin"]);
-        let window = slides.then(|| {
-            let [table, lengths, mask] = graph.inputs(["window_table", "window_lengths", "mask"]);
-            Visible { table, lengths, mask }
-        });
-        Self { keys, values, table, lengths, positions, cos, sin, window }
+impl Network {
+    /// The heads in this device's cache.
+    pub fn cache_heads(&self) -> usize {
+        match self.model.attention {
+            Attention::Grouped { kv_heads, .. } => kv_heads.div_ceil(self.shard.ranks),
+            Attention::Latent(_) => 1,
+        }
     }
-}
 
-/// The number and width of the heads in one device's KV cache.
-pub(crate) fn cache_shape(model: &Architecture, shard: Shard) -> [usize; 2] {
-    match model.attention {
-        Attention::Grouped { kv_heads, width, .. } => [kv_heads.div_ceil(shard.ranks), width],
-        Attention::Latent(it) => [model.heads / shard.ranks, it.value.max(it.plain + it.rotary)],
-    }
-}
-
-pub(crate) fn rotary_width(model: &Architecture) -> usize {
-    match model.attention {
-        Attention::Grouped { width, .. } => width,
-        Attention::Latent(latent) => latent.rotary,
+    /// The widths of a block's two caches: of keys and of values, or of the latent and of the indexer's keys.
+    pub fn cache_widths(&self, block: &Block) -> [usize; 2] {
+        match self.model.attention {
+            Attention::Grouped { width, .. } => [width; 2],
+            Attention::Latent(it) => {
+                [it.kv_rank + it.rotary, block.indexer.map_or(0, |it| it.width)]
+            }
+        }
     }
 }
 
 impl Builder<'_> {
-    pub(super) fn attention(&mut self, x: Value, memory: Memory) -> Value {
-        let model @ &Architecture { hidden, heads, .. } = &self.model.architecture;
-        let ([q, k, v], width) = match model.attention {
-            Attention::Grouped { kv_heads, width, has_norms } => {
-                (self.grouped(x, memory, [kv_heads, width], has_norms), width)
+    pub(super) fn attention(&mut self, block: &Block, x: Value) -> Value {
+        let (y, width) = match self.model.attention {
+            Attention::Grouped { kv_heads, width, norms } => {
+                (self.grouped(block, x, [kv_heads, width], norms), width)
             }
-            Attention::Latent(latent) => (self.latent(x, memory, latent), latent.value),
+            Attention::Latent(latent) => (self.latent(block, x, latent), latent.value),
         };
-        let op = Op::new("FlashAttention")
-            .option("is_causal", true)
-            .option("q_num_heads", heads / self.shard.ranks);
-        let (op, table, lengths) = match memory.window {
-            Some(Visible { table, lengths, mask }) => (op.input("attn_mask", mask), table, lengths),
-            None => (op, memory.table, memory.lengths),
-        };
-        let op = op.input("block_table", table).input("nonpad_kv_seqlen", lengths);
-        let y = self.graph.node("attention", op, &[q, k, v]);
-        let own = self.shard.of_heads([heads, width]);
-        let y = self.graph.view(y, View::Reshape(vec![-1, own.len() as isize]));
-        let shape = ([hidden, heads * width], Cut::Inputs(own));
-        self.linear("self_attn.o_proj", y, shape, model.attention_biases[1])
+        let y = self.reshape(y, [self.rows(), self.own_heads() * width]);
+        self.linear(Role::Out, y)
     }
 
-    /// Grouped-query attention. Returns the queries, and the K and V caches with the new tokens
-    /// added.
+    pub(super) fn own_heads(&self) -> usize {
+        self.model.heads / self.shard.ranks
+    }
+
     fn grouped(
         &mut self,
+        block: &Block,
         x: Value,
-        memory: Memory,
         [kv_heads, width]: [usize; 2],
-        has_norms: bool,
-    ) -> [Value; 3] {
-        let (model, ranks) = (&self.model.architecture, self.shard.ranks);
-        let [q, k, v] =
-            [("q", model.heads), ("k", kv_heads), ("v", kv_heads)].map(|(name, heads)| {
-                let shape = self.layer_to_heads([heads, width], model.hidden);
-                let mut y = self.linear(
-                    &format!("self_attn.{name}_proj"),
-                    x,
-                    shape,
-                    model.attention_biases[0],
-                );
-                if has_norms && name != "v" {
-                    y = self.graph.view(y, View::Reshape(vec![-1, width as isize]));
-                    y = self.norm(&format!("self_attn.{name}_norm"), y, width);
-                }
-                if name == "v" {
-                    y
-                } else {
-                    self.rotate(name, y, [heads.div_ceil(ranks), width], memory)
-                }
+        norms: Norms,
+    ) -> Value {
+        let ([q, k, v], kv_heads) = (self.project(x), kv_heads.div_ceil(self.shard.ranks));
+        let [mut q, k] =
+            [("q", q, self.own_heads()), ("k", k, kv_heads)].map(|(name, y, heads)| {
+                let y = self.normalise(block, name, y, [heads, width], norms);
+                if block.rotates { self.rotate(name, y, [heads, width]) } else { y }
             });
-        let [k, v] = [k, v].map(|new| self.by_head(new, cache_shape(model, self.shard)));
-        [q, self.store("k", memory.keys, k, memory), self.store("v", memory.values, v, memory)]
+        if !block.rotates && self.model.family.has(Feature::Temperature) {
+            let factors = self.empty(DType::F32, [self.phase.sequences, self.phase.tokens]);
+            q = self.by_sequence(q, self.own_heads() * width);
+            q = self.graph.node(
+                "temperature",
+                epilogue([Step::RowScale]).input("row_scale", factors),
+                &[q],
+            );
+        }
+        let [k, v] = [(0, "k", k), (1, "v", v)].map(|(index, name, new)| {
+            let cache = self.input(Input::Cache(index));
+            self.store(name, cache, new, [kv_heads, width])
+        });
+
+        let mut op = self
+            .paged(self.sees_window(block))
+            .option("is_causal", true)
+            .option("q_num_heads", self.own_heads());
+        if self.sees_window(block) {
+            op = op.input("attn_mask", self.place(Place::WindowMask));
+        }
+        if self.model.softcaps[0] > 0.0 {
+            op = op.option("softcap", self.model.softcaps[0]);
+        }
+        let q = self.by_sequence(q, self.own_heads() * width);
+        self.graph.node("attention", op, &[q, k, v])
     }
 
-    /// The shape and per-device split of a linear layer from `k` inputs to attention heads.
-    fn layer_to_heads(&self, heads @ [count, width]: [usize; 2], k: usize) -> ([usize; 2], Cut) {
-        ([count * width, k], Cut::Outputs(self.shard.of_heads(heads)))
+    fn project(&mut self, x: Value) -> [Value; 3] {
+        let roles = [Role::Q, Role::K, Role::V];
+        if !self.model.family.has(Feature::MergedQkv) {
+            return roles.map(|role| self.linear(role, x));
+        }
+        let stack = self.stack(&roles);
+        let all = self.multiply("qkv_proj", x, &stack, stack.all_rows(), None);
+        let [q, rest] = self.split(all, 1, stack.rows[0]);
+        let [k, v] = self.split(rest, 1, stack.rows[1]);
+        [q, k, v]
     }
 
-    /// Multi-head latent attention. Returns the queries and the updated K and V caches, which hold
-    /// keys and values at full width, as in `transformers`. The rotary part of a head comes first
-    /// here but last in checkpoints, so this graph is only valid for timing.
-    fn latent(&mut self, x: Value, memory: Memory, latent: Latent) -> [Value; 3] {
-        let Latent { q_rank, kv_rank, plain, rotary, value } = latent;
-        let Architecture { hidden, heads, attention_biases: [has_bias, _], .. } =
-            self.model.architecture;
-        let (width, own) = (plain + rotary, heads / self.shard.ranks);
-        let q = match q_rank {
-            None => self.linear(
-                "self_attn.q_proj",
-                x,
-                self.layer_to_heads([heads, width], hidden),
-                false,
-            ),
-            Some(rank) => {
-                let narrow =
-                    self.linear("self_attn.q_a_proj", x, ([rank, hidden], Cut::Whole), has_bias);
-                let narrow = self.norm("self_attn.q_a_layernorm", narrow, rank);
-                self.linear(
-                    "self_attn.q_b_proj",
-                    narrow,
-                    self.layer_to_heads([heads, width], rank),
-                    false,
-                )
+    fn normalise(
+        &mut self,
+        block: &Block,
+        name: &str,
+        x: Value,
+        [heads, width]: [usize; 2],
+        norms: Norms,
+    ) -> Value {
+        let (path, name) = (format!("self_attn.{name}_norm"), format!("{name}_norm"));
+        let by_head = self.reshape(x, [self.rows(), heads, width]);
+        match norms {
+            Norms::Head => self.norm(&path, by_head, width),
+            Norms::Weightless if block.rotates => {
+                let ones = self.empty(DType::F32, [width]);
+                self.norm_with(&name, by_head, ones)
             }
-        };
-        let q = self.rotate("q", q, [own, width], memory);
-
-        let shape = ([kv_rank + rotary, hidden], Cut::Whole);
-        let both = self.linear("self_attn.kv_a_proj_with_mqa", x, shape, has_bias);
-        let [narrow, turned] = self.split(both, 1, kv_rank);
-        let narrow = self.norm("self_attn.kv_a_layernorm", narrow, kv_rank);
-        let shape = self.layer_to_heads([heads, plain + value], kv_rank);
-        let wide = self.linear("self_attn.kv_b_proj", narrow, shape, false);
-        let wide = self.by_head(wide, [own, plain + value]);
-        let [k, v] = self.split(wide, 3, plain);
-        let turned = self.rotate("k", turned, [1, rotary], memory);
-        let turned = self.by_head(turned, [1, rotary]);
-        let turned = self.graph.view(turned, View::Broadcast(vec![1, own, 1, 1]));
-
-        let [keys, _] = self.split(memory.keys, 3, width);
-        let [values, _] = self.split(memory.values, 3, value);
-        let [rotary_keys, plain_keys] = self.split(keys, 3, rotary);
-        self.store("k_rotary", rotary_keys, turned, memory);
-        self.store("k", plain_keys, k, memory);
-        [q, keys, self.store("v", values, v, memory)]
+            Norms::None | Norms::Weightless => x,
+            Norms::Whole if self.shard.ranks == 1 => self.norm(&path, x, heads * width),
+            // One pass gives each row's statistic, the devices add those up, and another pass scales the rows.
+            Norms::Whole => {
+                let sum = Op::new("ReduceSum")
+                    .option("axes", [1])
+                    .option("keepdims", false)
+                    .output_dtype(DType::F32);
+                let own = self.graph.node(&format!("{name}.squares"), sum, &[x]);
+                let (all, scale) = (
+                    self.sum_among_devices(&name, own),
+                    self.vector(&format!("{path}.weight"), heads * width),
+                );
+                let op = epilogue([Step::RowScale, Step::ColScale])
+                    .input("row_scale", all)
+                    .input("col_scale", scale);
+                self.graph.node(&name, op, &[x])
+            }
+        }
     }
 
-    /// Applies RoPE. The result is [1, tokens, heads × width].
-    fn rotate(&mut self, name: &str, x: Value, [heads, width]: [usize; 2], it: Memory) -> Value {
-        let x = self.graph.view(x, View::Reshape(vec![1, -1, (heads * width) as isize]));
+    pub(super) fn sees_window(&self, block: &Block) -> bool {
+        self.phase.has_window && block.span != Span::Full
+    }
+
+    /// Attention over the whole cache, or over the pages of the window.
+    pub(super) fn paged(&mut self, is_window: bool) -> Op {
+        let places = if is_window {
+            [Place::WindowTable, Place::WindowLengths]
+        } else {
+            [Place::Table, Place::Lengths]
+        };
+        let [table, lengths] = places.map(|place| self.place(place));
+        Op::new("FlashAttention").input("block_table", table).input("nonpad_kv_seqlen", lengths)
+    }
+
+    /// Applies RoPE. The result is [sequences, tokens, heads × width].
+    pub(super) fn rotate(&mut self, name: &str, x: Value, [heads, width]: [usize; 2]) -> Value {
+        let x = self.by_sequence(x, heads * width);
         let op = Op::new("RoPE")
             .option("num_heads", heads)
-            .option("rotary_embedding_dim", rotary_width(&self.model.architecture));
-        self.graph.node(&format!("{name}_rope"), op, &[x, it.cos, it.sin, it.positions])
+            .option("rotary_embedding_dim", self.model.rotary);
+        let [cos, sin, positions] =
+            [Input::Wave(0), Input::Wave(1), Input::Place(Place::Positions)]
+                .map(|it| self.input(it));
+        self.graph.node(&format!("{name}_rope"), op, &[x, cos, sin, positions])
     }
 
-    /// Views `x` as [1, heads, tokens, width].
-    fn by_head(&mut self, x: Value, [heads, width]: [usize; 2]) -> Value {
-        let x = self.graph.view(x, View::Reshape(vec![1, -1, heads as isize, width as isize]));
+    pub(super) fn by_sequence(&mut self, x: Value, width: usize) -> Value {
+        self.reshape(x, [self.phase.sequences, self.phase.tokens, width])
+    }
+
+    /// Views `x` as [sequences, heads, tokens, width].
+    pub(super) fn by_head(&mut self, x: Value, [heads, width]: [usize; 2]) -> Value {
+        let x = self.reshape(x, [self.phase.sequences, self.phase.tokens, heads, width]);
         self.graph.view(x, View::Permute(vec![0, 2, 1, 3]))
     }
 
-    fn split(&mut self, x: Value, axis: usize, at: usize) -> [Value; 2] {
-        let at = at as isize;
-        [(0, at), (at, isize::MAX)]
-            .map(|(from, to)| self.graph.view(x, View::Slice(axis, from, to)))
-    }
-
-    fn store(&mut self, name: &str, cache: Value, new: Value, it: Memory) -> Value {
-        self.graph.node(
-            &format!("{name}_cache"),
-            "KvCacheWrite",
-            &[cache, new, it.table, it.lengths],
-        )
+    pub(super) fn store(
+        &mut self,
+        name: &str,
+        cache: Value,
+        new: Value,
+        heads: [usize; 2],
+    ) -> Value {
+        let inputs =
+            [cache, self.by_head(new, heads), self.place(Place::Table), self.place(Place::Lengths)];
+        self.graph.node(&format!("{name}_cache"), "KvCacheWrite", &inputs)
     }
 }

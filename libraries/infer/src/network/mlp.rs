@@ -1,116 +1,127 @@
 //! The second half of a transformer block: a gated MLP, or a mixture of experts.
 
-use catlass_atb::{Op, Value, View};
-use catlass_models::{Architecture, Experts, Mlp};
-use catlass_runtime::boost_comm::{Options, Request, Selection};
-use catlass_runtime::{Device, Registry, Step, TensorDesc};
+use catlass_atb::{Op, Value};
+use catlass_models::{Activation, Experts, Feed, Mlp, Role};
+use catlass_runtime::{DType, Step};
 
-use super::{Builder, Cut, Stack, Weight, title};
+use super::linear::name_of;
+use super::{Builder, Network, Part, Phase, Place, Stage};
 
-/// Whether a kernel fuses `swiglu` with the product of `x` and the stacked `gate` and `up`, and ranks
-/// no lower than the kernel for each of them alone. So tuned kernels for those keep their place.
-pub(super) fn has_gating_kernel(
-    x: &TensorDesc,
-    both: &TensorDesc,
-    npu: &Device,
-    registry: &Registry,
-) -> bool {
-    let one = TensorDesc::new(both.dtype(), [both.shape()[0] / 2, both.shape()[1]]);
-    let priority = |weights: &TensorDesc, epilogue: Vec<Step>| {
-        let (signature, inputs) =
-            (registry.signature("MatMul").ok()?, vec![x.clone(), weights.t()]);
-        let mut request = Request::new(&signature, npu.soc(), inputs, Options::new()).ok()?;
-        request.output = signature.infer_with(&request.inputs, &request.options, &epilogue).ok()?;
-        (request.epilogue, request.cores) = (epilogue, npu.cores());
-        let choice = registry.choose("MatMul", &request, &Selection::new()).ok()?;
-        choice.unfused_epilogue().is_none().then(|| choice.kernel().priority)
-    };
-    let fused = priority(both, vec![Step::Swiglu]);
-    fused.is_some() && fused >= priority(&one, Vec::new())
+impl Network {
+    /// For each MLP of a stage whose activation a kernel may fuse, two graphs that end in a product: that of `gate`
+    /// alone, and the one that also has `up` and SwiGLU.
+    pub fn gating_choices(&self, stage: Stage, phase: &Phase) -> Vec<(Feed, [Part; 2])> {
+        let choice = |feed, is_fused| {
+            let mut builder = self.builder(stage, phase);
+            let experts = builder.layer(Role::Gate(feed))?.experts;
+            let rows = experts.map_or(builder.rows(), |it| {
+                phase.expert_rows.unwrap_or(builder.rows() * it.per_token)
+            });
+            let x = builder.empty(self.dtype, [rows, self.model.hidden]);
+            builder.group_list =
+                experts.map(|it| builder.empty(DType::I32, [self.shard.of_experts(it.count)]));
+            let [y, _] = builder.gate_and_up(feed, x, is_fused);
+            Some(builder.finish(y))
+        };
+        let feeds = [Feed::Dense, Feed::Shared, Feed::Routed].into_iter();
+        let feeds = feeds.filter(|_| self.model.activation == Activation::Silu);
+        feeds.filter_map(|feed| Some((feed, [choice(feed, false)?, choice(feed, true)?]))).collect()
+    }
 }
 
 impl Builder<'_> {
-    pub(super) fn mlp(&mut self, x: Value, mlp: Mlp) -> Value {
-        match mlp {
-            Mlp::Dense { width } => {
-                let Architecture { hidden, has_mlp_bias, .. } = self.model.architecture;
-                let inner = self.gated("mlp", x, width);
-                let shape = ([hidden, width], Cut::Inputs(self.shard.of(width)));
-                self.linear("mlp.down_proj", inner, shape, has_mlp_bias)
+    pub(super) fn mlp(&mut self, x: Value, mlp: Mlp, gated: &[Feed]) -> Value {
+        let Mlp::Sparse(experts) = mlp else { return self.feed(Feed::Dense, x, gated) };
+        let mut term = self.routed(x, experts, gated);
+        if experts.shared_width > 0 {
+            let mut shared = self.feed(Feed::Shared, x, gated);
+            if self.layer(Role::SharedGate).is_some() {
+                let logit = self.linear(Role::SharedGate, x);
+                let share = self.graph.node("shared_expert.sigmoid", "Sigmoid", &[logit]);
+                shared = self.graph.node("shared_expert.scale", "Mul", &[shared, share]);
             }
-            Mlp::Sparse(experts) => {
-                let term = self.mixture(x, experts);
-                self.sum_among_devices("experts", term)
-            }
+            term = self.graph.node("shared_expert.add", "Add", &[shared, term]);
         }
+        self.sum_among_devices("experts", term)
     }
 
-    /// This device's slice of a gated MLP's hidden activations.
-    fn gated(&mut self, path: &str, x: Value, width: usize) -> Value {
-        let Architecture { hidden, has_mlp_bias, .. } = self.model.architecture;
-        let (names, own) =
-            (["gate", "up"].map(|name| format!("{path}.{name}_proj")), self.shard.of(width));
-        let [gate, up] = if has_mlp_bias {
-            names.map(|name| {
-                self.linear(&name, x, ([width, hidden], Cut::Outputs(own.clone())), true)
-            })
+    /// This device's part of the sum of each token's experts.
+    fn routed(&mut self, x: Value, experts: Experts, gated: &[Feed]) -> Value {
+        let (Experts { count, per_token, normalises, .. }, logits) =
+            (experts, self.linear(Role::Router, x));
+        let [mut chosen, mut ends] =
+            [&[self.rows(), per_token][..], &[count]].map(|shape| self.empty(DType::I32, shape));
+        let gate = Op::new("MoEGate").option("normalize_routing_weights", normalises);
+        let weights = self.graph.node("experts.choose", gate, &[logits, chosen]);
+        let mut dispatch = Op::new("MoEDispatch");
+        if let Some(rows) = self.phase.expert_rows {
+            (chosen, dispatch) = (self.place(Place::Chosen), dispatch.option("rows", rows));
+        }
+        let sorted = self.graph.node("experts.dispatch", dispatch, &[x, chosen, ends]);
+        if self.phase.expert_rows.is_some() {
+            ends = self.place(Place::GroupList);
+        }
+        self.group_list = Some(ends);
+        let results = self.feed(Feed::Routed, sorted, gated);
+        let combine = Op::new("MoECombine").option("num_experts", count);
+        self.graph.node("experts.combine", combine, &[results, chosen, weights])
+    }
+
+    fn feed(&mut self, feed: Feed, x: Value, gated: &[Feed]) -> Value {
+        let [gate, up] = self.gate_and_up(feed, x, gated.contains(&feed));
+        let name = |last: &str| format!("{}{last}", self.prefix(feed));
+        let (first, second, last) = (name("activation"), name("up_shift"), name("gating"));
+        let inner = match self.model.activation {
+            _ if gated.contains(&feed) => gate,
+            Activation::Silu | Activation::Other(..) => {
+                self.graph.node(&name("swiglu"), "SwiGLU", &[gate, up])
+            }
+            Activation::GeluTanh => {
+                let gate = self.apply(&first, gate, [Step::GeluTanh]);
+                self.graph.node(&last, "Mul", &[gate, up])
+            }
+            Activation::Clamped { slope, limit } => {
+                let steps = [
+                    Step::Clamp(f32::NEG_INFINITY, limit),
+                    Step::Scale(slope),
+                    Step::Silu,
+                    Step::Scale(slope.recip()),
+                ];
+                let (gate, up) = (
+                    self.apply(&first, gate, steps),
+                    self.apply(&second, up, [Step::Clamp(-limit, limit), Step::Shift(1.0)]),
+                );
+                self.graph.node(&last, "Mul", &[gate, up])
+            }
+        };
+        self.linear(Role::Down(feed), inner)
+    }
+
+    /// What the names of an MLP's nodes start with.
+    fn prefix(&self, feed: Feed) -> String {
+        let down = self.layer(Role::Down(feed)).map(name_of).unwrap_or_default();
+        down.trim_end_matches("down_proj").to_owned()
+    }
+
+    /// If it `is_fused`, both are the result of SwiGLU.
+    fn gate_and_up(&mut self, feed: Feed, x: Value, is_fused: bool) -> [Value; 2] {
+        let (stack, prefix) = (self.stack(&[Role::Gate(feed), Role::Up(feed)]), self.prefix(feed));
+        let (width, both) = (stack.rows[0], format!("{prefix}gate_up_proj"));
+        if is_fused {
+            [self.multiply(
+                &format!("{both} + swiglu"),
+                x,
+                &stack,
+                stack.all_rows(),
+                Some(Step::Swiglu),
+            ); 2]
+        } else if self.layer(Role::Gate(feed)).is_some_and(|layer| layer.is_merged) {
+            let both = self.multiply(&both, x, &stack, stack.all_rows(), None);
+            self.split(both, 1, width)
         } else {
-            let one = Weight::new(&format!("{path}.{{}}_proj.weight"), &[width, hidden]);
-            let rows = own.len() as isize;
-            let both = self.weight(Weight { stack: Some(Stack::GateAndUp), ..one.cut(0, own) });
-            let mut product = |name: &str, op: Op, rows: [isize; 2]| {
-                let weights = self.graph.view(both, View::Slice(0, rows[0], rows[1]));
-                let weights = self.graph.view(weights, View::Transpose);
-                self.graph.node(title(name), op, &[x, weights])
-            };
-            if self.fuses_gates {
-                let op = Op::new("MatMul").epilogue([Step::Swiglu]);
-                return product(&format!("{path}.gate_up_proj + swiglu"), op, [0, 2 * rows]);
-            }
-            [0, 1].map(|half| {
-                product(&names[half as usize], Op::new("MatMul"), [half * rows, (half + 1) * rows])
+            [("gate", 0..width), ("up", width..2 * width)].map(|(name, rows)| {
+                self.multiply(&format!("{prefix}{name}_proj"), x, &stack, rows, None)
             })
-        };
-        self.graph.node(title(&format!("{path}.swiglu")), "SwiGLU", &[gate, up])
-    }
-
-    /// This device's partial sum of a mixture of experts. Each device holds a slice of every
-    /// expert.
-    fn mixture(&mut self, x: Value, experts: Experts) -> Value {
-        let Architecture { family, hidden, .. } = self.model.architecture;
-        let Experts { count, per_token, width, shared_width, normalises } = experts;
-        let (path, [gate, up, down]) = match family {
-            "mixtral" => ("block_sparse_moe", ["w1", "w3", "w2"]),
-            _ => ("mlp", ["gate_proj", "up_proj", "down_proj"]),
-        };
-        let logits = self.product(&format!("{path}.gate"), x, [count, hidden], Cut::Whole);
-        let shapes =
-            [(gate, [width, hidden], 0), (up, [width, hidden], 0), (down, [hidden, width], 1)];
-        let [gate, up, down] = shapes.map(|(name, shape, axis)| {
-            let one = Weight::new(&format!("{path}.experts.{{}}.{name}.weight"), &shape);
-            self.weight(Weight {
-                stack: Some(Stack::Experts(count)),
-                ..one.cut(axis, self.shard.of(width))
-            })
-        });
-        let op =
-            Op::new("MoE").option("k", per_token).option("normalize_routing_weights", normalises);
-        let routed = self.graph.node("experts", op, &[x, logits, gate, up, down]);
-        if shared_width == 0 {
-            return routed;
         }
-
-        let (inner, own) = (
-            self.gated("mlp.shared_expert", x, shared_width),
-            Cut::Inputs(self.shard.of(shared_width)),
-        );
-        let mut shared =
-            self.product("mlp.shared_expert.down_proj", inner, [hidden, shared_width], own);
-        if family == "qwen2_moe" {
-            let logit = self.product("mlp.shared_expert_gate", x, [1, hidden], Cut::Whole);
-            let share = self.graph.node("shared_expert.sigmoid", "Sigmoid", &[logit]);
-            shared = self.graph.node("shared_expert.scale", "Mul", &[shared, share]);
-        }
-        self.graph.node("shared_expert.add", "Add", &[shared, routed])
     }
 }

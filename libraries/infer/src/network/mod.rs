@@ -1,268 +1,296 @@
 //! The network, as graphs of registry operators. Each graph lists the weights it reads, so one
 //! description is used to run the model, load it and size its memory.
+//!
+//! The graphs of what can only be estimated have the launches and the traffic of the real thing. They may order
+//! elements otherwise than a checkpoint does.
 
 mod attention;
+mod latent;
+mod linear;
 mod mlp;
-mod shard;
-
-use std::ops::Range;
+mod weight;
 
 use catlass_atb::{Graph, Op, Value, View};
-use catlass_models::{Architecture, Mlp, Window};
-use catlass_runtime::{DType, Device, Registry, TensorDesc};
+use catlass_models::{Activations, Architecture, Block, Feature, Feed, Linear, Role, Shard, Span};
+use catlass_runtime::boost_comm::EPILOGUE;
+use catlass_runtime::{DType, Step, TensorDesc};
 
-pub(crate) use self::attention::{cache_shape, rotary_width};
-pub(crate) use self::shard::Shard;
-use crate::Model;
+pub(crate) use self::weight::Weight;
 
 pub(crate) const EMBEDDING: &str = "model.embed_tokens.weight";
 pub(crate) const HEAD: &str = "lm_head.weight";
 
-/// Several tensors of a checkpoint that the device holds as one.
+/// What the graphs of one forward pass depend on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Phase {
+    pub sequences: usize,
+    /// The new tokens of each.
+    pub tokens: usize,
+    /// Whether the cache has earlier ones.
+    pub has_past: bool,
+    /// Whether some blocks see only some of the keys.
+    pub has_window: bool,
+    /// The rows of this device's experts, if the host has drawn a routing in the router's place.
+    pub expert_rows: Option<usize>,
+}
+
+/// A tensor that a graph is given.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Input {
+    /// The token ids, or the previous stage's result.
+    X,
+    /// The first or the second tensor of the block's cache.
+    Cache(usize),
+    /// The cosines or the sines.
+    Wave(usize),
+    Place(Place),
+    Weight(Weight),
+}
+
+/// A tensor that the host makes for each pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Stack {
-    /// A matrix for each of so many experts.
-    Experts(usize),
-    /// One matrix, with the rows of `gate` and then those of `up`.
-    GateAndUp,
+pub(crate) enum Place {
+    Table,
+    Lengths,
+    Positions,
+    WindowTable,
+    WindowLengths,
+    WindowMask,
+    Chosen,
+    GroupList,
 }
 
-/// A matrix, a vector, or a stack of matrices.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Weight {
-    /// The tensor's name in the checkpoint. `{}` stands for the member of a stack.
-    pub name: String,
-    /// The shape of one tensor in the checkpoint.
-    pub shape: Vec<usize>,
-    pub stack: Option<Stack>,
-    /// The rows and the columns that the device holds.
-    pub part: [Range<usize>; 2],
-}
-
-impl Weight {
-    fn new(name: &str, shape: &[usize]) -> Self {
-        let (name, shape) = (name.to_owned(), shape.to_vec());
-        let whole = Self { name, shape, stack: None, part: [0..0, 0..0] };
-        Self { part: whole.sides().map(|side| 0..side), ..whole }
-    }
-
-    fn cut(mut self, axis: usize, kept: Range<usize>) -> Self {
-        self.part[axis] = kept;
-        self
-    }
-
-    /// The number of tensors in the checkpoint.
-    pub fn members(&self) -> usize {
-        match self.stack {
-            None => 1,
-            Some(Stack::Experts(count)) => count,
-            Some(Stack::GateAndUp) => 2,
-        }
-    }
-
-    /// The name of one of them.
-    pub fn name_of(&self, member: usize) -> String {
-        match self.stack {
-            None | Some(Stack::Experts(_)) => self.name.replace("{}", &member.to_string()),
-            Some(Stack::GateAndUp) => self.name.replace("{}", ["gate", "up"][member]),
-        }
-    }
-
-    /// The rows and columns. A vector counts as one row.
-    pub fn sides(&self) -> [usize; 2] {
-        [if self.shape.len() == 2 { self.shape[0] } else { 1 }, self.shape[self.shape.len() - 1]]
-    }
-
-    /// The tensor as stored on the device. Vectors stay in `f32`, the type in which recipes take a
-    /// bias.
-    pub fn desc(&self, dtype: DType) -> TensorDesc {
-        let [rows, cols] = self.part.each_ref().map(Range::len);
-        match (self.shape.len(), self.stack) {
-            (1, _) => TensorDesc::new(DType::F32, [cols]),
-            (_, None | Some(Stack::GateAndUp)) => {
-                TensorDesc::new(dtype, [self.members() * rows, cols])
-            }
-            (_, Some(Stack::Experts(experts))) => TensorDesc::new(dtype, [experts, rows, cols]),
-        }
-    }
-}
-
-/// How a linear layer is split across devices.
-#[derive(Clone)]
-enum Cut {
-    Whole,
-    /// Column-parallel: the device computes these outputs.
-    Outputs(Range<usize>),
-    /// Row-parallel: the device reads these inputs and computes a partial sum of every output.
-    Inputs(Range<usize>),
-}
-
-/// A graph whose last inputs are these weights.
 pub(crate) struct Part {
     pub graph: Graph,
-    /// The same graph, but with one product for `gate`, `up` and SwiGLU.
-    gated: Option<Graph>,
-    pub weights: Vec<Weight>,
+    pub inputs: Vec<Input>,
 }
 
-impl Part {
-    /// The graph for a pass whose hidden states are `x`.
-    pub fn graph_for(&self, x: &TensorDesc, npu: &Device, registry: &Registry) -> &Graph {
-        let weights = self.weights.iter().find(|it| it.stack == Some(Stack::GateAndUp));
-        let is_served =
-            weights.is_some_and(|it| mlp::has_gating_kernel(x, &it.desc(x.dtype()), npu, registry));
-        self.gated.as_ref().filter(|_| is_served).unwrap_or(&self.graph)
+/// One execution of a graph within a forward pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stage {
+    Embedding,
+    Block(usize),
+    Head,
+}
+
+impl Stage {
+    pub fn block(self) -> Option<usize> {
+        if let Self::Block(block) = self { Some(block) } else { None }
     }
 }
 
-/// The network of a model: its embedding, a graph for each kind of block, and its head.
+/// One device's share of a model.
 pub(crate) struct Network {
-    pub parts: Vec<Part>,
-    pub stages: Vec<Stage>,
-}
-
-/// One execution of a `Part` within a forward pass.
-pub(crate) struct Stage {
-    pub part: usize,
-    pub block: Option<usize>,
-    /// Whether this block uses sliding-window attention.
-    pub slides: bool,
+    pub model: Architecture,
+    pub epsilon: f32,
+    pub dtype: DType,
+    pub shard: Shard,
 }
 
 impl Network {
-    pub fn of(model: &Model, shard: Shard, window: Option<&Window>, ties_embeddings: bool) -> Self {
-        let builder = |name| Builder {
-            model,
-            shard,
-            graph: Graph::new(name),
-            weights: Vec::new(),
-            fuses_gates: false,
-        };
-        let (mut parts, mut kinds) = (vec![builder("embedding").embedding()], Vec::new());
-        let mut stages = vec![Stage { part: 0, block: None, slides: false }];
-        for (block, &mlp) in model.architecture.blocks.iter().enumerate() {
-            let slides = window.is_some_and(|window| window.slides[block]);
-            let kind = kinds.iter().position(|&kind| kind == (mlp, slides)).unwrap_or_else(|| {
-                let gated = Builder { fuses_gates: true, ..builder("block") }.block(mlp, slides);
-                parts
-                    .push(Part { gated: Some(gated.graph), ..builder("block").block(mlp, slides) });
-                kinds.push((mlp, slides));
-                kinds.len() - 1
-            });
-            stages.push(Stage { part: 1 + kind, block: Some(block), slides });
-        }
-        stages.push(Stage { part: parts.len(), block: None, slides: false });
-        parts.push(builder("head").head(ties_embeddings));
-        Self { parts, stages }
+    pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
+        let blocks = (0..self.model.blocks.len()).map(Stage::Block);
+        [Stage::Embedding].into_iter().chain(blocks).chain([Stage::Head])
     }
 
-    /// The weights of a stage, under their full checkpoint names.
-    pub fn weights(&self, &Stage { part, block, .. }: &Stage) -> impl Iterator<Item = Weight> {
-        let prefix = block.map_or(String::new(), |block| format!("model.layers.{block}."));
-        let weights = self.parts[part].weights.iter();
-        weights.map(move |weight| Weight {
-            name: format!("{prefix}{}", weight.name),
-            ..weight.clone()
-        })
+    /// The first stage that has the same graph.
+    pub fn first_like(&self, stage: Stage) -> Stage {
+        let blocks = &self.model.blocks;
+        let first =
+            stage.block().and_then(|block| blocks.iter().position(|it| *it == blocks[block]));
+        first.map_or(stage, Stage::Block)
+    }
+
+    /// The span of the blocks that do not see all keys of a sequence of this length.
+    pub fn window(&self, length: usize) -> Option<Span> {
+        self.model
+            .blocks
+            .iter()
+            .map(|block| block.span.within(length))
+            .find(|&span| span != Span::Full)
+    }
+
+    /// The graph of a stage. In the `gated` MLPs, `gate`, `up` and SwiGLU are one product.
+    pub fn part(&self, stage: Stage, phase: &Phase, gated: &[Feed]) -> Part {
+        let mut builder = self.builder(stage, phase);
+        let x = builder.input(Input::X);
+        let y = match stage {
+            Stage::Embedding => builder.embedding(x),
+            Stage::Block(block) => builder.block(&self.model.blocks[block], x, gated),
+            Stage::Head => builder.head(x),
+        };
+        builder.finish(y)
+    }
+
+    /// The weights of a stage. All phases have the same.
+    pub fn weights(&self, stage: Stage) -> Vec<Weight> {
+        let phase = Phase { sequences: 1, tokens: 1, ..Phase::default() };
+        let inputs = self.part(stage, &phase, &[]).inputs.into_iter();
+        inputs
+            .filter_map(|input| if let Input::Weight(it) = input { Some(it) } else { None })
+            .collect()
+    }
+
+    fn builder<'a>(&'a self, stage: Stage, phase: &'a Phase) -> Builder<'a> {
+        let (name, layers) = match stage {
+            Stage::Embedding => ("embedding", Vec::new()),
+            Stage::Block(block) => ("block", self.model.linears(&self.model.blocks[block])),
+            Stage::Head => ("head", vec![self.model.head()]),
+        };
+        let (Self { model, epsilon, dtype, shard }, graph) = (self, Graph::new(name));
+        let (inputs, narrowed, group_list, kept) = Default::default();
+        Builder {
+            model,
+            epsilon: *epsilon,
+            dtype: *dtype,
+            shard: *shard,
+            phase,
+            layers,
+            graph,
+            inputs,
+            narrowed,
+            group_list,
+            kept,
+        }
     }
 }
 
 struct Builder<'a> {
-    model: &'a Model,
+    model: &'a Architecture,
+    epsilon: f32,
+    dtype: DType,
     shard: Shard,
+    phase: &'a Phase,
+    layers: Vec<Linear>,
     graph: Graph,
-    weights: Vec<Weight>,
-    fuses_gates: bool,
+    inputs: Vec<(Input, Value)>,
+    /// Each value that has been quantised, how, and the result with its scales.
+    narrowed: Vec<((Value, Activations), [Value; 2])>,
+    /// That of the routed experts' products.
+    group_list: Option<Value>,
+    /// Results that no node reads, although they take time.
+    kept: Vec<Value>,
 }
 
 impl Builder<'_> {
     /// Looks up the embedding row of each token id.
-    fn embedding(mut self) -> Part {
-        let Architecture { vocabulary, hidden, .. } = self.model.architecture;
-        let ids = self.graph.input("ids");
-        let table = self.weight(Weight::new(EMBEDDING, &[vocabulary, hidden]));
+    fn embedding(&mut self, ids: Value) -> Value {
+        let table = self.table();
         let x = self.graph.node("embed_tokens", "Gather", &[table, ids]);
-        self.finish(x)
+        match self.model.family.has(Feature::ScaledEmbedding) {
+            true => self.apply("embed_scale", x, [Step::Scale((self.model.hidden as f32).sqrt())]),
+            false => x,
+        }
     }
 
-    fn block(mut self, mlp: Mlp, slides: bool) -> Part {
-        let (hidden, x) = (self.model.architecture.hidden, self.graph.input("x"));
-        let memory = attention::Memory::inputs(&mut self.graph, slides);
+    fn table(&mut self) -> Value {
+        let Architecture { vocabulary, hidden, .. } = *self.model;
+        self.weight(Weight::new(EMBEDDING, self.dtype, &[vocabulary, hidden]))
+    }
 
+    fn block(&mut self, block: &Block, x: Value, gated: &[Feed]) -> Value {
+        let (hidden, has_output_norms) =
+            (self.model.hidden, self.model.family.has(Feature::OutputNorms));
         let normal = self.norm("input_layernorm", x, hidden);
-        let attended = self.attention(normal, memory);
+        let mut attended = self.attention(block, normal);
+        if has_output_norms {
+            attended = self.norm("post_attention_layernorm", attended, hidden);
+        }
         let x = self.graph.node("attention_residual", "Add", &[attended, x]);
 
-        let normal = self.norm("post_attention_layernorm", x, hidden);
-        let mixed = self.mlp(normal, mlp);
-        let x = self.graph.node("mlp_residual", "Add", &[mixed, x]);
-        self.finish(x)
+        let name =
+            if has_output_norms { "pre_feedforward_layernorm" } else { "post_attention_layernorm" };
+        let normal = self.norm(name, x, hidden);
+        let mut mixed = self.mlp(normal, block.mlp, gated);
+        if has_output_norms {
+            mixed = self.norm("post_feedforward_layernorm", mixed, hidden);
+        }
+        self.graph.node("mlp_residual", "Add", &[mixed, x])
     }
 
-    /// Computes the logits for the next token. The result has one row per device.
-    fn head(mut self, ties_embeddings: bool) -> Part {
-        let Architecture { vocabulary, hidden, .. } = self.model.architecture;
-        let x = self.graph.input("x");
-        let last = self.graph.view(x, View::Slice(0, -1, isize::MAX));
+    /// Computes the logits for each sequence's next token. The result has those rows for each device in turn.
+    fn head(&mut self, x: Value) -> Value {
+        let Architecture { vocabulary, hidden, softcaps: [_, cap], .. } = *self.model;
+        let x = self.reshape(x, [self.phase.sequences, self.phase.tokens, hidden]);
+        let last = self.graph.view(x, View::Slice(1, -1, isize::MAX));
+        let last = self.reshape(last, [self.phase.sequences, hidden]);
         let normal = self.norm("model.norm", last, hidden);
-        let rows = self.shard.of_vocabulary(vocabulary);
-        let weights = if ties_embeddings {
-            let all = self.weight(Weight::new(EMBEDDING, &[vocabulary, hidden]));
-            self.graph.view(all, View::Slice(0, rows.start as isize, rows.end as isize))
+        let mut logits = if self.model.ties_embeddings {
+            let table = self.table();
+            let own = self.slice(table, 0, self.shard.of_vocabulary(vocabulary));
+            let own = self.graph.view(own, View::Transpose);
+            self.graph.node("lm_head", "MatMul", &[normal, own])
         } else {
-            self.weight(Weight::new(HEAD, &[vocabulary, hidden]).cut(0, rows))
+            self.linear(Role::Head, normal)
         };
-        let weights = self.graph.view(weights, View::Transpose);
-        let logits = self.graph.node("lm_head", "MatMul", &[normal, weights]);
-        let logits = self.among_devices("all_gather", "AllGather", logits);
-        self.finish(logits)
+        if cap > 0.0 {
+            logits = self.apply(
+                "softcap",
+                logits,
+                [Step::Scale(cap.recip()), Step::Tanh, Step::Scale(cap)],
+            );
+        }
+        self.among_devices("all_gather", "AllGather", logits)
+    }
+
+    /// The new tokens of all sequences.
+    fn rows(&self) -> usize {
+        self.phase.sequences * self.phase.tokens
+    }
+
+    fn input(&mut self, input: Input) -> Value {
+        if let Some(&(_, known)) = self.inputs.iter().find(|it| it.0 == input) {
+            return known;
+        }
+        let name =
+            if let Input::Weight(it) = &input { it.names[0].clone() } else { format!("{input:?}") };
+        self.inputs.push_mut((input, self.graph.input(&name))).1
     }
 
     fn weight(&mut self, weight: Weight) -> Value {
-        self.graph.input(&self.weights.push_mut(weight).name)
+        self.input(Input::Weight(weight))
+    }
+
+    fn place(&mut self, place: Place) -> Value {
+        self.input(Input::Place(place))
+    }
+
+    /// Vectors stay in `f32`, the type in which recipes take them.
+    fn vector(&mut self, name: &str, length: usize) -> Value {
+        self.weight(Weight::new(name, DType::F32, &[length]))
+    }
+
+    fn empty(&mut self, dtype: DType, shape: impl AsRef<[usize]>) -> Value {
+        self.graph.empty(TensorDesc::new(dtype, shape))
     }
 
     fn norm(&mut self, path: &str, x: Value, width: usize) -> Value {
-        let scale = self.weight(Weight::new(&format!("{path}.weight"), &[width]));
-        let op = Op::new("RMSNorm").option("epsilon", self.model.epsilon);
-        self.graph.node(title(path), op, &[x, scale])
+        let scale = self.vector(&format!("{path}.weight"), width);
+        self.norm_with(title(path), x, scale)
     }
 
-    /// Computes `x · Wᵀ`, where W is n × k. All-reduces the partial sums of a row-parallel layer.
-    fn linear(
-        &mut self,
-        path: &str,
-        x: Value,
-        (shape, cut): ([usize; 2], Cut),
-        has_bias: bool,
-    ) -> Value {
-        let mut y = self.product(path, x, shape, cut.clone());
-        let mut bias = Weight::new(&format!("{path}.bias"), &shape[..1]);
-        match cut {
-            Cut::Whole => {}
-            Cut::Outputs(kept) => bias = bias.cut(1, kept),
-            Cut::Inputs(_) => y = self.sum_among_devices(path, y),
-        }
-        if has_bias {
-            let bias = self.weight(bias);
-            y = self.graph.bias(&format!("{}.bias", title(path)), y, bias);
-        }
-        y
+    fn norm_with(&mut self, name: &str, x: Value, scale: Value) -> Value {
+        self.graph.node(name, Op::new("RMSNorm").option("epsilon", self.epsilon), &[x, scale])
     }
 
-    fn product(&mut self, path: &str, x: Value, shape: [usize; 2], cut: Cut) -> Value {
-        let whole = Weight::new(&format!("{path}.weight"), &shape);
-        let weights = self.weight(match cut {
-            Cut::Whole => whole,
-            Cut::Outputs(kept) => whole.cut(0, kept),
-            Cut::Inputs(kept) => whole.cut(1, kept),
-        });
-        let weights = self.graph.view(weights, View::Transpose);
-        self.graph.node(title(path), "MatMul", &[x, weights])
+    fn apply(&mut self, name: &str, x: Value, steps: impl IntoIterator<Item = Step>) -> Value {
+        self.graph.node(name, epilogue(steps), &[x])
     }
 
-    fn sum_among_devices(&mut self, path: &str, term: Value) -> Value {
-        self.among_devices(&format!("{}.all_reduce", title(path)), "AllReduce", term)
+    fn reshape(&mut self, x: Value, shape: impl IntoIterator<Item = usize>) -> Value {
+        self.graph.view(x, View::Reshape(shape.into_iter().map(|extent| extent as isize).collect()))
+    }
+
+    fn slice(&mut self, x: Value, axis: usize, kept: std::ops::Range<usize>) -> Value {
+        self.graph.view(x, View::Slice(axis, kept.start as isize, kept.end as isize))
+    }
+
+    fn split(&mut self, x: Value, axis: usize, at: usize) -> [Value; 2] {
+        [0..at, at..isize::MAX as usize].map(|kept| self.slice(x, axis, kept))
+    }
+
+    fn sum_among_devices(&mut self, name: &str, term: Value) -> Value {
+        self.among_devices(&format!("{name}.all_reduce"), "AllReduce", term)
     }
 
     fn among_devices(&mut self, name: &str, collective: &str, x: Value) -> Value {
@@ -270,9 +298,13 @@ impl Builder<'_> {
     }
 
     fn finish(mut self, output: Value) -> Part {
-        self.graph.output(output);
-        Part { graph: self.graph, gated: None, weights: self.weights }
+        [output].into_iter().chain(self.kept).for_each(|value| self.graph.output(value));
+        Part { graph: self.graph, inputs: self.inputs.into_iter().map(|it| it.0).collect() }
     }
+}
+
+fn epilogue(steps: impl IntoIterator<Item = Step>) -> Op {
+    Op::new(EPILOGUE.name()).epilogue(steps)
 }
 
 /// A module's name in reports: `self_attn.q_proj` is `q_proj`.

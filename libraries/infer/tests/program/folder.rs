@@ -67,13 +67,12 @@ impl Folder {
     }
 
     pub fn configure(&self, changes: Value) {
-        let mut config = json!({
+        let config = json!({
             "model_type": "qwen2", "torch_dtype": "float32", "hidden_size": HIDDEN,
             "intermediate_size": INNER, "num_attention_heads": 6, "num_key_value_heads": 3,
             "num_hidden_layers": 2, "vocab_size": VOCABULARY, "max_position_embeddings": 300,
         });
-        config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        self.write("config.json", config.to_string());
+        self.write("config.json", with(config, changes).to_string());
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -99,6 +98,13 @@ impl Folder {
         parsed(&self.run(&[arguments, &["--json"]].concat()))
     }
 
+    /// The estimate of a model that has only this configuration.
+    #[track_caller]
+    pub fn estimate(&self, config: &Value, more: &str) -> Value {
+        self.write("config.json", config.to_string());
+        self.json(&Vec::from_iter(["--estimate"].into_iter().chain(more.split(' '))))
+    }
+
     #[track_caller]
     pub fn refuses(&self, arguments: &[&str], expected: &str) {
         let output = self.run(arguments);
@@ -115,4 +121,23 @@ pub fn parsed(output: &Output) -> Value {
 
 pub fn prompt(tokens: usize) -> String {
     (0..tokens).map(|at| format!("t{} ", at * 7 % VOCABULARY)).collect()
+}
+
+/// A configuration with some keys changed.
+pub fn with(mut config: Value, changes: Value) -> Value {
+    config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    config
+}
+
+pub fn llama_3_8b() -> Value {
+    serde_json::from_str(include_str!("../../../../examples/llama-3-8b.json")).unwrap()
+}
+
+/// The sum of a key over the nodes of a phase whose names start so.
+pub fn total(phase: &Value, start: &str, key: &str) -> f64 {
+    let nodes = phase.as_array().unwrap().iter();
+    nodes
+        .filter(|it| it["node"].as_str().unwrap().starts_with(start))
+        .map(|it| it[key].as_f64().unwrap())
+        .sum()
 }

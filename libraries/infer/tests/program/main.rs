@@ -1,10 +1,13 @@
 //! The program, on small random models. `tests/python` holds its logits against NumPy.
 
+mod batches;
 mod configurations;
+mod families;
 mod folder;
 mod hub;
 mod mock_hub;
 mod quantised;
+mod schemes;
 
 use std::fs;
 
@@ -80,7 +83,7 @@ fn a_users_recipe_takes_its_layers_and_fuses_their_bias() {
     };
     assert_eq!(mine(&after), ["q", "k", "v"].map(|it| format!("{it}_proj + {it}_proj.bias")));
     assert!(mine(&run(&["--recipes", "mine.yaml", "--no-fusion"])).is_empty());
-    assert!(after["prefill_us"].as_f64() < before["prefill_us"].as_f64());
+    assert!(after["prefill_us"].as_f64() < run(&["--no-fusion"])["prefill_us"].as_f64());
     assert_close(&after["steps"][1], &before["steps"][1], 1e-4);
 
     let unused = folder.run(&["--prompt", "t1", "--recipes", "mine.yaml", "--dtype", "f16"]);
@@ -101,8 +104,9 @@ fn mixtures_are_estimated_by_the_experts_that_tokens_go_to() {
         }));
         let found =
             folder.json(&[&["--estimate", "--prompt-tokens", "1", "--tokens", "1"], more].concat());
-        let mut nodes = found["prefill"].as_array().unwrap().iter();
-        nodes.find(|node| node["node"] == "experts").unwrap()["time_us"].as_f64().unwrap()
+        let nodes = found["prefill"].as_array().unwrap().iter();
+        let products = nodes.filter(|node| node["operator"] == "GroupedMatMul");
+        products.map(|node| node["time_us"].as_f64().unwrap()).sum::<f64>()
     };
     // Eight more experts are three matrices each to read, in two blocks, at no more than 1.8 TB/s.
     let least_us = (8 * 3 * 2 * 1024 * 1024 * 4) as f64 / 1.8e6;

@@ -24,7 +24,7 @@ fn marked(folder: &Folder, file: &str, keys: Value, check: impl FnOnce()) {
 }
 
 #[test]
-fn each_mark_is_refused_by_its_scheme_and_its_place() {
+fn each_mark_is_named_by_its_scheme_and_its_place() {
     let folder = Folder::new();
     let in_config = [
         (json!({"quantization_config": {"quant_method": "awq"}}), "awq (quantization_config"),
@@ -50,7 +50,7 @@ fn each_mark_is_refused_by_its_scheme_and_its_place() {
     ];
     for (keys, expected) in in_config {
         let expected = format!("quantised with {expected} in config.json)");
-        marked(&folder, "config.json", keys, || folder.refuses(&ESTIMATE, &expected));
+        marked(&folder, "config.json", keys, || folder.refuses(&["--prompt", "t1"], &expected));
     }
     let beside = [
         (DESCRIPTION, json!({"a.weight": "W8A8", "model_quant_type": "W4A8"}), "W4A8"),

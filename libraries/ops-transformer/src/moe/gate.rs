@@ -4,17 +4,18 @@
 use catlass_ops_base::{Fold, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Local, Slots};
-use catlass_runtime::{DType, Order, Result, TensorDesc};
+use catlass_runtime::{DType, Order, Result};
 
 use super::Sizes;
 
-/// Returns each token's chosen experts and their weights, both of shape [tokens, k].
+/// Writes each token's chosen experts and their weights, both of shape [tokens, k].
 pub(super) fn tile(
     tiling: &mut Tiling,
     sizes: Sizes,
+    [chosen, weights]: [Operand; 2],
     logits: Operand,
     normalises: bool,
-) -> Result<[Operand; 2]> {
+) -> Result<()> {
     let (Sizes { tokens, experts, k, .. }, workers) = (sizes, Workers::of(tiling));
     let layout = |[rows]: [usize; 1]| {
         let mut ub = Ub::default();
@@ -34,9 +35,6 @@ pub(super) fn tile(
     let tasks = tasks.among(workers.count(), 8);
     let buffers = layout(tasks.tile()).0;
 
-    let outputs =
-        [DType::I32, DType::F32].map(|dtype| tiling.scratch(TensorDesc::new(dtype, [tokens, k])));
-    let [chosen, weights] = outputs.clone();
     tiling.launch(&tasks.tile(), move |dispatch| {
         let mut launch = workers.launch("MoE gating", tasks);
         let logits = launch.input("router_logits", &dispatch.tensor(&logits)?, Order::RowMajor)?;
@@ -55,7 +53,7 @@ pub(super) fn tile(
         });
         Ok(launch)
     });
-    Ok(outputs)
+    Ok(())
 }
 
 #[derive(Clone, Copy)]

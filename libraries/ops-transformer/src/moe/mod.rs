@@ -6,15 +6,16 @@
 //! and the final combination are separate launches.
 
 mod gate;
+mod product;
 mod shuffle;
+mod steps;
 
 use catlass_ops_base::{Map, Op, floats, is_row_major, read_as, same_shape, write_as};
 use catlass_runtime::boost_comm::{
-    Kernel, OpType, Operand, Operands, OptionType, Options, Request, Selection, Signature, Tiling,
+    OpType, Operand, Operands, OptionType, Options, Request, Selection, Signature, Tiling,
 };
+use catlass_runtime::kernel::gemm::GROUPED_MATMUL;
 use catlass_runtime::{DType, Error, Result, TensorDesc};
-
-use crate::kernels::{experts_bf16, experts_f16, experts_f32};
 
 const MOE: Signature = Signature::new(
     "MoE",
@@ -24,13 +25,18 @@ const MOE: Signature = Signature::new(
 )
 .with_options(&[("k", OptionType::Size), ("normalize_routing_weights", OptionType::Flag)]);
 
-pub(crate) const KERNEL: Op = Op::new("moe", MOE, tile).checking(check);
+pub(crate) const KERNELS: [Op; 5] = [
+    Op::new("moe", MOE, tile).checking(check),
+    steps::GATE,
+    steps::DISPATCH,
+    steps::COMBINE,
+    product::KERNEL,
+];
 
 #[derive(Clone, Copy)]
 struct Sizes {
     tokens: usize,
     hidden: usize,
-    inner: usize,
     experts: usize,
     k: usize,
 }
@@ -58,9 +64,18 @@ impl Sizes {
             return Err(format!("`router_logits` must be [{tokens}, {experts}], not {logits}"));
         }
         match options.size("k").unwrap_or(1) {
-            k if (1..=experts).contains(&k) => Ok(Self { tokens, hidden, inner, experts, k }),
+            k if (1..=experts).contains(&k) => Ok(Self { tokens, hidden, experts, k }),
             k => Err(format!("`k` must be from 1 to the {experts} experts, not {k}")),
         }
+    }
+
+    /// A token's logits must fit in one UB piece, and row counts must be exact in `f32`.
+    fn check_limits(self) -> Result<(), String> {
+        let [experts, k, rows] = [2048, 64, 1 << 24];
+        let fits = self.experts <= experts && self.k <= k && self.rows() <= rows;
+        fits.then_some(()).ok_or_else(|| {
+            format!("it takes up to {experts} experts, a k of {k}, and {rows} tokens times k")
+        })
     }
 
     /// The number of dispatched rows: one per token and chosen expert.
@@ -74,16 +89,8 @@ fn infer(inputs: &[TensorDesc], options: &Options) -> Result<TensorDesc, String>
 }
 
 fn check(request: &Request) -> Result<(), String> {
-    /// The limits on experts, `k` and rows. A token's logits must fit in one UB piece, and row
-    /// counts must be exact in `f32`.
-    const MOST: [usize; 3] = [2048, 64, 1 << 24];
     floats(&request.soc, request.tensors())?;
-    let sizes = Sizes::of(&request.inputs, &request.options)?;
-    let [experts, k, rows] = MOST;
-    let fits = sizes.experts <= experts && sizes.k <= k && sizes.rows() <= rows;
-    fits.then_some(()).ok_or_else(|| {
-        format!("it takes up to {experts} experts, a k of {k}, and {rows} tokens times k")
-    })
+    Sizes::of(&request.inputs, &request.options)?.check_limits()
 }
 
 fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<()> {
@@ -91,15 +98,19 @@ fn tile(request: &Request, operands: &Operands, tiling: &mut Tiling) -> Result<(
     let (Sizes { tokens, hidden, experts, .. }, inputs) = (sizes, &operands.inputs);
     let logits = read_as(tiling, &inputs[1], &[tokens, experts], is_row_major)?;
     let normalises = request.options.flag("normalize_routing_weights") == Some(true);
-    let [chosen, weights] = gate::tile(tiling, sizes, logits, normalises)?;
+    let [chosen, weights] = [DType::I32, DType::F32]
+        .map(|dtype| tiling.scratch(TensorDesc::new(dtype, [tokens, sizes.k])));
+    gate::tile(tiling, sizes, [chosen.clone(), weights.clone()], logits, normalises)?;
 
     let x = read_as(tiling, &inputs[0], &[tokens, hidden], is_row_major)?;
-    let [sorted, ends] = shuffle::dispatch(tiling, sizes, x, chosen.clone());
+    let sorted = tiling.scratch(TensorDesc::new(x.dtype(), [sizes.rows(), hidden]));
+    let ends = tiling.scratch(TensorDesc::new(DType::I32, [experts]));
+    shuffle::dispatch(tiling, sizes, [sorted.clone(), ends.clone()], [x, chosen.clone()]);
     let (gate, up) = (
         multiply(tiling, &sorted, &inputs[2], &ends)?,
         multiply(tiling, &sorted, &inputs[3], &ends)?,
     );
-    let inner = tiling.scratch(TensorDesc::new(gate.dtype(), [sizes.rows(), sizes.inner]));
+    let inner = tiling.scratch(TensorDesc::new(gate.dtype(), gate.shape()));
     Map::new("SwiGLU", &inner, &[gate, up]).tile(tiling, |core, piece| {
         let gate = piece.load(core, 0, 0);
         core.silu(gate, gate, piece.register(1));
@@ -123,18 +134,13 @@ fn multiply(
     weights: &Operand,
     ends: &Operand,
 ) -> Result<Operand> {
-    let kernel = match x.dtype() {
-        DType::F16 => experts_f16::register::gemm(),
-        DType::Bf16 => experts_bf16::register::gemm(),
-        _ => experts_f32::register::gemm(),
-    };
     let weights = read_as(tiling, weights, weights.shape(), is_row_major)?;
     let y = tiling.scratch(TensorDesc::new(x.dtype(), [x.shape()[0], weights.shape()[1]]));
     let operands = Operands::new(&[x, &weights.t(), ends], &y);
-    let request = tiling.request(&kernel.signature(), &operands, Options::new(), &[])?;
-    match tiling.registry().choose(kernel.signature().name(), &request, &Selection::new()) {
+    let request = tiling.request(&GROUPED_MATMUL, &operands, Options::new(), &[])?;
+    match tiling.registry().choose(GROUPED_MATMUL.name(), &request, &Selection::new()) {
         Ok(choice) => tiling.include_choice(&choice, &request, &operands)?,
-        Err(_) => tiling.include(&kernel, &operands, Options::new(), &[])?,
+        Err(_) => tiling.include(&product::KERNEL, &operands, Options::new(), &[])?,
     }
     Ok(y)
 }

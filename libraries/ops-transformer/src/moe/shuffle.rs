@@ -3,7 +3,7 @@
 use catlass_ops_base::{CopyRing, Ports, Ub, Workers};
 use catlass_runtime::boost_comm::{Operand, Tiling, TilingStrategy};
 use catlass_runtime::kernel::{Core, Global, Indices};
-use catlass_runtime::{DType, Order, Result, TensorDesc};
+use catlass_runtime::{DType, Order, Result};
 
 use super::Sizes;
 
@@ -21,13 +21,13 @@ fn sort(core: &mut Core, chosen: Indices, sizes: Sizes) -> (Vec<usize>, Vec<usiz
     (experts.iter().map(place).collect(), next)
 }
 
-/// Returns one row of `x` per choice, sorted by expert, and the matching group list.
+/// Writes one row of `x` per choice, sorted by expert, as far as `sorted` has room; and the whole group list.
 pub(super) fn dispatch(
     tiling: &mut Tiling,
     sizes: Sizes,
-    x: Operand,
-    chosen: Operand,
-) -> [Operand; 2] {
+    [sorted, list]: [Operand; 2],
+    [x, chosen]: [Operand; 2],
+) {
     let (workers, mut ub) = (Workers::of(tiling), Ub::default());
     let copy_ring = CopyRing::new(&mut ub, x.dtype(), sizes.hidden);
     let ports = Ports::new(ub.slots(DType::I32, [0, 0], 0), ub.slots(DType::I32, [1, 1], 4));
@@ -35,12 +35,6 @@ pub(super) fn dispatch(
     let [rows, experts] =
         [sizes.rows(), sizes.experts].map(|count| TilingStrategy::new([count]).at_most([1]));
 
-    let descs = [
-        TensorDesc::new(x.dtype(), [sizes.rows(), sizes.hidden]),
-        TensorDesc::new(DType::I32, [sizes.experts]),
-    ];
-    let outputs = descs.map(|desc| tiling.scratch(desc));
-    let [sorted, list] = outputs.clone();
     tiling.launch(&copy_ring.tile()[1..], move |dispatch| {
         let mut launch = workers.launch("MoE dispatch", rows);
         let chosen = launch.positions("experts", &dispatch.tensor(&chosen)?, sizes.experts)?;
@@ -51,7 +45,9 @@ pub(super) fn dispatch(
             let (places, ends) = sort(core, chosen, sizes);
             copy_ring.around(core, |core| {
                 for [row] in Workers::share(core, rows).map(|task| task.start) {
-                    copy_ring.copy(core, sorted.line(places[row]), x.line(row / sizes.k));
+                    if places[row] < sorted.rows() {
+                        copy_ring.copy(core, sorted.line(places[row]), x.line(row / sizes.k));
+                    }
                 }
             });
             ports.around(core, |core| {
@@ -63,11 +59,10 @@ pub(super) fn dispatch(
         });
         Ok(launch)
     });
-    outputs
 }
 
 /// Computes the weighted sum of each token's expert outputs, in `f32` and in the order they were
-/// chosen.
+/// chosen. A choice whose row is past the end of `results` adds nothing.
 pub(super) fn combine(
     tiling: &mut Tiling,
     sizes: Sizes,
@@ -102,7 +97,9 @@ pub(super) fn combine(
                     let [sum, result, weight] =
                         [(0, cols), (1, cols), (2, 1)].map(|(at, cols)| values.slot(at, 1, cols));
                     core.fill(sum, 0.0);
-                    for choice in 0..sizes.k {
+                    for choice in (0..sizes.k)
+                        .filter(|choice| places[token * sizes.k + choice] < results.rows())
+                    {
                         ports.load(core, weight, weights.block(token, choice, 1, 1));
                         ports.load(core, result, part(results, places[token * sizes.k + choice]));
                         // Ignore an expert with zero weight, as from a logit of -inf, even if its

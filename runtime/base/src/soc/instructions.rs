@@ -174,10 +174,9 @@ impl Soc {
         let shifts = self.has(Mnemonic::ShiftLeft, Form::Type(Number::U16));
         match direct(from, to) {
             Some(rounding) => CastRoute::Direct(rounding),
-            None if from == F4e2m1 && to != Bf16 => CastRoute::Through(Bf16),
-            None if from == F4e2m1 => CastRoute::StandIn,
+            None if from == F4e2m1 && direct(from, Bf16).is_some() => CastRoute::Through(Bf16),
             None if is_fp8 && direct(from, F32).is_some() => CastRoute::Through(F32),
-            None if is_fp8 && to == F16 && shifts => CastRoute::ByBits,
+            None if (is_fp8 || from == F4e2m1) && to == F16 && shifts => CastRoute::ByBits,
             None if from.bits() <= 8 && to != F16 => CastRoute::Through(F16),
             None if from == F32 && is_byte(to) => CastRoute::Through(F16),
             None => CastRoute::StandIn,

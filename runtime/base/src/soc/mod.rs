@@ -63,6 +63,8 @@ struct Chip {
     instructions: Table,
     #[serde(default)]
     stand_ins: Table,
+    #[serde(default)]
+    server: Server,
     timing: Timing,
     #[serde(default)]
     unmeasured: Vec<Cost>,
@@ -75,6 +77,24 @@ struct Chip {
     /// The text of a user's file, or of one that would extend a built-in chip.
     #[serde(skip)]
     written: String,
+}
+
+/// The kind of server that links a chip to others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Server {
+    /// Eight chips in a full mesh, with RoCE between servers.
+    #[default]
+    A2,
+    /// Sixteen dies on switches, which also join the servers.
+    A3,
+}
+
+impl Soc {
+    /// The kind of server that the chip is built into.
+    pub fn server(&self) -> Server {
+        self.0.server
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

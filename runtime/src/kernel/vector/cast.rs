@@ -38,7 +38,8 @@ impl Core<'_> {
         }
         if x.number.bits() == 4 && !x.cols.is_multiple_of(2) {
             // A cast takes both elements of a byte, and the second must not reach the target.
-            let wide = if x.number == I4 { F16 } else { Number::Bf16 };
+            let by_bf16 = self.soc().cast_route(x.number, F16) == CastRoute::Through(Number::Bf16);
+            let wide = if by_bf16 { Number::Bf16 } else { F16 };
             return self.in_tiles([to, x], wide, 2, &|core, [to, x], wide| {
                 let even = |it: Rows| Rows { cols: it.cols.next_multiple_of(2), ..it };
                 core.convert(even(wide), even(x), false);
@@ -49,6 +50,7 @@ impl Core<'_> {
         match self.soc().cast_route(x.number, to.number) {
             CastRoute::Direct(rounding) => self.apply(cast(rounding), to, &[x], 0, saturates),
             CastRoute::StandIn => self.apply(cast(Rounding::Rint), to, &[x], 0, saturates),
+            CastRoute::ByBits if x.number.bits() == 4 => self.widen_fp4(to, x),
             CastRoute::ByBits => self.widen_fp8(to, x, saturates),
             CastRoute::Through(number) => {
                 let is_nested = self.soc().cast_route(x.number, number) == CastRoute::ByBits;
@@ -98,6 +100,23 @@ impl Core<'_> {
         } else {
             self.math(Math::Or, to, &[x, x], 0);
         }
+    }
+
+    /// fp4 to f16, on a chip that has no such cast.
+    fn widen_fp4(&mut self, to: Rows, x: Rows) {
+        const SIGN_EXPONENT_AND_MANTISSA: u32 = 0x8e00;
+        let bits = to.as_type(I16);
+        // From 1024 on, f16 counts in ones, so its low four bits are then the code.
+        self.convert(to, x.as_type(I4), false);
+        self.apply(Operation::Math(Math::Adds), to, &[to], scalar_bits(F16, 1040.0), false);
+        self.math(Math::ShiftLeft, bits, &[bits], 12);
+        self.math(Math::ShiftRight, bits, &[bits], 3);
+        self.scoped(|core| {
+            let kept = core.constant(bits, SIGN_EXPONENT_AND_MANTISSA);
+            core.math(Math::And, bits, &[bits, kept], 0);
+        });
+        // The exponent's bias is 14 less.
+        self.apply(Operation::Math(Math::Muls), to, &[to], scalar_bits(F16, 16384.0), false);
     }
 
     /// fp8 to f16, on a chip that has no such cast.

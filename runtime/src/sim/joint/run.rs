@@ -63,7 +63,7 @@ fn simulate(
 ) -> Result<()> {
     let (rank, has_values) = (devices[0].rank().clone(), devices[0].has_values());
     let mut history = has_values.then(|| History::new(nodes.len()));
-    // For each direction of each link, when it is free.
+    // For each direction of each wire, when it is free.
     let mut links = HashMap::<[usize; 2], f64>::new();
     let mut awaited = Vec::from_iter(nodes.iter().map(|node| node.step.after.len()));
     // Until a peer has started, the place that a send writes may hold something else.
@@ -101,8 +101,10 @@ fn simulate(
                 member.report.traffic.sent += bytes;
                 // Bytes cut through the devices on the way, so the links work side by side.
                 let hops = path.links.iter().zip(path.devices.array_windows());
-                let ends = hops.map(|(link, &ends)| {
-                    occupy(links.entry(ends).or_default(), now, bytes as f64 / (link.gb_s * 1e3))
+                let wires =
+                    hops.flat_map(|(link, &ends)| link.wires(ends).map(|wire| (wire, link.gb_s)));
+                let ends = wires.map(|(wire, gb_s)| {
+                    occupy(links.entry(wire).or_default(), now, bytes as f64 / (gb_s * 1e3))
                 });
                 ends.fold(now, f64::max) + path.latency_us
             }

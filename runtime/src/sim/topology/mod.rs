@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use catlass_base::soc::within;
-use catlass_base::{Error, Result, text};
+use catlass_base::soc::{Server, within};
+use catlass_base::{Error, Result, Soc, text};
 use serde::Deserialize;
 
 /// Sixteen servers. A collective's steps grow with its square.
@@ -44,12 +44,26 @@ pub struct Link {
     pub gb_s: f64,
     /// The fixed time of each transfer.
     pub latency_us: f64,
+    /// Whether it passes through a switch. All such links of a device share its one port.
+    pub is_switched: bool,
 }
 
 impl Link {
     /// A link between two devices.
     pub const fn new(link_type: LinkType, ends: [usize; 2], gb_s: f64, latency_us: f64) -> Self {
-        Self { link_type, ends, gb_s, latency_us }
+        Self { link_type, ends, gb_s, latency_us, is_switched: false }
+    }
+
+    /// The wires that a transfer in this direction occupies, each by its two ends.
+    #[doc(hidden)]
+    pub fn wires(&self, [from, to]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> + use<> {
+        const SWITCH: usize = usize::MAX;
+        let wires = if self.is_switched {
+            [Some([from, SWITCH]), Some([SWITCH, to])]
+        } else {
+            [Some([from, to]), None]
+        };
+        wires.into_iter().flatten()
     }
 }
 
@@ -114,7 +128,7 @@ impl Topology {
         Self::build(devices, links).map_err(Error::Invalid)
     }
 
-    /// The cluster that a file describes; or, by its name, `mesh8`, `ring8` or `two_servers`.
+    /// The cluster that a file describes; or, by its name, `mesh8`, `ring8`, `two_servers` or `a3_servers`.
     pub fn discover(cluster: impl AsRef<std::path::Path>) -> Result<Self> {
         let (path, name) = (cluster.as_ref(), cluster.as_ref().display().to_string());
         let built_in = file::BUILT_IN.iter().find(|it| text::fold(it.0) == text::fold(&name));
@@ -131,14 +145,26 @@ impl Topology {
 
     /// Servers like the two of `two_servers`, as many as this many devices fill.
     pub fn servers(devices: usize) -> Result<Self> {
-        const CHIPS: usize = 8;
+        Self::discover("two_servers")?.repeated(devices)
+    }
+
+    /// The chip's own servers, as many as this many devices fill.
+    pub fn for_chip(soc: &Soc, devices: usize) -> Result<Self> {
+        match soc.server() {
+            Server::A2 => Self::servers(devices),
+            Server::A3 => Self::discover("a3_servers")?.repeated(devices),
+        }
+    }
+
+    /// So many devices in servers like the two halves of this cluster.
+    fn repeated(&self, devices: usize) -> Result<Self> {
         within("devices", devices, [1, MAX_DEVICES]).map_err(Error::Invalid)?;
-        let two = Self::discover("two_servers")?;
-        let like = |peer: usize, ends| Link { ends, ..two.0.paths[0][peer].links[0] };
+        let chips = self.devices() / 2;
         let pairs = (0..devices).flat_map(|a| (a + 1..devices).map(move |b| [a, b]));
-        let links = pairs.filter_map(|ends @ [a, b]| match a / CHIPS == b / CHIPS {
-            true => Some(like(1, ends)),
-            false => (a % CHIPS == b % CHIPS).then(|| like(CHIPS, ends)),
+        let links = pairs.filter_map(|ends @ [a, b]| {
+            let peer = b % chips + if a / chips == b / chips { 0 } else { chips };
+            let [link] = self.0.paths[a % chips][peer].links[..] else { return None };
+            Some(Link { ends, ..link })
         });
         Self::new(devices, links.collect())
     }

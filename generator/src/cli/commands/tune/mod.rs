@@ -69,8 +69,8 @@ struct Source {
     #[arg(long = "shapes", value_name = "FILE.csv", group = "workload")]
     file: Option<PathBuf>,
 
-    /// A Hugging Face config.json, or its folder
-    #[arg(long, value_name = "FILE", group = "workload", requires = "tokens")]
+    /// A Hugging Face config.json, its folder, or a name on the hub
+    #[arg(long, value_name = "FILE|NAME", group = "workload", requires = "tokens")]
     model: Option<PathBuf>,
 
     /// The numbers of tokens that go through each layer at once, as in 1,128
@@ -101,20 +101,30 @@ struct Layout {
     #[arg(long, requires = "model")]
     fused: bool,
 
-    /// Also give its gate a `silu` step, and the layers that end a block a `residual`
+    /// Merge gate and up with a `swiglu` step, and give the layers that end a block a `residual`
     #[arg(long, requires = "model")]
     epilogues: bool,
 
     /// Shard its layers among this many devices, by tensor parallelism
     #[arg(long, value_name = "N", default_value_t = 1, requires = "model", value_parser = clap::value_parser!(u16).range(1..))]
     devices: u16,
+
+    /// Give each of those some experts whole, in place of a slice of every expert
+    #[arg(long, requires = "model")]
+    expert_parallel: bool,
 }
 
 impl From<Source> for TuneWorkload {
     fn from(Source { shapes, file, model, tokens, layout, dtype, details }: Source) -> Self {
-        let Layout { fused, epilogues, devices } = layout;
+        let Layout { fused, epilogues, devices, expert_parallel } = layout;
         let problems = Problems { shapes, table: file, details: details.into() };
-        Self { problems, model, tokens, layout: ModelLayout { fused, epilogues, devices }, dtype }
+        Self {
+            problems,
+            model,
+            tokens,
+            layout: ModelLayout { fused, epilogues, devices, expert_parallel },
+            dtype,
+        }
     }
 }
 

@@ -8,7 +8,9 @@ use serde_json::Value;
 use crate::cli::display::{cells, change, table};
 use crate::tools::format::{leaning, micros};
 use crate::tools::resolved::flow;
-use crate::tools::{Cache, Ranked, Remarks, TuneReport, TunedShape, WorkloadReport, WorkloadShape};
+use crate::tools::{
+    Cache, PassTimes, Ranked, Remarks, TuneReport, TunedShape, WorkloadReport, WorkloadShape,
+};
 
 /// With more shapes than this, only the winners are printed.
 const MOST_RANKINGS: usize = 3;
@@ -30,6 +32,7 @@ pub(super) fn results(report: &TuneReport, cache: Cache) -> String {
     }
     if let Some(TunedShape { shape: WorkloadShape { problem, .. }, .. }) = shapes.first() {
         text += &winners(shapes);
+        text += &passes(&report.passes);
         let (soc, cache, label) = (&problem.soc, cache.name(), &problem.time_label);
         text += &format!("\nTimes are in µs on {soc} with a {cache} cache; {label}.\n");
         text.extend(shapes.iter().filter_map(|tuned| {
@@ -49,12 +52,35 @@ pub(super) fn results(report: &TuneReport, cache: Cache) -> String {
     text + &remarks(&report.remarks)
 }
 
+fn passes(passes: &[PassTimes]) -> String {
+    let row = |&PassTimes { tokens, untuned_us, time_us, .. }: &PassTimes| {
+        vec![
+            format!("all layers, at {}", text::count(tokens, "token")),
+            micros(untuned_us),
+            micros(time_us),
+            change(untuned_us, time_us),
+        ]
+    };
+    let header = cells(&["", "untuned", "tuned", "change"]);
+    if passes.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}", table(once(header).chain(passes.iter().map(row))))
+    }
+}
+
 fn winners(shapes: &[TunedShape]) -> String {
     let has_layers = shapes.iter().any(|tuned| !tuned.shape.layers.is_empty());
+    let is_model = shapes.iter().any(|tuned| tuned.untuned.is_some());
     let has_kinds = shapes.iter().any(|tuned| tuned.shape.kernel != shapes[0].shape.kernel);
     let row = |tuned: &TunedShape| {
         let WorkloadShape { problem, kernel, layers, .. } = &tuned.shape;
-        let gain = tuned.default_time_us.map(|before| {
+        let before = if is_model {
+            tuned.untuned.as_ref().map(|it| it.time_us)
+        } else {
+            tuned.default_time_us
+        };
+        let gain = before.map(|before| {
             let is_tie = Ranked::is_tie(before, tuned.time_us);
             change(before, tuned.time_us) + if is_tie { " (tie)" } else { "" }
         });
@@ -63,14 +89,20 @@ fn winners(shapes: &[TunedShape]) -> String {
                 true => format!("{} ({kernel})", problem.description),
                 false => problem.description.clone(),
             },
-            tuned.default_time_us.map_or("cannot run".to_owned(), micros),
+            before.map_or("cannot run".to_owned(), micros),
             micros(tuned.time_us),
             gain.unwrap_or_default(),
             tuned.recipe.display().to_string(),
             text::list(layers),
         ]
     };
-    let mut header = cells(&["shape", "as given", "tuned", "change", "recipe"]);
+    let mut header = cells(&[
+        "shape",
+        if is_model { "untuned" } else { "as given" },
+        "tuned",
+        "change",
+        "recipe",
+    ]);
     header.extend(has_layers.then(|| "layers".to_owned()));
     table(once(header).chain(shapes.iter().map(row)))
 }
@@ -127,7 +159,7 @@ fn ranking(tuned: &TunedShape) -> String {
     )
 }
 
-fn remarks(Remarks { skipped, ignored_quantisation, .. }: &Remarks) -> String {
+fn remarks(Remarks { skipped, quantisation, ignored_quantisation, .. }: &Remarks) -> String {
     let rows: usize = skipped.iter().map(|rows| rows.lines.len()).sum();
     let left_out = (rows > 0).then(|| {
         format!(
@@ -138,5 +170,7 @@ fn remarks(Remarks { skipped, ignored_quantisation, .. }: &Remarks) -> String {
     let ignored = ignored_quantisation.iter();
     let ignored =
         ignored.map(|scheme| format!("The model's own quantisation, {scheme}, is not applied.\n"));
-    left_out.into_iter().chain(ignored).collect()
+    let applied =
+        quantisation.iter().map(|scheme| format!("The model is quantised with {scheme}.\n"));
+    left_out.into_iter().chain(applied).chain(ignored).collect()
 }

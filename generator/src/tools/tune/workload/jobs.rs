@@ -55,7 +55,7 @@ impl<'a> Jobs<'a> {
     }
 
     /// A problem that comes again only counts more.
-    pub fn add(&mut self, job: Job, layer: Option<&str>, count: usize) -> Result<()> {
+    pub fn add(&mut self, job: Job, layer: Option<&str>, count: usize) -> Result<&mut Job> {
         let is_same = |known: &Job| known.problem == job.problem && known.kind() == job.kind();
         let index = self.all.iter().position(is_same).unwrap_or(self.all.len());
         if index == self.all.len() {
@@ -65,6 +65,6 @@ impl<'a> Jobs<'a> {
         let job = &mut self.all[index];
         job.count = job.count.saturating_add(count);
         job.layers.extend(layer.map(str::to_owned).filter(|layer| !job.layers.contains(layer)));
-        Ok(())
+        Ok(job)
     }
 }

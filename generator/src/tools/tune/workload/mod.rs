@@ -1,29 +1,25 @@
 //! What to tune for: shapes, a table of them, or a model.
 
 mod jobs;
+mod layers;
 mod model;
 mod profiler;
 mod remarks;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use catlass_runtime::{DType, Order, Step};
+use catlass_runtime::DType;
 
 use self::jobs::Jobs;
-use self::model::Layer;
-pub use self::model::ModelLayout;
+pub use self::layers::ModelLayout;
+use self::model::Model;
 pub use self::remarks::{Remarks, SkippedRows};
 use super::Job;
 use crate::check::{Checked, Draft};
-use crate::recipe::{EpilogueStep, Groups, Op, Recipe};
-use crate::tools::problems::operands::is_scale;
-use crate::tools::problems::{Columns, FORMS, Operands, Problem};
-use crate::tools::shape::{Details, Sizes};
+use crate::tools::error::{Context, Result, ensure};
+use crate::tools::problems::{Columns, FORMS, Problem};
 use crate::tools::sheet::Sheet;
 use crate::tools::{Problems, Session};
-use catlass_models::{Architecture, Config};
-
-use crate::tools::error::{Context, Error, Result, bail, ensure, invalid};
 
 pub(crate) const MAX_TOKENS: usize = 1 << 24;
 
@@ -37,7 +33,7 @@ pub struct TuneWorkload {
     /// The shapes and the table. Here the table may also have only `n` and `k`, beside `tokens`,
     /// or be the vendor profiler's `op_summary` or `kernel_details` file.
     pub problems: Problems,
-    /// A Hugging Face `config.json`, or its folder. It needs `tokens`.
+    /// A Hugging Face `config.json`, its folder, or a name on the hub. It needs `tokens`.
     pub model: Option<PathBuf>,
     /// The numbers of tokens that go through each layer at once.
     pub tokens: Vec<usize>,
@@ -54,18 +50,10 @@ impl From<Problems> for TuneWorkload {
     }
 }
 
-fn read_model(path: &Path) -> Result<(Config, Architecture)> {
-    let config = Config::read(path).map_err(Error::invalid)?;
-    let refusal =
-        |problem| invalid!("{}: {problem}; --shapes takes any model's shapes", path.display());
-    Architecture::of(&config).map(|architecture| (config, architecture)).map_err(refusal)
-}
-
 impl TuneWorkload {
     /// A word for what the workload is, if it is a model.
     pub(super) fn model_name(&self) -> Result<Option<String>> {
-        let name = |(_, it): (_, Architecture)| format!("{}_h{}", it.family, it.hidden);
-        self.model.as_deref().map(|path| read_model(path).map(name)).transpose()
+        self.model.as_deref().map(|name| Model::open(name).map(|it| it.word())).transpose()
     }
 
     /// The jobs, and what the user should know of how they were read. `base` is the plan of `checked`.
@@ -82,7 +70,7 @@ impl TuneWorkload {
         ensure!(self.model.is_none() || !self.tokens.is_empty(), "--model needs --tokens");
         ensure!(
             self.model.is_some() || self.layout == ModelLayout::default(),
-            "--fused, --epilogues and --devices need --model"
+            "--fused, --epilogues, --devices and --expert-parallel need --model"
         );
         let mut jobs = Jobs::new(base, checked, self.dtype);
         for shape in &self.problems.shapes {
@@ -99,8 +87,7 @@ impl TuneWorkload {
             }
         }
         if let Some(path) = &self.model {
-            let (config, architecture) = read_model(path)?;
-            let added = self.add_model(&config, &architecture, &mut jobs);
+            let added = Model::open(path)?.add_to(&mut jobs, self);
             added.with_context(|| path.display().to_string())?;
         }
         ensure!(!jobs.all.is_empty(), "no shape, table or model is given");
@@ -135,60 +122,4 @@ impl TuneWorkload {
         });
         added.map(drop)
     }
-
-    fn add_model(&self, config: &Config, model: &Architecture, jobs: &mut Jobs) -> Result<()> {
-        if let Some(quantisation) = config.quantisation().map_err(Error::invalid)? {
-            ensure!(
-                self.dtype.is_some(),
-                "the model is quantised with {quantisation}, which `tune` does not apply. With --dtype it tunes the unquantised model, or gives each layer the types and scales of a quantised recipe"
-            );
-            jobs.remarks.note(format!(
-                "the model is quantised with {quantisation}; as --dtype asks, its layers are those of the unquantised model, with the recipe's narrow weights or scales if that has any"
-            ));
-            jobs.remarks.ignored_quantisation = Some(quantisation.to_string());
-        }
-        let mut base = jobs.recipe().clone();
-        if base.op != Op::Gemm && base.op.groups().is_none_or(|groups| groups.along_k) {
-            bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
-        }
-        if self.dtype.is_none() {
-            // A recipe of narrow types alone, such as i8 to i32, has no place for the model's.
-            let operands = Operands::of_type(config.dtype().map_err(Error::invalid)?);
-            base = operands.apply_to(&base, [true; 3]).unwrap_or(base);
-        }
-        if !jobs.fixed_orders[1] {
-            base.orders[1] = Order::ColMajor;
-        }
-        let layers = model::layers(model, &self.layout)?;
-        let recipes = layers.iter().map(|layer| layer_recipe(layer, &base));
-        let recipes = recipes.collect::<Result<Vec<_>>>()?;
-        for tokens in &self.tokens {
-            for (layer, recipe) in layers.iter().zip(&recipes) {
-                let (experts, each) = layer.experts.unzip();
-                let groups = experts.map(|count| Sizes(vec![count]));
-                let problem = Problem {
-                    shape: Sizes(vec![tokens * each.unwrap_or(1), layer.n, layer.k]),
-                    details: Details { groups, ..Details::default() },
-                };
-                jobs.add(jobs.job(recipe.clone(), problem)?, Some(&layer.name), layer.count)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `base` with the layer's operator, and with the layer's steps beside its own.
-fn layer_recipe(layer: &Layer, base: &Recipe) -> Result<Recipe> {
-    let has_bias = layer.has_bias.then_some(true);
-    let mut recipe = Operands { has_bias, ..Operands::default() }.apply_to(base, [true; 3])?;
-    let groups = base.op.groups().unwrap_or(Groups { along_k: false, has_counts: false });
-    recipe.op = if layer.experts.is_some() { Op::Grouped(groups) } else { Op::Gemm };
-    if let Some(last) = &layer.last_step {
-        if let Some(own) = base.steps().find(|step| !is_scale(step) && **step != Step::Bias) {
-            bail!("--epilogues ends {} with `{last}`, but the recipe has `{own}`", layer.name);
-        }
-        recipe.epilogue =
-            recipe.epilogue.iter().cloned().chain([EpilogueStep::named(last.clone())]).collect();
-    }
-    Ok(recipe)
 }

@@ -1,154 +1,135 @@
-//! The matrix products of a language model, from its Hugging Face `config.json`.
+//! The jobs of a language model, from its Hugging Face `config.json`.
 
-use catlass_runtime::Step;
+use std::path::Path;
 
-use catlass_models::{Architecture, Attention, Experts, Latent, Mlp};
+use catlass_models::{Architecture, Config, Linear, Shard, Source};
+use catlass_runtime::{DType, Order, Step};
 
-use crate::tools::error::{Result, ensure};
+use super::TuneWorkload;
+use super::jobs::Jobs;
+use super::layers::{self, Layer};
+use crate::recipe::{EpilogueStep, Op, Recipe};
+use crate::standard::{operator, with_product};
+use crate::tools::error::{Error, Result, bail, invalid};
+use crate::tools::problems::operands::{is_narrow, is_scale};
+use crate::tools::problems::{Operands, Problem};
+use crate::tools::shape::{Details, Sizes};
 
-/// How a framework runs a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
-#[serde(default)]
-pub struct ModelLayout {
-    /// Merges q, k and v into one product, and gate and up into another.
-    pub fused: bool,
-    /// Merges gate and up into one product with a `swiglu` step, and gives the layers that end a block a
-    /// `residual` step.
-    pub epilogues: bool,
-    /// The number of devices among which tensor parallelism shards the layers.
-    pub devices: u16,
+pub(super) struct Model {
+    config: Config,
+    architecture: Architecture,
 }
 
-impl Default for ModelLayout {
-    fn default() -> Self {
-        Self { fused: false, epilogues: false, devices: 1 }
-    }
-}
-
-/// Y = X · Wᵀ, with W as n × k.
-pub(super) struct Layer {
-    pub name: String,
-    pub n: usize,
-    pub k: usize,
-    /// How many the model has.
-    pub count: usize,
-    pub has_bias: bool,
-    /// What `--epilogues` adds.
-    pub last_step: Option<Step>,
-    /// The number of experts, and how many of them each token goes to.
-    pub experts: Option<(usize, usize)>,
-}
-
-pub(super) fn layers(model: &Architecture, layout: &ModelLayout) -> Result<Vec<Layer>> {
-    ensure!(layout.devices > 0, "--devices must be at least 1");
-    let (hidden, blocks) = (model.hidden, model.blocks.len());
-    let mut builder = Builder { model, layout, hidden, layers: Vec::new() };
-    match model.attention {
-        Attention::Grouped { kv_heads, width, .. } => builder.attention(blocks, kv_heads, width)?,
-        Attention::Latent(latent) => builder.latent_attention(blocks, latent)?,
+impl Model {
+    pub fn open(name: &Path) -> Result<Self> {
+        let (source, path) = Source::find(name).map_err(Error::invalid)?;
+        let config = Config::read(&path).map_err(Error::invalid)?;
+        let refusal =
+            |problem| invalid!("{}: {problem}; --shapes takes any model's shapes", name.display());
+        let architecture = Architecture::of(&config).map_err(refusal)?;
+        source.fetch_side_files().map_err(Error::invalid)?;
+        Ok(Self { config, architecture })
     }
 
-    let (dense, sparse): (Vec<_>, Vec<_>) =
-        model.blocks.iter().partition(|mlp| matches!(mlp, Mlp::Dense { .. }));
-    if let Some(&&Mlp::Dense { width }) = dense.first() {
-        builder.mlp(if sparse.is_empty() { "" } else { "dense_" }, width, dense.len(), None);
+    /// A word for the model, to name files by.
+    pub fn word(&self) -> String {
+        format!("{}_h{}", self.architecture.family.name, self.architecture.hidden)
     }
-    if let Some(&&Mlp::Sparse(Experts { count, per_token, width, shared_width, .. })) =
-        sparse.first()
-    {
-        builder.add("moe_router", [count, hidden], sparse.len(), false);
-        if shared_width > 0 {
-            builder.mlp("shared_expert_", shared_width, sparse.len(), None);
+
+    pub fn add_to(mut self, jobs: &mut Jobs, workload: &TuneWorkload) -> Result<()> {
+        let mut base = jobs.recipe().clone();
+        if base.op != Op::Gemm && base.op.groups().is_none_or(|groups| groups.along_k) {
+            bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
         }
-        builder.mlp("expert_", width, sparse.len(), Some((count, per_token)));
-    }
-    builder.add("lm_head", [builder.share(model.vocabulary), hidden], 1, false);
-    Ok(builder.layers)
-}
-
-struct Builder<'a> {
-    model: &'a Architecture,
-    layout: &'a ModelLayout,
-    hidden: usize,
-    layers: Vec<Layer>,
-}
-
-impl Builder<'_> {
-    /// The largest part that a device gets.
-    fn share(&self, size: usize) -> usize {
-        size.div_ceil(self.layout.devices.into())
-    }
-
-    fn heads(&self) -> Result<usize> {
-        let (heads, devices) = (self.model.heads, self.layout.devices);
-        ensure!(
-            heads.is_multiple_of(devices.into()),
-            "its {heads} attention heads do not divide among {devices} devices"
-        );
-        Ok(self.share(heads))
-    }
-
-    fn add(&mut self, name: &str, [n, k]: [usize; 2], count: usize, has_bias: bool) -> &mut Layer {
-        let name = name.to_owned();
-        self.layers.push_mut(Layer { name, n, k, count, has_bias, last_step: None, experts: None })
-    }
-
-    /// Adds a block's last layer. With several devices, the residual comes after the AllReduce, so
-    /// it is not fused.
-    fn end_block(&mut self, name: &str, k: usize, count: usize, has_bias: bool) {
-        let adds = self.layout.epilogues && self.layout.devices == 1;
-        self.add(name, [self.hidden, k], count, has_bias).last_step =
-            adds.then_some(Step::Residual);
-    }
-
-    fn attention(&mut self, count: usize, kv_heads: usize, width: usize) -> Result<()> {
-        let [biases_qkv, biases_output] = self.model.attention_biases;
-        let (q, kv) = (self.heads()? * width, self.share(kv_heads) * width);
-        let projections: &[_] = match self.layout.fused {
-            true => &[("qkv_fused", q + 2 * kv)],
-            false => &[("q_proj", q), ("k_proj", kv), ("v_proj", kv)],
-        };
-        for &(name, n) in projections {
-            self.add(name, [n, self.hidden], count, biases_qkv);
+        let mut wide = None;
+        if workload.dtype.is_none() {
+            let dtype = self.config.dtype().map_err(Error::invalid)?;
+            // A recipe of narrow types alone, such as i8 to i32, has no place for the model's.
+            base = Operands::of_type(dtype).apply_to(&base, [true; 3]).unwrap_or(base);
+            wide = Some(dtype);
         }
-        self.end_block("o_proj", q, count, biases_output);
-        Ok(())
-    }
-
-    /// Every device computes the narrow vectors whole.
-    fn latent_attention(&mut self, count: usize, latent: Latent) -> Result<()> {
-        let (heads, [has_bias, _]) = (self.heads()?, self.model.attention_biases);
-        let Latent { q_rank, kv_rank: rank, plain, rotary, value } = latent;
-        match q_rank {
-            Some(q_rank) => {
-                self.add("q_a_proj", [q_rank, self.hidden], count, has_bias);
-                self.add("q_b_proj", [heads * (plain + rotary), q_rank], count, false)
+        if !jobs.fixed_orders[1] {
+            base.orders[1] = Order::ColMajor;
+        }
+        let quantisation = self.config.quantisation().map_err(Error::invalid)?;
+        match (&quantisation, wide) {
+            (None, _) => {}
+            (Some(scheme), None) => {
+                jobs.remarks.note(format!(
+                    "the model is quantised with {scheme}; as --dtype asks, its layers are those of the unquantised model, with the recipe's narrow weights or scales if that has any"
+                ));
+                jobs.remarks.ignored_quantisation = Some(scheme.to_string());
             }
-            None => self.add("q_proj", [heads * (plain + rotary), self.hidden], count, false),
-        };
-        self.add("kv_a_proj_with_mqa", [rank + rotary, self.hidden], count, has_bias);
-        self.add("kv_b_proj", [heads * (plain + value), rank], count, false);
-        self.end_block("o_proj", heads * value, count, has_bias);
+            (Some(scheme), Some(_)) => {
+                self.architecture =
+                    self.architecture.quantised(scheme, &base.soc).map_err(Error::invalid)?;
+                jobs.remarks.quantisation = Some(scheme.to_string());
+                if is_narrow(base.dtypes[1]) {
+                    jobs.remarks.note("the layers that the model quantises have the recipe's types and scales, in place of the scheme's");
+                }
+            }
+        }
+
+        let (layers, shard) =
+            (layers::of(&self.architecture, workload.layout)?, workload.layout.shard());
+        let recipes = layers.iter().map(|layer| {
+            let recipe = match wide.filter(|_| quantisation.is_some()) {
+                Some(dtype) => in_scheme(&layer.linear, &base, dtype, shard)?,
+                None => with_bias(&layer.linear, &base, shard)?,
+            };
+            with_last_step(layer, recipe)
+        });
+        let recipes = recipes.collect::<Result<Vec<_>>>()?;
+        for &tokens in &workload.tokens {
+            for (layer, recipe) in layers.iter().zip(&recipes) {
+                let job = jobs.job(recipe.clone(), problem(layer, tokens, shard))?;
+                let job = jobs.add(job, Some(&layer.name), layer.count)?;
+                *job.passes.entry(tokens).or_default() += layer.count;
+                job.separate.clone_from(&layer.separate);
+            }
+        }
         Ok(())
     }
+}
 
-    fn mlp(&mut self, prefix: &str, width: usize, count: usize, experts: Option<(usize, usize)>) {
-        let (first, width, has_bias) =
-            (self.layers.len(), self.share(width), self.model.has_mlp_bias);
-        let name = |name: &str| format!("{prefix}{name}");
-        if self.layout.fused || self.layout.epilogues {
-            self.add(&name("gate_up_fused"), [2 * width, self.hidden], count, has_bias).last_step =
-                self.layout.epilogues.then_some(Step::Swiglu);
-        } else {
-            self.add(&name("gate_proj"), [width, self.hidden], count, has_bias);
-            self.add(&name("up_proj"), [width, self.hidden], count, has_bias);
-        }
-        // An expert's result is weighted and gathered first.
-        if prefix.contains("expert") {
-            self.add(&name("down_proj"), [self.hidden, width], count, has_bias);
-        } else {
-            self.end_block(&name("down_proj"), width, count, has_bias);
-        }
-        self.layers[first..].iter_mut().for_each(|layer| layer.experts = experts);
+fn problem(Layer { linear, n, k, .. }: &Layer, tokens: usize, shard: Shard) -> Problem {
+    let sizes = linear.experts.map(|experts| experts.sizes(tokens, shard));
+    let m = sizes.as_ref().map_or(tokens, |sizes| sizes.iter().sum());
+    // A single number is a count of groups.
+    let groups = sizes.map(|sizes| Sizes(if sizes.len() == 1 { vec![1] } else { sizes }));
+    Problem { shape: Sizes(vec![m, *n, *k]), details: Details { groups, ..Details::default() } }
+}
+
+/// `base` with the layer's operator and bias.
+fn with_bias(layer: &Linear, base: &Recipe, shard: Shard) -> Result<Recipe> {
+    let has_bias = (layer.has_bias && !layer.is_reduced(shard)).then_some(true);
+    let recipe = Operands { has_bias, ..Operands::default() }.apply_to(base, [true; 3])?;
+    Ok(Recipe { op: operator(base, layer.experts.is_some()), ..recipe })
+}
+
+/// The recipe for a layer of a quantised model. A layer that the scheme leaves wide stays so. Any other has the
+/// quantisation of `base` if that has one, and else the scheme's.
+fn in_scheme(layer: &Linear, base: &Recipe, dtype: DType, shard: Shard) -> Result<Recipe> {
+    let is_own = is_narrow(base.dtypes[1]);
+    if is_own == layer.format.is_some() {
+        return with_bias(layer, base, shard);
     }
+    let mut recipe = with_product(base, &layer.product(dtype, shard));
+    let has_bias = recipe.steps().any(|step| *step == Step::Bias);
+    let is_replaced = |step: &Step| is_scale(step) || (has_bias && *step == Step::Bias);
+    let own = base.epilogue.iter().filter(|it| !is_replaced(&it.step));
+    recipe.epilogue = recipe.epilogue.iter().chain(own).cloned().collect();
+    recipe.input_dtypes.retain(|name, _| name != "bias" && !name.ends_with("_scale"));
+    Ok(recipe)
+}
+
+fn with_last_step(layer: &Layer, mut recipe: Recipe) -> Result<Recipe> {
+    if let Some(last) = &layer.last_step {
+        if let Some(own) = recipe.steps().find(|step| !is_scale(step) && **step != Step::Bias) {
+            bail!("--epilogues ends {} with `{last}`, but the recipe has `{own}`", layer.name);
+        }
+        recipe.epilogue =
+            recipe.epilogue.iter().cloned().chain([EpilogueStep::named(last.clone())]).collect();
+    }
+    Ok(recipe)
 }

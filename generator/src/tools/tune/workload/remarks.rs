@@ -17,6 +17,8 @@ pub struct Remarks {
     pub skipped: Vec<SkippedRows>,
     /// Columns that were not read, and assumptions that were made.
     pub notes: Vec<String>,
+    /// The model's own quantisation, if its layers have it.
+    pub quantisation: Option<String>,
     /// The model's own quantisation, if an explicit type set it aside.
     pub ignored_quantisation: Option<String>,
 }

@@ -88,6 +88,25 @@ pub fn transpose(draw: &mut Draw, mut operation: Operation) -> Case {
     Case { operation, expected: x.values.permuted_axes(axes), inputs: vec![x.tensor], slack: 0.0 }
 }
 
+pub fn concat(draw: &mut Draw, operation: Operation) -> Case {
+    let mut shape = draw.shape(1, ELEMENTS / 4);
+    let axis = draw.random.usize(..shape.len());
+    let parts = Vec::from_iter((0..draw.random.usize(1..=3)).map(|_| {
+        let part = draw.floats(&shape);
+        shape[axis] = draw.pick(&[0, 1, shape[axis]]);
+        part
+    }));
+    let views = Vec::from_iter(parts.iter().map(|part| part.values.view()));
+    let expected = ndarray::concatenate(Axis(axis), &views).unwrap();
+    let operation = operation.option("axis", signed(draw, axis, shape.len()));
+    Case {
+        operation,
+        inputs: parts.into_iter().map(|part| part.tensor).collect(),
+        expected,
+        slack: 0.0,
+    }
+}
+
 pub fn gather(draw: &mut Draw, operation: Operation) -> Case {
     let shape = draw.shape(1, ELEMENTS / 4);
     let (data, axis) = (draw.floats(&shape), draw.random.usize(..shape.len()));

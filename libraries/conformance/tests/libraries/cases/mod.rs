@@ -1,6 +1,7 @@
 //! For each operator, a random call and its result by the definition, in `f64`.
 
 mod attention;
+mod experts;
 mod integer;
 mod math;
 mod nn;
@@ -52,6 +53,7 @@ pub fn draw(operator: &str, draw: &mut Draw, operation: Operation) -> Case {
         "LossUnscale" => math::by_loss_scale(draw, operator, |x| x / 48.0),
         "Cast" => math::cast(draw, operation),
         "Transpose" => math::transpose(draw, operation),
+        "Concat" => math::concat(draw, operation),
         "Gather" => math::gather(draw, operation),
         "ReduceSum" => math::reduce(draw, operation, |lane| lane.sum()),
         "ReduceMean" => math::reduce(draw, operation, |lane| lane.sum() / lane.len() as f64),
@@ -74,6 +76,10 @@ pub fn draw(operator: &str, draw: &mut Draw, operation: Operation) -> Case {
         "KvCacheWrite" => transformer::cache_write(draw, operation),
         "RoPE" => transformer::rope(draw, operation),
         "MoE" => transformer::moe(draw, operation),
+        "MoEGate" => experts::gate(draw, operation),
+        "MoEDispatch" => experts::dispatch(draw, operation),
+        "MoECombine" => experts::combine(draw, operation),
+        "GroupedMatMul" => experts::products(draw, operation),
         _ => panic!("{operator} has no reference"),
     }
 }

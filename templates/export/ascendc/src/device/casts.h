@@ -70,6 +70,8 @@ private:
             convert_through<TypeId::Bf16>(to, x, is_saturated);
         } else if constexpr (route == Route::ThroughF32) {
             convert_through<TypeId::F32>(to, x, is_saturated);
+        } else if constexpr (route == Route::ByBits && BITS<FROM> == 4) {
+            widen_fp4(to, x);
         } else if constexpr (route == Route::ByBits) {
             widen_fp8(to, x, is_saturated);
         } else {
@@ -99,7 +101,7 @@ private:
     template <TypeId TO, TypeId FROM>
     CK_DEVICE void convert_odd_nibbles(Rows<TO> to, Rows<FROM> x, bool is_saturated)
     {
-        constexpr TypeId WIDE = FROM == TypeId::I4 ? TypeId::F16 : TypeId::Bf16;
+        constexpr TypeId WIDE = route_of(FROM, TypeId::F16) == Route::ThroughBf16 ? TypeId::Bf16 : TypeId::F16;
         for (Tiles tiles = tiles_of<WIDE>(to, x, 2); tiles.has_more(); tiles.advance()) {
             const Scope scope(*this);
             const auto source = tiles.of(x);
@@ -108,6 +110,22 @@ private:
             convert_by_route(wide.with_cols(even), source.with_cols(even), false);
             convert(tiles.of(to), wide, is_saturated);
         }
+    }
+
+    template <TypeId TO, TypeId FROM>
+    CK_DEVICE void widen_fp4(Rows<TO> to, Rows<FROM> x)
+    {
+        constexpr uint32_t sign_exponent_and_mantissa = 0x8e00;
+        const auto bits = to.template as<TypeId::I16>();
+        // From 1024 on, f16 counts in ones, so its low four bits are then the code.
+        convert_by_route(to, x.template as<TypeId::I4>(), false);
+        apply<Math::Adds>(to, to, to, 1040.0F, false);
+        math<Math::ShiftLeft>(bits, bits, bits, 12);
+        math<Math::ShiftRight>(bits, bits, bits, 3);
+        const Scope scope(*this);
+        math<Math::And>(bits, bits, constant(bits, sign_exponent_and_mantissa));
+        // The exponent's bias is 14 less.
+        apply<Math::Muls>(to, to, to, 16384.0F, false);
     }
 
     template <TypeId TO, TypeId FROM>

@@ -1,7 +1,11 @@
 //! Detects quantised models from their `config.json`, or from a quantiser's file beside it.
 
+mod apply;
+mod names;
+mod scheme;
+
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -19,7 +23,7 @@ const SETTINGS: [&str; 3] = ["hf_quant_config.json", "quantize_config.json", "qu
 const KEYS: [&str; 4] = ["quantize", "quantization_config", "compression_config", "quantization"];
 
 /// A model's quantisation scheme, and where it is declared.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Quantisation {
     /// The scheme as the quantiser spells it, such as `awq` or `W8A8`, or `None` if it is unnamed.
     pub scheme: Option<String>,
@@ -27,12 +31,18 @@ pub struct Quantisation {
     pub key: Option<String>,
     /// The name of the file that declares the quantisation.
     pub file: String,
+    /// What the key or the file holds.
+    settings: Config,
+    /// The size of groups, which MindIE states apart from its scheme.
+    group_size: Option<Value>,
+    /// ModelSlim's list of each tensor's type, if there is one.
+    description: Option<PathBuf>,
 }
 
 impl Quantisation {
     /// Returns the names of the quantisers' files, for sources such as the hub whose files cannot
     /// be listed.
-    pub fn side_files() -> impl Iterator<Item = String> {
+    pub(crate) fn side_files() -> impl Iterator<Item = String> {
         let schemes = [
             "",
             "_w8a8",
@@ -51,21 +61,38 @@ impl Quantisation {
     /// Prefers a declaration that names its scheme.
     pub(super) fn find(config: &Config, path: &Path) -> Result<Option<Self>, String> {
         let file = path.file_name().unwrap_or_default().display().to_string();
-        let mut marks = Vec::new();
+        let (mut marks, beside) = (Vec::new(), side_files_beside(path));
+        let description = beside.iter().find(|it| it.starts_with(DESCRIPTION));
+        let found = |settings: &Value, key, file| {
+            Some(Self {
+                scheme: mark(settings)?,
+                key,
+                file,
+                settings: Config::of_json(settings),
+                group_size: config
+                    .get("quantization_config")
+                    .and_then(|it| it.get("group_size"))
+                    .cloned(),
+                description: description.map(|file| path.with_file_name(file)),
+            })
+        };
         for key in KEYS {
             let nested = config.get("text_config").and_then(|text| text.get(key));
             for (prefix, value) in [("", config.get(key)), ("text_config.", nested)] {
                 let (key, file) = (Some(format!("{prefix}{key}")), file.clone());
-                marks.extend(value.and_then(mark).map(|scheme| Self { scheme, key, file }));
+                marks.extend(value.and_then(|value| found(value, key, file)));
             }
         }
-        for file in side_files_beside(path) {
+        for file in &beside {
             if marks.iter().any(|it| it.scheme.is_some()) {
                 break;
             }
-            let settings = Config::read(&path.with_file_name(&file))?.into_json();
-            let found = mark(settings.get("quantization").unwrap_or(&settings));
-            marks.extend(found.map(|scheme| Self { scheme, key: None, file }));
+            let settings = Config::read(&path.with_file_name(file))?.into_json();
+            marks.extend(found(
+                settings.get("quantization").unwrap_or(&settings),
+                None,
+                file.clone(),
+            ));
         }
         Ok(marks.into_iter().min_by_key(|it| it.scheme.is_none()))
     }

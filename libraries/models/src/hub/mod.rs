@@ -15,7 +15,7 @@ use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
 use self::client::{Client, Failure, LINKED_ETAG, header};
-use crate::{Error, Result};
+use crate::source::{Result, SourceError as Error};
 
 #[derive(Debug)]
 pub(crate) struct Repository {
@@ -171,14 +171,12 @@ impl Repository {
 
     fn lacks(&self, file: &str) -> Error {
         let name = &self.name;
-        Error::Invalid(format!(
-            "there is no folder `{name}`, and the hub has no {file} under that name"
-        ))
+        Error::NotOnHub { name: name.clone(), file: file.to_owned() }
     }
 }
 
 /// Whether `name` is safe to use, unescaped, as one component of a path or URL.
-pub(crate) fn is_plain(name: &str) -> bool {
+pub fn is_plain(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
