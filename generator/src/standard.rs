@@ -91,6 +91,7 @@ pub(crate) fn with_product(base: &Recipe, product: &Product) -> Recipe {
     let mut input_dtypes = base.input_dtypes.clone();
     input_dtypes.retain(|name, _| ![B_SCALE, B_ZERO].contains(&name.as_str()));
     input_dtypes.extend(product.has_zeros.then(|| (B_ZERO.to_owned(), DType::I8)));
+    input_dtypes.extend(product.scale_type.map(|dtype| (B_SCALE.to_owned(), dtype)));
     let epilogue = product.steps.iter().cloned().map(EpilogueStep::named).collect();
     Recipe {
         op: operator(base, product.is_grouped),

@@ -164,3 +164,23 @@ fn the_gain_is_over_the_kernels_that_would_run_untuned() {
             && tuned["passes"][0]["untuned_us"].as_f64() > Some(4.0 * time_us)
     );
 }
+
+#[test]
+fn a_layer_is_timed_as_a_kernel_that_has_run_before() {
+    let small = json!({"hidden_size": 128, "intermediate_size": 128, "num_attention_heads": 1, "num_key_value_heads": 1, "num_hidden_layers": 1, "vocab_size": 128, "quantize": "w8a8_dynamic"});
+    let project = project(&with(qwen2(), small));
+    let tuned = project.json("tune --model config.json --tokens 1 --epilogues", 0);
+    let mut shapes = tuned["shapes"].as_array().unwrap().iter();
+    let gates = shapes.find(|it| it["layers"] == json!(["gate_up_fused"])).unwrap();
+    let file = gates["recipe"].as_str().unwrap();
+    assert!(project.read(file).contains("quantize_rows"));
+    let first = project.json(&format!("profile {file} --shape 1x256x128"), 0);
+    let time_us = gates["time_us"].as_f64();
+    assert!(
+        first["warm_us"].as_f64() <= time_us && time_us < first["time_us"].as_f64(),
+        "{gates} {first}"
+    );
+
+    project.write("gated.yaml", "{dtype: f16, epilogue: [swiglu]}");
+    project.refuses(&format!("tune gated.yaml {LIST}"), "--epilogues adds it");
+}

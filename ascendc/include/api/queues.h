@@ -256,6 +256,8 @@ constexpr pipe_t WriterOf(TPosition position)
     switch (MemoryOf(position)) {
         case Memory::L0A:
         case Memory::L0B:
+        case Memory::L0A_MX:
+        case Memory::L0B_MX:
         case Memory::BT: return PIPE_MTE1;
         case Memory::L0C: return PIPE_M;
         case Memory::FB: return PIPE_FIX;
@@ -272,6 +274,8 @@ constexpr pipe_t ReaderOf(TPosition position)
     switch (MemoryOf(position)) {
         case Memory::L0A:
         case Memory::L0B:
+        case Memory::L0A_MX:
+        case Memory::L0B_MX:
         case Memory::BT: return PIPE_M;
         case Memory::L0C:
         case Memory::FB: return PIPE_FIX;

@@ -89,7 +89,7 @@ impl From<Conditions> for tools::Conditions {
             Cache::Cold => tools::Cache::Cold,
             Cache::Warm => tools::Cache::Warm,
         };
-        Self { cores, cache }
+        Self { cores, cache, has_run: false }
     }
 }
 

@@ -274,7 +274,7 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "mx": recipe.is_microscaled().then(|| json!({"scale_k": config.scale_slices * config.l1[K]})),
         "groups_at_once": groups_at_once(config),
         "whole_zeros": recipe.dtypes[1].is_integer() && recipe.input_dtypes.get(B_ZERO) == Some(&DType::I8),
-        "scales_in_f16": scale_inputs(recipe).first().is_some_and(|scale| [scale.dtype, dataflow.factors[1]] == [DType::F16; 2]),
+        "scales_in_f16": scale_inputs(recipe).first().is_some_and(|scale| (scale.dtype == DType::F16 || scale.dtype.is_fp8()) && dataflow.factors[1] == DType::F16),
         "conversion": dataflow.conversion(recipe),
         "chunk": config.chunk,
     })

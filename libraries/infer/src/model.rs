@@ -63,7 +63,7 @@ impl Model {
         }
         if turning % 2 == 1 {
             return Err(format!(
-                "its heads have {turning} elements, but RoPE needs an even number"
+                "RoPE rotates {turning} elements of each head, but it needs an even number"
             ));
         }
         let rotary = Rotary::of(&config, family, turning);

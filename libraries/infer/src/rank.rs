@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use catlass_atb::{Run, Runner, Settings};
-use catlass_models::Feed;
 use catlass_runtime::boost_comm::{BlockPool, Context, KV_CACHE_BLOCK_POOL};
 use catlass_runtime::{DType, Device, Registry, Tensor, TensorDesc};
 
 use crate::Result;
 use crate::checkpoint::Checkpoint;
-use crate::network::{Input, Network, Part, Phase, Place, Stage, Weight};
+use crate::network::{Gating, Input, Network, Part, Phase, Place, Stage, Weight};
 use crate::places::{PAGE_TOKENS, Work};
 use crate::rotary::Rotary;
 
@@ -166,7 +165,7 @@ impl Rank {
 
     /// The MLPs for which a kernel fuses `swiglu` with the product of `gate` and `up`, and ranks no lower than the
     /// kernel for `gate` alone. So tuned kernels for those keep their place.
-    fn gated(&self, npu: &mut Device, stage: Stage) -> Vec<Feed> {
+    fn gated(&self, npu: &mut Device, stage: Stage) -> Vec<Gating> {
         let mut priority = |part| {
             let ready = self.set_up(npu, stage, part, Settings::new().enable_fusion(false)).ok()?;
             let mut nodes = ready.runner.report().nodes.iter();
@@ -174,12 +173,12 @@ impl Rank {
                 &nodes.find(|it| it.choice.kernel().signature.name().ends_with("MatMul"))?.choice;
             choice.unfused_epilogue().is_none().then(|| choice.kernel().priority)
         };
-        let choices = self.network.gating_choices(stage, &self.phase).into_iter();
-        choices
-            .filter_map(|(feed, [alone, fused])| {
-                (Some(priority(fused)?) >= priority(alone)).then_some(feed)
-            })
-            .collect()
+        let mut has_kernel = |gating: &Gating| {
+            let [alone, fused] = self.network.gating_choice(stage, &self.phase, *gating);
+            priority(fused).is_some_and(|fused| Some(fused) >= priority(alone))
+        };
+        let mlps = self.network.gatings(stage, &self.phase).into_iter();
+        mlps.filter_map(|ways| ways.into_iter().find(&mut has_kernel)).collect()
     }
 
     fn set_up(

@@ -39,6 +39,12 @@ pub struct Activations {
 }
 
 impl Format {
+    /// The type of activations that have one scale for each token, computed as `quantize_rows` does.
+    pub fn per_token(self) -> Option<DType> {
+        let has_rows = matches!(self.scales, None | Some(Scales::Group(_)));
+        self.activations.filter(|it| has_rows && !it.is_static).map(|it| it.dtype)
+    }
+
     /// The same weights, with wide activations if the chip cannot convert to the narrow ones.
     pub(crate) fn on(self, soc: &Soc) -> Self {
         let can_have = |it: &Activations| match self.scales {
@@ -56,6 +62,8 @@ pub struct Product {
     pub dtypes: [DType; 3],
     /// The scales that are applied along k.
     pub scales: Option<Scales>,
+    /// Their type, unless it is the usual one for such scales.
+    pub scale_type: Option<DType>,
     /// Whether those have zero points, which are i8.
     pub has_zeros: bool,
     /// The epilogue.
@@ -75,11 +83,15 @@ impl Linear {
             return Product {
                 dtypes: [dtype; 3],
                 scales: None,
+                scale_type: None,
                 has_zeros: false,
                 steps,
                 is_grouped,
             };
         };
+        // The vector unit cannot read e8m0. This type also holds a power of two in a byte.
+        let scale_type =
+            (activations.is_none() && scales == Some(Scales::Mx)).then_some(DType::F8e5m2);
         // Weights that are widened get a scale for each output, whatever blocks they were quantised in.
         let scales = match scales {
             _ if activations.is_some() => scales,
@@ -99,7 +111,7 @@ impl Linear {
             Some(Scales::Block(_) | Scales::Mx) => [None, None, bias],
         };
         let steps = steps.into_iter().flatten().collect();
-        Product { dtypes: [a, weights, dtype], scales, has_zeros, steps, is_grouped }
+        Product { dtypes: [a, weights, dtype], scales, scale_type, has_zeros, steps, is_grouped }
     }
 }
 

@@ -326,6 +326,7 @@ pub fn value(number: Number, raw: u64) -> f64 {
         Number::Bf16 => (8, 7),
         Number::F8e4m3 => (4, 3),
         Number::F8e5m2 => (5, 2),
+        Number::F4e2m1 => (2, 1),
         _ => return whole(number, raw) as f64,
     };
     let (top, mantissa) = ((1 << exponent_bits) - 1, raw & ((1 << mantissa_bits) - 1));
@@ -333,12 +334,8 @@ pub fn value(number: Number, raw: u64) -> f64 {
         ((raw >> mantissa_bits) as i32 & top, mantissa as f64 / f64::from(1 << mantissa_bits));
     let size = match exponent {
         _ if number == Number::F8e4m3 && raw & 0x7f == 0x7f => f64::NAN,
-        _ if number != Number::F8e4m3 && exponent == top => {
-            if mantissa == 0 {
-                f64::INFINITY
-            } else {
-                f64::NAN
-            }
+        _ if !matches!(number, Number::F8e4m3 | Number::F4e2m1) && exponent == top => {
+            if mantissa == 0 { f64::INFINITY } else { f64::NAN }
         }
         0 => fraction * 2_f64.powi(1 - top / 2),
         _ => (1.0 + fraction) * 2_f64.powi(exponent - top / 2),

@@ -180,6 +180,7 @@ impl Rows<'_, '_> {
             conditions: Conditions {
                 cores: row.whole("cores")?,
                 cache: cache.transpose()?.unwrap_or_default(),
+                has_run: false,
             },
             time_us: row.decimal("time_us")?,
             kernel,

@@ -1,7 +1,7 @@
 //! Launches that only keep time.
 
 use catlass_runtime::kernel::gemm::Gemm;
-use catlass_runtime::{DType, Device, Report, Soc, TensorDesc};
+use catlass_runtime::{DType, Device, Report, Soc, TensorDesc, calibration};
 use serde::{Deserialize, Serialize};
 
 use super::{Workload, fill};
@@ -15,6 +15,9 @@ pub struct Conditions {
     pub cores: Option<usize>,
     /// What L2 holds when the launch starts.
     pub cache: Cache,
+    /// Whether the kernel has run before, on other tensors, as a model's kernels have. It is then already set up.
+    #[serde(skip)]
+    pub has_run: bool,
 }
 
 /// What L2 holds when a launch starts.
@@ -41,8 +44,13 @@ impl Cache {
 }
 
 impl Conditions {
+    /// The chip as such a launch finds it.
+    pub(crate) fn chip(self, soc: &Soc) -> Soc {
+        if self.has_run { calibration::set_up(soc) } else { soc.clone() }
+    }
+
     pub(crate) fn device(self, soc: &Soc) -> Result<Device> {
-        let mut npu = Device::timing_only(soc.clone());
+        let mut npu = Device::timing_only(self.chip(soc));
         npu.set_cores(self.cores.unwrap_or(soc.cube_cores()))?;
         Ok(npu)
     }

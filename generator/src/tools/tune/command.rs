@@ -83,8 +83,9 @@ impl Session {
         let (jobs, remarks) = workload.jobs(self, &base, &checked)?;
         refuse_hopeless(options, &jobs)?;
 
-        let (out, conditions) = (&options.out, options.conditions);
         let (soc, model) = (&base.config.recipe.soc, workload.model_name()?);
+        let has_run = options.conditions.has_run || model.is_some();
+        let (out, conditions) = (&options.out, Conditions { has_run, ..options.conditions });
         let stem = module_name(model.as_ref().unwrap_or(&base.config.recipe.name));
         let named_files = checked.files_read.iter().map(PathBuf::as_path);
         let named_files = self.soc_as_written().map(Path::new).into_iter().chain(named_files);

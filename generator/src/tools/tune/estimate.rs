@@ -75,8 +75,9 @@ impl Setting {
         };
         let mut request = workload.request.clone();
         request.cores = conditions.cores.unwrap_or(recipe.soc.cube_cores());
+        request.soc = conditions.chip(&recipe.soc);
         Self {
-            soc: recipe.soc.clone(),
+            soc: request.soc.clone(),
             cores: request.cores,
             sizes: sizes.map(|size| size.max(1)),
             matrices: matrices.max(1),
@@ -274,7 +275,8 @@ mod tests {
             });
             let problem = Problem { shape: Sizes(sizes.to_vec()), details: Details::default() };
             let cache = if random.bool() { Cache::Cold } else { Cache::Warm };
-            let conditions = Conditions { cores: Some(random.usize(1..=24)), cache };
+            let conditions =
+                Conditions { cores: Some(random.usize(1..=24)), cache, has_run: random.bool() };
             let job = Job::new(check_text("r", &recipe, None).drafts.remove(0), problem);
             let Ok(space) = Space::new(&job, Default::default(), conditions) else { continue };
 

@@ -46,7 +46,7 @@ impl Setting {
             Some(Sizes(sizes)) => Vec::from_iter(sizes.iter().copied().cycle().take(4)),
             None => vec![default; 4],
         };
-        let Conditions { cores, cache } = self.conditions;
+        let Conditions { cores, cache, .. } = self.conditions;
         let mut layer = json!({
             "stem": self.stem,
             "kind": kind,

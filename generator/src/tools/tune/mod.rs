@@ -20,7 +20,7 @@ pub(crate) mod workload;
 
 use std::collections::{BTreeMap, HashMap};
 
-use catlass_runtime::{Cost, Report};
+use catlass_runtime::{Cost, DType, Report};
 use serde_json::{Map, Value};
 
 pub(crate) use self::attention::neighbours as attention_neighbours;
@@ -53,6 +53,8 @@ pub(crate) struct Job {
     pub passes: BTreeMap<usize, usize>,
     /// For such a layer: the n of each product that it is, unless something merges them.
     pub separate: Vec<usize>,
+    /// For such a layer that ends with `quantize_rows`: C's type without that step.
+    pub wide_result: Option<DType>,
 }
 
 impl Job {
@@ -64,6 +66,7 @@ impl Job {
             count: 1,
             passes: BTreeMap::new(),
             separate: Vec::new(),
+            wide_result: None,
         }
     }
 

@@ -31,7 +31,7 @@ const SHIPPED: [(&str, &str); 18] = shipped! {
 pub struct Untuned {
     /// The kernel of each product. Layers that the workload merges run apart.
     pub kernels: Vec<String>,
-    /// Their simulated time, without that of a `residual` or `swiglu` step, which would be a launch of its own.
+    /// Their simulated time, without that of a `residual`, `swiglu` or `quantize_rows` step, which would be a launch of its own.
     pub time_us: f64,
 }
 
@@ -55,7 +55,8 @@ pub(super) fn of(tuner: &Tuner, job: &Job, shipped: &[Plan]) -> Option<Untuned> 
     if let Op::Grouped(groups) = &mut recipe.op {
         groups.has_counts = false;
     }
-    let is_apart = |step: &Step| matches!(step, Step::Residual | Step::Swiglu);
+    let is_apart = |step: &Step| matches!(step, Step::Residual | Step::Swiglu | Step::QuantizeRows);
+    recipe.dtypes[2] = job.wide_result.unwrap_or(recipe.dtypes[2]);
     recipe.epilogue = recipe.epilogue.iter().filter(|it| !is_apart(&it.step)).cloned().collect();
 
     let (mut kernels, mut time_us) = (Vec::new(), 0.0);

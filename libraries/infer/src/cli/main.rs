@@ -52,7 +52,7 @@ struct Arguments {
     prompt_tokens: Option<usize>,
 
     /// The number of sequences. Each has the same prompt
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
     batch: u32,
 
     /// f32, f16 or bf16; for a quantised model, selects the unquantised version [default: the

@@ -7,7 +7,7 @@ use catlass_models::{Activations, Feed, Linear, Product, Role, Scales};
 use catlass_runtime::kernel::{MX_BLOCK, MX_DEPTH};
 use catlass_runtime::{DType, Step};
 
-use super::{Builder, Weight, epilogue, title};
+use super::{Builder, Gating, Weight, epilogue, title};
 
 /// Layers that read the same input, and whose rows the device holds in one tensor.
 pub(super) struct Stack {
@@ -54,18 +54,20 @@ impl Builder<'_> {
         if layer.has_bias { self.add_bias(&name, y, &stack, stack.all_rows()) } else { y }
     }
 
-    /// The product with some of a stack's rows, and then the step `last`.
+    /// The product with some of a stack's rows, and then any `gating`.
     pub(super) fn multiply(
         &mut self,
         name: &str,
         x: Value,
         stack: &Stack,
         rows: Range<usize>,
-        last: Option<Step>,
+        gating: Option<Gating>,
     ) -> Value {
         let layer = &stack.layers[0];
         let mut product = layer.product(self.dtype, self.shard);
-        product.steps.extend(last);
+        let narrow = gating.and_then(|it| it.narrow);
+        product.steps.extend(gating.map(|_| Step::Swiglu));
+        product.steps.extend(narrow.map(|_| Step::QuantizeRows));
         let Product { dtypes: [a, _, c], is_grouped, .. } = product;
         let (weights, axis) = (self.weights(stack), usize::from(is_grouped));
         let weights = self.slice(weights, axis, rows.clone());
@@ -100,9 +102,19 @@ impl Builder<'_> {
             };
             op = op.input(step.tensor().unwrap_or_default(), input);
         }
-        let op = self.with_scales(op.output_dtype(c), &product, stack, rows, tokens);
+        let op = op.output_dtype(narrow.unwrap_or(c));
+        let mut op = self.with_scales(op, &product, stack, rows, tokens);
+        let narrow = narrow.map(|dtype| (dtype, self.empty(DType::F32, [tokens])));
+        if let Some((_, scales)) = narrow {
+            op = op.input("c_scale", scales);
+        }
         let inputs = [x, weights].into_iter().chain(self.group_list.filter(|_| is_grouped));
-        self.graph.node(name, op, &Vec::from_iter(inputs))
+        let y = self.graph.node(name, op, &Vec::from_iter(inputs));
+        self.narrowed
+            .extend(narrow.map(|(dtype, scales)| {
+                ((y, Activations { dtype, is_static: false }), [y, scales])
+            }));
+        y
     }
 
     /// The stack as [experts, n, k] or [n, k].
@@ -195,7 +207,7 @@ impl Builder<'_> {
             Scales::Group(group) => {
                 let dtype =
                     if product.dtypes[0].bits() == 16 { product.dtypes[0] } else { DType::F32 };
-                let names = [("b_scale", dtype)]
+                let names = [("b_scale", product.scale_type.unwrap_or(dtype))]
                     .into_iter()
                     .chain(product.has_zeros.then_some(("b_zero", DType::I8)));
                 names.fold(op.option("group_size", group), |op, (name, dtype)| {

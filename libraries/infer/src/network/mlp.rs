@@ -1,36 +1,44 @@
 //! The second half of a transformer block: a gated MLP, or a mixture of experts.
 
 use catlass_atb::{Op, Value};
-use catlass_models::{Activation, Experts, Feed, Mlp, Role};
+use catlass_models::{Activation, Experts, Feed, Format, Mlp, Role};
 use catlass_runtime::{DType, Step};
 
 use super::linear::name_of;
-use super::{Builder, Network, Part, Phase, Place, Stage};
+use super::{Builder, Gating, Network, Part, Phase, Place, Stage};
 
 impl Network {
-    /// For each MLP of a stage whose activation a kernel may fuse, two graphs that end in a product: that of `gate`
-    /// alone, and the one that also has `up` and SwiGLU.
-    pub fn gating_choices(&self, stage: Stage, phase: &Phase) -> Vec<(Feed, [Part; 2])> {
-        let choice = |feed, is_fused| {
+    /// For each MLP of a stage whose activation a kernel may fuse: the ways to do so, those that fuse more first.
+    pub fn gatings(&self, stage: Stage, phase: &Phase) -> Vec<Vec<Gating>> {
+        let builder = self.builder(stage, phase);
+        let ways = |feed| {
+            let format = builder.layer(Role::Down(feed))?.format;
+            let narrow = format.and_then(Format::per_token).map(Some);
+            Some(narrow.into_iter().chain([None]).map(|narrow| Gating { feed, narrow }).collect())
+        };
+        let feeds = [Feed::Dense, Feed::Shared, Feed::Routed].into_iter();
+        feeds.filter(|_| self.model.activation == Activation::Silu).filter_map(ways).collect()
+    }
+
+    /// Two graphs that end in a product: that of `gate` alone, and the fused one.
+    pub fn gating_choice(&self, stage: Stage, phase: &Phase, gating: Gating) -> [Part; 2] {
+        [None, Some(gating)].map(|fused| {
             let mut builder = self.builder(stage, phase);
-            let experts = builder.layer(Role::Gate(feed))?.experts;
+            let experts = builder.layer(Role::Gate(gating.feed)).and_then(|it| it.experts);
             let rows = experts.map_or(builder.rows(), |it| {
                 phase.expert_rows.unwrap_or(builder.rows() * it.per_token)
             });
             let x = builder.empty(self.dtype, [rows, self.model.hidden]);
             builder.group_list =
                 experts.map(|it| builder.empty(DType::I32, [self.shard.of_experts(it.count)]));
-            let [y, _] = builder.gate_and_up(feed, x, is_fused);
-            Some(builder.finish(y))
-        };
-        let feeds = [Feed::Dense, Feed::Shared, Feed::Routed].into_iter();
-        let feeds = feeds.filter(|_| self.model.activation == Activation::Silu);
-        feeds.filter_map(|feed| Some((feed, [choice(feed, false)?, choice(feed, true)?]))).collect()
+            let [y, _] = builder.gate_and_up(gating.feed, x, fused);
+            builder.finish(y)
+        })
     }
 }
 
 impl Builder<'_> {
-    pub(super) fn mlp(&mut self, x: Value, mlp: Mlp, gated: &[Feed]) -> Value {
+    pub(super) fn mlp(&mut self, x: Value, mlp: Mlp, gated: &[Gating]) -> Value {
         let Mlp::Sparse(experts) = mlp else { return self.feed(Feed::Dense, x, gated) };
         let mut term = self.routed(x, experts, gated);
         if experts.shared_width > 0 {
@@ -46,7 +54,7 @@ impl Builder<'_> {
     }
 
     /// This device's part of the sum of each token's experts.
-    fn routed(&mut self, x: Value, experts: Experts, gated: &[Feed]) -> Value {
+    fn routed(&mut self, x: Value, experts: Experts, gated: &[Gating]) -> Value {
         let (Experts { count, per_token, normalises, .. }, logits) =
             (experts, self.linear(Role::Router, x));
         let [mut chosen, mut ends] =
@@ -67,12 +75,13 @@ impl Builder<'_> {
         self.graph.node("experts.combine", combine, &[results, chosen, weights])
     }
 
-    fn feed(&mut self, feed: Feed, x: Value, gated: &[Feed]) -> Value {
-        let [gate, up] = self.gate_and_up(feed, x, gated.contains(&feed));
+    fn feed(&mut self, feed: Feed, x: Value, gated: &[Gating]) -> Value {
+        let gating = gated.iter().copied().find(|it| it.feed == feed);
+        let [gate, up] = self.gate_and_up(feed, x, gating);
         let name = |last: &str| format!("{}{last}", self.prefix(feed));
         let (first, second, last) = (name("activation"), name("up_shift"), name("gating"));
         let inner = match self.model.activation {
-            _ if gated.contains(&feed) => gate,
+            _ if gating.is_some() => gate,
             Activation::Silu | Activation::Other(..) => {
                 self.graph.node(&name("swiglu"), "SwiGLU", &[gate, up])
             }
@@ -103,18 +112,14 @@ impl Builder<'_> {
         down.trim_end_matches("down_proj").to_owned()
     }
 
-    /// If it `is_fused`, both are the result of SwiGLU.
-    fn gate_and_up(&mut self, feed: Feed, x: Value, is_fused: bool) -> [Value; 2] {
+    /// With `gating`, both are the result of SwiGLU.
+    fn gate_and_up(&mut self, feed: Feed, x: Value, gating: Option<Gating>) -> [Value; 2] {
         let (stack, prefix) = (self.stack(&[Role::Gate(feed), Role::Up(feed)]), self.prefix(feed));
         let (width, both) = (stack.rows[0], format!("{prefix}gate_up_proj"));
-        if is_fused {
-            [self.multiply(
-                &format!("{both} + swiglu"),
-                x,
-                &stack,
-                stack.all_rows(),
-                Some(Step::Swiglu),
-            ); 2]
+        if let Some(Gating { narrow, .. }) = gating {
+            let last = if narrow.is_some() { " + quantise" } else { "" };
+            [self.multiply(&format!("{both} + swiglu{last}"), x, &stack, stack.all_rows(), gating);
+                2]
         } else if self.layer(Role::Gate(feed)).is_some_and(|layer| layer.is_merged) {
             let both = self.multiply(&both, x, &stack, stack.all_rows(), None);
             self.split(both, 1, width)

@@ -110,8 +110,8 @@ impl Network {
             .find(|&span| span != Span::Full)
     }
 
-    /// The graph of a stage. In the `gated` MLPs, `gate`, `up` and SwiGLU are one product.
-    pub fn part(&self, stage: Stage, phase: &Phase, gated: &[Feed]) -> Part {
+    /// The graph of a stage.
+    pub fn part(&self, stage: Stage, phase: &Phase, gated: &[Gating]) -> Part {
         let mut builder = self.builder(stage, phase);
         let x = builder.input(Input::X);
         let y = match stage {
@@ -155,6 +155,14 @@ impl Network {
     }
 }
 
+/// An MLP whose `gate`, `up` and SwiGLU are one product.
+#[derive(Clone, Copy)]
+pub struct Gating {
+    feed: Feed,
+    /// The type that the product also quantises each token to, for `down`.
+    narrow: Option<DType>,
+}
+
 struct Builder<'a> {
     model: &'a Architecture,
     epsilon: f32,
@@ -188,7 +196,7 @@ impl Builder<'_> {
         self.weight(Weight::new(EMBEDDING, self.dtype, &[vocabulary, hidden]))
     }
 
-    fn block(&mut self, block: &Block, x: Value, gated: &[Feed]) -> Value {
+    fn block(&mut self, block: &Block, x: Value, gated: &[Gating]) -> Value {
         let (hidden, has_output_norms) =
             (self.model.hidden, self.model.family.has(Feature::OutputNorms));
         let normal = self.norm("input_layernorm", x, hidden);

@@ -171,7 +171,7 @@ fn what_cannot_run_is_refused_with_its_cause() {
         (json!({"rope_scaling": {"factor": 8}}), "lacks `rope_type`"),
         (json!({"rope_scaling": {"type": "linear"}}), "lacks `factor`"),
         (json!({"tie_word_embeddings": "maybe"}), "not true or false"),
-        (json!({"head_dim": 7}), "7 elements, but RoPE needs an even number"),
+        (json!({"head_dim": 7}), "7 elements of each head, but it needs an even number"),
         (json!({"partial_rotary_factor": 0.5}), "`partial_rotary_factor` is 0.5"),
         (json!({"rope_parameters": {"full_attention": {}}}), "has a section for `full_attention`"),
         (json!({"rope_theta": 0}), "cannot be 0"),

@@ -136,6 +136,44 @@ fn a_description_gives_each_layer_its_own_type() {
 }
 
 #[test]
+fn the_description_that_counts_is_the_one_that_the_model_names_or_has() {
+    let (folder, fp8) = (Folder::new(), settings(json!({"quant_method": "fp8"})));
+    let kernel = |mark| kernels(&folder.estimate(&with(small(), mark), BRIEF), "up_proj").remove(0);
+    for name in ["W8A16", "W8A8_DYNAMIC"] {
+        let file = format!("quant_model_description_{}.json", name.to_lowercase());
+        folder.write(&file, json!({"model_quant_type": name}).to_string());
+    }
+    assert!(kernel(json!({"quantize": "W8A8_DYNAMIC"})).starts_with("i8_col_row"));
+    folder.write("quant_model_description.json", json!({"model_quant_type": "W8A8"}).to_string());
+    assert!(kernel(fp8).starts_with("i8_bias_col"));
+    assert!(kernel(settings(json!({"quant_method": "ascend"}))).starts_with("i8_bias_col"));
+}
+
+#[test]
+fn mxfp4_has_a_byte_of_scale_for_32_weights() {
+    let folder = Folder::new();
+    let [wide, narrow] = [json!({}), settings(json!({"quant_method": "mxfp4"}))].map(|mark| {
+        folder.estimate(&with(small(), mark), BRIEF)["memory"]["weights"].as_u64().unwrap()
+    });
+    let experts = 4 * 3 * 128 * 256;
+    assert_eq!(wide - narrow, 2 * experts - experts / 2 - experts / 32);
+}
+
+#[test]
+fn a_recipe_may_fuse_swiglu_and_the_quantisation_for_down() {
+    let (folder, config) = (Folder::new(), with(small(), json!({"quantize": "w8a8_dynamic"})));
+    std::fs::create_dir(folder.path("own")).unwrap();
+    folder.write(
+        "own/all.yaml",
+        "{op: grouped_gemm, dtype: i8, layout: {b: col_major}, epilogue: [col_scale, row_scale, swiglu, quantize_rows]}",
+    );
+    let found = folder.estimate(&config, &format!("{BRIEF} --recipes own"));
+    assert_eq!(kernels(&found, "experts.gate_up_proj + swiglu + quantise"), ["all"]);
+    let has = |name: &str| found["decode"].as_array().unwrap().iter().any(|it| it["node"] == name);
+    assert!(has("down_proj.quantise") && !has("experts.down_proj.quantise"));
+}
+
+#[test]
 fn what_no_kernel_has_is_refused_by_its_name() {
     let folder = Folder::new();
     let nvfp4 =
@@ -164,6 +202,11 @@ fn what_no_kernel_has_is_refused_by_its_name() {
             settings(json!({"model.layers.0.self_attn.q_proj.weight": "W8A8"})),
             "no type for `model.layers.0.self_attn.k_proj.weight`",
         ),
+        (
+            settings(json!({"quant_method": "awq", "modules_to_not_convert": ["experts.3"]})),
+            "the experts of block 1 have different formats",
+        ),
+        (settings(json!({"quant_method": "ascend"})), "quant_model_description.json is missing"),
         (compressed(nvfp4, Value::Null), "the strategy \"tensor_group\""),
         (json!({"quantize": "w8a8sc"}), "the format w8a8sc"),
         (json!({"quantization": {"bits": 4}}), "name no format"),

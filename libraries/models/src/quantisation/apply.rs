@@ -28,7 +28,13 @@ impl Architecture {
         for (index, block) in model.blocks.iter_mut().enumerate() {
             let mut earlier = None;
             for layer in self.linears(block).iter().filter(|it| can_be_narrow(it.role)) {
-                let format = format_of(&self.names(index, layer), false)?;
+                let format = format_of(&self.names(index, layer, 0), false)?;
+                let last = layer.experts.map(|it| self.names(index, layer, it.count - 1));
+                if let Some(last) = last.filter(|it| scheme.covers(it))
+                    && format_of(&last, false)? != format
+                {
+                    return Err(format!("the experts of block {index} have different formats"));
+                }
                 if matches!(layer.role, Role::Up(_)) && format != earlier {
                     return Err(format!("`gate` and `up` have different formats in block {index}"));
                 }
@@ -53,13 +59,16 @@ impl Architecture {
                 "Quantising activations in blocks is timed as quantising whole tokens.".into(),
             );
         }
+        if stored.is_empty() {
+            model.caveats.push("The scheme applies to none of this model's layers.".into());
+        }
         model.caveats.extend(scheme.caveats);
         Ok(model)
     }
 
-    /// The names that a layer may have in checkpoints. The first expert stands for all.
-    fn names(&self, block: usize, layer: &Linear) -> Vec<String> {
-        let mut paths = vec![layer.path.replace("{}", "0")];
+    /// The names that a layer may have in checkpoints.
+    fn names(&self, block: usize, layer: &Linear, expert: usize) -> Vec<String> {
+        let mut paths = vec![layer.path.replace("{}", &expert.to_string())];
         if let Some((experts, _)) = layer.path.split_once("{}") {
             let stack =
                 if matches!(layer.role, Role::Down(_)) { "down_proj" } else { "gate_up_proj" };

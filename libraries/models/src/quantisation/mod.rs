@@ -33,8 +33,8 @@ pub struct Quantisation {
     pub file: String,
     /// What the key or the file holds.
     settings: Config,
-    /// The size of groups, which MindIE states apart from its scheme.
-    group_size: Option<Value>,
+    /// `quantization_config`, where MindIE states its groups and its cache apart from its scheme.
+    details: Config,
     /// ModelSlim's list of each tensor's type, if there is one.
     description: Option<PathBuf>,
 }
@@ -62,17 +62,17 @@ impl Quantisation {
     pub(super) fn find(config: &Config, path: &Path) -> Result<Option<Self>, String> {
         let file = path.file_name().unwrap_or_default().display().to_string();
         let (mut marks, beside) = (Vec::new(), side_files_beside(path));
-        let description = beside.iter().find(|it| it.starts_with(DESCRIPTION));
+        let named = config.word("quantize").map(|it| format!("{DESCRIPTION}_{}.json", it.trim()));
+        let is_named = |file: &str| named.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(file));
+        let descriptions = beside.iter().filter(|it| it.starts_with(DESCRIPTION));
+        let description = descriptions.min_by_key(|it| !is_named(it));
         let found = |settings: &Value, key, file| {
             Some(Self {
                 scheme: mark(settings)?,
                 key,
                 file,
                 settings: Config::of_json(settings),
-                group_size: config
-                    .get("quantization_config")
-                    .and_then(|it| it.get("group_size"))
-                    .cloned(),
+                details: Config::of_json(config.get("quantization_config").unwrap_or(&Value::Null)),
                 description: description.map(|file| path.with_file_name(file)),
             })
         };
@@ -83,16 +83,23 @@ impl Quantisation {
                 marks.extend(value.and_then(|value| found(value, key, file)));
             }
         }
-        for file in &beside {
-            if marks.iter().any(|it| it.scheme.is_some()) {
-                break;
-            }
+        let read = |file: &String| {
             let settings = Config::read(&path.with_file_name(file))?.into_json();
-            marks.extend(found(
+            Ok::<_, String>(found(
                 settings.get("quantization").unwrap_or(&settings),
                 None,
                 file.clone(),
-            ));
+            ))
+        };
+        // ModelSlim leaves the `quantization_config` of the model that it started from, such as DeepSeek's fp8.
+        if let Some(file) = description.filter(|_| !config.get("quantize").is_some_and(is_set)) {
+            marks.splice(..0, read(file)?);
+        }
+        for file in beside.iter().filter(|it| !it.starts_with(DESCRIPTION)) {
+            if marks.iter().any(|it| it.scheme.is_some()) {
+                break;
+            }
+            marks.extend(read(file)?);
         }
         Ok(marks.into_iter().min_by_key(|it| it.scheme.is_none()))
     }

@@ -6,7 +6,7 @@ use catlass_base::space::MX_BLOCK;
 use serde_json::Value;
 
 use super::names::{Dialect, Names};
-use super::{Quantisation, is_set};
+use super::{DESCRIPTION, Quantisation, is_set};
 use crate::{Activations, Config, Format, Scales};
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Scheme {
         ];
         if listed
             .into_iter()
-            .chain([settings])
+            .chain([settings, &mark.details])
             .any(|it| keys.iter().any(|key| it.get(key).is_some_and(is_set)))
         {
             scheme
@@ -59,8 +59,7 @@ impl Scheme {
     /// The format of a layer that goes by any of these names.
     pub fn format(&self, names: &[String], is_head: bool) -> Result<Option<Format>, String> {
         if let Some((types, groups)) = &self.listed {
-            let listed = |name: &String| types.word(&format!("{name}.weight")).or(types.word(name));
-            match names.iter().find_map(listed) {
+            match listed_type(types, names) {
                 Some(name) => return ascend_format(name, *groups),
                 None if self.rules.is_empty() && !is_head => {
                     return Err(format!("it gives no type for `{}.weight`", names[0]));
@@ -79,13 +78,21 @@ impl Scheme {
         Ok(None)
     }
 
+    /// Whether the scheme has anything to say of a layer. A description may list only the first expert.
+    pub fn covers(&self, names: &[String]) -> bool {
+        self.listed.as_ref().is_none_or(|(types, _)| listed_type(types, names).is_some())
+    }
+
     /// Also reads MindIE's key, which names the same types.
     fn model_slim(&mut self, mark: &Quantisation, name: &str) -> Result<(), String> {
         let described = mark.description.as_deref().map(Config::read).transpose()?;
         let types = described.unwrap_or_else(|| mark.settings.clone());
-        let groups = group(types.get("group_size").or(mark.group_size.as_ref()), None)?;
+        let groups = group(types.get("group_size").or(mark.details.get("group_size")), None)?;
         let lists_tensors =
             types.entries().any(|(key, value)| key.contains('.') && value.is_string());
+        if name == "ascend" && !lists_tensors && types.word("model_quant_type").is_none() {
+            return Err(format!("its {DESCRIPTION}.json is missing"));
+        }
         let is_named = mark.key.as_ref().is_some_and(|key| key.ends_with("quantize"));
         let usual = types.word("model_quant_type").or((is_named || !lists_tensors).then_some(name));
         let usual = usual.map(|name| ascend_format(name, groups)).transpose()?;
@@ -178,6 +185,10 @@ impl Scheme {
         self.has_head = true;
         self.skipped.extend(settings.list("ignore")?.unwrap_or_default(), DIALECT)
     }
+}
+
+fn listed_type<'a>(types: &'a Config, names: &[String]) -> Option<&'a str> {
+    names.iter().find_map(|name| types.word(&format!("{name}.weight")).or(types.word(name)))
 }
 
 fn compressed_format(settings: &Config) -> Result<Format, String> {

@@ -32,6 +32,13 @@ pub fn with(soc: &Soc, parameters: &[Parameter]) -> Soc {
     Soc(Arc::new(chip))
 }
 
+/// A copy of the chip on which no launch is a kernel's first.
+pub fn set_up(soc: &Soc) -> Soc {
+    let mut chip = (*soc.0).clone();
+    chip.timing.first_mixed_launch_us = 0.0;
+    Soc(Arc::new(chip))
+}
+
 /// All of a chip's parameters.
 pub fn timing(soc: &Soc) -> &Timing {
     &soc.0.timing

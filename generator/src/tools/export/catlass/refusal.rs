@@ -37,7 +37,8 @@ pub(crate) fn refusal(plan: &Plan) -> Option<String> {
         format!("\n  {}: {}", text::list(values), limit.why)
     };
     let reasons: String = limits.iter().map(reason).collect();
-    let advice = start.as_ref().and_then(nearest).map_or_else(
+    let near = start.as_ref().filter(|_| plan.config.recipe.op.attention().is_none());
+    let advice = near.and_then(nearest).map_or_else(
         || "no recipe near it can be exported".to_owned(),
         |nearest| {
             let caveat = if computes_the_same { "" } else { " computes something else. It" };

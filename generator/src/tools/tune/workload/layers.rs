@@ -1,9 +1,9 @@
 //! The matrix products of a language model, as a framework runs it on one device.
 
 use catlass_models::{
-    Activation, Architecture, Attention, Feature, Feed, Linear, Mlp, Role, Shard,
+    Activation, Architecture, Attention, Feature, Feed, Format, Linear, Mlp, Role, Shard,
 };
-use catlass_runtime::Step;
+use catlass_runtime::{DType, Step};
 
 use crate::tools::error::{Error, Result, ensure};
 
@@ -48,6 +48,8 @@ pub(super) struct Layer {
     pub count: usize,
     /// What `--epilogues` adds.
     pub last_step: Option<Step>,
+    /// The type that `quantize_rows` then converts to, for the next layer.
+    pub narrow: Option<DType>,
 }
 
 pub(super) fn of(model: &Architecture, layout: ModelLayout) -> Result<Vec<Layer>> {
@@ -81,13 +83,16 @@ pub(super) fn of(model: &Architecture, layout: ModelLayout) -> Result<Vec<Layer>
                 Role::Out | Role::Down(Feed::Dense) if adds => Some(Step::Residual),
                 _ => None,
             };
+            let down = linears.iter().find(|it| {
+                matches!((linear.role, it.role), (Role::Gate(own), Role::Down(feed)) if gates && own == feed)
+            });
+            let narrow = down.and_then(|it| it.format).and_then(Format::per_token);
             let rows = Vec::from_iter(merged.iter().map(|it| it.part(shard)[0].len()));
             let (name, n) = (name(merged, has_experts), rows.iter().sum());
             let separate = if linear.is_merged { vec![n] } else { rows };
-            match all
-                .iter_mut()
-                .find(|it| (&it.name, it.n, it.linear.format) == (&name, n, linear.format))
-            {
+            match all.iter_mut().find(|it| {
+                (&it.name, it.n, it.linear.format, it.narrow) == (&name, n, linear.format, narrow)
+            }) {
                 Some(known) => known.count += 1,
                 None => all.push(Layer {
                     name,
@@ -97,6 +102,7 @@ pub(super) fn of(model: &Architecture, layout: ModelLayout) -> Result<Vec<Layer>
                     linear,
                     count: 1,
                     last_step,
+                    narrow,
                 }),
             }
         }

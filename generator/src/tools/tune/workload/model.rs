@@ -41,6 +41,14 @@ impl Model {
         if base.op != Op::Gemm && base.op.groups().is_none_or(|groups| groups.along_k) {
             bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
         }
+        if let Some(step) = base
+            .steps()
+            .find(|it| matches!(it, Step::Swiglu | Step::SwigluInterleaved | Step::QuantizeRows))
+        {
+            bail!(
+                "not every layer of a model can end with the recipe's `{step}`; --epilogues adds it to those that do"
+            );
+        }
         let mut wide = None;
         if workload.dtype.is_none() {
             let dtype = self.config.dtype().map_err(Error::invalid)?;
@@ -61,8 +69,10 @@ impl Model {
                 jobs.remarks.ignored_quantisation = Some(scheme.to_string());
             }
             (Some(scheme), Some(_)) => {
+                let known = self.architecture.caveats.len();
                 self.architecture =
                     self.architecture.quantised(scheme, &base.soc).map_err(Error::invalid)?;
+                self.architecture.caveats[known..].iter().for_each(|it| jobs.remarks.note(it));
                 jobs.remarks.quantisation = Some(scheme.to_string());
                 if is_narrow(base.dtypes[1]) {
                     jobs.remarks.note("the layers that the model quantises have the recipe's types and scales, in place of the scheme's");
@@ -70,22 +80,31 @@ impl Model {
             }
         }
 
-        let (layers, shard) =
+        let (mut layers, shard) =
             (layers::of(&self.architecture, workload.layout)?, workload.layout.shard());
+        if let Err(misfit) = shard.check_heads(&self.architecture) {
+            jobs.remarks.note(misfit);
+        }
+        if is_narrow(base.dtypes[1]) {
+            layers
+                .iter_mut()
+                .for_each(|it| it.narrow = it.narrow.filter(|&to| to == base.dtypes[0]));
+        }
         let recipes = layers.iter().map(|layer| {
             let recipe = match wide.filter(|_| quantisation.is_some()) {
                 Some(dtype) => in_scheme(&layer.linear, &base, dtype, shard)?,
                 None => with_bias(&layer.linear, &base, shard)?,
             };
-            with_last_step(layer, recipe)
+            Ok((recipe.dtypes[2], with_last_step(layer, recipe)?))
         });
         let recipes = recipes.collect::<Result<Vec<_>>>()?;
         for &tokens in &workload.tokens {
-            for (layer, recipe) in layers.iter().zip(&recipes) {
+            for (layer, (wide, recipe)) in layers.iter().zip(&recipes) {
                 let job = jobs.job(recipe.clone(), problem(layer, tokens, shard))?;
                 let job = jobs.add(job, Some(&layer.name), layer.count)?;
                 *job.passes.entry(tokens).or_default() += layer.count;
                 job.separate.clone_from(&layer.separate);
+                job.wide_result = layer.narrow.map(|_| *wide);
             }
         }
         Ok(())
@@ -119,7 +138,9 @@ fn in_scheme(layer: &Linear, base: &Recipe, dtype: DType, shard: Shard) -> Resul
     let is_replaced = |step: &Step| is_scale(step) || (has_bias && *step == Step::Bias);
     let own = base.epilogue.iter().filter(|it| !is_replaced(&it.step));
     recipe.epilogue = recipe.epilogue.iter().chain(own).cloned().collect();
-    recipe.input_dtypes.retain(|name, _| name != "bias" && !name.ends_with("_scale"));
+    recipe
+        .input_dtypes
+        .retain(|name, _| !["bias", "col_scale", "row_scale"].contains(&name.as_str()));
     Ok(recipe)
 }
 
@@ -128,8 +149,10 @@ fn with_last_step(layer: &Layer, mut recipe: Recipe) -> Result<Recipe> {
         if let Some(own) = recipe.steps().find(|step| !is_scale(step) && **step != Step::Bias) {
             bail!("--epilogues ends {} with `{last}`, but the recipe has `{own}`", layer.name);
         }
+        let added = [last.clone()].into_iter().chain(layer.narrow.map(|_| Step::QuantizeRows));
         recipe.epilogue =
-            recipe.epilogue.iter().cloned().chain([EpilogueStep::named(last.clone())]).collect();
+            recipe.epilogue.iter().cloned().chain(added.map(EpilogueStep::named)).collect();
+        recipe.dtypes[2] = layer.narrow.unwrap_or(recipe.dtypes[2]);
     }
     Ok(recipe)
 }
