@@ -98,7 +98,12 @@ def test_steps_that_no_kernel_fuses(pairing):
         npu.call("MatMul", a, b, epilogue=["quantize_rows"], c_scale=np.zeros(37, "f4"))
 
 
-def test_the_fused_expert_layer_is_faster_than_separate_launches():
+def test_the_fused_expert_layer_is_faster_than_separate_launches(tmp_path):
+    (tmp_path / "scaled_experts.yaml").write_text(
+        "{op: grouped_gemm, dtype: {a: i8, b: i8, c: f32}, layout: {b: col_major}, groups: {list: counts},"
+        " prologue: [prefetch], schedule: greedy, epilogue: [col_scale, row_scale]}"
+    )
+    npu.load_recipes(tmp_path)
     counts = [70, 0, 130, 56]
     a, weights, named, exact = experts(counts, 1024, 512)
     inputs = a, npu.asarray(weights).mT, np.array(counts)

@@ -122,4 +122,4 @@ def test_groups_take_no_more_launches_than_one(groups, channels, filters):
     exact = np.einsum("gcwrs,gocrs->gow", *(it.astype(float) for it in by_group))
     check(found, exact.reshape(1, -1, 1, 3).astype("f2"), exactly=True)
     # One for the convolution, and one for the layout of each tensor.
-    assert sum(record.launches for record in profile.records) <= 4
+    assert sum(len(record.launches) for record in profile.records) <= 4

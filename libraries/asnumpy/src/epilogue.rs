@@ -23,9 +23,11 @@ pub(crate) fn add_step(
 ) -> PyResult<Operation> {
     // A step takes either constants or run-time numbers, and Python writes both the same way.
     let found = match argument {
-        Argument::Formula(word) if (&**name, &**word) == ("swiglu", "interleaved") => {
-            Some((Step::SwigluInterleaved, &[][..]))
-        }
+        Argument::Formula(word) if name == "swiglu" => match &**word {
+            "halves" => Some((Step::Swiglu, &[][..])),
+            "interleaved" => Some((Step::SwigluInterleaved, &[][..])),
+            _ => None,
+        },
         Argument::Formula(formula) if name == "reference" => {
             Some((Step::reference(formula), &[][..]))
         }

@@ -83,12 +83,21 @@ impl Tensor {
     }
 
     fn write_as<T: Element>(&self, py: Python, bytes: &[u8]) -> Result<()> {
-        let values = try_cast_slice::<u8, T>(bytes).map_err(misfit::<T>)?;
+        // An empty array may have any address.
+        let values = if bytes.is_empty() {
+            &[]
+        } else {
+            try_cast_slice::<u8, T>(bytes).map_err(misfit::<T>)?
+        };
         self.device.with(py, |npu| Ok(npu.write(&self.view, values)?))
     }
 
     fn read_as<T: Element>(&self, py: Python, bytes: &mut [u8]) -> Result<()> {
-        let values = try_cast_slice_mut::<u8, T>(bytes).map_err(misfit::<T>)?;
+        let values = if bytes.is_empty() {
+            &mut []
+        } else {
+            try_cast_slice_mut::<u8, T>(bytes).map_err(misfit::<T>)?
+        };
         self.device.with(py, |npu| Ok(npu.read(&self.view, values)?))
     }
 }

@@ -49,11 +49,10 @@ impl Conditions {
         workload: &Workload,
     ) -> Result<Timing> {
         let mut spent = 0;
-        let cores = self.cores.unwrap_or(workload.recipe.soc.cube_cores());
-        let periods = Periods::of(plan, workload, cores)
+        let mut npu = self.device(&workload.recipe.soc)?;
+        let periods = Periods::of(plan, workload, npu.cores())
             .filter(|_| candidates.templates.own(plan).is_empty());
         if let Some(periods) = periods.filter(|periods| periods.slices() >= LEAST_SLICES) {
-            let mut npu = self.device(&workload.recipe.soc)?;
             let call = workload.allocate(&mut npu)?;
             // The call is only queued, which refuses what is too large.
             gemm.call(&mut npu, &call)?;
