@@ -205,6 +205,27 @@ fn send_sums(core: &mut Core, lane: usize) {
 }
 
 #[test]
+fn only_the_950_copies_from_ub_to_l1_and_that_is_checked_for_races() {
+    fn deliver(core: &mut Core) {
+        core.deliver(L1.slot(0, 16, 64).line(core.lane()), row(0));
+        core.signal(Pipe::Mte3, Peers::Partners, 0);
+    }
+    let vector: Option<Program> = Some(|core, _| deliver(core));
+    let waits: Program = |core, _| {
+        core.await_signal(Pipe::Mte2, 0);
+        core.clear(L1.slot(0, 16, 64));
+    };
+    let hurries: Program = |core, _| {
+        core.clear(L1.slot(0, 16, 64));
+        core.await_signal(Pipe::Mte2, 0);
+    };
+    assert!(hazards_on("Ascend950PR", Some(waits), vector).is_empty());
+    only(hazards_on("Ascend950PR", Some(hurries), vector), HazardKind::Race, "L1");
+    only(hazards_on("Ascend910B2", Some(waits), vector), HazardKind::IllegalPath, "L1");
+    only(hazards_on("Ascend950PR", None, vector), HazardKind::IllegalPath, "");
+}
+
+#[test]
 fn each_generation_has_only_its_own_way_from_l0c_to_ub() {
     let send: Program = |core, _| send_sums(core, 0);
     let unload: Program = |core, _| core.unload(row(0), L0C.slot(0, 1, 64));

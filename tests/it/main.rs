@@ -16,6 +16,7 @@ mod compare;
 mod compatibility;
 mod compiled;
 mod costs;
+mod delivery;
 mod diagnostics;
 mod export;
 #[cfg(unix)]

@@ -1,5 +1,6 @@
 //! How A and B reach L1, and in which types the cube multiplies them.
 
+use catlass_base::isa::{Form, Memory, Mnemonic};
 use catlass_base::{DType, Order, Soc, Space};
 
 use crate::recipe::{A_SCALE, B_SCALE, B_ZERO, Op, Quant, Recipe};
@@ -88,6 +89,20 @@ impl Dataflow {
 
     pub fn has(&self, route: Route) -> bool {
         self.routes.contains(&route)
+    }
+
+    /// Whether the vector cores can write widened slices of B straight into L1. They write whole blocks
+    /// there, so a group of scales must start on one, and nothing may depend on what pads a slice.
+    pub fn can_deliver_b(&self, recipe: &Recipe) -> bool {
+        let has_path = recipe.soc.has(Mnemonic::DataCopy, Form::Path(Memory::Ub, Memory::L1));
+        let is_aligned = recipe.weight_group().is_none_or(|group| {
+            group.is_multiple_of(self.factors[1].per_block())
+                && recipe.op.groups().is_none_or(|groups| !groups.along_k)
+        });
+        has_path
+            && is_aligned
+            && self.routes == [Route::Direct, Route::Widened]
+            && self.factors[1].bits() == 16
     }
 
     /// Whether the vector cores copy an operand before the cube starts.

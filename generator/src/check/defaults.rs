@@ -54,6 +54,8 @@ fn usual_tiles(recipe: &Recipe) -> [usize; 4] {
         }
         Preset::Square => [rows, 256, LINE_BYTES, 128],
         Preset::Skinny if is_gemm && orders[1] == Order::RowMajor => [64, 256, LINE_BYTES, 128],
+        // Each slot is a round trip of signals, so the ring has more and shallower ones.
+        Preset::Skinny if Dataflow::of(recipe).can_deliver_b(recipe) => [128, 128, LINE_BYTES, 256],
         Preset::Skinny => [64, 64, 4 * LINE_BYTES, 512],
         Preset::Wide => [rows / 2, 512, LINE_BYTES / 2, 64],
     }
@@ -94,7 +96,14 @@ fn preferred(recipe: Recipe) -> Config {
         // A block of k is over sooner than a signal comes back from the vector cores.
         let is_brief =
             stage == Stage::Workspace && recipe.k_block().is_some() && soc.fixpipe_reaches_ub();
-        sizes.stages[stage].unwrap_or(if is_brief { 4 } else { room.clamp(1, 2) })
+        // One event id stays free for the bias.
+        let is_delivered = stage == Stage::L1b && dataflow.can_deliver_b(&recipe);
+        let usual = if is_delivered {
+            soc.event_ids().saturating_sub(sizes.stages[Stage::L1a].unwrap_or(2) + 1).clamp(2, 4)
+        } else {
+            2
+        };
+        sizes.stages[stage].unwrap_or(if is_brief { 4 } else { room.clamp(1, usual) })
     }));
     let unit_flag = sizes.unit_flag.unwrap_or(soc.has_unit_flag() && stages[Stage::L0c] == 1);
     let lines = match dataflow.has(Route::Transposed) {
@@ -168,7 +177,7 @@ fn shrink_to_fit(config: &mut Config, space: Space, uncounted: usize) -> bool {
 }
 
 /// Takes one step towards using less of `space`, and says whether there was one to take. Depth goes
-/// first, as it costs least, and stages last.
+/// first, as it costs least, and the stages of double buffering last.
 fn shrink(config: &mut Config, space: Space) -> bool {
     match space {
         Space::L0c => halve_l1_area(config),
@@ -178,7 +187,8 @@ fn shrink(config: &mut Config, space: Space) -> bool {
         Space::L1 => {
             // A depth that is given for A stays, so its stages go before B's tile is cut to nothing.
             let is_deep = matches!(config.recipe.sizes.l1_a_k, Some(Depth::Of(_)));
-            (is_deep && drop_stage(config, Stage::L1a))
+            (config.stages[Stage::L1b] > 2 && drop_stage(config, Stage::L1b))
+                || (is_deep && drop_stage(config, Stage::L1a))
                 || (is_deep
                     && config.a_k() * config.l1[M] > 4 * config.l1[K] * config.l1[N]
                     && halve_l1(config, M))

@@ -125,7 +125,7 @@ pub(crate) fn arguments(config: &Config) -> Vec<Argument> {
             dataflow.routes[1] == Route::Widened,
             "relay_b",
             dataflow.factors[1],
-            "The workspace through which widened slices of B pass to the cube.",
+            "The workspace through which widened slices of B pass to the cube, unless they go straight to L1.",
         ),
         (
             placement.destination == Destination::Workspace,

@@ -268,6 +268,7 @@ fn operands(plan: &Plan) -> serde_json::Value {
         "relays": dataflow.has(Route::Widened),
         "relays_a": dataflow.routes[0] == Route::Widened,
         "relays_b": dataflow.routes[1] == Route::Widened,
+        "delivers": dataflow.can_deliver_b(recipe).then(|| format!("DType::{:?}", dataflow.factors[1])),
         "relayed": widened.collect::<Vec<_>>(),
         "relay_stages": if recipe.soc.is_coupled() { 1 } else { lead + 1 },
         "quant_group": recipe.weight_group(),

@@ -35,7 +35,12 @@ impl DeviceFiles {
     /// Renders the files for the plan's own chip.
     pub fn render(plan: &Plan, templates: &Templates, context: &Context) -> Result<Self> {
         let recipe = &plan.config.recipe;
-        let mut templates = Cow::Borrowed(templates);
+        let mut context = Cow::Borrowed(context);
+        // A user's template may be either end of the relay, and knows only the one through a workspace.
+        if !templates.own(plan).is_empty() {
+            context.to_mut().insert("delivers", &false);
+        }
+        let (mut templates, context) = (Cow::Borrowed(templates), &*context);
         let mut kernel_parts = context::kernel_templates(&plan.config);
         // A user's template stands just before the built-in ones that it takes items from.
         for own in &recipe.policy.templates {

@@ -168,7 +168,7 @@ timing:
   l0a_bytes_per_cycle: 256          # [docs]
   l0b_bytes_per_cycle: 128          # [docs]
   bias_bytes_per_cycle: 32          # [docs]
-  l0c_bytes_per_cycle: 128          # L0C to UB, on chips that have the path [docs]
+  l0c_bytes_per_cycle: 128          # L0C to UB, and UB to L1, on chips that have those paths [docs]
   mte1_overhead_cycles: 2           # per copy [kpp]
   mte1_latency_cycles: 28           # from its last cycle to its result [docs]
   mmad_overhead_cycles: 19.4        # per instruction [fit]

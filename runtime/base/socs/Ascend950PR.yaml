@@ -28,7 +28,7 @@ await_stops_issue: false
 
 # The chip has more types for its vector instructions than A2, of which only the casts are listed. [docs]
 instructions:
-  DataCopy: [GM>L1, GM>UB, UB>GM, UB>UB, L1>BT, L1>FB]
+  DataCopy: [GM>L1, GM>UB, UB>GM, UB>UB, UB>L1, L1>BT, L1>FB]
   Fill: [L1]
   FillStrided: [L1]
   LoadData: [GM>L1]
@@ -52,7 +52,7 @@ instructions:
 
 calibration: published times on the 950PR
 
-unmeasured: [mixed_launch, signals, short_reads, narrow_matrices, short_stores, atomics, im2col, sums_to_ub]
+unmeasured: [mixed_launch, signals, short_reads, narrow_matrices, short_stores, atomics, im2col, sums_to_ub, ub_to_l1]
 
 timing:
   cube_launch_us: 1.95              # [fit]

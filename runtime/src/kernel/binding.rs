@@ -235,6 +235,7 @@ pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
 
             copy_in(Local, Global);
             copy_out(Global, Local);
+            deliver(Local, Local);
             clear(Local);
             load(Local, Local);
             load_patches(Local, Local, Window, usize, usize);

@@ -121,6 +121,30 @@ impl Core<'_> {
         }
     }
 
+    /// MTE3: UB to the L1 of this block's cube core, on a chip that has the path. The rows of `from`
+    /// become the rows of zN, or the columns of nZ. It writes whole blocks of 32 bytes.
+    #[track_caller]
+    pub fn deliver(&mut self, to: Local, from: Local) {
+        self.begin("deliver");
+        let has_elements = self.admit(from) & self.admit(to);
+        let is_path = (from.space, to.space) == (Space::Ub, Space::L1);
+        self.require_path(is_path, Memory::of(from.space), Memory::of(to.space));
+        let [lines, length] = to.lines_and_length();
+        self.require_shape(from, saturate(lines), saturate(length));
+        self.require_type(to.dtype, from.dtype);
+        match (from.layout, to.layout) {
+            _ if !has_elements => {}
+            (Layout::Rows, Layout::Zn | Layout::Nz) => {
+                let strip = Side { at: Address::in_cube(to.offset as usize), pitch: BLOCK };
+                let run = Run { count: saturate(to.strips()), to: to.pitch as usize, from: BLOCK };
+                self.emit(DataCopy { run, ..blocks(strip, Side::of_local(from), [lines, BLOCK]) });
+            }
+            (from, to) => {
+                self.refuse(IllegalField, format!("this copy cannot turn {from} into {to}"))
+            }
+        }
+    }
+
     /// MTE2: fills a matrix in L1 with zeros, to the ends of its blocks.
     #[track_caller]
     pub fn clear(&mut self, to: Local) {

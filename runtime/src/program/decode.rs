@@ -169,9 +169,11 @@ impl Steps<'_> {
     }
 
     fn data_copy(&mut self) -> Decoded<DataCopy> {
+        let (to, from) = (self.address()?, self.address()?);
+        let is_delivery = (from.memory, to.memory) == (Memory::Ub, Memory::L1);
         Ok(DataCopy {
-            to: self.address()?,
-            from: self.address()?,
+            to: if is_delivery { Address::in_cube(to.offset) } else { to },
+            from,
             atomic: self.atomic()?,
             block_count: self.field(),
             block_len: self.field(),

@@ -202,6 +202,11 @@ impl<'a> Rules<'a> {
                 IllegalPath,
                 "only a cube core reaches another's UB"
             );
+        } else if at.is_foreign() {
+            let has_cube = self.launch.lanes(self.soc).any(|lane| lane.is_none());
+            require!(has_cube, IllegalPath, "this block has no cube core, and so no L1");
+            let is_delivery = self.core.lane.is_some() && access.usage == Use::Write;
+            require!(is_delivery, IllegalPath, "only a copy from UB reaches another core's L1");
         } else {
             let is_present = self.capacities[at.memory as usize].is_some();
             require!(is_present, IllegalPath, "this core has no {}", at.memory);

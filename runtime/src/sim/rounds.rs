@@ -13,7 +13,7 @@ use catlass_base::{Result, Soc};
 
 use super::fault::Fault;
 use super::hazards::{Checker, Findings};
-use super::isa::{Atomic, Instruction, Memory, Op, Use};
+use super::isa::{Atomic, CoreId, Instruction, Memory, Op, Use};
 use super::launch::Launch;
 use super::memory::Allocation;
 use super::signals::{Waiter, find_deadlock};
@@ -52,7 +52,7 @@ struct Share {
 /// A core during one launch.
 struct Runner<'a> {
     share: &'a mut Share,
-    is_vector: bool,
+    core: CoreId,
     memory: Option<CoreMemory<'a>>,
     answers: Vec<u64>,
 }
@@ -84,8 +84,7 @@ impl Executor {
         let mut runners = Vec::with_capacity(streams.len());
         for (index, (share, stream)) in self.shares.iter_mut().zip(&streams).enumerate() {
             share.values.reset(index);
-            let is_vector = stream.core.lane.is_some();
-            runners.push(Runner { share, is_vector, memory: None, answers: Vec::new() });
+            runners.push(Runner { share, core: stream.core, memory: None, answers: Vec::new() });
         }
         let (hf32_bits, l0a) = (soc.hf32_mantissa_bits(), soc.l0a_layout());
         let arithmetic = Arithmetic { simd: self.simd, hf32_bits, l0a };
@@ -136,21 +135,22 @@ fn round<'a>(
 
 /// Carries out the round's stores, in core and program order.
 fn commit<'a>(
-    mut runners: &mut [Runner<'a>],
+    runners: &mut [Runner<'a>],
     spare: &Spare<'a>,
     allocations: &[Arc<Allocation>],
     findings: &mut Findings,
 ) {
-    let count = runners.len();
-    // A cube core's vector cores come right after it.
-    while let [runner, partners @ ..] = runners {
-        let (core, values) = (count - 1 - partners.len(), &mut runner.share.values);
+    for core in 0..runners.len() {
+        let cube = core.saturating_sub(runners[core].core.after_cube());
+        let values = &mut runners[core].share.values;
         values.complaints.drain(..).for_each(|complaint| findings.complaint(core, complaint));
-        for entry in &values.log.entries {
+        let log = std::mem::take(&mut values.log);
+        for entry in &log.entries {
             let store = match entry {
                 Entry::Store(store) => store,
-                Entry::Undefined { lane, bytes, source } => {
-                    partners[*lane].share.values.shadow.receive_undefined(bytes.clone(), source);
+                Entry::Undefined { at, bytes, source } => {
+                    let shadow = &mut runners[at.owner(core, cube)].share.values.shadow;
+                    shadow.receive_undefined(at.memory, bytes.clone(), source);
                     continue;
                 }
                 Entry::UndefinedGlobal(index, bytes) => {
@@ -161,15 +161,15 @@ fn commit<'a>(
                 }
             };
             let at = store.target.at;
-            if let Some(lane) = at.partner() {
-                let partner = &mut partners[lane];
+            if at.is_foreign() {
+                let partner = &mut runners[at.owner(core, cube)];
                 let memory = partner.take_memory(spare);
-                values.log.write(store, partner.memory.insert(memory)[Memory::Ub as usize]);
+                log.write(store, partner.memory.insert(memory)[at.memory as usize]);
                 partner.share.values.shadow.define(&store.target);
                 continue;
             }
             let allocation = &allocations[usize::from(at.index)];
-            values.log.write(store, &mut allocation.values_mut());
+            log.write(store, &mut allocation.values_mut());
             let mut written = allocation.written();
             let runs = store.target.footprints().flat_map(|footprint| footprint.runs());
             for run in runs.take(if written.is_complete() { 0 } else { usize::MAX }) {
@@ -181,13 +181,13 @@ fn commit<'a>(
                 written.insert(run);
             }
         }
-        runners = partners;
+        runners[core].share.values.log = log;
     }
 }
 
 impl<'a> Runner<'a> {
     fn take_memory(&mut self, spare: &Spare<'a>) -> CoreMemory<'a> {
-        let memory = self.memory.take().or_else(|| spare.of_kind(self.is_vector).pop());
+        let memory = self.memory.take().or_else(|| spare.of_kind(self.core.lane.is_some()).pop());
         memory.expect("a launch has no more cores than its chip")
     }
 
@@ -196,7 +196,7 @@ impl<'a> Runner<'a> {
         let Share { instructions, ends, values } = self.share;
         values::execute(arithmetic, (instructions, *ends), &mut memory, global, values);
         if *ends {
-            spare.of_kind(self.is_vector).push(memory);
+            spare.of_kind(self.core.lane.is_some()).push(memory);
         } else {
             self.memory = Some(memory);
         }
@@ -250,7 +250,7 @@ impl Stores {
         let mut admitted = true;
         op.accesses(&mut |access| {
             let (at, reads) = (access.at, access.usage == Use::Read);
-            if !reads && (at.memory == Memory::Global || at.partner().is_some()) {
+            if !reads && (at.memory == Memory::Global || at.is_foreign()) {
                 self.bytes += access.total_bytes();
             }
             if at.memory != Memory::Global {

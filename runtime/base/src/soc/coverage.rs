@@ -17,6 +17,7 @@ pub enum Cost {
     Atomics,
     Im2col,
     SumsToUb,
+    UbToL1,
     VectorArithmetic,
 }
 
@@ -36,6 +37,7 @@ impl Cost {
             Self::Atomics => "atomic stores",
             Self::Im2col => "im2col loads",
             Self::SumsToUb => "copies from L0C to UB",
+            Self::UbToL1 => "copies from UB to L1",
             Self::VectorArithmetic => "vector arithmetic",
         }
     }

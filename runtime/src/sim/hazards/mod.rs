@@ -46,6 +46,7 @@ struct Counter {
 }
 
 struct CoreState {
+    after_cube: usize,
     tick: u32,
     clocks: [Clock; PIPES],
     /// What each flag that is up carries, found through `flag_slots`: a core uses few of them.
@@ -57,8 +58,9 @@ struct CoreState {
 }
 
 impl CoreState {
-    fn new() -> Self {
+    fn new(after_cube: usize) -> Self {
         Self {
+            after_cube,
             tick: 0,
             clocks: Default::default(),
             flags: Vec::new(),
@@ -102,7 +104,7 @@ impl<'a> Checker<'a> {
         let ids = launch.cores(soc);
         Self {
             launch,
-            cores: ids.iter().map(|_| CoreState::new()).collect(),
+            cores: ids.iter().map(|id| CoreState::new(id.after_cube())).collect(),
             global: launch.bindings.iter().map(|_| GlobalHistory::default()).collect(),
             signals: Signals::new(ids.clone()),
             in_flight: Vec::new(),
@@ -165,12 +167,9 @@ impl<'a> Checker<'a> {
     }
 
     fn check_accesses(&mut self, index: usize, now: Stamp, op: &Op) {
-        // A cube core's vector cores come right after it.
-        let [CoreState { clocks, buffers, scalar_cache, .. }, partners @ ..] =
-            &mut self.cores[index..]
-        else {
-            return;
-        };
+        let cube = index.saturating_sub(self.cores[index].after_cube);
+        let (before, rest) = self.cores.split_at_mut(index);
+        let [CoreState { clocks, buffers, scalar_cache, .. }, after @ ..] = rest else { return };
         let clock = &clocks[now.pipe as usize];
         let is_known = |earlier: &Stamp| {
             clock.knows(index, earlier) || (earlier.core, earlier.tick) == (now.core, now.tick)
@@ -202,7 +201,11 @@ impl<'a> Checker<'a> {
                         by_unit_flag && earlier.has_unit_flag
                     }
             };
-            let buffers = at.partner().map_or(&mut *buffers, |lane| &mut partners[lane].buffers);
+            let buffers = match at.owner(index, cube).checked_sub(index) {
+                Some(0) => &mut *buffers,
+                Some(distance) => &mut after[distance - 1].buffers,
+                None => &mut before[cube].buffers,
+            };
             let history = &mut buffers[at.memory as usize];
             access.footprints().for_each(|it| report(history.access(it, usage, now, follows)));
         });

@@ -9,8 +9,8 @@ use crate::sim::footprint::Footprint;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     pub(crate) memory: Memory,
-    /// In global memory, which of the launch's allocations. In UB, 0 for the core's own, and from 1
-    /// for those of the block's vector cores.
+    /// In global memory, which of the launch's allocations. In a buffer, 0 for the core's own; from 1
+    /// for the UB of each of the block's vector cores; and 1 for the L1 of its cube core.
     pub(crate) index: u16,
     pub(crate) offset: usize,
 }
@@ -27,6 +27,11 @@ impl Address {
         Self { memory: Memory::Ub, index: lane as u16 + 1, offset }
     }
 
+    /// An offset in the L1 of the block's cube core, as its vector cores name it.
+    pub const fn in_cube(offset: usize) -> Self {
+        Self { memory: Memory::L1, index: 1, offset }
+    }
+
     /// The address so many bytes further on.
     #[must_use]
     #[inline]
@@ -38,6 +43,23 @@ impl Address {
     #[inline]
     pub(crate) fn partner(self) -> Option<usize> {
         usize::from(self.index).checked_sub(1).filter(|_| self.memory == Memory::Ub)
+    }
+
+    /// Whether it is in a buffer of another of the block's cores.
+    #[inline]
+    pub(crate) fn is_foreign(self) -> bool {
+        self.index > 0 && self.memory != Memory::Global
+    }
+
+    /// The index in the launch of the core whose buffer it is in, given that of the issuing core and
+    /// of its block's cube core, which its vector cores follow.
+    #[inline]
+    pub(crate) fn owner(self, issuer: usize, cube: usize) -> usize {
+        match self.memory {
+            _ if !self.is_foreign() => issuer,
+            Memory::Ub => cube + usize::from(self.index),
+            _ => cube,
+        }
     }
 }
 

@@ -180,6 +180,10 @@ impl Declared for DataCopy {
         let gap = match (from, to) {
             (Memory::Global, _) => self.src_gap,
             (_, Memory::Global) => self.dst_gap,
+            (Memory::Ub, Memory::L1) => {
+                let bursts = self.block_count as usize * self.run.count as usize;
+                return Demand::Delivery { bursts, bytes: self.bursts().bytes };
+            }
             _ => {
                 let bytes = self.widened(self.bursts().source().total_bytes());
                 return Demand::Bytes { into: to, bytes, slowdown: 1.0 };

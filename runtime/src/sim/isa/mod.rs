@@ -92,6 +92,8 @@ pub(crate) enum Demand {
     Bytes { into: Memory, bytes: usize, slowdown: f64 },
     /// Bytes that it takes out of L0C to another of the block's buffers.
     Drain { bytes: usize },
+    /// Bursts of so many bytes each, from UB to the L1 of the block's cube core.
+    Delivery { bursts: usize, bytes: usize },
     /// Fractals of sums, each of products this deep.
     Products { fractals: usize, depth: usize, dtype: DType },
     /// Cycles of the vector unit at its full rate.

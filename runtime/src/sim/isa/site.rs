@@ -51,3 +51,10 @@ impl fmt::Display for CoreId {
         }
     }
 }
+
+impl CoreId {
+    /// How far it comes after its block's cube core, among the cores of a launch that has those.
+    pub fn after_cube(self) -> usize {
+        self.lane.map_or(0, |lane| lane + 1)
+    }
+}

@@ -164,6 +164,7 @@ fn data_task(instruction: &Instruction, is_in_loop: bool, soc: &Soc, ledger: &mu
                     ledger.spent[Cost::Im2col] += cycles;
                 }
                 (_, Demand::Drain { .. }) => ledger.spent[Cost::SumsToUb] += cycles,
+                (_, Demand::Delivery { .. }) => ledger.spent[Cost::UbToL1] += cycles,
                 _ => {}
             }
             if *follows_barrier {
@@ -274,6 +275,9 @@ fn busy_cycles(demand: Demand, soc: &Soc) -> f64 {
             bytes as f64 / bytes_per_cycle * slowdown + overhead
         }
         Demand::Drain { bytes } => bytes as f64 / timing.l0c_bytes_per_cycle,
+        Demand::Delivery { bursts, bytes } => {
+            bursts as f64 * (bytes as f64 / timing.l0c_bytes_per_cycle).ceil()
+        }
         Demand::Products { fractals, depth, dtype } => {
             let per_cycle = soc.cube_k_per_cycle(dtype).unwrap_or(FRACTAL) as f64;
             (fractals * depth) as f64 / per_cycle + timing.mmad_overhead_cycles

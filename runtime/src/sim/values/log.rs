@@ -6,9 +6,9 @@ use catlass_base::Pipe;
 
 use super::definedness::Source;
 use super::{copy, number};
-use crate::sim::isa::{Access, Accumulate, Atomic, Instruction, Number, Rounding, Site};
+use crate::sim::isa::{Access, Accumulate, Address, Atomic, Instruction, Number, Rounding, Site};
 
-/// A store to global memory, or to the UB of one of the block's vector cores.
+/// A store to global memory, or to a buffer of another of the block's cores.
 pub(crate) struct Store {
     pub target: Access,
     pub atomic: Accumulate,
@@ -20,9 +20,9 @@ pub(crate) struct Store {
 
 pub(crate) enum Entry {
     Store(Store),
-    /// Bytes that an earlier entry has stored in a vector core's UB, and that are undefined.
+    /// Bytes that an earlier entry has stored in another core's buffer, and that are undefined.
     Undefined {
-        lane: usize,
+        at: Address,
         bytes: Range<usize>,
         source: Source,
     },
@@ -68,7 +68,7 @@ impl StoreLog {
     /// Carries out one of its stores.
     pub fn write(&self, store: &Store, memory: &mut [u8]) {
         let packed = &self.bytes[store.packed.clone()];
-        if store.atomic.0 == Atomic::Off || store.target.at.partner().is_some() {
+        if store.atomic.0 == Atomic::Off || store.target.at.is_foreign() {
             copy::for_each_packed(memory, &store.target, packed, <[u8]>::copy_from_slice);
         } else {
             let combine = |stored: &mut [u8], new: &[u8]| accumulate(store.atomic, stored, new);

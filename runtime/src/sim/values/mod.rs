@@ -274,7 +274,7 @@ impl<S: Simd> Core<'_, S> {
                 let source = self.global[usize::from(index)].bytes;
                 copy::bursts(self.target(&to), source, bursts);
             }
-            (Address { memory, .. }, Memory::Global) => {
+            (Address { memory, .. }, target) if target == Memory::Global || to.at.is_foreign() => {
                 let source = if memory == Memory::L1 {
                     self.settled(from);
                     &*self.l1.l1

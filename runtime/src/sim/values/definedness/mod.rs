@@ -91,7 +91,7 @@ impl Flow {
             if access.usage != Use::Read {
                 target = Some(access.at);
             }
-            let is_own = access.at.memory != Memory::Global && access.at.partner().is_none();
+            let is_own = access.at.memory != Memory::Global && !access.at.is_foreign();
             if access.usage == Use::Write && is_own {
                 shadow.define(&access);
             }
@@ -101,21 +101,17 @@ impl Flow {
             log.entries.extend(spoiled.map(|bytes| Entry::UndefinedGlobal(index, bytes)));
         }
         for (bytes, origin) in self.spoiled {
-            match target.map(|target| (target, target.partner())) {
-                Some((Address { memory: Memory::Global, .. }, _)) | None => {
+            match target {
+                Some(Address { memory: Memory::Global, .. }) | None => {
                     let place = target.map(|target| (target.index, bytes));
                     let about = Grievance::Undefined(shadow.source(origin), place);
                     let Instruction { site, pipe, .. } = *instruction;
                     return complaints.push(Complaint { site, pipe, about });
                 }
-                Some((_, Some(lane))) => {
-                    log.entries.push(Entry::Undefined {
-                        lane,
-                        bytes,
-                        source: shadow.source(origin),
-                    });
+                Some(at) if at.is_foreign() => {
+                    log.entries.push(Entry::Undefined { at, bytes, source: shadow.source(origin) });
                 }
-                Some((target, None)) => shadow.spoil(target.memory, bytes, origin),
+                Some(target) => shadow.spoil(target.memory, bytes, origin),
             }
         }
     }

@@ -140,10 +140,10 @@ impl Shadow {
         plane.origins[blocks].fill(Some(origin));
     }
 
-    /// Marks bytes of UB that another core has stored undefined data in.
-    pub fn receive_undefined(&mut self, bytes: Range<usize>, source: &Source) {
+    /// Marks bytes that another core has stored undefined data in.
+    pub fn receive_undefined(&mut self, memory: Memory, bytes: Range<usize>, source: &Source) {
         let origin = self.origin(source.reader, &source.bytes);
-        self.spoil(Memory::Ub, bytes, origin);
+        self.spoil(memory, bytes, origin);
     }
 
     /// The undefined parts of some bytes. Those that nothing has written have no origin yet.

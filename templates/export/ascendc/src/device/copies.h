@@ -68,6 +68,22 @@ public:
         }
     }
 
+    // MTE3: UB to the L1 of this block's cube core, on the 950. Rows become the rows of zN, or the columns of nZ.
+    template <class To, class From>
+    CK_DEVICE static void deliver(To to, From from)
+    {
+        if constexpr (!IS_950 || To::SPACE != SpaceId::L1 || !IS_ONE_OF<To::LAYOUT, LayoutId::Zn, LayoutId::Nz> ||
+                      !ARE_ROWS_IN_UB<From> || To::TYPE != From::TYPE) {
+            CK_REFUSE();
+        } else if (!from.is_empty()) {
+            const AscendC::DataCopyParams params(from.rows(), 1, from.rows() > 1 ? from.at.pitch / BLOCK - 1 : 0, 0);
+            for (size_t strip = 0; strip < to.strips(); ++strip) {
+                AscendC::DataCopy(local_at<int8_t, SpaceId::L1>(to.at.offset + strip * to.at.pitch),
+                                  local_at<int8_t>(from.at.offset + strip * BLOCK), params);
+            }
+        }
+    }
+
     // MTE2: fills a matrix in L1 with zeros, to the ends of its blocks.
     template <class To>
     CK_DEVICE static void clear(To to)
