@@ -1,6 +1,6 @@
 //! Fills in the keys that a recipe leaves out. Each default shrinks to fit the keys that are given.
 
-use catlass_base::{FRACTAL, LINE_BYTES, Order, Space};
+use catlass_base::{FRACTAL, LINE_BYTES, Order, Space, Step};
 
 use super::epilogue::{obstacle_to_fixpipe, shares_fit};
 use super::tiles::{piece_units, slice_unit, units};
@@ -13,6 +13,9 @@ const CHUNK_UNIT: usize = 64;
 
 /// The k whose microscaling scales are loaded together, if L1 has room: 64 bytes of each line.
 const SCALE_K: usize = 2048;
+
+/// The vendor's guide keeps the event ids from this one on for its own calls.
+pub(crate) const FIRST_RESERVED_EVENT: usize = 6;
 
 pub(super) fn resolve(recipe: &Recipe, sizes: &Sizes) -> Config {
     let recipe = Recipe { sizes: *sizes, ..recipe.clone() };
@@ -96,10 +99,11 @@ fn preferred(recipe: Recipe) -> Config {
         // A block of k is over sooner than a signal comes back from the vector cores.
         let is_brief =
             stage == Stage::Workspace && recipe.k_block().is_some() && soc.fixpipe_reaches_ub();
-        // One event id stays free for the bias.
         let is_delivered = stage == Stage::L1b && dataflow.can_deliver_b(&recipe);
         let usual = if is_delivered {
-            soc.event_ids().saturating_sub(sizes.stages[Stage::L1a].unwrap_or(2) + 1).clamp(2, 4)
+            let bias = usize::from(recipe.steps().next() == Some(&Step::Bias));
+            let taken = sizes.stages[Stage::L1a].unwrap_or(2) + bias;
+            FIRST_RESERVED_EVENT.min(soc.event_ids()).saturating_sub(taken).clamp(2, 4)
         } else {
             2
         };

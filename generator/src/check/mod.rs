@@ -29,6 +29,7 @@ pub(crate) use self::buffers::{Buffer, Buffers, RESERVE, constant, stages_floats
 pub(crate) use self::config::Config;
 pub(crate) use self::config::MAX_LINES;
 pub(crate) use self::dataflow::{Conversion, Dataflow, Route, ScaleInput, scale_inputs};
+pub(crate) use self::defaults::FIRST_RESERVED_EVENT;
 pub(crate) use self::epilogue::{Destination, Input, Placement};
 pub(crate) use self::epilogue::{clamps_i32, integer_steps, obstacle_to_fixpipe};
 pub(crate) use self::plan::{Draft, Plan};

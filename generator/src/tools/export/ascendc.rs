@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::description::{Parameter, constant, parameters};
 use super::project::{Kernel, Project, render, templates};
 use super::{Architecture, chips};
-use crate::check::Plan;
+use crate::check::{FIRST_RESERVED_EVENT, Plan};
 use crate::emit::Templates;
 use crate::emit::arguments::{Argument, Binding};
 use crate::interpret::{self, KERNEL, RUNTIME, Typed};
@@ -56,9 +56,6 @@ const TEMPLATES: &[(&str, &str)] =
 /// What `kernel.asc.tera` declares or uses beside the translation, apart from the kernels.
 const FRAME_NAMES: [&str; 7] =
     ["Binder", "NoteSpace", "Notes", "bind_arguments", "workspace_bytes", "launch", "ck_call"];
-
-/// The vendor's guide keeps the event ids from this one on for its own calls.
-const FIRST_RESERVED_EVENT: usize = 6;
 
 /// The project for plans that are each for one chip.
 pub(crate) fn project(plans: &[Plan], templates: &Templates) -> Result<Project> {
