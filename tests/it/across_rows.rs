@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Project, cases, random, try_kernel};
+use crate::support::{Project, cases, is_legal, random};
 
 #[test]
 fn random_recipes_are_verified_at_ragged_shapes() {
@@ -12,9 +12,8 @@ fn random_recipes_are_verified_at_ragged_shapes() {
     for seed in 0..wanted as u64 {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe_across_rows(&mut random);
-        match try_kernel(&recipe.to_string()) {
-            Err(catlass_gen::Error::Rejected(why)) if why.codes().all(|it| it > "E1") => continue,
-            kernel => drop(kernel.unwrap_or_else(|error| panic!("{recipe}: {error}"))),
+        if !is_legal(&recipe.to_string()) {
+            continue;
         }
         let project = Project::with(&[("r.yaml", &recipe.to_string())]);
         let options = random::problem(&mut random, &recipe).options();

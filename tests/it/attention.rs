@@ -6,7 +6,7 @@ use catlass_runtime::boost_comm::Call;
 use catlass_runtime::{Device, Registry, f16};
 use serde_json::json;
 
-use crate::support::{Project, cases, random, try_kernel};
+use crate::support::{Project, cases, is_legal, random, verify_each};
 use crate::translation::is_the_same_kernel;
 
 const CAUSAL: &str = "{op: attention, dtype: f16, attention: {head: 64, causal: true}}";
@@ -16,11 +16,8 @@ fn seeded(count: usize) -> impl Iterator<Item = (Project, String)> {
     (0..count as u64).filter_map(|seed| {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::attention_recipe(&mut random).to_string();
-        match try_kernel(&recipe) {
-            Err(catlass_gen::Error::Rejected(why)) if why.codes().all(|it| it > "E1") => {
-                return None;
-            }
-            kernel => drop(kernel.unwrap_or_else(|error| panic!("{recipe}: {error}"))),
+        if !is_legal(&recipe) {
+            return None;
         }
         let (batch, kv_heads, group) =
             (random.usize(1..=3), random.usize(1..=3), random.usize(1..=5));
@@ -37,11 +34,7 @@ fn seeded(count: usize) -> impl Iterator<Item = (Project, String)> {
 #[test]
 fn random_recipes_are_verified_at_ragged_shapes() {
     let wanted = cases().unwrap_or(40);
-    let verified = seeded(wanted).inspect(|(project, options)| {
-        let outcome = project.run(&format!("run r.yaml {options}"));
-        assert!(outcome.status == 0, "{} {options}: {}", project.read("r.yaml"), outcome.stderr);
-    });
-    assert!(verified.count() > wanted / 2);
+    assert!(verify_each(seeded(wanted)) > wanted / 2);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, cases, random, try_kernel};
+use crate::support::{Project, cases, is_legal, random, verify_each};
 use crate::translation::is_the_same_kernel;
 
 const MXFP4: &str =
@@ -14,11 +14,8 @@ fn seeded(count: usize) -> impl Iterator<Item = (Project, String)> {
     (0..count as u64).filter_map(|seed| {
         let mut random = fastrand::Rng::with_seed(seed);
         let recipe = random::recipe_with_block_scales(&mut random);
-        match try_kernel(&recipe.to_string()) {
-            Err(catlass_gen::Error::Rejected(why)) if why.codes().all(|it| it > "E1") => {
-                return None;
-            }
-            kernel => drop(kernel.unwrap_or_else(|error| panic!("{recipe}: {error}"))),
+        if !is_legal(&recipe.to_string()) {
+            return None;
         }
         let [first, second] = [(); 2].map(|()| 2 * random.usize(1..45));
         let groups = if recipe["op"] == "gemm" {
@@ -47,11 +44,7 @@ fn seeded(count: usize) -> impl Iterator<Item = (Project, String)> {
 #[test]
 fn random_recipes_are_verified_at_ragged_shapes() {
     let wanted = cases().unwrap_or(40);
-    let verified = seeded(wanted).inspect(|(project, options)| {
-        let outcome = project.run(&format!("run r.yaml {options}"));
-        assert!(outcome.status == 0, "{} {options}: {}", project.read("r.yaml"), outcome.stderr);
-    });
-    assert!(verified.count() > wanted / 3);
+    assert!(verify_each(seeded(wanted)) > wanted / 3);
 }
 
 #[test]

@@ -4,7 +4,29 @@
 //! `microfloat` 0.1.3 takes six times as long to encode and seven times as long to decode, and
 //! `float8` 0.7 always saturates, which the chip does only when asked.
 
-use std::fmt;
+/// Makes floats that have `to_f32` widen, compare and print as their values do.
+macro_rules! as_their_values {
+    ($($name:ident),*) => {$(
+        impl From<$name> for f64 {
+            fn from(value: $name) -> f64 {
+                value.to_f32().into()
+            }
+        }
+
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.to_f32() == other.to_f32()
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                self.to_f32().fmt(f)
+            }
+        }
+    )*};
+}
+pub(super) use as_their_values;
 
 /// An 8-bit float's layout: its mantissa's width, and its codes for too large and for NaN.
 struct Format {
@@ -95,23 +117,7 @@ macro_rules! eight_bit_float {
             }
         }
 
-        impl From<$name> for f64 {
-            fn from(value: $name) -> f64 {
-                value.to_f32().into()
-            }
-        }
-
-        impl PartialEq for $name {
-            fn eq(&self, other: &Self) -> bool {
-                self.to_f32() == other.to_f32()
-            }
-        }
-
-        impl fmt::Debug for $name {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                self.to_f32().fmt(f)
-            }
-        }
+        as_their_values!($name);
     };
 }
 

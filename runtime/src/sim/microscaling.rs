@@ -1,6 +1,6 @@
 //! The two types that only microscaling has, as host values: a 4-bit float, and a power of two.
 
-use std::fmt;
+use super::fp8::as_their_values;
 
 /// A value of [`DType::F4e2m1`](catlass_base::DType::F4e2m1), in the low half of a byte.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -78,28 +78,6 @@ impl e8m0 {
     pub const fn to_bits(self) -> u8 {
         self.0
     }
-}
-
-macro_rules! as_their_values {
-    ($($name:ident),*) => {$(
-        impl From<$name> for f64 {
-            fn from(value: $name) -> f64 {
-                value.to_f32().into()
-            }
-        }
-
-        impl PartialEq for $name {
-            fn eq(&self, other: &Self) -> bool {
-                self.to_f32() == other.to_f32()
-            }
-        }
-
-        impl fmt::Debug for $name {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                self.to_f32().fmt(f)
-            }
-        }
-    )*};
 }
 
 as_their_values!(f4e2m1, e8m0);

@@ -25,3 +25,23 @@ pub fn try_kernel(recipe: &str) -> catlass_gen::Result<Gemm> {
 pub fn cases() -> Option<usize> {
     std::env::var("CATLASS_CASES").ok().map(|count| count.parse().unwrap())
 }
+
+/// Whether a random recipe is legal. It must be well formed, so only the chip's rules may reject it.
+#[track_caller]
+pub fn is_legal(recipe: &str) -> bool {
+    match try_kernel(recipe) {
+        Ok(_) => true,
+        Err(catlass_gen::Error::Rejected(why)) if why.codes().all(|it| it > "E1") => false,
+        Err(error) => panic!("{recipe}: {error}"),
+    }
+}
+
+/// Runs each project's `r.yaml` with its options, and gives how many there were.
+#[track_caller]
+pub fn verify_each(problems: impl Iterator<Item = (Project, String)>) -> usize {
+    let verify = |(project, options): &(Project, String)| {
+        let outcome = project.run(&format!("run r.yaml {options}"));
+        assert!(outcome.status == 0, "{} {options}: {}", project.read("r.yaml"), outcome.stderr);
+    };
+    problems.inspect(verify).count()
+}

@@ -11,6 +11,7 @@ use super::identity::Setting;
 use super::report::{self, Written};
 use super::variants::{self, Variant};
 use super::winners::{by_sizes, winners};
+use super::workload::Jobs;
 use super::{Fixed, Job, TuneReport, TuneWorkload, Tuned, Tuner, WorkloadReport, parse_free};
 use crate::check::{Checked, Draft};
 use crate::recipe::{M, module_name};
@@ -58,7 +59,7 @@ impl Session {
         workload: &TuneWorkload,
     ) -> Result<WorkloadReport> {
         let (checked, base) = read_base(recipe.into(), &[], &mut Reader::new(self)?)?;
-        let (jobs, remarks) = workload.jobs(self, &base, &checked)?;
+        let Jobs { all: jobs, remarks, .. } = workload.jobs(self, &base, &checked)?;
         let shapes = jobs.iter().map(report::workload_shape).collect::<Result<_>>()?;
         Ok(WorkloadReport { ok: true, shapes, remarks })
     }
@@ -80,10 +81,10 @@ impl Session {
         });
         let free = free.collect::<Result<Vec<_>>>()?;
         let (checked, base) = read_base(recipe.into(), &free, &mut reader)?;
-        let (jobs, remarks) = workload.jobs(self, &base, &checked)?;
+        let Jobs { all: jobs, remarks, model, .. } = workload.jobs(self, &base, &checked)?;
         refuse_hopeless(options, &jobs)?;
 
-        let (soc, model) = (&base.config.recipe.soc, workload.model_name()?);
+        let soc = &base.config.recipe.soc;
         let has_run = options.conditions.has_run || model.is_some();
         let (out, conditions) = (&options.out, Conditions { has_run, ..options.conditions });
         let stem = module_name(model.as_ref().unwrap_or(&base.config.recipe.name));

@@ -49,6 +49,7 @@ pub(super) fn shipped(soc: &Soc) -> Vec<Plan> {
     SHIPPED.into_iter().filter_map(on_chip).collect()
 }
 
+/// The router's choice among the shipped kernels and the standard ones.
 pub(super) fn of(tuner: &Tuner, job: &Job, shipped: &[Plan]) -> Option<Untuned> {
     let mut recipe = job.given.config.recipe.clone();
     recipe.input_dtypes.remove(GROUP_LIST);
@@ -59,27 +60,23 @@ pub(super) fn of(tuner: &Tuner, job: &Job, shipped: &[Plan]) -> Option<Untuned> 
     recipe.dtypes[2] = job.wide_result.unwrap_or(recipe.dtypes[2]);
     recipe.epilogue = recipe.epilogue.iter().filter(|it| !is_apart(&it.step)).cloned().collect();
 
-    let (mut kernels, mut time_us) = (Vec::new(), 0.0);
-    for &n in &job.separate {
-        let mut part = job.clone();
-        part.problem.shape.0[N] = n;
-        let plan = routed(&part, &recipe, shipped)?;
-        time_us += part.time(&plan, &tuner.candidates, tuner.conditions).ok()?.time_us;
-        kernels.push(plan.config.recipe.name.clone());
-    }
-    Some(Untuned { kernels, time_us })
-}
-
-/// The router's choice among the shipped kernels and the standard ones.
-fn routed(job: &Job, recipe: &Recipe, shipped: &[Plan]) -> Option<Plan> {
-    let (standard, registry) = (standard::plans(recipe), Registry::new());
-    let request = Workload::of(&standard.first()?.config.recipe, &job.problem).ok()?.request;
+    let (standard, registry) = (standard::plans(&recipe), Registry::new());
     let all = || shipped.iter().chain(&standard);
     let unrun =
         |plan| Gemm::new(load::spec(plan), |_| Err(Error::Invalid("it is only routed".into())));
     registry.register_op_library_variants("untuned", "1.0.0", all().map(unrun)).ok()?;
-    let choice = registry.choose(recipe.op.operator().name(), &request, &Selection::new()).ok()?;
-    all().find(|plan| plan.config.recipe.name == choice.kernel().name).cloned()
+
+    let (mut part, mut kernels, mut time_us) = (job.clone(), Vec::new(), 0.0);
+    for &n in &job.separate {
+        part.problem.shape.0[N] = n;
+        let request = Workload::of(&standard.first()?.config.recipe, &part.problem).ok()?.request;
+        let choice =
+            registry.choose(recipe.op.operator().name(), &request, &Selection::new()).ok()?;
+        let plan = all().find(|plan| plan.config.recipe.name == choice.kernel().name)?;
+        time_us += part.time(plan, &tuner.candidates, tuner.conditions).ok()?.time_us;
+        kernels.push(plan.config.recipe.name.clone());
+    }
+    Some(Untuned { kernels, time_us })
 }
 
 #[cfg(test)]

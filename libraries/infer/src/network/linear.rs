@@ -42,6 +42,15 @@ impl Builder<'_> {
         Stack { depth: layers[0].part(self.shard)[1].len(), rows, layers }
     }
 
+    /// The rows of a layer's input.
+    pub(super) fn rows_into(&self, layer: &Linear) -> usize {
+        match (layer.role, layer.experts) {
+            (Role::Head, _) => self.phase.sequences,
+            (_, Some(experts)) => self.phase.expert_rows.unwrap_or(self.rows() * experts.per_token),
+            (_, None) => self.rows(),
+        }
+    }
+
     /// Computes `x · Wᵀ` and adds any bias. All-reduces the partial sums of a layer that ends half a block.
     pub(super) fn linear(&mut self, role: Role, x: Value) -> Value {
         let stack = self.stack(&[role]);
@@ -78,13 +87,7 @@ impl Builder<'_> {
             return self.add_bias(name, y, stack, rows);
         }
 
-        let tokens = match layer.role {
-            Role::Head => self.phase.sequences,
-            _ if let Some(experts) = layer.experts => {
-                self.phase.expert_rows.unwrap_or(self.rows() * experts.per_token)
-            }
-            _ => self.rows(),
-        };
+        let tokens = self.rows_into(layer);
         let activations = layer.format.and_then(|it| it.activations);
         let [x, row_scale] =
             activations.map_or([x; 2], |it| self.narrow(name, x, it, [tokens, stack.depth]));

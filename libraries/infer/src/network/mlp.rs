@@ -24,10 +24,8 @@ impl Network {
     pub fn gating_choice(&self, stage: Stage, phase: &Phase, gating: Gating) -> [Part; 2] {
         [None, Some(gating)].map(|fused| {
             let mut builder = self.builder(stage, phase);
-            let experts = builder.layer(Role::Gate(gating.feed)).and_then(|it| it.experts);
-            let rows = experts.map_or(builder.rows(), |it| {
-                phase.expert_rows.unwrap_or(builder.rows() * it.per_token)
-            });
+            let gate = builder.layer(Role::Gate(gating.feed)).expect("the stage has this MLP");
+            let (experts, rows) = (gate.experts, builder.rows_into(gate));
             let x = builder.empty(self.dtype, [rows, self.model.hidden]);
             builder.group_list =
                 experts.map(|it| builder.empty(DType::I32, [self.shard.of_experts(it.count)]));

@@ -35,7 +35,7 @@ pub struct Quantisation {
     settings: Config,
     /// `quantization_config`, where MindIE states its groups and its cache apart from its scheme.
     details: Config,
-    /// ModelSlim's list of each tensor's type, if there is one.
+    /// ModelSlim's list of each tensor's type, if there is one besides `settings`.
     description: Option<PathBuf>,
 }
 
@@ -66,7 +66,8 @@ impl Quantisation {
         let is_named = |file: &str| named.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(file));
         let descriptions = beside.iter().filter(|it| it.starts_with(DESCRIPTION));
         let description = descriptions.min_by_key(|it| !is_named(it));
-        let found = |settings: &Value, key, file| {
+        let found = |settings: &Value, key, file: String| {
+            let description = description.filter(|&it| *it != file);
             Some(Self {
                 scheme: mark(settings)?,
                 key,

@@ -7,8 +7,8 @@ use catlass_base::space::{BLOCK, round_up};
 use catlass_base::{DType, Pipe, Soc};
 
 use super::{
-    Access, Address, Axis, Bursts, Declared, Demand, FRACTAL_BYTES, Field, Memory, Mnemonic,
-    Number, Run, Stride, U12, U16, Use, fields, rule,
+    Access, Accumulate, Address, Atomic, Axis, Bursts, Declared, Demand, FRACTAL_BYTES, Field,
+    Memory, Mnemonic, Number, Run, Stride, U12, U16, Use, fields, rule,
 };
 
 /// The largest pitch, in elements, of a copy of several lines to L1.
@@ -16,61 +16,6 @@ pub const MAX_PITCH: usize = U16 as usize;
 
 /// The most rows of one copy to or from UB.
 pub const MAX_ROWS: usize = U12 as usize;
-
-/// How a store to global memory combines with what is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Atomic {
-    /// It replaces it.
-    Off,
-    /// It adds to it.
-    Add,
-    /// It keeps the greater.
-    Max,
-    /// It keeps the lesser.
-    Min,
-}
-
-/// The atomic mode that a store runs in, and the type that the mode is set to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Accumulate(pub Atomic, pub Number);
-
-impl Accumulate {
-    /// A plain store.
-    pub const OFF: Self = Self(Atomic::Off, Number::F32);
-
-    /// How an instruction uses its target. The mode only acts on global memory.
-    #[inline(always)]
-    pub(super) fn usage(self, target: Memory) -> Use {
-        if self.0 == Atomic::Off || target != Memory::Global {
-            Use::Write
-        } else {
-            Use::Atomic(self.0)
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn needs(self, target: Memory, mut visit: impl FnMut(Mnemonic, Form)) {
-        let mnemonic = match self.0 {
-            _ if target != Memory::Global => return,
-            Atomic::Off => return,
-            Atomic::Add => Mnemonic::AtomicAdd,
-            Atomic::Max => Mnemonic::AtomicMax,
-            Atomic::Min => Mnemonic::AtomicMin,
-        };
-        visit(mnemonic, Form::Type(self.1));
-    }
-}
-
-impl fmt::Display for Accumulate {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.0 == Atomic::Off {
-            Ok(())
-        } else {
-            write!(f, ", atomic {:?} in {}", self.0, self.1)
-        }
-    }
-}
 
 /// The pipe of a copy between two memories.
 #[inline(always)]

@@ -6,6 +6,7 @@
 //! constant address steps, which keeps such a loop one step for the host.
 
 mod access;
+mod atomic;
 mod copy;
 mod fixpipe;
 mod load;
@@ -25,9 +26,8 @@ use catlass_base::{DType, Pipe, Soc};
 
 pub(crate) use self::access::{Access, Axis, Bursts, Stride, Use};
 pub use self::access::{Address, Run};
-pub use self::copy::{
-    Accumulate, Atomic, DataCopy, DataCopyPad, Fill, MAX_PITCH, MAX_ROWS, Nd2Nz, Padding,
-};
+pub use self::atomic::{Accumulate, Atomic};
+pub use self::copy::{DataCopy, DataCopyPad, Fill, MAX_PITCH, MAX_ROWS, Nd2Nz, Padding};
 pub(crate) use self::fixpipe::Piece;
 pub use self::fixpipe::{Activation, Fixpipe, Output, Scale};
 pub(crate) use self::load::{FRACTAL_BYTES, Squares};

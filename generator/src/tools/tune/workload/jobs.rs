@@ -13,7 +13,7 @@ use crate::tools::tune::Job;
 /// The most problems in one run. Each takes a second or more.
 const MAX_JOBS: usize = 2000;
 
-pub(super) struct Jobs<'a> {
+pub(crate) struct Jobs<'a> {
     base: &'a Draft,
     /// Whether the recipe states the layout of A, of B and of C.
     pub fixed_orders: [bool; 3],
@@ -21,13 +21,22 @@ pub(super) struct Jobs<'a> {
     dtype: Option<DType>,
     pub all: Vec<Job>,
     pub remarks: Remarks,
+    /// If they are a model's: a word for it, to name files by.
+    pub model: Option<String>,
 }
 
 impl<'a> Jobs<'a> {
     pub fn new(base: &'a Draft, checked: &Checked, dtype: Option<DType>) -> Self {
         let each = OPERANDS.map(|name| checked.gives(&format!("layout.{name}")));
         let fixed_orders = if each == [false; 3] { [checked.gives("layout"); 3] } else { each };
-        Self { base, fixed_orders, dtype, all: Vec::new(), remarks: Remarks::default() }
+        Self {
+            base,
+            fixed_orders,
+            dtype,
+            all: Vec::new(),
+            remarks: Remarks::default(),
+            model: None,
+        }
     }
 
     /// The recipe as it is given.

@@ -10,11 +10,10 @@ use std::path::PathBuf;
 
 use catlass_runtime::DType;
 
-use self::jobs::Jobs;
+pub(super) use self::jobs::Jobs;
 pub use self::layers::ModelLayout;
 use self::model::Model;
 pub use self::remarks::{Remarks, SkippedRows};
-use super::Job;
 use crate::check::{Checked, Draft};
 use crate::tools::error::{Context, Result, ensure};
 use crate::tools::problems::{Columns, FORMS, Problem};
@@ -51,18 +50,13 @@ impl From<Problems> for TuneWorkload {
 }
 
 impl TuneWorkload {
-    /// A word for what the workload is, if it is a model.
-    pub(super) fn model_name(&self) -> Result<Option<String>> {
-        self.model.as_deref().map(|name| Model::open(name).map(|it| it.word())).transpose()
-    }
-
     /// The jobs, and what the user should know of how they were read. `base` is the plan of `checked`.
-    pub(super) fn jobs(
+    pub(super) fn jobs<'a>(
         &self,
         session: &Session,
-        base: &Draft,
+        base: &'a Draft,
         checked: &Checked,
-    ) -> Result<(Vec<Job>, Remarks)> {
+    ) -> Result<Jobs<'a>> {
         ensure!(
             self.tokens.iter().all(|count| (1..=MAX_TOKENS).contains(count)),
             "--tokens takes counts from 1 to {MAX_TOKENS}"
@@ -92,7 +86,7 @@ impl TuneWorkload {
         }
         ensure!(!jobs.all.is_empty(), "no shape, table or model is given");
         jobs.remarks.skips().iter().chain(&jobs.remarks.notes).for_each(|note| session.note(note));
-        Ok((jobs.all, jobs.remarks))
+        Ok(jobs)
     }
 
     fn add_table(&self, sheet: &Sheet, jobs: &mut Jobs) -> Result<()> {

@@ -31,12 +31,9 @@ impl Model {
         Ok(Self { config, architecture })
     }
 
-    /// A word for the model, to name files by.
-    pub fn word(&self) -> String {
-        format!("{}_h{}", self.architecture.family.name, self.architecture.hidden)
-    }
-
     pub fn add_to(mut self, jobs: &mut Jobs, workload: &TuneWorkload) -> Result<()> {
+        jobs.model =
+            Some(format!("{}_h{}", self.architecture.family.name, self.architecture.hidden));
         let mut base = jobs.recipe().clone();
         if base.op != Op::Gemm && base.op.groups().is_none_or(|groups| groups.along_k) {
             bail!("a model's layers are plain products, or grouped along m; the recipe's are not");
